@@ -115,6 +115,7 @@ enum subtx_status translate_call(const struct mcp_settings *settings, const stru
                                  struct subtx_error *err)
 {
     TRY(request_copy(settings->base, request, err));
+    request->for_model = true;
     request->background = argument_is_true(arguments, "background");
     TRY(take_scope(arguments, request, err));
     TRY(take_work(tool, arguments, request, err));

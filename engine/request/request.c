@@ -90,6 +90,7 @@ static const struct flag other_fields[] = {
     {ROW("instruction", FLAG_TEXT, instruction, NULL, NULL)},
     {ROW("arguments", FLAG_TEXTS, arguments, NULL, NULL)},
     {ROW("target", FLAG_TEXT, target, NULL, NULL)},
+    {ROW("for-model", FLAG_SWITCH, for_model, NULL, NULL)},
     {ROW("history-days", FLAG_COUNT, history_days, NULL, NULL)},
     {ROW("history-bytes", FLAG_COUNT, history_bytes, NULL, NULL), .maximum = LARGEST_COUNT},
     {0},
@@ -117,6 +118,16 @@ static const char *const kind_names[] = {"run", "apply", "exec", "undo", "redo",
 const char *request_kind_name(enum request_kind kind)
 {
     return kind_names[kind];
+}
+
+bool request_has_model(const struct request *request)
+{
+    return request->kind == REQUEST_RUN || request->for_model;
+}
+
+bool request_can_leak(const struct request *request)
+{
+    return request_has_model(request) || request->net;
 }
 
 void request_release(struct request *request)

@@ -24,6 +24,7 @@ struct request {
     const char *root;   /* absolute, without links; required */
     const char *folder; /* likewise: where the caller stood. NULL for the root. */
     const char *description;
+    bool for_model; /* a model, such as a parent over MCP, made it and will see its result */
 
     /* The work, by kind. */
     const char *instruction;
@@ -89,6 +90,10 @@ extern const struct flag_group *const request_flag_groups[];
 void request_release(struct request *request);
 /* "run", "apply" and so on. */
 const char *request_kind_name(enum request_kind kind);
+/* Whether a model is in the transaction: a child, or a parent over MCP. */
+bool request_has_model(const struct request *request);
+/* Whether what its tools and commands read can leave the machine: by a model, or by the network. */
+bool request_can_leak(const struct request *request);
 /* Appends one short line for history, for recovery's questions and for `ps`. */
 void request_describe(const struct request *request, struct buffer *line);
 
