@@ -1,0 +1,171 @@
+#include "engine/secrets/git_config.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    NAME_LIMIT_BYTES = 128,
+};
+
+/* Each name is between spaces. */
+static const char kept_sections[] =
+    " add advice am apply attr author blame branch checkout clean clone color column commit"
+    " committer core diff extensions feature fetch filter format fsck gc gpg grep http i18n"
+    " include includeif index init lfs log mailmap maintenance merge notes pack protocol pull push"
+    " rebase remote rerere safe sparse splitindex ssh stash status submodule tag transfer url user"
+    " versionsort worktree ";
+
+static const char *const secret_keys[] = {
+    "*pass*", "*token*", "*secret*", "*header*", "*cookie*", "*credential*", "*apikey*", "*command",
+};
+
+static bool is_one_of(char byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
+/* How many bytes of `rest`, which follows "://", are credentials and their `@`. */
+static size_t credentials_size(struct bytes rest, bool is_ssh)
+{
+    size_t size = 0;
+    bool has_colon = false;
+    for (size_t i = 0; i < rest.size && !is_one_of(rest.data[i], " \t\r\n\"<>"); i++) {
+        /* A password may hold a slash that nobody escaped, but a port is followed by a path. */
+        if (rest.data[i] == '/' && !has_colon)
+            break;
+        if (rest.data[i] == ']' || rest.data[i] == '@')
+            has_colon = false;
+        if (rest.data[i] == ':') {
+            size_t end = i + 1;
+            while (end < rest.size && isdigit((unsigned char)rest.data[end]))
+                end++;
+            has_colon = has_colon || end == rest.size || rest.data[end] != '/';
+        }
+        if (rest.data[i] == '@')
+            size = i + 1;
+    }
+    return is_ssh && !memchr(rest.data, ':', size) ? 0 : size;
+}
+
+void urls_without_credentials(struct bytes text, struct buffer *out)
+{
+    const char *mark = NULL;
+    while (text.size > 0 && (mark = memmem(text.data, text.size, "://", 3))) {
+        size_t start = (size_t)(mark - text.data) + 3;
+        bool is_ssh = start >= 6 && memcmp(mark - 3, "ssh", 3) == 0;
+        buffer_append(out, text.data, start);
+        start += credentials_size((struct bytes){text.data + start, text.size - start}, is_ssh);
+        text = (struct bytes){text.data + start, text.size - start};
+    }
+    buffer_append(out, text.data, text.size);
+}
+
+static struct bytes take(struct bytes *text, size_t size)
+{
+    struct bytes taken = {text->data, size};
+    *text = (struct bytes){text->data + size, text->size - size};
+    return taken;
+}
+
+/* The name at the start of `text`, in lower case. */
+static void copy_name(struct bytes text, char name[NAME_LIMIT_BYTES])
+{
+    size_t size = 0;
+    for (; size < text.size && size < NAME_LIMIT_BYTES - 1; size++) {
+        if (!isalnum((unsigned char)text.data[size]) && text.data[size] != '-')
+            break;
+        name[size] = (char)tolower((unsigned char)text.data[size]);
+    }
+    name[size] = '\0';
+}
+
+/* Up to the first of `ends` outside quotes, or to the end of a line that is not continued. */
+static size_t size_before(struct bytes text, const char *ends)
+{
+    bool quoted = false;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\n' || (!quoted && is_one_of(text.data[i], ends)))
+            return i;
+        if (text.data[i] == '"')
+            quoted = !quoted;
+        else if (text.data[i] == '\\')
+            i += bytes_start_with((struct bytes){text.data + i, text.size - i}, bytes_of("\\\r\n"))
+                     ? 2
+                     : 1;
+    }
+    return text.size;
+}
+
+static bool is_kept_section(struct bytes header)
+{
+    char name[NAME_LIMIT_BYTES];
+    char spaced[NAME_LIMIT_BYTES + 2];
+    copy_name((struct bytes){header.data + 1, header.size - 1}, name);
+    snprintf(spaced, sizeof spaced, " %s ", name);
+    return strstr(kept_sections, spaced) != NULL;
+}
+
+static bool is_secret_setting(struct bytes setting)
+{
+    char name[NAME_LIMIT_BYTES];
+    copy_name(setting, name);
+    for (size_t i = 0; i < COUNT_OF(secret_keys); i++)
+        if (fnmatch(secret_keys[i], name, 0) == 0)
+            return true;
+    /* A URL's query is there to carry a token, as in `?access_token=`. */
+    const char *url = memmem(setting.data, setting.size, "://", 3);
+    return url && memchr(url, '?', setting.size - (size_t)(url - setting.data));
+}
+
+static void append_line(struct bytes line, struct buffer *out)
+{
+    /* Otherwise a URL that is continued on the next line would not be seen whole. */
+    AUTO(buffer_release) struct buffer joined = {0};
+    while (line.size > 0) {
+        if (bytes_start_with(line, bytes_of("\\\n")))
+            take(&line, 2);
+        else if (bytes_start_with(line, bytes_of("\\\r\n")))
+            take(&line, 3);
+        else {
+            struct bytes piece = take(&line, line.data[0] == '\\' && line.size > 1 ? 2 : 1);
+            buffer_append(&joined, piece.data, piece.size);
+        }
+    }
+    urls_without_credentials(buffer_bytes(&joined), out);
+    buffer_append_byte(out, '\n');
+    out->failed = out->failed || joined.failed;
+}
+
+void git_config_without_credentials(struct bytes config, struct buffer *out)
+{
+    if (bytes_start_with(config, bytes_of("\xef\xbb\xbf")))
+        take(&config, 3);
+    bool keeps = false;
+    while (config.size > 0) {
+        char first = config.data[0];
+        if (isspace((unsigned char)first)) {
+            take(&config, 1);
+        } else if (first == '#' || first == ';') {
+            const char *end = memchr(config.data, '\n', config.size);
+            take(&config, end ? (size_t)(end - config.data) : config.size);
+        } else if (first == '[') {
+            size_t size = size_before(config, "]");
+            if (size == config.size || config.data[size] != ']')
+                return;
+            struct bytes header = take(&config, size + 1);
+            keeps = is_kept_section(header);
+            if (keeps)
+                append_line(header, out);
+        } else if (isalpha((unsigned char)first)) {
+            struct bytes setting = take(&config, size_before(config, "#;"));
+            if (keeps && !is_secret_setting(setting)) {
+                buffer_append_byte(out, '\t');
+                append_line(setting, out);
+            }
+        } else {
+            return;
+        }
+    }
+}

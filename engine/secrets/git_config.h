@@ -1,0 +1,21 @@
+/* git_config.h: git's settings, and URLs, without their credentials. */
+#ifndef ENGINE_SECRETS_GIT_CONFIG_H
+#define ENGINE_SECRETS_GIT_CONFIG_H
+
+#include "journal/base/buffer.h"
+
+/*
+ * Appends a configuration under which git works on local files as it does under `config`. Only
+ * git's own sections for such work are kept, so `credential`, `alias` and other programs' go, as do
+ * comments. In those, a setting that carries a credential (`http.extraHeader`) goes, and URLs lose
+ * theirs. Whatever follows a syntax error is left out.
+ */
+void git_config_without_credentials(struct bytes config, struct buffer *out);
+
+/*
+ * Appends `text` with `user:password@` or `token@` taken out of each URL. An ssh URL keeps a user
+ * that has no password, as in `ssh://git@host`.
+ */
+void urls_without_credentials(struct bytes text, struct buffer *out);
+
+#endif
