@@ -1,6 +1,7 @@
 /* The start-up pass: every dead owner's work goes back, and then held paths get their answers. */
 #include "journal/history/find.h"
 #include "journal/journal.h"
+#include "journal/store/lock.h"
 #include "journal/transaction/access.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/report.h"
@@ -151,15 +152,39 @@ static enum subtx_status keep_named(struct pass *pass, uint64_t *number, struct 
     return file_kept(pass->recovery, orphan, err);
 }
 
+/*
+ * Recoveries take turns, so that one which returns has left nothing half done. With nobody dead and
+ * no recovery at work there is no need, and a process that is stopped now holds up nobody.
+ */
+static enum subtx_status take_turn(struct pass *pass, const struct list *active, struct lock *turn,
+                                   struct subtx_error *err)
+{
+    int store_fd = journal_store_fd(pass->journal);
+    bool needed = pass->options.keep_id || lock_is_taken(store_fd, LOCK_UPKEEP);
+    for (size_t i = 0; i < active->count; i++)
+        needed |= !((const struct active_transaction *)active->items[i])->alive;
+    if (!needed)
+        return SUBTX_OK;
+    struct waiter waiter = {.cancelled = pass->options.cancelled,
+                            .context = pass->options.cancel_context};
+    return lock_take(turn, store_fd, subtx_journal_store(pass->journal), LOCK_UPKEEP, &waiter, err);
+}
+
 static enum subtx_status recover_all(struct pass *pass, struct subtx_error *err)
 {
+    AUTO(lock_release) struct lock turn = {0};
+    struct list active = {0};
+    TRY(journal_owners(pass->journal, &pass->recovery->arena, &active, err));
+    TRY(take_turn(pass, &active, &turn, err));
     uint64_t kept = 0;
     if (pass->options.keep_id)
         TRY(keep_named(pass, &kept, err));
 
-    struct list active = {0};
+    if (turn.held) {
+        active = (struct list){0};
+        TRY(journal_owners(pass->journal, &pass->recovery->arena, &active, err));
+    }
     size_t dead = 0;
-    TRY(journal_owners(pass->journal, &pass->recovery->arena, &active, err));
     for (size_t i = 0; i < active.count; i++)
         dead += !((const struct active_transaction *)active.items[i])->alive;
 
@@ -190,10 +215,7 @@ enum subtx_status subtx_recover(struct subtx_journal *journal,
     if (!pass.recovery)
         return error_memory(err);
 
-    TRY(orphans_take_turn(journal, err));
-    enum subtx_status status = recover_all(&pass, err);
-    orphans_end_turn(journal);
-    TRY(status);
+    TRY(recover_all(&pass, err));
 
     /* Outside the turn, since a person may take a long time. */
     TRY(questions_settle(journal, &pass.waiting, &pass.options, pass.recovery, err));

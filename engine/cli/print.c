@@ -93,7 +93,8 @@ void print_progress(const char *doing, size_t done, size_t total)
 {
     static const char *doing_before;
     if (done == total) { /* what follows, such as a question, may not be printed through here */
-        print_raw(STDERR_FILENO, (struct bytes){0});
+        if (progress_shown && wait_for_room(STDERR_FILENO, NULL, 0))
+            print_raw(STDERR_FILENO, (struct bytes){0});
         return;
     }
     int64_t now_ms = clock_monotonic_ms();
@@ -101,7 +102,8 @@ void print_progress(const char *doing, size_t done, size_t total)
         return;
     doing_before = doing;
     progress_due_ms = now_ms + PROGRESS_INTERVAL_MS;
-    if (!is_capable_terminal(STDERR_FILENO))
+    /* A recovery that waited for its terminal would keep other recoveries waiting. */
+    if (!is_capable_terminal(STDERR_FILENO) || !wait_for_room(STDERR_FILENO, NULL, 0))
         return;
     char line[80];
     snprintf(line, sizeof line, ERASE_LINE "  %s: %zu of %zu", doing, done, total);

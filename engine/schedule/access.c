@@ -3,6 +3,7 @@
 #include "engine/schedule/address.h"
 #include "engine/text/space.h"
 #include "journal/os/os.h"
+#include "journal/store/lock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -56,9 +57,9 @@ enum subtx_status access_load_token(struct access_policy *policy, const struct t
     int folder_fd = timetable_fd(timetable);
     AUTO_CLOSE int fd = os_open(folder_fd, TOKEN_FILE, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
     AUTO(buffer_release) struct buffer token = {0};
-    int rc = fd < 0 ? fd : os_lock_whole(fd);
-    if (rc == 0)
-        rc = read_or_make_token(folder_fd, fd, &token);
+    AUTO(lock_release) struct lock lock = {0};
+    TRY(lock_take(&lock, folder_fd, timetable_path(timetable), LOCK_UPKEEP, NULL, err));
+    int rc = fd < 0 ? fd : read_or_make_token(folder_fd, fd, &token);
     if (rc < 0)
         return error_io(err, rc, "keep the token in", buffer_text(path));
     return access_set_token(policy, buffer_text(&token), buffer_text(path), err);

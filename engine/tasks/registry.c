@@ -85,8 +85,8 @@ enum subtx_status registry_ring(const struct registry *registry, const struct ru
 
 /* Reading */
 
-static enum subtx_status read_run(struct registry *registry, struct bytes record, struct run *run,
-                                  struct subtx_error *err)
+static enum subtx_status read_run(struct registry *registry, struct records *records,
+                                  struct bytes record, struct run *run, struct subtx_error *err)
 {
     if (!run_decode(record, &registry->arena, run))
         return database_damaged(registry->store.path, "a run's record is malformed", err);
@@ -94,9 +94,9 @@ static enum subtx_status read_run(struct registry *registry, struct bytes record
         return error_memory(err);
     if (run_has_ended(run))
         return SUBTX_OK;
-    int held = os_probe_byte(registry->alive_fd, run->number);
-    if (held < 0)
-        return error_io(err, held, "probe the locks in", registry->store.path);
+    struct key key = key_numbered(TABLE_RUN, run->number);
+    bool held = false;
+    TRY(records_owner_lives(records, &key, registry->alive_fd, run->number, &held, err));
     run->died = !held;
     return SUBTX_OK;
 }
@@ -109,7 +109,7 @@ enum subtx_status registry_all(struct registry *registry, struct records *record
         struct run *run = arena_alloc(&registry->arena, sizeof *run);
         if (!list_add(runs, &registry->arena, run))
             return error_memory(err);
-        TRY(read_run(registry, scan.value, run, err));
+        TRY(read_run(registry, records, scan.value, run, err));
     }
     return scan.status;
 }
@@ -189,7 +189,7 @@ enum subtx_status registry_find(struct registry *registry, struct records *recor
     struct key key = key_numbered(TABLE_RUN, number);
     struct bytes record = {0};
     TRY(records_get(records, &key, &record, err));
-    return read_run(registry, record, run, err);
+    return read_run(registry, records, record, run, err);
 }
 
 /* Writing */

@@ -30,7 +30,7 @@ enum subtx_status side_store_open(struct side_store *store, const struct request
     if (store->fd < 0)
         return error_io(err, store->fd, "open", store->path);
 
-    struct database_options options = {store->path, format, creates};
+    struct database_options options = {.path = store->path, .format = format, .create = creates};
     enum subtx_status status = database_open(store->fd, &options, &store->database, err);
     return status == SUBTX_NOT_FOUND && !creates ? SUBTX_OK : status;
 }

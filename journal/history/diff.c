@@ -94,8 +94,10 @@ enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
         if (step_is_work(found->steps.items[i]) &&
             !list_add(&work, &found->arena, found->steps.items[i]))
             return error_memory(err);
-    TRY(changes_collect(journal, &work, &found->arena, &changes, err));
-    return send_changes(&journal->store, &changes, visible, sink, err);
+    enum subtx_status status = changes_collect(journal, &work, &found->arena, &changes, err);
+    if (status == SUBTX_OK)
+        status = send_changes(&journal->store, &changes, visible, sink, err);
+    return history_allow_for_pruning(journal, number, status, err);
 }
 
 static int take_while_small(void *context, struct bytes chunk)

@@ -104,6 +104,24 @@ enum subtx_status history_report(struct subtx_journal *journal, uint64_t number,
     return SUBTX_OK;
 }
 
+static enum subtx_status read_header(struct records *records, void *number, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct header header;
+    return header_get(records, *(const uint64_t *)number, &arena, &header, err);
+}
+
+enum subtx_status history_allow_for_pruning(struct subtx_journal *journal, uint64_t number,
+                                            enum subtx_status status, struct subtx_error *err)
+{
+    struct subtx_error gone;
+    if (status != SUBTX_DAMAGED ||
+        database_read(journal->store.database, read_header, &number, &gone) != SUBTX_NOT_FOUND)
+        return status;
+    *err = gone;
+    return SUBTX_NOT_FOUND;
+}
+
 enum subtx_status subtx_history_find(struct subtx_journal *journal, const char *id,
                                      struct subtx_report **report, struct subtx_error *err)
 {

@@ -18,4 +18,13 @@ MUST_CHECK enum subtx_status history_header_at(struct records *records, const st
                                                struct arena *arena, struct header *header,
                                                struct subtx_error *err);
 
+/*
+ * Pruning spares no mere reader, who then finds contents missing. This gives back the `status` of
+ * reading that transaction, unless it is SUBTX_DAMAGED and the transaction has been pruned: that
+ * becomes SUBTX_NOT_FOUND ("unknown_transaction").
+ */
+MUST_CHECK enum subtx_status history_allow_for_pruning(struct subtx_journal *journal,
+                                                       uint64_t number, enum subtx_status status,
+                                                       struct subtx_error *err);
+
 #endif

@@ -1,5 +1,7 @@
 #include "journal/os/os.h"
 
+#include "journal/os/stops.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -9,7 +11,6 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -135,10 +136,13 @@ bool os_has_writer(int fd)
     /* A writer that arrives during the lease signals us: SIGIO would kill, SIGURG is ignored. */
     if (fcntl(fd, F_SETSIG, SIGURG) < 0)
         return false;
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
-        return errno == EAGAIN;
-    fcntl(fd, F_SETLEASE, F_UNLCK);
-    return false;
+    /* That writer's open() waits until the lease is given up. */
+    struct stops stops = stops_defer();
+    int rc = CALL(fcntl(fd, F_SETLEASE, F_RDLCK));
+    if (rc == 0)
+        fcntl(fd, F_SETLEASE, F_UNLCK);
+    stops_allow(&stops);
+    return rc == -EAGAIN;
 }
 
 bool os_may_own(uid_t owner, gid_t group)
@@ -395,16 +399,6 @@ int os_remove_tree(int dir_fd, const char *name)
     if (rc == 0)
         rc = os_remove_directory(dir_fd, name);
     return rc == -ENOENT ? 0 : rc;
-}
-
-int os_lock_whole(int fd)
-{
-    return CALL(flock(fd, LOCK_EX));
-}
-
-void os_unlock_whole(int fd)
-{
-    flock(fd, LOCK_UN);
 }
 
 static struct flock one_byte(short type, uint64_t offset)

@@ -99,8 +99,6 @@ MUST_CHECK int os_remove_tree(int dir_fd, const char *name);
 
 /* Locks. All belong to the open file description, and so die with the process. */
 
-MUST_CHECK int os_lock_whole(int fd);
-void os_unlock_whole(int fd);
 /* -EAGAIN if another description holds that byte. */
 MUST_CHECK int os_try_lock_byte(int fd, uint64_t offset);
 MUST_CHECK int os_lock_byte(int fd, uint64_t offset);

@@ -56,10 +56,10 @@ enum subtx_status environment_check_all(struct records *records, void *unused,
     return records_check_all(records, err);
 }
 
-enum subtx_status environment_check_quickly(struct records *records, void *environment,
+enum subtx_status environment_check_quickly(struct records *records, void *noted,
                                             struct subtx_error *err)
 {
-    if (records->last_commit < environment_noted_commit(environment))
+    if (records->last_commit < *(const uint64_t *)noted)
         return records_damaged(records, "its latest changes are missing", err);
     return check_pages(records, PAGES_SOME, err);
 }

@@ -17,7 +17,9 @@ struct database {
     struct database *next;
     dev_t device;
     uint64_t inode;
+    pid_t process; /* a forked child must not use its parent's places among the readers */
     unsigned users;
+    void (*describe_tag)(struct records *records, uint64_t tag, struct buffer *text);
     pthread_mutex_t mutex; /* held during every read and write */
     struct environment environment;
 };
@@ -39,15 +41,31 @@ static bool is_disk_full(const struct environment *environment)
     return os_volume(environment->dir_fd, &volume) == 0 && volume.free_bytes < NEARLY_FULL_BYTES;
 }
 
-static enum subtx_status run(struct environment *environment, enum records_mode mode,
-                             database_work *work, void *context, struct subtx_error *err)
+struct job {
+    enum records_mode mode;
+    database_work *work;
+    void *context;
+    bool reading;
+    bool refused;  /* out: this process can read only as a writer */
+    bool outdated; /* out: somebody has committed since the read began */
+};
+
+static enum subtx_status run(struct environment *environment, struct job *job,
+                             struct subtx_error *err)
 {
     for (int attempt = 0;; attempt++) {
         if (!environment->handle)
             TRY(environment_open(environment, err));
-        struct records records = {.path = environment->path, .format = environment->format};
+        job->refused = job->reading && !environment->readers[0];
+        if (job->refused)
+            return SUBTX_OK;
+        struct records records = {.path = environment->path,
+                                  .format = environment->format,
+                                  .environment = environment,
+                                  .reading = job->reading};
         enum subtx_status status =
-            records_run(&records, environment->handle, mode, work, context, err);
+            records_run(&records, environment->handle, job->mode, job->work, job->context, err);
+        job->outdated = job->reading && snapshot_newest(environment) != records.last_commit;
         if (status == SUBTX_OK && records.changed)
             environment_note_commit(environment, records.last_commit + 1);
         /* That is what LMDB makes of a short write. */
@@ -57,41 +75,109 @@ static enum subtx_status run(struct environment *environment, enum records_mode 
         /* Reopening follows another process's growth too, and revives a handle that gave up. */
         bool reopen = records.failure == MDB_MAP_FULL || records.failure == MDB_MAP_RESIZED ||
                       records.failure == MDB_PANIC;
+        if (reopen)
+            environment_close(environment);
         if (status == SUBTX_OK || !reopen || attempt == REOPEN_LIMIT)
             return status;
         if (records.failure == MDB_MAP_FULL && attempt > 0)
             environment->headroom *= 2;
-        environment_close(environment);
     }
 }
 
-static enum subtx_status run_in_turn(struct database *database, enum records_mode mode,
-                                     database_work *work, void *context, struct subtx_error *err)
+static enum subtx_status run_alone(struct database *database, struct job *job,
+                                   struct subtx_error *err)
 {
     pthread_mutex_lock(&database->mutex);
     path_in_use = database->environment.path;
-    enum subtx_status status = run(&database->environment, mode, work, context, err);
+    enum subtx_status status = run(&database->environment, job, err);
     path_in_use = NULL;
     pthread_mutex_unlock(&database->mutex);
     return status;
 }
 
+struct naming {
+    const struct database *database;
+    uint64_t tag;
+    struct buffer text;
+};
+
+static enum subtx_status describe(struct records *records, void *context, struct subtx_error *err)
+{
+    (void)err;
+    struct naming *naming = context;
+    naming->database->describe_tag(records, naming->tag, &naming->text);
+    return SUBTX_OK;
+}
+
+static void name_holder(struct database *database, const struct holder *holder,
+                        struct subtx_error *err)
+{
+    if (!lock_was_busy(err) || holder->tag == 0 || !database->describe_tag)
+        return;
+    struct naming naming = {database, holder->tag, {0}};
+    struct job job = {.work = describe, .context = &naming, .reading = true};
+    struct subtx_error ignored;
+    run_alone(database, &job, &ignored);
+    lock_explain(err, database->environment.path, holder, buffer_text(&naming.text));
+    buffer_release(&naming.text);
+}
+
+static enum subtx_status run_as_writer(struct database *database, struct waiter *waiter,
+                                       struct job *job, struct subtx_error *err)
+{
+    const struct environment *environment = &database->environment;
+    AUTO(lock_release) struct lock lock = {0};
+    enum subtx_status status =
+        lock_take(&lock, environment->dir_fd, environment->path, LOCK_WRITING, waiter, err);
+    if (status != SUBTX_OK) {
+        name_holder(database, &waiter->holder, err);
+        return status;
+    }
+    job->reading = false;
+    return run_alone(database, job, err);
+}
+
+static enum subtx_status run_as_reader(struct database *database, struct job *job,
+                                       struct subtx_error *err)
+{
+    /* While a read lasts, writers cannot reuse pages, and the file grows. */
+    struct stops stops = stops_defer();
+    job->reading = true;
+    enum subtx_status status = run_alone(database, job, err);
+    stops_allow(&stops);
+    return job->refused ? run_as_writer(database, &(struct waiter){0}, job, err) : status;
+}
+
+enum subtx_status database_write_as(struct database *database, struct waiter *waiter,
+                                    database_work *work, void *context, struct subtx_error *err)
+{
+    return run_as_writer(database, waiter, &(struct job){.work = work, .context = context}, err);
+}
+
 enum subtx_status database_write(struct database *database, database_work *work, void *context,
                                  struct subtx_error *err)
 {
-    return run_in_turn(database, RECORDS_USE, work, context, err);
+    return database_write_as(database, &(struct waiter){0}, work, context, err);
 }
 
 enum subtx_status database_read(struct database *database, database_work *work, void *context,
                                 struct subtx_error *err)
 {
-    /* A transaction that changes nothing touches no file. */
-    return database_write(database, work, context, err);
+    return run_as_reader(database, &(struct job){.work = work, .context = context}, err);
+}
+
+/* A read keeps its commit's trees from writers, but not the page that tells where they start. */
+static enum subtx_status check(struct database *database, struct job job, struct subtx_error *err)
+{
+    enum subtx_status status = run_as_reader(database, &job, err);
+    for (int again = 0; status == SUBTX_DAMAGED && job.outdated && again < REOPEN_LIMIT; again++)
+        status = run_as_reader(database, &job, err);
+    return status;
 }
 
 enum subtx_status database_check(struct database *database, struct subtx_error *err)
 {
-    return run_in_turn(database, RECORDS_USE, environment_check_all, NULL, err);
+    return check(database, (struct job){.work = environment_check_all}, err);
 }
 
 static void destroy(struct database *database)
@@ -116,6 +202,8 @@ static enum subtx_status open_new(int dir_fd, const struct database_options *opt
     if (!database)
         return error_memory(err);
     pthread_mutex_init(&database->mutex, NULL);
+    database->process = getpid();
+    database->describe_tag = options->describe_tag;
     struct environment *environment = &database->environment;
     *environment = (struct environment){.dir_fd = os_open_directory(dir_fd, "."),
                                         .path = text_format("%s", options->path),
@@ -127,8 +215,11 @@ static enum subtx_status open_new(int dir_fd, const struct database_options *opt
         return error_memory(err);
 
     TRY(environment_prepare(environment, options, err));
-    TRY(run_in_turn(database, RECORDS_LOCK, environment_check_quickly, environment, err));
-    TRY(run_in_turn(database, RECORDS_USE, NULL, NULL, err));
+    uint64_t noted = environment_noted_commit(environment);
+    struct job quickly = {
+        .mode = RECORDS_UNCHECKED, .work = environment_check_quickly, .context = &noted};
+    TRY(check(database, quickly, err));
+    TRY(database_read(database, NULL, NULL, err));
     *opened = take_pointer(&database);
     return SUBTX_OK;
 }
@@ -145,7 +236,8 @@ static enum subtx_status find_or_open(int dir_fd, const struct database_options 
 
     dev_t device = makedev(info.stx_dev_major, info.stx_dev_minor);
     struct database *database = open_databases;
-    while (database && (database->device != device || database->inode != info.stx_ino))
+    while (database && (database->device != device || database->inode != info.stx_ino ||
+                        database->process != getpid()))
         database = database->next;
     if (!database) {
         TRY(open_new(dir_fd, options, &database, err));

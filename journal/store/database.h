@@ -1,18 +1,19 @@
 /*
  * database.h: checksummed records in an LMDB environment. No other module sees LMDB.
  *
- * The environment is `data.mdb`, `lock.mdb` and `receipt` in a private folder. A process shares one
- * handle per folder, which any thread may use. Never open LMDB's files by other means: closing it
- * would drop this process's locks. After fork(), the child may only exec or _exit.
+ * The environment is `data.mdb`, `lock.mdb`, `locks` and `receipt` in a private folder. A process
+ * shares one handle per folder, which any thread may use. Never open LMDB's files by other means:
+ * closing one would drop this process's locks. After fork(), the child may only exec or _exit.
  *
- * Reads take the writer's lock too. That way they see a dead writer's last commit, and a killed
- * process can leave no reader slot behind. So keep the work short, and never nest it.
+ * A read sees one commit, and waits for no writer. Writes take turns, and opening does too; both
+ * give up as lock.h says. Keep the work short, since Ctrl-Z waits for it, and never nest it.
  */
 #ifndef JOURNAL_STORE_DATABASE_H
 #define JOURNAL_STORE_DATABASE_H
 
 #include "journal/base/buffer.h"
 #include "journal/base/error.h"
+#include "journal/store/lock.h"
 
 struct database;
 struct records; /* a database during one read or write */
@@ -21,6 +22,8 @@ struct database_options {
     const char *path; /* of the folder, for messages */
     uint64_t format;  /* of the caller's records; a store with a higher one is refused */
     bool create;      /* otherwise SUBTX_NOT_FOUND ("no_store") if there is none yet */
+    /* Appends what a writer's tag stands for, such as "job 7", for those who give up on it. */
+    void (*describe_tag)(struct records *records, uint64_t tag, struct buffer *text);
 };
 
 /* Creation is atomic and durable, the folder and its ancestors included. `dir_fd` is borrowed. */
@@ -31,11 +34,19 @@ void database_close(struct database *database);
 typedef enum subtx_status database_work(struct records *records, void *context,
                                         struct subtx_error *err);
 
+/*
+ * `work` must change nothing. While another process is beginning a write, a read can miss the
+ * commit of one that died before it could report it. A write, even an empty one, never does.
+ */
 MUST_CHECK enum subtx_status database_read(struct database *database, database_work *work,
                                            void *context, struct subtx_error *err);
 /* Durable on success. If the map has to grow, `work` is abandoned and runs again from the start. */
 MUST_CHECK enum subtx_status database_write(struct database *database, database_work *work,
                                             void *context, struct subtx_error *err);
+/* The same, waiting for its turn as `waiter` says. */
+MUST_CHECK enum subtx_status database_write_as(struct database *database, struct waiter *waiter,
+                                               database_work *work, void *context,
+                                               struct subtx_error *err);
 
 /* Checks every page and every record. Opening checks only a bounded part; see pages.h. */
 MUST_CHECK enum subtx_status database_check(struct database *database, struct subtx_error *err);
@@ -82,6 +93,15 @@ MUST_CHECK enum subtx_status records_delete(struct records *records, const struc
                                             struct subtx_error *err);
 MUST_CHECK enum subtx_status records_delete_all(struct records *records, const struct key *prefix,
                                                 struct subtx_error *err);
+
+/*
+ * Whether the record has a live owner: a process that holds byte `offset` of `fd`, and that changes
+ * the record before it lets go. One that has done both since this read began still counts as live,
+ * so that the answer fits the record as it was read.
+ */
+MUST_CHECK enum subtx_status records_owner_lives(struct records *records, const struct key *key,
+                                                 int fd, uint64_t offset, bool *lives,
+                                                 struct subtx_error *err);
 
 /*
  * A walk over the keys with a prefix. It holds only its last key, so it survives puts and deletes,

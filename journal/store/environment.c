@@ -11,7 +11,7 @@
 #define DRAFT_FILE "draft.mdb"
 
 enum {
-    LOCK_FILE_BYTES = 8192,
+    LOCK_FILE_BYTES = 32768, /* LMDB makes 510 places for readers of it */
     MAP_UNIT_BYTES = 1 << 20,
 };
 
@@ -38,6 +38,12 @@ enum subtx_status lmdb_status(int rc, const char *operation, const char *path,
         return failed(-ENOMEM, operation, path, err);
     if (rc == MDB_PANIC)
         return failed(-EIO, operation, path, err);
+    /* The data file's version has been checked by then, so this is the lock file's. */
+    if (rc == MDB_VERSION_MISMATCH)
+        return error_set(err, SUBTX_UNSUPPORTED, "other_lmdb",
+                         "the store %s is open in a program with another build of LMDB; let that "
+                         "program end first",
+                         path);
     return database_damaged(path, mdb_strerror(rc), err);
 }
 
@@ -194,35 +200,43 @@ static enum subtx_status prepare_files(const struct environment *environment,
     return rc < 0 ? error_io(err, rc, "create the store", environment->path) : SUBTX_OK;
 }
 
-static enum subtx_status take_turn(const struct environment *environment, struct subtx_error *err)
+static enum subtx_status take_turn(const struct environment *environment, struct lock *lock,
+                                   struct subtx_error *err)
 {
-    int rc = os_lock_whole(environment->dir_fd);
-    return rc < 0 ? error_io(err, rc, "lock the store", environment->path) : SUBTX_OK;
+    return lock_take(lock, environment->dir_fd, environment->path, LOCK_OPENING, NULL, err);
 }
 
 enum subtx_status environment_prepare(const struct environment *environment,
                                       const struct database_options *options,
                                       struct subtx_error *err)
 {
+    int64_t lock_size = 0;
+    AUTO(lock_release) struct lock lock = {0};
     TRY(check_folder(environment, err));
-    TRY(take_turn(environment, err));
-    enum subtx_status status = prepare_files(environment, options, err);
-    os_unlock_whole(environment->dir_fd);
-    return status;
+    /* Once the lock file is complete, nothing is being built and nothing will be. */
+    TRY(measure(environment, LOCK_FILE, &lock_size, err));
+    if (lock_size < LOCK_FILE_BYTES)
+        TRY(take_turn(environment, &lock, err));
+    return prepare_files(environment, options, err);
 }
 
 enum subtx_status environment_open(struct environment *environment, struct subtx_error *err)
 {
     /* A process that dies inside mdb_env_open would cost one that waits there its commits. */
-    TRY(take_turn(environment, err));
-    enum subtx_status status = open_handle(environment, "", 0, &environment->handle, err);
-    os_unlock_whole(environment->dir_fd);
-    if (status == SUBTX_OK)
-        mdb_reader_check(environment->handle, NULL);
-    return status;
+    AUTO(lock_release) struct lock lock = {0};
+    TRY(take_turn(environment, &lock, err));
+    TRY(open_handle(environment, "", 0, &environment->handle, err));
+    snapshots_open(environment);
+    return SUBTX_OK;
 }
 
 void environment_close(struct environment *environment)
 {
+    if (!environment->handle)
+        return;
+    /* Some releases of LMDB keep openers out while they close. That is not worth a wait. */
+    AUTO(lock_release) struct lock lock = {0};
+    lock_try(&lock, environment->dir_fd, LOCK_OPENING);
+    snapshots_close(environment);
     mdb_env_close(take_pointer(&environment->handle));
 }

@@ -6,6 +6,11 @@
 
 #include <lmdb.h>
 
+/* From 0.9.90 on, LMDB has another file format, which pages.c would take for damage. */
+#if MDB_VERSION_MAJOR != 0 || MDB_VERSION_MINOR != 9 || MDB_VERSION_PATCH >= 90
+#error "subtx needs LMDB 0.9 (below 0.9.90); LMDB 1.0 cannot read its stores"
+#endif
+
 #define DATA_FILE "data.mdb"
 #define RECEIPT_FILE "receipt"
 
@@ -15,11 +20,18 @@ struct environment {
     uint64_t format;
     MDB_env *handle; /* NULL while closed */
     size_t headroom; /* how far the map reaches past the end of the file */
+    /*
+     * Kept between reads, since making one takes a mutex of LMDB's. The second is for a fresh look
+     * during a read or write. Both are NULL if LMDB had no place for them.
+     */
+    MDB_txn *readers[2];
 };
 
 struct records {
     const char *path;
     uint64_t format; /* the highest that is known */
+    const struct environment *environment;
+    bool reading;
     MDB_txn *txn;
     MDB_cursor *cursor;
     uint64_t last_commit; /* LMDB's number for it */
@@ -43,19 +55,28 @@ void environment_close(struct environment *environment);
 void environment_note_commit(const struct environment *environment, uint64_t commit);
 uint64_t environment_noted_commit(const struct environment *environment);
 
-/* For RECORDS_LOCK, before LMDB reads any page. Its context is the environment. */
+/* Under the opening lock. */
+void snapshots_open(struct environment *environment);
+void snapshots_close(struct environment *environment);
+/* Points one of the readers at the last commit, until mdb_txn_reset(). Gives LMDB's code. */
+MUST_CHECK int snapshot_begin(const struct environment *environment, MDB_txn *reader);
+/* The numbers of the last commit, and of the oldest that anybody reads (else UINT64_MAX). */
+uint64_t snapshot_newest(const struct environment *environment);
+uint64_t snapshot_oldest(const struct environment *environment);
+
+/* For RECORDS_UNCHECKED. Its context is the commit that was noted before the read began. */
 database_work environment_check_quickly;
 database_work environment_check_all;
 
 enum records_mode {
     RECORDS_USE,
-    RECORDS_LOCK,   /* only keep writers out: no page is read, so none need be there */
-    RECORDS_CREATE, /* in an empty file */
+    RECORDS_UNCHECKED, /* LMDB reads no page, so none need be there */
+    RECORDS_CREATE,    /* in an empty file */
 };
 
 /*
  * Runs `work`, which may be NULL, in one LMDB transaction, after checking the format and the seal.
- * If it succeeds and has changed anything, that is sealed and committed.
+ * Unless `records->reading`, the caller keeps writers out, and changes are sealed and committed.
  */
 MUST_CHECK enum subtx_status records_run(struct records *records, MDB_env *handle,
                                          enum records_mode mode, database_work *work, void *context,

@@ -12,6 +12,7 @@ enum {
     META_PAGES = 2,
     PAGE_MIN_BYTES = 512,
     PAGE_MAX_BYTES = 32768,
+    FILE_VERSION = 1,
     DEPTH_LIMIT = 32,
     PAGE_BRANCH = 0x01,
     PAGE_LEAF = 0x02,
@@ -22,6 +23,7 @@ enum {
 };
 
 #define NO_PAGE SIZE_MAX
+#define MAGIC 0xbeefc0deU
 
 struct page_header {
     size_t number;
@@ -292,9 +294,32 @@ static enum subtx_status read_meta(struct walk *walk, uint64_t commit, struct su
     return SUBTX_OK;
 }
 
+static enum subtx_status refuse_other_line(const char *path, struct subtx_error *err)
+{
+    return error_set(
+        err, SUBTX_UNSUPPORTED, "other_lmdb",
+        "the store %s was written with another line of LMDB, such as 1.0, and this "
+        "build reads that of 0.9; use the build that wrote it, or move the store aside",
+        path);
+}
+
 enum subtx_status pages_check_start(int fd, const char *path, struct subtx_error *err)
 {
-    return read_meta(&(struct walk){.fd = fd, .path = path}, 0, err);
+    struct walk walk = {.fd = fd, .path = path};
+    struct meta_page metas[META_PAGES];
+    TRY(read_from(&walk, 0, &metas[0], sizeof *metas, err));
+    /* In LMDB 1.0, a page's header also holds a commit's number. */
+    uint32_t later_magic = 0;
+    memcpy(&later_magic, (const char *)&metas[0].magic + sizeof metas->commit, sizeof later_magic);
+    if (metas[0].magic != MAGIC && later_magic == MAGIC)
+        return refuse_other_line(path, err);
+
+    TRY(read_meta(&walk, 0, err));
+    TRY(read_from(&walk, 1, &metas[1], sizeof *metas, err));
+    /* Damage would hardly change both alike. */
+    REQUIRE(&walk, metas[0].version == metas[1].version, err);
+    bool other = metas[0].magic == MAGIC && metas[0].version != FILE_VERSION;
+    return other ? refuse_other_line(path, err) : SUBTX_OK;
 }
 
 enum subtx_status pages_check(int fd, const char *path, uint64_t commit, enum pages_extent extent,

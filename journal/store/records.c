@@ -5,6 +5,7 @@
  * with its own number and a digest of all other records, by which a stale tree gives itself away.
  */
 #include "journal/base/codec.h"
+#include "journal/os/os.h"
 #include "journal/store/environment.h"
 
 #include <assert.h>
@@ -136,6 +137,7 @@ static enum subtx_status discount(struct records *records, const struct key *key
 enum subtx_status records_put(struct records *records, const struct key *key, struct bytes value,
                               struct subtx_error *err)
 {
+    assert(!records->reading);
     TRY(discount(records, key, err));
     uint64_t sum = checksum(key, value);
     records->digest ^= sum;
@@ -190,6 +192,34 @@ enum subtx_status records_delete_all(struct records *records, const struct key *
     while (records_next(records, &scan, err))
         TRY(records_delete(records, &scan.key, err));
     return scan.status;
+}
+
+enum subtx_status records_owner_lives(struct records *records, const struct key *key, int fd,
+                                      uint64_t offset, bool *lives, struct subtx_error *err)
+{
+    int rc = os_probe_byte(fd, offset);
+    if (rc < 0)
+        return error_io(err, rc, "probe a lock in", records->path);
+    /* A map that has become too small says that much was written, but not what. */
+    *lives = rc == 1 || records->failure == MDB_MAP_RESIZED;
+    if (*lives || !records->reading)
+        return SUBTX_OK;
+
+    struct bytes then;
+    TRY(records_get(records, key, &then, err));
+    MDB_txn *fresh = records->environment->readers[1];
+    MDB_val name = key_value(key);
+    MDB_val now = {0};
+    rc = snapshot_begin(records->environment, fresh);
+    if (rc == 0)
+        rc = mdb_get(fresh, mdb_cursor_dbi(records->cursor), &name, &now);
+    *lives = rc != 0 || now.mv_size != then.size + sizeof(uint64_t) ||
+             !bytes_equal(then, (struct bytes){now.mv_data, then.size});
+    mdb_txn_reset(fresh);
+    if (rc == MDB_MAP_RESIZED)
+        records->failure = rc;
+    return outcome(records, rc == MDB_NOTFOUND || rc == MDB_MAP_RESIZED ? 0 : rc, "read the store",
+                   err);
 }
 
 static int seek(MDB_cursor *cursor, const struct scan *scan, MDB_val *name, MDB_val *stored)
@@ -304,8 +334,8 @@ static enum subtx_status check_seal(struct records *records, struct subtx_error 
 static enum subtx_status work_and_seal(struct records *records, enum records_mode mode,
                                        database_work *work, void *context, struct subtx_error *err)
 {
-    records->last_commit = mdb_txn_id(records->txn) - 1;
-    if (mode == RECORDS_LOCK)
+    records->last_commit = mdb_txn_id(records->txn) - !records->reading;
+    if (mode == RECORDS_UNCHECKED)
         return work(records, context, err);
 
     MDB_dbi table = 0;
@@ -328,10 +358,17 @@ static enum subtx_status work_and_seal(struct records *records, enum records_mod
 enum subtx_status records_run(struct records *records, MDB_env *handle, enum records_mode mode,
                               database_work *work, void *context, struct subtx_error *err)
 {
-    int rc = mdb_txn_begin(handle, NULL, 0, &records->txn);
+    if (records->reading)
+        records->txn = records->environment->readers[0];
+    int rc = records->reading ? snapshot_begin(records->environment, records->txn)
+                              : mdb_txn_begin(handle, NULL, 0, &records->txn);
     TRY(outcome(records, rc, "lock the store", err));
     enum subtx_status status = work_and_seal(records, mode, work, context, err);
     mdb_cursor_close(records->cursor);
+    if (records->reading) {
+        mdb_txn_reset(records->txn);
+        return status;
+    }
     if (status != SUBTX_OK || !records->changed) {
         mdb_txn_abort(records->txn);
         return status;

@@ -2,7 +2,6 @@
 
 #include "journal/os/hole.h"
 #include "journal/store/environment.h"
-#include "journal/store/schema.h"
 
 #include <string.h>
 
@@ -41,49 +40,52 @@ static void punch_listed(const struct data_file *file, const MDB_val *list)
     }
 }
 
-static int punch_free_pages(MDB_txn *reader, const struct data_file *file)
+static int punch_free_pages(MDB_txn *reader, uint64_t oldest_read, const struct data_file *file)
 {
     MDB_cursor *cursor = NULL;
     MDB_val key;
     MDB_val list;
     int rc = mdb_cursor_open(reader, FREE_LIST, &cursor);
-    /* What the newest write freed still belongs to the older of the two meta pages. */
+    /* What a write freed is needed by reads of earlier commits, and by the older meta page. */
     while (rc == 0 && (rc = mdb_cursor_get(cursor, &key, &list, MDB_NEXT)) == 0)
-        if (key.mv_size == sizeof(size_t) && word_at(&key, 0) < mdb_txn_id(reader))
+        if (key.mv_size == sizeof(size_t) && word_at(&key, 0) < oldest_read)
             punch_listed(file, &list);
     mdb_cursor_close(cursor);
     return rc == MDB_NOTFOUND ? 0 : rc;
 }
 
-/* Everybody reads and writes under the lock that this holds, so nobody is looking at a free page.
- */
+/* As a write, so that no free page is used meanwhile. Reads that begin now need none of them. */
 static enum subtx_status shrink(struct records *records, void *context, struct subtx_error *err)
 {
     (void)context;
-    MDB_env *handle = mdb_txn_env(records->txn);
+    const struct environment *environment = records->environment;
+    MDB_txn *reader = environment->readers[1]; /* only such a one may open the free list */
+    if (!reader)
+        return SUBTX_OK;
     MDB_stat stat;
     MDB_envinfo info;
     int fd = -1;
-    MDB_txn *reader = NULL; /* only such a one may open the free list */
-    int rc = mdb_env_stat(handle, &stat);
+    int rc = mdb_env_stat(environment->handle, &stat);
     if (rc == 0)
-        rc = mdb_env_info(handle, &info);
+        rc = mdb_env_info(environment->handle, &info);
     if (rc == 0)
-        rc = mdb_env_get_fd(handle, &fd);
+        rc = mdb_env_get_fd(environment->handle, &fd);
     if (rc == 0)
-        rc = mdb_txn_begin(handle, NULL, MDB_RDONLY, &reader);
+        rc = mdb_txn_renew(reader);
     if (rc == 0)
-        rc = punch_free_pages(reader, &(struct data_file){fd, stat.ms_psize, info.me_last_pgno});
-    mdb_txn_abort(reader);
+        rc = punch_free_pages(reader, snapshot_oldest(environment),
+                              &(struct data_file){fd, stat.ms_psize, info.me_last_pgno});
+    mdb_txn_reset(reader);
     return lmdb_status(rc, "shrink the store", records->path, err);
 }
 
-/* Any write will do, to make the one before it no longer the newest. */
+/* A commit of nothing but its seal, to make the one before it no longer the newest. */
 static enum subtx_status move_on(struct records *records, void *context, struct subtx_error *err)
 {
     (void)context;
-    TRY(counter_add(records, COUNTER_BYTES, 1, NULL, err));
-    return counter_add(records, COUNTER_BYTES, -1, NULL, err);
+    (void)err;
+    records->changed = true;
+    return SUBTX_OK;
 }
 
 enum subtx_status database_shrink(struct database *database, struct subtx_error *err)
@@ -91,5 +93,5 @@ enum subtx_status database_shrink(struct database *database, struct subtx_error 
     /* A damaged free list could name pages that are in use. */
     TRY(database_check(database, err));
     TRY(database_write(database, move_on, NULL, err));
-    return database_read(database, shrink, NULL, err);
+    return database_write(database, shrink, NULL, err);
 }

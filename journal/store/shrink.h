@@ -6,8 +6,8 @@
 
 /*
  * LMDB's file never gets shorter, so this makes holes of the pages that the next write would be
- * free to overwrite. No crash can therefore need them. Where the file system has no holes, the
- * pages simply wait to be reused.
+ * free to overwrite. No crash and no reader can therefore need them. Where the file system has no
+ * holes, the pages simply wait to be reused.
  */
 MUST_CHECK enum subtx_status database_shrink(struct database *database, struct subtx_error *err);
 

@@ -108,7 +108,7 @@ static int use_each_call(const void *context)
     assert_int_equal(os_set_mode(fd, 0640), 0);
     use_attributes(fd);
     assert_int_equal(os_sync(fd), 0);
-    assert_int_equal(os_lock_whole(fd), 0);
+    assert_int_equal(os_try_lock_byte(fd, 0), 0);
     char data[8];
     assert_int_equal(os_read_at(fd, data, sizeof data, 0), 4);
     assert_int_equal(os_volume(fd, &(struct os_volume){0}), 0);

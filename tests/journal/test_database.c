@@ -12,7 +12,8 @@ static enum subtx_status try_open(uint64_t format, struct database **database,
                                   struct subtx_error *err)
 {
     AUTO_CLOSE int fd = os_open_path(".");
-    return database_open(fd, &(struct database_options){"here", format, true}, database, err);
+    return database_open(fd, &(struct database_options){"here", format, .create = true}, database,
+                         err);
 }
 
 struct filling {
@@ -186,6 +187,37 @@ static void a_newer_format_is_refused_and_left_as_it_is(void **state)
     assert_file_bytes("data.mdb", buffer_bytes(&before));
 }
 
+static void assert_of_another_line(struct bytes file)
+{
+    struct subtx_error err;
+    struct database *database = NULL;
+    write_bytes("data.mdb", file);
+    assert_error(try_open(1, &database, &err), SUBTX_UNSUPPORTED, "other_lmdb");
+    assert_file_bytes("data.mdb", file);
+}
+
+static void a_file_of_another_line_of_lmdb_is_not_called_damaged(void **state)
+{
+    (void)state;
+    fill(1, bytes_of("first"));
+    AUTO(buffer_release) struct buffer file = read_file("data.mdb");
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t word = sizeof(size_t);
+    size_t version_at = word + 8 + sizeof(uint32_t);
+    memcpy(file.data + version_at, &(uint32_t){3}, sizeof(uint32_t));
+    write_bytes("data.mdb", buffer_bytes(&file));
+    assert_damaged("garbled");
+    memcpy(file.data + page + version_at, &(uint32_t){3}, sizeof(uint32_t));
+    assert_of_another_line(buffer_bytes(&file));
+
+    /* As LMDB 1.0 has it, with a second word in each page's header. */
+    for (char *meta = file.data; meta <= file.data + page; meta += page) {
+        memmove(meta + 2 * word, meta + word, page - 2 * word);
+        memset(meta + word, 0, word);
+    }
+    assert_of_another_line(buffer_bytes(&file));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +231,7 @@ int main(void)
         fixture_test(a_commit_by_another_program_breaks_the_seal),
         fixture_test(a_record_from_an_older_page_breaks_the_digest),
         fixture_test(a_newer_format_is_refused_and_left_as_it_is),
+        fixture_test(a_file_of_another_line_of_lmdb_is_not_called_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

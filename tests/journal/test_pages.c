@@ -16,7 +16,7 @@ enum {
 static enum subtx_status try_open(struct database **database, struct subtx_error *err)
 {
     AUTO_CLOSE int fd = os_open_path(".");
-    return database_open(fd, &(struct database_options){"here", 1, true}, database, err);
+    return database_open(fd, &(struct database_options){"here", 1, .create = true}, database, err);
 }
 
 struct churn {

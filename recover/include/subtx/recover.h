@@ -6,7 +6,8 @@
  * else changed meanwhile is held: it stays as it is, and claimed, until it gets an answer.
  *
  * Recovery may itself be killed at any instant, and several may run at once. The conventions of
- * subtx/journal.h apply.
+ * subtx/journal.h apply. Other recoveries wait while `recovered` or `progress` runs, so neither
+ * should block.
  */
 #ifndef SUBTX_RECOVER_H
 #define SUBTX_RECOVER_H
@@ -55,6 +56,9 @@ struct subtx_recover_options {
     uint64_t flags;
     /* Told how far a long rollback has come, in steps. */
     void (*progress)(void *context, size_t done, size_t total);
+    /* Polled with `cancel_context` while another recovery is waited for. */
+    bool (*cancelled)(void *cancel_context);
+    void *cancel_context;
 };
 
 struct subtx_reports {
