@@ -10,6 +10,7 @@
 enum {
     FIRST_HEADROOM_BYTES = 16 << 20,
     REOPEN_LIMIT = 12,
+    CHECK_ATTEMPTS = 4,
     NEARLY_FULL_BYTES = 1 << 20,
 };
 
@@ -46,7 +47,7 @@ struct job {
     database_work *work;
     void *context;
     bool reading;
-    bool refused;  /* out: this process can read only as a writer */
+    bool refused;  /* out: this process can only read as a writer */
     bool outdated; /* out: somebody has committed since the read began */
 };
 
@@ -166,13 +167,18 @@ enum subtx_status database_read(struct database *database, database_work *work, 
     return run_as_reader(database, &(struct job){.work = work, .context = context}, err);
 }
 
-/* A read keeps its commit's trees from writers, but not the page that tells where they start. */
+/*
+ * A read keeps its commit's trees from writers, but not the page that tells where they start. So
+ * damage counts only if nobody has committed meanwhile, and in the end writers are kept out.
+ */
 static enum subtx_status check(struct database *database, struct job job, struct subtx_error *err)
 {
-    enum subtx_status status = run_as_reader(database, &job, err);
-    for (int again = 0; status == SUBTX_DAMAGED && job.outdated && again < REOPEN_LIMIT; again++)
-        status = run_as_reader(database, &job, err);
-    return status;
+    for (int attempt = 0; attempt < CHECK_ATTEMPTS; attempt++) {
+        enum subtx_status status = run_as_reader(database, &job, err);
+        if (status != SUBTX_DAMAGED || !job.outdated)
+            return status;
+    }
+    return run_as_writer(database, &(struct waiter){0}, &job, err);
 }
 
 enum subtx_status database_check(struct database *database, struct subtx_error *err)
