@@ -1,17 +1,8 @@
 #include "journal/journal.h"
 
 #include "journal/history/find.h"
-#include "journal/scope/path.h"
+#include "journal/store/locate.h"
 #include "journal/transaction/transaction.h"
-
-#include <errno.h>
-#include <string.h>
-
-#define DEFAULT_HISTORY_BYTES (UINT64_C(2) << 30)
-
-enum {
-    DEFAULT_HISTORY_DAYS = 30,
-};
 
 enum subtx_status journal_home(const char *given, char **home, struct subtx_error *err)
 {
@@ -38,8 +29,7 @@ static struct subtx_journal *journal_new(void)
 {
     struct subtx_journal *journal = malloc(sizeof *journal);
     if (journal)
-        *journal = (struct subtx_journal){TREE_CLOSED, STORE_CLOSED, DEFAULT_HISTORY_DAYS,
-                                          DEFAULT_HISTORY_BYTES};
+        *journal = (struct subtx_journal){.tree = TREE_CLOSED, .store = STORE_CLOSED};
     return journal;
 }
 
@@ -47,17 +37,12 @@ static enum subtx_status open_store(struct subtx_journal *journal,
                                     const struct subtx_journal_options *options,
                                     struct subtx_error *err)
 {
-    const char *root = journal->tree.path;
+    enum store_mode mode = options->flags & SUBTX_JOURNAL_EXISTING ? STORE_EXISTING : STORE_CREATE;
     AUTO_FREE char *home = NULL;
     AUTO_FREE char *path = NULL;
     TRY(journal_home(options->home, &home, err));
-    TRY(store_locate(home, root, &path, err));
-
-    bool existing = options->flags & SUBTX_JOURNAL_EXISTING;
-    struct statx info;
-    if (!existing || os_stat(AT_FDCWD, path, &info) == 0)
-        TRY(store_check_outside(path, root, err));
-    return store_open(&journal->store, path, existing ? STORE_EXISTING : STORE_CREATE, err);
+    TRY(store_locate(home, &journal->tree, mode, &path, err));
+    return store_open(&journal->store, path, mode, err);
 }
 
 enum subtx_status subtx_journal_open(const struct subtx_journal_options *options,
@@ -75,10 +60,8 @@ enum subtx_status subtx_journal_open(const struct subtx_journal_options *options
     AUTO(subtx_journal_close_pointer) struct subtx_journal *opened = journal_new();
     if (!opened)
         return error_memory(err);
-    if (own.history_days > 0)
-        opened->history_days = own.history_days;
-    if (own.history_bytes > 0)
-        opened->history_bytes = own.history_bytes;
+    opened->history_days = own.history_days;
+    opened->history_bytes = own.history_bytes;
     TRY(tree_open(&opened->tree, own.root, err));
     TRY(open_store(opened, &own, err));
     *journal = take_pointer(&opened);
@@ -138,7 +121,6 @@ static enum subtx_status call_roll(struct records *records, void *context, struc
         if (!list_add(call->active, call->arena, active))
             return error_memory(err);
         active->number = header->number;
-        active->root = header->root;
         TRY(store_owner_lives(call->store, header->number, &active->alive, err));
     }
     return SUBTX_OK;
@@ -170,25 +152,13 @@ enum subtx_status journal_active(struct subtx_journal *journal, struct arena *ar
     return SUBTX_OK;
 }
 
-static enum subtx_status read_root(struct records *records, void *root, struct subtx_error *err)
-{
-    struct key key = key_of(TABLE_PROJECT);
-    struct bytes path;
-    TRY(records_get(records, &key, &path, err));
-    buffer_append(root, path.data, path.size);
-    return SUBTX_OK;
-}
-
 static enum subtx_status survey_store(struct project_status *project, struct arena *arena,
                                       struct subtx_error *err)
 {
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = journal_new();
-    AUTO(buffer_release) struct buffer root = {0};
     if (!journal)
         return error_memory(err);
     TRY(store_open(&journal->store, project->store, STORE_EXISTING, err));
-    TRY(database_read(journal->store.database, read_root, &root, err));
-    project->root = arena_text(arena, buffer_text(&root));
     return journal_active(journal, arena, &project->active, err);
 }
 
@@ -197,21 +167,14 @@ enum subtx_status journal_survey(const char *home, struct arena *arena, struct l
 {
     AUTO_FREE char *path = NULL;
     TRY(journal_home(home, &path, err));
-    AUTO_CLOSE int home_fd = os_open_path(path);
-    struct list entries = {0};
-    int rc = home_fd < 0 ? home_fd : os_list(home_fd, arena, &entries);
-    if (rc < 0 && rc != -ENOENT)
-        return error_io(err, rc, "list", path);
-
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
-        if (!S_ISDIR(entry->type) || !store_name_is_valid(entry->name))
-            continue;
+    struct list stores = {0};
+    TRY(store_list(path, arena, &stores, err));
+    for (size_t i = 0; i < stores.count; i++) {
+        const struct store_entry *store = stores.items[i];
         struct project_status *project = arena_alloc(arena, sizeof *project);
-        const char *store = tree_join(arena, path, entry->name);
-        if (!project || !store)
+        if (!project)
             return error_memory(err);
-        *project = (struct project_status){.root = "", .store = store};
+        *project = (struct project_status){.root = store->root, .store = store->path};
         enum subtx_status status = survey_store(project, arena, err);
         if (status != SUBTX_OK)
             project->problem = arena_text(arena, err->message);
@@ -219,24 +182,4 @@ enum subtx_status journal_survey(const char *home, struct arena *arena, struct l
             list_add(projects, arena, project);
     }
     return arena->failed ? error_memory(err) : SUBTX_OK;
-}
-
-enum subtx_status journal_find_former_root(const char *home, const char *root, struct arena *arena,
-                                           const char **former, struct subtx_error *err)
-{
-    AUTO(tree_close) struct tree tree = TREE_CLOSED;
-    struct list projects = {0};
-    TRY(tree_open(&tree, root, err));
-    TRY(journal_survey(home, arena, &projects, err));
-    *former = NULL;
-    for (size_t i = 0; i < projects.count; i++) {
-        const struct project_status *project = projects.items[i];
-        for (size_t j = 0; j < project->active.count; j++) {
-            const struct active_transaction *one = project->active.items[j];
-            if (!one->alive && identity_equal(&one->root, &tree.identity) &&
-                strcmp(project->root, tree.path) != 0)
-                *former = project->root;
-        }
-    }
-    return SUBTX_OK;
 }

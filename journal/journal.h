@@ -23,8 +23,7 @@ MUST_CHECK enum subtx_status journal_home(const char *given, char **home, struct
 struct active_transaction {
     uint64_t number;
     const struct subtx_report *report;
-    struct identity root; /* of the folder that it began in */
-    bool alive;           /* a process owns it; otherwise it needs recovery */
+    bool alive; /* a process owns it; otherwise it needs recovery */
 };
 
 /* Adds a struct active_transaction for each, oldest first. Writes nothing. */
@@ -36,7 +35,7 @@ MUST_CHECK enum subtx_status journal_owners(struct subtx_journal *journal, struc
                                             struct list *active, struct subtx_error *err);
 
 struct project_status {
-    const char *root; /* as it was when the store was made; it may be gone. "" if unreadable. */
+    const char *root; /* where it was last seen; it may be gone. "" if unknown. */
     const char *store;
     const char *problem; /* why the store cannot be read, or NULL */
     struct list active;  /* struct active_transaction */
@@ -45,15 +44,6 @@ struct project_status {
 /* Adds a struct project_status for every store under `home` (NULL for the default). */
 MUST_CHECK enum subtx_status journal_survey(const char *home, struct arena *arena,
                                             struct list *projects, struct subtx_error *err);
-
-/*
- * A store belongs to a path, so a project that was moved has left its own behind. Sets `former` to
- * where the folder at `root` was when a transaction began that now needs recovery, or else to NULL.
- * This opens every store under `home`.
- */
-MUST_CHECK enum subtx_status journal_find_former_root(const char *home, const char *root,
-                                                      struct arena *arena, const char **former,
-                                                      struct subtx_error *err);
 
 DEFINE_CLEANUP(struct subtx_journal, subtx_journal_close)
 DEFINE_CLEANUP(struct subtx_report, subtx_report_free)

@@ -6,7 +6,7 @@
 #include "journal/journal.h"
 #include "journal/scope/path.h"
 #include "journal/store/audit.h"
-#include "journal/store/store.h"
+#include "journal/store/locate.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -92,8 +92,10 @@ static enum subtx_status locate_store(struct checkup *checkup, const char *root,
 {
     AUTO_FREE char *home = NULL;
     AUTO_FREE char *path = NULL;
+    AUTO(tree_close) struct tree project = TREE_CLOSED;
     TRY(journal_home(NULL, &home, err));
-    TRY(store_locate(home, root, &path, err));
+    TRY(tree_open(&project, root, err));
+    TRY(store_locate(home, &project, STORE_EXISTING, &path, err));
     checkup->store = arena_text(&checkup->arena, path);
     return checkup->store ? store_check_outside(path, root, err) : error_memory(err);
 }
@@ -115,8 +117,9 @@ void checkup_store(struct checkup *checkup, const char *root)
     if (status == SUBTX_OK)
         finding.message = arena_format(&checkup->arena,
                                        "intact (transactions: %" PRIu64 ", running: %" PRIu64
-                                       ", stored contents: %" PRIu64 ")",
-                                       audit.transactions, audit.running, audit.blobs);
+                                       ", stored contents: %" PRIu64 "), %.1f MiB on disk",
+                                       audit.transactions, audit.running, audit.blobs,
+                                       (double)audit.disk_bytes / (1 << 20));
     if (status == SUBTX_OK && audit.waiting > 0) {
         finding.severity = SEVERITY_WARNING;
         finding.advice = "Some work crashed, or waits for an answer: run `subtx recover`.";

@@ -87,25 +87,13 @@ static enum subtx_status refuse_without_history(const struct request *request,
                      request_kind_name(request->kind), request->root);
 }
 
-/* Once the project has a store of its own, nothing will look for one that it left behind. */
-static enum subtx_status create_store(struct runner *runner, struct subtx_error *err)
-{
-    const struct request *request = runner->request;
-    if (is_replay(request))
-        return refuse_without_history(request, err);
-    TRY(request_open_journal(request, 0, &runner->journal, err));
-    /* It is only for a note, so trouble with other projects' stores must not stop the work. */
-    if (journal_find_former_root(NULL, request->root, &runner->account.arena, &runner->former_root,
-                                 err) != SUBTX_OK)
-        runner->former_root = NULL;
-    return SUBTX_OK;
-}
-
 static enum subtx_status open_and_recover(struct runner *runner, struct subtx_error *err)
 {
-    TRY(overview_open_journal(runner->request, &runner->journal, err));
+    const struct request *request = runner->request;
+    TRY(is_replay(request) ? overview_open_journal(request, &runner->journal, err)
+                           : request_open_journal(request, 0, &runner->journal, err));
     if (!runner->journal)
-        TRY(create_store(runner, err));
+        return refuse_without_history(request, err);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
     TRY(subtx_recover(runner->journal, runner->hooks.recovery, &recovery, err));
@@ -208,11 +196,6 @@ enum subtx_status runner_open(const struct request *request, const struct run_ho
         TRY(budget_check(&made->budget, made->hooks.cancel, err));
     TRY(status);
 
-    if (made->former_root)
-        transaction_note(made->transaction,
-                         "a transaction died in this project when it was at %s, and its work is "
-                         "still here; move the project back there and run `subtx recover`",
-                         made->former_root);
     if (made->hooks.opened)
         made->hooks.opened(made->hooks.context, subtx_transaction_id(made->transaction));
     events_started(made, buffer_text(&description));

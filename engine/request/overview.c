@@ -17,21 +17,6 @@ enum subtx_status overview_open_journal(const struct request *project,
     return SUBTX_OK;
 }
 
-/* Adds `moved_from` to an open object. Only a project without a store can have left one behind. */
-static enum subtx_status put_moved_from(const struct request *storeless, struct result *result,
-                                        struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    const char *former = NULL;
-    if (storeless && !storeless->opens_no_other_store)
-        TRY(journal_find_former_root(NULL, storeless->root, &arena, &former, err));
-    if (former) {
-        json_put_path(&result->json, "moved_from", former);
-        result->exit_status = EXIT_UNRECOVERED;
-    }
-    return SUBTX_OK;
-}
-
 static void put_identity(struct buffer *out, const struct subtx_report *report)
 {
     json_put_string(out, "id", report->id);
@@ -116,7 +101,6 @@ enum subtx_status overview_status(const struct request *project, struct result *
     for (size_t i = 0; i < projects.count; i++)
         put_problem(projects.items[i], result);
     json_close_array(out);
-    TRY(put_moved_from(projects.count == 0 ? project : NULL, result, err));
     json_put_bool(out, "needs_recovery", result->exit_status == EXIT_UNRECOVERED);
     json_close_object(out);
     return out->failed || arena.failed ? error_memory(err) : SUBTX_OK;
@@ -181,9 +165,9 @@ static void put_dead(struct buffer *out, const char *key, struct subtx_reports r
     json_close_array(out);
 }
 
-static void put_recovery_members(struct buffer *out, const struct subtx_recovery *recovery,
-                                 const char *store)
+void recovery_put_json(struct buffer *out, const struct subtx_recovery *recovery, const char *store)
 {
+    json_open_object(out, NULL);
     json_put_paths(out, "restored", recovery->restored);
     json_put_paths(out, "kept", recovery->kept);
     json_put_paths(out, "merged", recovery->merged);
@@ -199,12 +183,6 @@ static void put_recovery_members(struct buffer *out, const struct subtx_recovery
     }
     json_close_array(out);
     put_dead(out, "finished", recovery->finished, store);
-}
-
-void recovery_put_json(struct buffer *out, const struct subtx_recovery *recovery, const char *store)
-{
-    json_open_object(out, NULL);
-    put_recovery_members(out, recovery, store);
     json_close_object(out);
 }
 
@@ -219,10 +197,7 @@ enum subtx_status overview_recover(const struct request *project,
                          "there is no transaction %s: subtx has no history for %s",
                          options->keep_id, project->root);
     if (!journal) {
-        json_open_object(&result->json, NULL);
-        put_recovery_members(&result->json, &(struct subtx_recovery){0}, NULL);
-        TRY(put_moved_from(project, result, err));
-        json_close_object(&result->json);
+        recovery_put_json(&result->json, &(struct subtx_recovery){0}, NULL);
         return SUBTX_OK;
     }
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;

@@ -74,7 +74,6 @@ struct request {
 
     /* The worker writes the last line of --events itself, to add the notification. */
     bool defers_ended;
-    bool opens_no_other_store; /* to be quick, do not look whether the project was moved */
 };
 
 /* The flags that fill a request. */

@@ -56,7 +56,6 @@ struct runner {
     struct subtx_provider *provider; /* NULL unless the runner opened it */
     struct budget budget;
     struct account account;
-    const char *former_root; /* see journal_find_former_root() */
     bool rolling_back;
     int events_fd;
     struct shell *shell; /* shell.h's own, NULL until it needs one */

@@ -221,20 +221,10 @@ static void append_status_entry(struct buffer *text, const cJSON *transaction)
     append_held(text, transaction);
     if (!gone || !cJSON_IsTrue(json_member(transaction, "needs_recovery")))
         return;
-    buffer_append_text(text, "  If it was moved, move it back to recover it. If it is gone for "
+    buffer_append_text(text, "  If it was moved, recover it where it is now. If it is gone for "
                              "good, remove its store:\n  ");
     append_name(text, text_of(transaction, "path"));
     buffer_append_byte(text, '\n');
-}
-
-static void append_moved_from(struct buffer *text, const cJSON *document)
-{
-    if (!json_string(document, "moved_from"))
-        return;
-    buffer_append_text(text, "This project was moved after a transaction died in it. To recover "
-                             "it, move it back to ");
-    append_name(text, text_of(document, "moved_from"));
-    buffer_append_text(text, " and run `subtx recover` there.\n");
 }
 
 void summary_status(const cJSON *status, struct buffer *text)
@@ -248,7 +238,6 @@ void summary_status(const cJSON *status, struct buffer *text)
     cJSON_ArrayForEach (item, json_member(status, "problems"))
         buffer_printf(text, "unreadable store %s: %s\n", text_of(item, "path"),
                       text_of(item, "message"));
-    append_moved_from(text, status);
     if (count_of(status, "transactions") == 0 &&
         !cJSON_IsTrue(json_member(status, "needs_recovery")))
         buffer_append_text(text, "No transaction is open, and none needs recovery.\n");
@@ -292,7 +281,6 @@ void summary_recovery(const cJSON *recovery, bool dry_run, struct buffer *text)
     append_paths(text, dry_run ? "to keep" : "kept", recovery, "kept");
     append_paths(text, "merged", recovery, "merged");
     append_paths(text, "held", recovery, "unrecovered");
-    append_moved_from(text, recovery);
     if (count_of(recovery, "retained"))
         buffer_append_text(text, "Held paths are left as they are, and stay claimed.\nTo decide: "
                                  "subtx recover [--choice keep|restore|merge] [PATH...]\n");

@@ -163,6 +163,7 @@ void api_handle(struct scheduler *scheduler, const char *method, const char *pat
         api_refuse(reply, API_NOT_FOUND, err.message);
         break;
     case SUBTX_CLAIMED:
+    case SUBTX_CONFLICT:
     case SUBTX_LIMIT:
         api_refuse(reply, API_CONFLICT, err.message);
         break;

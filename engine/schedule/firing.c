@@ -35,6 +35,7 @@ enum subtx_status firing_open(const struct firing_context *context, const struct
                               enum firing_cause cause, struct firing **firing,
                               struct subtx_error *err)
 {
+    TRY(timetable_check_project(context->timetable, err));
     AUTO_CLOSE int task_fd = timetable_lock_task(context->timetable, task);
     if (task_fd == -EAGAIN)
         return error_set(err, SUBTX_CLAIMED, "running",

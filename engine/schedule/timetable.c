@@ -2,6 +2,7 @@
 
 #include "engine/tasks/side_store.h"
 #include "journal/base/hash.h"
+#include "journal/journal.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -69,6 +70,21 @@ void timetable_close(struct timetable *timetable)
 const char *timetable_path(const struct timetable *timetable)
 {
     return timetable->store.path;
+}
+
+enum subtx_status timetable_check_project(const struct timetable *timetable,
+                                          struct subtx_error *err)
+{
+    const char *root = subtx_journal_root(timetable->store.journal);
+    struct stat opened;
+    struct stat now;
+    if (fstat(journal_root_fd(timetable->store.journal), &opened) == 0 && stat(root, &now) == 0 &&
+        opened.st_dev == now.st_dev && opened.st_ino == now.st_ino)
+        return SUBTX_OK;
+    return error_set(err, SUBTX_CONFLICT, "project_moved",
+                     "%s is no longer the project's folder, so no task can run; start "
+                     "`subtx serve` again where the project is now",
+                     root);
 }
 
 int timetable_fd(const struct timetable *timetable)

@@ -29,6 +29,10 @@ void timetable_close(struct timetable *timetable);
 const char *timetable_path(const struct timetable *timetable);
 int timetable_fd(const struct timetable *timetable);
 
+/* SUBTX_CONFLICT ("project_moved") if the project is no longer at the path where it was opened. */
+MUST_CHECK enum subtx_status timetable_check_project(const struct timetable *timetable,
+                                                     struct subtx_error *err);
+
 /* Gives the task its id and its number. */
 MUST_CHECK enum subtx_status timetable_add(struct timetable *timetable, struct scheduled *task,
                                            struct arena *arena, struct subtx_error *err);

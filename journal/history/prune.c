@@ -10,6 +10,7 @@
 
 enum {
     DAY_MS = 24 * 60 * 60 * 1000,
+    DEFAULT_DAYS = 30,
     TRIM_AT_ONCE = 16,
     PRUNE_AT_ONCE = 256,
 };
@@ -17,6 +18,7 @@ enum {
 struct pass {
     const struct subtx_journal *journal;
     bool everything;
+    bool unasked; /* no limit was set, and nobody asked for pruning */
     uint64_t limit;
     uint64_t removed;
     struct arena arena;
@@ -85,25 +87,62 @@ static enum subtx_status is_being_reversed(struct records *records, uint64_t num
     return SUBTX_OK;
 }
 
+/* Whether it may be all that is left of a file that was deleted, or of work that never landed. */
+static enum subtx_status holds_only_copy(struct records *records, const struct header *header,
+                                         bool *holds, struct subtx_error *err)
+{
+    if (header->phase == PHASE_ROLLED_BACK) {
+        *holds = header->purpose == PURPOSE_WORK && header->has_work &&
+                 header->standing != STANDING_REDONE;
+        return SUBTX_OK;
+    }
+    AUTO(arena_release) struct arena arena = {0};
+    struct list steps = {0};
+    if (header->standing != STANDING_UNDONE)
+        TRY(steps_get(records, header, &arena, &steps, err));
+    for (size_t i = 0; i < steps.count; i++)
+        *holds |= step_is_work(steps.items[i]) && step_action(steps.items[i]) == STEP_DELETE;
+    return SUBTX_OK;
+}
+
+static bool is_due(const struct subtx_journal *journal, int64_t age_ms, uint64_t stored_bytes)
+{
+    uint64_t days = journal->history_days > 0 ? journal->history_days : DEFAULT_DAYS;
+    return (age_ms > 0 && (uint64_t)(age_ms / DAY_MS) >= days) ||
+           (journal->history_bytes > 0 && stored_bytes > journal->history_bytes);
+}
+
 static enum subtx_status forget_due(struct records *records, void *context, struct subtx_error *err)
 {
     struct pass *pass = context;
     pass->removed = 0;
     uint64_t last = 0;
+    uint64_t spared = 0;
     TRY(counter_add(records, COUNTER_ENDED, 0, &last, err));
-    struct scan scan = {.prefix = key_of(TABLE_ENDED)};
-    while (pass->removed < pass->limit && records_next(records, &scan, err)) {
+    /* What was spared is not looked at again, so that the cost does not grow with it. */
+    if (pass->unasked)
+        TRY(counter_add(records, COUNTER_SPARED, 0, &spared, err));
+    struct scan scan = {.prefix = key_of(TABLE_ENDED), .key = key_numbered(TABLE_ENDED, spared)};
+    for (uint64_t kept = 0;
+         pass->removed + kept < pass->limit && records_next(records, &scan, err);) {
         struct header header;
         uint64_t bytes = 0;
         TRY(history_header_at(records, &scan, &pass->arena, &header, err));
         if (!header_is_final(&header))
             continue;
-        int64_t age_days = (clock_wall_ms() - settled_ms(&scan, &header)) / DAY_MS;
         TRY(counter_add(records, COUNTER_BYTES, 0, &bytes, err));
-        bool due = (age_days > 0 && (uint64_t)age_days >= pass->journal->history_days) ||
-                   bytes > pass->journal->history_bytes;
+        bool due = is_due(pass->journal, clock_wall_ms() - settled_ms(&scan, &header), bytes);
         if (!pass->everything && (!due || header.end_order == last))
             break;
+        bool only_copy = false;
+        if (pass->unasked)
+            TRY(holds_only_copy(records, &header, &only_copy, err));
+        if (only_copy) {
+            TRY(counter_add(records, COUNTER_SPARED, (int64_t)(header.end_order - spared), &spared,
+                            err));
+            kept++;
+            continue;
+        }
         bool reversed = false;
         TRY(is_being_reversed(records, header.number, &reversed, err));
         if (reversed)
@@ -133,6 +172,7 @@ static enum subtx_status run_pass(struct pass *pass, database_work *work, struct
 void history_trim(struct subtx_journal *journal)
 {
     AUTO(pass_release) struct pass pass = {.journal = journal, .limit = TRIM_AT_ONCE};
+    pass.unasked = journal->history_days == 0 && journal->history_bytes == 0;
     struct subtx_error ignored;
     run_pass(&pass, forget_due, &ignored);
 }

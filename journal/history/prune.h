@@ -8,7 +8,10 @@
 
 #include "journal/base/error.h"
 
-/* After each transaction: a few at a time, never the one that ended last, and without complaint. */
+/*
+ * After each transaction: a few at a time, never the one that ended last, and without complaint.
+ * Unless the journal was given a limit, it spares those that deleted a file or never landed.
+ */
 void history_trim(struct subtx_journal *journal);
 
 struct pruning {

@@ -8,6 +8,11 @@
 
 #include <errno.h>
 
+enum {
+    BLOCK_BYTES = 512,
+    USAGE_DEPTH = 64,
+};
+
 struct auditor {
     struct audit audit;
     const char *path;
@@ -148,10 +153,30 @@ static enum subtx_status check_indexes(struct records *records, void *arena,
     return headers_get_active(records, arena, &headers, err);
 }
 
+/* As du counts. What cannot be looked at, such as a running command's files, counts as nothing. */
+static uint64_t disk_usage(int dir_fd, unsigned depth)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    if (dir_fd < 0 || depth == 0 || os_list(dir_fd, &arena, &entries) < 0)
+        return 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        struct statx info;
+        if (os_stat(dir_fd, entry->name, &info) == 0)
+            bytes += info.stx_blocks * BLOCK_BYTES;
+        AUTO_CLOSE int fd = S_ISDIR(entry->type) ? os_open_directory(dir_fd, entry->name) : -1;
+        bytes += disk_usage(fd, depth - 1);
+    }
+    return bytes;
+}
+
 static enum subtx_status audit_all(struct auditor *auditor, struct subtx_error *err)
 {
     TRY(store_open(&auditor->store, auditor->path, STORE_EXISTING, err));
     struct database *database = auditor->store.database;
+    auditor->audit.disk_bytes = disk_usage(auditor->store.fd, USAGE_DEPTH);
     TRY(database_check(database, err));
     TRY(database_read(database, check_indexes, &auditor->arena, err));
     for (;;) {

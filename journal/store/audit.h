@@ -1,4 +1,4 @@
-/* audit.h: checking a whole store. Nothing in it is changed. */
+/* audit.h: checking a whole store. Nothing in it is repaired. */
 #ifndef JOURNAL_STORE_AUDIT_H
 #define JOURNAL_STORE_AUDIT_H
 
@@ -11,6 +11,7 @@ struct audit {
     uint64_t running;
     uint64_t waiting; /* for recovery, or for an answer */
     uint64_t blobs;
+    uint64_t disk_bytes; /* of the whole folder */
 };
 
 /*

@@ -1,6 +1,6 @@
 /*
- * schema.h: the journal's records, format 1. Fields are encoded as in codec.h; N is a
- * transaction's number. A change here needs a new format number and a migration.
+ * schema.h: the journal's records, format 2. Fields are encoded as in codec.h; N is a
+ * transaction's number. Once a format is released, a change here needs a new one (migrate.h).
  *
  *     A N          an open or unrecovered transaction -> the one whose claim it waits for, or 0
  *     B hash       contents (blob.h);  B hash N: transaction N uses them
@@ -8,7 +8,6 @@
  *     E order      the order of ending -> N, and the time in ms when the outcome was stored
  *     I id         -> N
  *     K name       a counter
- *     P            the project's path
  *     R N          the report of an ended transaction (report.h)
  *     S N index    a step
  *     T N          a transaction's header
@@ -21,7 +20,7 @@
 #include "journal/store/database.h"
 
 enum {
-    SCHEMA_FORMAT = 1,
+    SCHEMA_FORMAT = 2,
 };
 
 enum table {
@@ -31,7 +30,6 @@ enum table {
     TABLE_ENDED = 'E',
     TABLE_IDS = 'I',
     TABLE_COUNTERS = 'K',
-    TABLE_PROJECT = 'P',
     TABLE_REPORTS = 'R',
     TABLE_STEPS = 'S',
     TABLE_HEADERS = 'T',
@@ -42,6 +40,7 @@ enum table {
 #define COUNTER_ACTIVE "active"   /* so that a lost A record is noticed */
 #define COUNTER_ENDED "ended"     /* the last place in the order of ending */
 #define COUNTER_COMMITS "commits" /* that changed something */
+#define COUNTER_SPARED "spared"   /* the last place in that order that trimming has spared */
 #define COUNTER_BYTES "bytes"     /* of all stored contents */
 
 /* Adds `change`, which may be 0, and gives the result unless `value` is NULL. */

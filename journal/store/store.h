@@ -5,6 +5,7 @@
  *     receipt              the number of the last commit to them
  *     blobs/HASH           contents too large for a record (blob.h)
  *     owners               byte N is locked by the live owner of transaction N, byte 0 by recovery
+ *     project              the folder that it belongs to (locate.h)
  *     work/N/              files that last only as long as that owner
  *     reserve              disk space to free for a rollback
  *
@@ -27,21 +28,16 @@ struct store {
         .fd = -1, .owners_fd = -1 \
     }
 
-/* Where the store of the project at `root`, an absolute path, belongs. The caller frees it. */
-MUST_CHECK enum subtx_status store_locate(const char *home, const char *root, char **path,
-                                          struct subtx_error *err);
-/* SUBTX_INVALID ("store_in_project") if `path` lies in the project. */
-MUST_CHECK enum subtx_status store_check_outside(const char *path, const char *root,
-                                                 struct subtx_error *err);
-/* Whether store_locate() could have given this last component. */
-bool store_name_is_valid(const char *name);
+/* A descriptor of the folder at `path`, made with its parents at need; or a negative errno value.
+ */
+MUST_CHECK int store_make_folder(const char *path);
 
 enum store_mode {
     STORE_EXISTING, /* SUBTX_NOT_FOUND ("no_store") if there is none */
     STORE_CREATE,
 };
 
-/* Close the store even after a failure. */
+/* Brings an older store up to date (migrate.h). Close the store even after a failure. */
 MUST_CHECK enum subtx_status store_open(struct store *store, const char *path, enum store_mode mode,
                                         struct subtx_error *err);
 void store_close(struct store *store);

@@ -147,11 +147,6 @@ static enum subtx_status write_intent(struct records *records, void *context,
     TRY(claims_check(records, start->transaction, start->claims, err));
     TRY(take_number(records, start, err));
 
-    struct key project = key_of(TABLE_PROJECT);
-    TRY(records_get(records, &project, &found, err));
-    if (!found.data)
-        TRY(records_put(records, &project, bytes_of(start->transaction->journal->tree.path), err));
-
     struct key active = key_numbered(TABLE_ACTIVE, header->number);
     header->started_ms = header->updated_ms;
     TRY(records_put_number(records, &id, header->number, err));

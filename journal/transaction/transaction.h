@@ -49,7 +49,7 @@
 struct subtx_journal {
     struct tree tree;
     struct store store;
-    uint64_t history_days;
+    uint64_t history_days; /* each is 0 unless it was set */
     uint64_t history_bytes;
 };
 

@@ -236,7 +236,8 @@ class Choices(HeldFilesTest):
         self.assert_file("clean", CHILDS)
 
     def test_in_a_replaced_root_every_path_is_held(self):
-        shutil.copytree(self.root.rename(self.base / "old"), self.root)
+        (self.base / "far").mkdir()
+        shutil.copytree(self.root.rename(self.base / "far" / "old"), self.root)
         copy = self.snapshot()
         refusal = self.subtx_json("recover", "--keep", "job", status=2)
         self.assertEqual(refusal["error"]["code"], "root_replaced")
@@ -245,7 +246,7 @@ class Choices(HeldFilesTest):
         self.subtx("recover", "--choice", "merge")
         self.assert_files(PERSONS, PERSONS, PERSONS)
         self.assert_file("clean", ORIGINAL)
-        self.assert_file("../old/clean", CHILDS)
+        self.assert_file("../far/old/clean", CHILDS)
 
     def test_status_all_finds_a_moved_project_which_recovers_once_it_is_back(self):
         moved = self.root.rename(self.base / "moved")
@@ -336,12 +337,3 @@ class AfterTheLastCall(SharedTreeTest):
         (self.root / "new").unlink()
         self.subtx("redo")
         self.assert_file("new", "child")
-
-    def test_a_project_that_was_moved_says_where_to_recover_it(self):
-        self.crash(write("new", "child"))
-        former, self.root = self.root, self.root.rename(self.base / "moved")
-        for command in "status", "recover":
-            self.assertIn(f"move it back to {former}", self.subtx(command, status=3).stdout)
-            self.assertEqual(self.subtx_json(command, status=3)["moved_from"], str(former))
-        self.assertEqual(self.subtx("recover", "--quiet").stdout, "")
-        self.assertIn(str(former), self.apply([write("other")])["notes"][0])

@@ -13,16 +13,36 @@ from support.harness import REPOSITORY, ProjectTest
 @unittest.skipUnless(
     sys.byteorder == "little" and sys.maxsize > 2**32, "LMDB's files are not portable to this CPU"
 )
-class FormatOneTest(ProjectTest):
-    def setUp(self):
-        super().setUp()
-        archive = REPOSITORY / "tests" / "fixtures" / "store-format-1.tar.xz"
+class ArchiveTest(ProjectTest):
+    def unpack(self, name):
+        archive = REPOSITORY / "tests" / "fixtures" / name
         subprocess.run(["tar", "-xmf", archive, "--no-same-owner"], cwd=self.base, check=True)
         self.store.mkdir()
         (self.base / "store").rename(Path(self.subtx_json("doctor")["store"]))
         # The archive's history only gets older.
         config = {"history": {"days": 365_000}}
         self.write(self.home / ".config" / "subtx" / "config.json", json.dumps(config))
+
+
+class HeldTest(ArchiveTest):
+    def test_what_was_held_stays_claimed_and_can_be_answered(self):
+        self.unpack("store-format-1-held.tar.xz")
+        (crashed,) = self.subtx_json("status", status=3)["transactions"]
+        self.assertEqual((crashed["id"], crashed["state"]), ("crashed", "unrecovered"))
+        refused = self.apply([write("unfinished.txt")], status=2)
+        self.assertEqual(refused["error"]["code"], "claimed")
+        self.subtx("recover", "--choice", "merge")
+        self.assert_file("unfinished.txt", "first\na\nb\ntheirs\n")
+        self.subtx("redo", "crashed")
+        self.assert_file("unfinished.txt", "half done\na\nb\ntheirs\n")
+        self.assert_file("large.txt", "0" * 1_100_000)
+        self.assertEqual(self.subtx_json("doctor")["checks"][0]["status"], "ok")
+
+
+class FormatOneTest(ArchiveTest):
+    def setUp(self):
+        super().setUp()
+        self.unpack("store-format-1.tar.xz")
 
     def test_it_is_intact(self):
         checks = {check["name"]: check["message"] for check in self.subtx_json("doctor")["checks"]}

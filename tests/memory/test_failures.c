@@ -11,6 +11,7 @@
 #include "journal/scope/scope.h"
 #include "journal/store/audit.h"
 #include "journal/store/blob.h"
+#include "journal/store/locate.h"
 #include "journal/transaction/siblings.h"
 #include "tests/memory/allocator.h"
 #include "tests/support/git.h"
@@ -361,9 +362,10 @@ static void check_store(void)
 {
     struct subtx_error err;
     struct audit audit;
-    AUTO_FREE char *root = realpath(".", NULL);
+    AUTO(tree_close) struct tree project = TREE_CLOSED;
     AUTO_FREE char *path = NULL;
-    assert_ok(store_locate(getenv("SUBTX_HOME"), root, &path, &err));
+    assert_ok(tree_open(&project, ".", &err));
+    assert_ok(store_locate(getenv("SUBTX_HOME"), &project, STORE_EXISTING, &path, &err));
     assert_ok(store_audit(path, &audit, &err));
     assert_int_equal(audit.running, 0);
 }

@@ -117,11 +117,12 @@ static void a_fresh_clone_says_nothing_of_the_last_steps_in_the_real_project(voi
 {
     write_file("a", "old");
     project_crash("dead", "write a ours");
-    in_parent(*state, "mv \"$root\" away && mkdir \"$root\" && printf old >\"$root/a\"");
+    in_parent(*state,
+              "mkdir far && mv \"$root\" far/away && mkdir \"$root\" && printf old >\"$root/a\"");
     AUTO_RECOVERY in_clone = answer(SUBTX_CHOICE_DEFER);
     assert_list(in_clone->unrecovered, "a");
 
-    in_parent(*state, "rm -r \"$root\" && mv away \"$root\"");
+    in_parent(*state, "rm -r \"$root\" && mv far/away \"$root\"");
     AUTO_RECOVERY back = answer(SUBTX_CHOICE_DEFER);
     assert_list(back->restored, "a");
     assert_file("a", "old");
@@ -132,29 +133,12 @@ static void work_that_was_answered_in_a_fresh_clone_can_be_redone_there(void **s
     struct subtx_error err;
     write_file("a", "old");
     project_crash("dead", "write a ours");
-    in_parent(*state, "mv \"$root\" away && mkdir \"$root\" && printf old >\"$root/a\"");
+    in_parent(*state, "rm -r \"$root\" && mkdir \"$root\" && printf old >\"$root/a\"");
     AUTO_RECOVERY recovery = answer(SUBTX_CHOICE_KEEP);
     assert_int_equal(recovery->finished.count, 1);
     AUTO_JOURNAL journal = project_open();
     assert_ok(project_redo(journal, "dead", &err));
     assert_file("a", "ours");
-}
-
-static void a_moved_project_can_tell_where_its_crashed_work_is_recorded(void **state)
-{
-    const struct fixture *fixture = *state;
-    struct subtx_error err;
-    AUTO(arena_release) struct arena arena = {0};
-    const char *former = "";
-    project_crash("dead", "write a ours");
-    assert_ok(journal_find_former_root(NULL, ".", &arena, &former, &err));
-    assert_null(former);
-
-    in_parent(fixture, "mv \"$root\" away && mkdir other \"$root\"");
-    assert_ok(journal_find_former_root(NULL, "../other", &arena, &former, &err));
-    assert_null(former);
-    assert_ok(journal_find_former_root(NULL, "../away", &arena, &former, &err));
-    assert_string_equal(former, fixture->root);
 }
 
 static void a_checkpoint_keeps_the_last_step_for_redo_whatever_becomes_of_its_file(void **state)
@@ -187,7 +171,6 @@ int main(void)
         fixture_test(an_answer_that_the_store_cannot_serve_is_not_tried_for_ever),
         fixture_test(a_fresh_clone_says_nothing_of_the_last_steps_in_the_real_project),
         fixture_test(work_that_was_answered_in_a_fresh_clone_can_be_redone_there),
-        fixture_test(a_moved_project_can_tell_where_its_crashed_work_is_recorded),
         fixture_test(a_checkpoint_keeps_the_last_step_for_redo_whatever_becomes_of_its_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -70,7 +70,7 @@ const struct command command_gc = {
     .synopsis = "[--everything]",
     .summary = "prune old history and give its disk space back",
     .description = "Drops the oldest ended transactions while history is past its age (30 days) "
-                   "or its size (2 GiB), which the config file can change, and gives the store's "
+                   "or a size, both of which the config file can set, and gives the store's "
                    "unused space back to the file system. Open and unrecovered transactions are "
                    "never dropped.",
     .examples = {"subtx gc", "subtx gc --everything --json"},

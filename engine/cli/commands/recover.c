@@ -100,7 +100,6 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
     options.paths = list_view(&given->paths);
     options.keep_id = given->keep;
     options.flags = given->dry_run ? SUBTX_RECOVER_DRY_RUN : 0;
-    invocation->request.opens_no_other_store = invocation->quiet; /* as in a shell's hook */
     struct dialogue dialogue;
     if (!given->choice && !given->dry_run)
         TRY(foreground_offer_dialogue(invocation, &dialogue, &options, err));

@@ -90,14 +90,18 @@ struct subtx_journal_options {
     const char *home;
     uint64_t flags;
     /*
-     * As transactions end, the oldest ended ones are pruned: past this age (30), and while stored
-     * contents pass this size (2 GiB). UINT64_MAX is no limit.
+     * As transactions end, the oldest ended ones are pruned: past this age, and while stored
+     * contents pass this size. UINT64_MAX is no limit. With neither set, they are pruned after 30
+     * days, except those that deleted a file or never landed.
      */
     uint64_t history_days;
     uint64_t history_bytes;
 };
 
-/* Opens the project's store, creating it if need be. One inside the project is refused. */
+/*
+ * Opens the project's store, creating it if need be. One inside the project is refused. The store
+ * follows a folder that is renamed, and one of an older format is upgraded.
+ */
 SUBTX_API enum subtx_status subtx_journal_open(const struct subtx_journal_options *options,
                                                struct subtx_journal **journal,
                                                struct subtx_error *err);
