@@ -14,6 +14,7 @@ enum {
 struct subtx_answer {
     struct buffer text; /* as given, but not much past the limit */
     size_t given_bytes;
+    bool for_script; /* the call that it answers was prepared by a person, not made by a model */
 };
 
 void answer_release(struct subtx_answer *answer);

@@ -10,6 +10,7 @@ const char *subtx_reason_name(enum subtx_reason reason)
         [SUBTX_REASON_CANCELLED] = "cancelled", [SUBTX_REASON_FAILED] = "failed",
         [SUBTX_REASON_TIMEOUT] = "timeout",     [SUBTX_REASON_TOKEN_CAP] = "token_cap",
         [SUBTX_REASON_DENIED] = "denied",       [SUBTX_REASON_VERIFY_FAILED] = "verify_failed",
+        [SUBTX_REASON_GAVE_UP] = "gave_up",
     };
     return names[(size_t)reason < COUNT_OF(names) ? reason : SUBTX_REASON_FAILED];
 }

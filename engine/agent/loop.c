@@ -1,6 +1,7 @@
 /* loop.c: the bounded loop. Request a turn, run its calls in order, repeat until it has none. */
 #include "engine/agent/answer.h"
 #include "engine/agent/child.h"
+#include "engine/agent/give_up.h"
 #include "engine/agent/prompt.h"
 #include "engine/text/space.h"
 #include "journal/os/clock.h"
@@ -18,12 +19,15 @@ struct loop {
     struct subtx_child *child;
     const struct subtx_task *task;
     const struct subtx_dispatcher *dispatcher;
+    struct subtx_tools tools; /* the dispatcher's, and perhaps give_up */
+    bool may_give_up;
     struct budget *budget;
     struct budget at_start;
     int64_t started_ms;
     uint64_t max_steps;
     enum subtx_reason reason;
     bool turn_is_sound; /* every call of the current turn has well-formed arguments */
+    bool turn_is_scripted;
     bool finished;
 };
 
@@ -157,6 +161,20 @@ static enum subtx_status check_stop(const struct subtx_turn *turn, struct subtx_
     }
 }
 
+static void announce_retry(void *loop, const char *line)
+{
+    announce(loop, (struct subtx_event){.kind = SUBTX_EVENT_RETRYING, .text = line});
+}
+
+static enum subtx_status set_reply(struct subtx_child *child, const struct buffer *text,
+                                   struct subtx_error *err)
+{
+    buffer_resize(&child->reply, 0);
+    child->result.reply_truncated =
+        append_model_text(&child->reply, buffer_bytes(text), CHILD_REPLY_LIMIT_BYTES);
+    return text->failed || child->reply.failed ? error_memory(err) : SUBTX_OK;
+}
+
 static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn,
                                       struct subtx_error *err)
 {
@@ -166,7 +184,7 @@ static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn
     struct subtx_prompt prompt = {
         .system = child->prompt,
         .messages = conversation_messages(&child->conversation),
-        .tools = loop->dispatcher->tools,
+        .tools = loop->tools,
         .deadline_ms = loop->budget->deadline_ms,
         .cancel = loop->task->cancel,
     };
@@ -177,12 +195,12 @@ static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn
         child->provider.complete(child->provider.context, &prompt, turn, err);
     charge(loop->budget, &prompt, turn);
     TRY(check_interruption(loop, err));
+    if (status == SUBTX_TIMEOUT) /* it saw that the wait would outlast the deadline */
+        loop->reason = SUBTX_REASON_TIMEOUT;
     TRY(status);
 
-    buffer_resize(&child->reply, 0);
-    child->result.reply_truncated =
-        append_model_text(&child->reply, buffer_bytes(&turn->text), CHILD_REPLY_LIMIT_BYTES);
-    if (turn_failed(turn) || child->reply.failed)
+    TRY(set_reply(child, &turn->text, err));
+    if (turn_failed(turn))
         return error_memory(err);
     return check_stop(turn, err);
 }
@@ -213,6 +231,23 @@ static void record_name(struct subtx_child *child, const char *name)
     list_add(&child->tool_names, arena, arena_bytes(arena, kept));
 }
 
+static enum subtx_status give_up(struct loop *loop, const struct subtx_call *call,
+                                 struct subtx_error *err)
+{
+    /* A teammate's conversation goes on with its next task. */
+    const char *answer = "You gave up, so the task has ended as not done.";
+    conversation_add_answer(&loop->child->conversation, call, answer, SUBTX_CALL_DONE);
+    announce(loop, (struct subtx_event){
+                       .kind = SUBTX_EVENT_ANSWERED, .text = answer, .calls = {&call, 1}});
+
+    AUTO(buffer_release) struct buffer reason = {0};
+    give_up_append_reason(call, &reason);
+    if (!text_is_blank(buffer_text(&reason)))
+        TRY(set_reply(loop->child, &reason, err));
+    loop->reason = SUBTX_REASON_GAVE_UP;
+    return error_set(err, SUBTX_PROVIDER, "gave_up", "the child gave up on the task");
+}
+
 static enum subtx_status run_call(struct loop *loop, const struct subtx_call *call,
                                   const char *ending, struct subtx_error *err)
 {
@@ -220,8 +255,10 @@ static enum subtx_status run_call(struct loop *loop, const struct subtx_call *ca
     record_name(loop->child, call->name);
     struct subtx_event event = {.kind = SUBTX_EVENT_CALLING, .calls = {&call, 1}};
     announce(loop, event);
+    if (loop->may_give_up && give_up_is_called(call))
+        return give_up(loop, call, err);
 
-    AUTO(answer_release) struct subtx_answer answer = {0};
+    AUTO(answer_release) struct subtx_answer answer = {.for_script = loop->turn_is_scripted};
     event.verdict = dispatch(loop, call, &answer);
     AUTO(buffer_release) struct buffer text = {0};
     answer_render(&answer, ending, &text);
@@ -245,6 +282,7 @@ static enum subtx_status run_calls(struct loop *loop, const struct subtx_turn *t
     announce(loop, (struct subtx_event){.kind = SUBTX_EVENT_CALLS,
                                         .text = buffer_text(&loop->child->reply),
                                         .calls = calls});
+    loop->turn_is_scripted = turn->scripted;
     loop->turn_is_sound = true;
     for (size_t i = 0; i < calls.count && loop->turn_is_sound; i++)
         loop->turn_is_sound = call_check_arguments(calls.items[i], err) == SUBTX_OK;
@@ -290,7 +328,7 @@ static enum subtx_status step(struct loop *loop, struct subtx_error *err)
     TRY(check_caps(loop, err));
     take_messages(loop, false);
 
-    AUTO(turn_release) struct subtx_turn turn = {0};
+    AUTO(turn_release) struct subtx_turn turn = {.retrying = announce_retry, .context = loop};
     TRY(request_turn(loop, &turn, err));
     conversation_add_turn(&loop->child->conversation, &turn);
     if (turn.calls.count > 0)
@@ -318,7 +356,8 @@ static void introduce_task(const struct loop *loop)
     if (child->prompt) {
         prompt_next_task(loop->max_steps, news ? guidance : NULL, &text);
     } else {
-        prompt_system(loop->max_steps, guidance, child->system, &text);
+        prompt_system(loop->max_steps, loop->may_give_up ? PROMPT_GIVE_UP : NULL, guidance,
+                      child->system, &text);
         child->prompt = arena_text(arena, buffer_text(&text));
         buffer_resize(&text, 0);
     }
@@ -334,12 +373,14 @@ const struct subtx_result *child_run(struct subtx_child *child, const struct sub
         .child = child,
         .task = task,
         .dispatcher = task->dispatcher,
+        .tools = task->dispatcher->tools,
         .budget = budget,
         .at_start = *budget,
         .started_ms = clock_monotonic_ms(),
         .max_steps = task->max_steps ? task->max_steps : CHILD_DEFAULT_STEPS,
         .reason = SUBTX_REASON_FAILED,
     };
+    loop.may_give_up = give_up_offer(&loop.tools, &child->conversation.arena);
     introduce_task(&loop);
     child->result = (struct subtx_result){0};
     child->tool_names = (struct list){0};

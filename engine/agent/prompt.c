@@ -19,8 +19,8 @@ static void append_section(struct buffer *text, const char *section)
         buffer_printf(text, "\n\n%s", section);
 }
 
-void prompt_system(uint64_t max_steps, const char *guidance, const char *system,
-                   struct buffer *text)
+void prompt_system(uint64_t max_steps, const char *way_out, const char *guidance,
+                   const char *system, struct buffer *text)
 {
     buffer_printf(
         text,
@@ -32,8 +32,9 @@ void prompt_system(uint64_t max_steps, const char *guidance, const char *system,
         "error says what to do instead; do not repeat it unchanged.\n\n"
         "Finish with a reply that has no tool calls. That takes a step too, and if your steps run "
         "out before it, the task fails. It is all that your parent sees: say briefly what you did "
-        "or found, and what you could not do.",
+        "or found.",
         max_steps);
+    append_section(text, way_out);
     append_section(text, guidance);
     append_section(text, system);
 }
@@ -53,8 +54,8 @@ struct steps_notice prompt_steps_left(uint64_t steps)
     struct steps_notice notice;
     if (steps == 1)
         snprintf(notice.text, sizeof notice.text,
-                 "\n\n[1 step remains. Give your final reply now, with no tool calls, or the task "
-                 "fails.]");
+                 "\n\n[1 step remains. Give your final reply now, with no tool calls, if the task "
+                 "is done; if it is not, give up.]");
     else
         snprintf(notice.text, sizeof notice.text,
                  "\n\n[%" PRIu64 " steps remain, your final reply included.]", steps);

@@ -15,6 +15,11 @@ struct subtx_turn {
     uint64_t output_tokens;
     uint64_t unreported_tokens; /* spent but in neither count; they count towards the cap */
     enum subtx_stop stop;
+    bool scripted; /* a person prepared it */
+
+    /* Optional, from whoever asks for the turn: gets a line before each wait for the server. */
+    void (*retrying)(void *context, const char *line);
+    void *context;
 };
 
 /* Leaves the turn empty, so it also serves to start again before a retry. */

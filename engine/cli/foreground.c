@@ -22,7 +22,7 @@ struct display {
 void event_append_line(const cJSON *event, struct buffer *line)
 {
     int indent = 2 * (int)json_integer(event, "depth", 1);
-    if (json_string_is(event, "event", "calling"))
+    if (json_string_is(event, "event", "calling") || json_string_is(event, "event", "retrying"))
         buffer_printf(line, "%*s%s\n", indent, "", json_string(event, "summary"));
     else if (json_string_is(event, "event", "answered") && json_string(event, "message"))
         buffer_printf(line, "%*s  refused: %s\n", indent, "", json_string(event, "message"));

@@ -95,13 +95,47 @@ static bool is_anthropic(const char *model)
     return model && bytes_start_with(bytes_of(model), bytes_of("anthropic/"));
 }
 
-/* The file's server is for the file's model: another vendor's key must not be sent there. */
-static bool server_applies(const struct config *config, const char *model)
+static bool is_same(const char *a, const char *b)
 {
-    const char *configured = json_string(config->json, "model");
-    if (configured && is_anthropic(configured) != is_anthropic(model))
-        return false;
-    return !environment(is_anthropic(model) ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL");
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/*
+ * The file's settings for its model and its server are not for another that a flag or a variable
+ * chose. `given` is the request as it was before the file was read.
+ */
+static void drop_misplaced(const struct config *config, const struct request *given,
+                           struct request *request)
+{
+    const char *model = json_string(config->json, "model");
+    const char *url = json_string(config->json, "base_url");
+    if (model && !is_same(model, request->model)) {
+        request->effort = given->effort;
+        request->max_output_tokens = given->max_output_tokens;
+        request->max_output_field = given->max_output_field;
+    }
+
+    bool other_vendor = model && is_anthropic(model) != is_anthropic(request->model);
+    const char *variable_url =
+        environment(is_anthropic(request->model) ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL");
+    if (other_vendor || variable_url)
+        request->base_url = given->base_url;
+
+    const char *meant = url ? url : variable_url;
+    const char *used = request->base_url ? request->base_url : variable_url;
+    if (other_vendor || ((model || url) && !is_same(meant, used)))
+        request->key_env = given->key_env;
+}
+
+static enum subtx_status note_key_variables(const struct config *config, struct request *request,
+                                            struct subtx_error *err)
+{
+    const char *names[] = {request->key_env, json_string(config->json, "key_env")};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (names[i] && !list_add(&request->key_variables, &request->arena,
+                                  arena_text(&request->arena, names[i])))
+            return error_memory(err);
+    return SUBTX_OK;
 }
 
 static enum subtx_status fill_history(const struct config *config, struct request *request,
@@ -123,13 +157,13 @@ static enum subtx_status fill_history(const struct config *config, struct reques
 static enum subtx_status fill_from_file(const struct config *config, struct request *request,
                                         struct subtx_error *err)
 {
-    const char *given_url = request->base_url;
+    const struct request given = *request;
     for (const struct flag_group *const *group = request_flag_groups; *group; group++)
         for (const struct flag *flag = (*group)->flags; flag->name; flag++)
             if (flag->configurable && !flag_is_set(flag, request))
                 TRY(flag_read_json(flag, config->json, &request->arena, request, err));
-    if (!server_applies(config, request->model))
-        request->base_url = given_url;
+    drop_misplaced(config, &given, request);
+    TRY(note_key_variables(config, request, err));
     return fill_history(config, request, err);
 }
 

@@ -348,7 +348,7 @@ static void take_event(struct jobs *jobs, struct job *job, struct bytes text)
     const struct step *step = job->steps;
     const char *summary = json_string(event, "summary");
     int64_t now_ms = clock_monotonic_ms();
-    if (!step || !step->call || !summary || !json_string_is(event, "event", "calling") ||
+    if (!step || !step->call || !summary ||
         (step->tool->kind == MCP_APPLY && now_ms - job->progress_ms < PROGRESS_PAUSE_MS))
         return;
     mcp_call_progress(step->call, summary);

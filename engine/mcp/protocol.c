@@ -4,6 +4,7 @@
 
 #define META_PREFIX "io.modelcontextprotocol/"
 #define STATELESS_VERSION "2026-07-28"
+#define OPTIONAL_ID_VERSION "2025-11-25" /* and later ones; versions sort as text */
 #define BATCHING_VERSION "2025-03-26"
 
 /* Newest first. */
@@ -179,6 +180,7 @@ static void initialize(const struct message *message)
     struct mcp_session *session = message->session;
     const char *version = handshake_version(json_string(message->rpc->params, "protocolVersion"));
     session->peer.allows_batches = version && strcmp(version, BATCHING_VERSION) == 0;
+    session->peer.needs_ids = version && strcmp(version, OPTIONAL_ID_VERSION) < 0;
     struct buffer *out = open_result(&message->rpc->address, message->stateless);
     json_put_string(out, "protocolVersion", version ? version : handshake_versions[0]);
     put_server_info(out, "serverInfo");

@@ -63,7 +63,8 @@ static struct buffer *open_reply(const struct rpc_address *to, const char *kind)
     struct buffer *out = buffer_for(to);
     json_open_object(out, NULL);
     json_put_string(out, "jsonrpc", "2.0");
-    json_put_raw(out, "id", to->id.size > 0 ? to->id : bytes_of("null"));
+    if (to->id.size > 0) /* unlike plain JSON-RPC, no version of MCP allows null */
+        json_put_raw(out, "id", to->id);
     json_open_object(out, kind);
     return out;
 }
@@ -98,6 +99,8 @@ void rpc_close(const struct rpc_address *to)
 
 void rpc_refuse(const struct rpc_address *to, enum rpc_code code, const char *format, ...)
 {
+    if (to->id.size == 0 && to->peer->needs_ids)
+        return;
     AUTO(buffer_release) struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);

@@ -22,6 +22,7 @@ enum rpc_code {
 struct rpc_peer {
     size_t message_limit_bytes;
     bool allows_batches;
+    bool needs_ids; /* it knows no error without an id, so none is sent if the id is unknown */
     /* Whole lines for the peer. Remove what has been sent; if `failed`, end the session. */
     struct buffer output;
 

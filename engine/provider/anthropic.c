@@ -1,5 +1,6 @@
 /* anthropic.c: Anthropic's Messages. */
 #include "engine/json/writer.h"
+#include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
 #include "engine/provider/protocol.h"
 #include "engine/text/space.h"
@@ -157,19 +158,6 @@ static void read_usage(struct reply *reply, const cJSON *usage)
     reply_count(&reply->cache_write_tokens, usage, "cache_creation_input_tokens");
 }
 
-static void read_stop_reason(struct reply *reply, const cJSON *holder)
-{
-    if (json_string_is(holder, "stop_reason", "max_tokens") ||
-        json_string_is(holder, "stop_reason", "model_context_window_exceeded"))
-        reply_stop(reply, SUBTX_STOP_LENGTH);
-    else if (json_string_is(holder, "stop_reason", "refusal"))
-        reply_stop(reply, SUBTX_STOP_REFUSAL);
-    else if (json_string_is(holder, "stop_reason", "pause_turn"))
-        reply_stop(reply, SUBTX_STOP_PAUSE);
-    else if (json_string_is(holder, "stop_reason", "schema_enforcement_failed"))
-        reply_fail(reply, "provider_error", "the model's calls did not match their schemas");
-}
-
 static void read_event(struct reply *reply, const cJSON *event)
 {
     int64_t index = json_integer(event, "index", UNKNOWN);
@@ -181,7 +169,7 @@ static void read_event(struct reply *reply, const cJSON *event)
         read_usage(reply, json_member(json_member(event, "message"), "usage"));
     } else if (json_string_is(event, "type", "message_delta")) {
         read_usage(reply, json_member(event, "usage"));
-        read_stop_reason(reply, json_member(event, "delta"));
+        reply_end_as(reply, json_string(json_member(event, "delta"), "stop_reason"));
     } else if (json_string_is(event, "type", "message_stop")) {
         reply->may_end = reply->ended = true;
     } else if (json_string_is(event, "type", "error") || json_member(event, "error")) {
@@ -197,7 +185,7 @@ static void read_document(struct reply *reply, const cJSON *document)
     for (const cJSON *block = content ? content->child : NULL; block; block = block->next)
         start_block(reply, UNKNOWN, block);
     read_usage(reply, json_member(document, "usage"));
-    read_stop_reason(reply, document);
+    reply_end_as(reply, json_string(document, "stop_reason"));
     reply->may_end = cJSON_IsArray(content);
 }
 
@@ -223,9 +211,11 @@ static void put_native(struct buffer *native, const struct reply *reply)
 
 static const struct vendor vendor_anthropic = {
     .default_url = "https://api.anthropic.com",
+    .domain = "api.anthropic.com",
     .url_variable = "ANTHROPIC_BASE_URL",
     .key = {"ANTHROPIC_API_KEY", "x-api-key: "},
     .token = {"ANTHROPIC_AUTH_TOKEN", "Authorization: Bearer "},
+    .extras = {{"ANTHROPIC_WORKSPACE_ID", "anthropic-workspace-id: "}},
     .fixed_header = "anthropic-version: 2023-06-01",
 };
 

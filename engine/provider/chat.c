@@ -1,9 +1,15 @@
 /* chat.c: OpenAI's Chat Completions, and the many servers that come close to it. */
 #include "engine/json/writer.h"
+#include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
 #include "engine/provider/protocol.h"
 
 #include <string.h>
+
+enum {
+    /* The index of the PART_REASONING that Mistral sends, and wants back, as part of `content`. */
+    THINKING_IN_CONTENT = 2,
+};
 
 /* Requests */
 
@@ -24,8 +30,12 @@ static void put_assistant(struct buffer *out, const struct subtx_message *messag
 {
     json_open_object(out, NULL);
     json_put_string(out, "role", "assistant");
-    json_put_string(out, "content",
-                    *message->text || message->calls.count == 0 ? message->text : NULL);
+    bool has_content = false;
+    for (struct native_walk walk = {.message = message}; native_next(&walk);)
+        has_content |= !walk.call && bytes_start_with(walk.json, bytes_of("\"content\":"));
+    if (!has_content)
+        json_put_string(out, "content",
+                        *message->text || message->calls.count == 0 ? message->text : NULL);
     for (struct native_walk walk = {.message = message}; native_next(&walk);)
         if (!walk.call)
             json_put_raw(out, NULL, walk.json);
@@ -57,7 +67,8 @@ static void put_message(struct buffer *out, const struct subtx_message *message)
 static void put_request(struct buffer *out, const struct request_settings *settings,
                         const struct subtx_prompt *prompt)
 {
-    json_put_raw(out, "stream_options", bytes_of("{\"include_usage\":true}"));
+    if (!settings->omits_stream_options)
+        json_put_raw(out, "stream_options", bytes_of("{\"include_usage\":true}"));
     if (settings->effort && settings->nests_effort)
         put_wrapped(out, "reasoning", "effort", settings->effort);
     else if (settings->effort)
@@ -189,6 +200,18 @@ static void read_reasoning(struct reply *reply, const cJSON *delta)
     }
 }
 
+static void read_thinking(struct reply *reply, const cJSON *chunk)
+{
+    struct part *part = read_text(reply, PART_REASONING, THINKING_IN_CONTENT, "");
+    if (!part)
+        return;
+    const cJSON *piece = NULL;
+    cJSON_ArrayForEach (piece, json_member(chunk, "thinking")) {
+        reply_append(reply, &part->text, json_string(piece, "text"));
+    }
+    reply_append(reply, &part->signature, json_string(chunk, "signature"));
+}
+
 /* A delta, or a whole message. */
 static void read_message(struct reply *reply, const cJSON *message, bool whole)
 {
@@ -197,6 +220,8 @@ static void read_message(struct reply *reply, const cJSON *message, bool whole)
     cJSON_ArrayForEach (item, json_member(message, "content")) {
         if (json_string_is(item, "type", "text"))
             read_text(reply, PART_TEXT, 0, json_string(item, "text"));
+        else if (json_string_is(item, "type", "thinking"))
+            read_thinking(reply, item);
     }
     const char *refusal = json_string(message, "refusal");
     if (refusal && *refusal) {
@@ -211,22 +236,6 @@ static void read_message(struct reply *reply, const cJSON *message, bool whole)
         if (reply_failed(reply))
             return;
     }
-}
-
-static void read_finish_reason(struct reply *reply, const char *reason)
-{
-    if (!reason || !*reason)
-        return;
-    reply->may_end = true;
-    if (strcmp(reason, "length") == 0 || strcmp(reason, "model_length") == 0)
-        reply_stop(reply, SUBTX_STOP_LENGTH);
-    else if (strcmp(reason, "content_filter") == 0)
-        reply_stop(reply, SUBTX_STOP_REFUSAL);
-    else if (strcmp(reason, "error") == 0 || strcmp(reason, "abort") == 0 ||
-             strcmp(reason, "insufficient_system_resource") == 0)
-        reply_fail(reply, "provider_error", "it gave up on the turn (%s)", reason);
-    else
-        reply_stop(reply, SUBTX_STOP_END);
 }
 
 static const cJSON *first_choice(const cJSON *event)
@@ -251,13 +260,41 @@ static void read_event(struct reply *reply, const cJSON *event)
         read_message(reply, json_member(choice, "delta"), false);
     else if (reply->parts.count == 0)
         read_message(reply, json_member(choice, "message"), true);
-    read_finish_reason(reply, json_string(choice, "finish_reason"));
+    const char *reason = json_string(choice, "finish_reason");
+    reply->may_end |= reason && *reason;
+    reply_end_as(reply, reason);
 }
 
 static void read_document(struct reply *reply, const cJSON *document)
 {
     read_event(reply, document);
     reply->may_end = json_member(first_choice(document), "message") != NULL;
+}
+
+static void put_text_chunk(struct buffer *out, const struct part *part)
+{
+    json_open_object(out, NULL);
+    json_put_string(out, "type", "text");
+    pieces_put(out, "text", &part->text);
+    json_close_object(out);
+}
+
+static void put_thinking_content(struct buffer *native, const struct part *thinking,
+                                 const struct part *text)
+{
+    json_open_array(native, "content");
+    json_open_object(native, NULL);
+    json_put_string(native, "type", "thinking");
+    json_open_array(native, "thinking");
+    put_text_chunk(native, thinking);
+    json_close_array(native);
+    if (thinking->signature.size > 0)
+        pieces_put(native, "signature", &thinking->signature);
+    json_close_object(native);
+    if (text && text->text.size > 0)
+        put_text_chunk(native, text);
+    json_close_array(native);
+    native_end_line(native);
 }
 
 static void put_native(struct buffer *native, const struct reply *reply)
@@ -269,6 +306,8 @@ static void put_native(struct buffer *native, const struct reply *reply)
             native_add_call(native, part);
         } else if (part->kind == PART_OPAQUE) {
             native_put_opaque(&details, part);
+        } else if (part->kind == PART_REASONING && part->index == THINKING_IN_CONTENT) {
+            put_thinking_content(native, part, reply_find(reply, PART_TEXT, 0));
         } else if (part->kind == PART_REASONING) {
             pieces_put(native, part->name, &part->text);
             native_end_line(native);

@@ -1,5 +1,7 @@
 #include "engine/provider/decoder.h"
 
+#include "engine/provider/complaint.h"
+
 #include <string.h>
 
 struct decoder decoder_start(const struct protocol *protocol)
@@ -98,6 +100,18 @@ static void end_body(struct decoder *decoder)
                    decoder->protocol->name);
 }
 
+/* A turn without calls ends the task, so the server must have said that the model finished. */
+static void check_ending(struct reply *reply)
+{
+    for (size_t i = 0; i < reply->parts.count; i++)
+        if (((const struct part *)reply->parts.items[i])->kind == PART_CALL)
+            return;
+    if (reply->stop == SUBTX_STOP_CUT)
+        reply_fail(reply, "reply_cut", "its reply stopped without saying that the model finished");
+    else if (reply->stop == SUBTX_STOP_END && reply->promises_calls)
+        reply_fail(reply, "reply_cut", "it ended the turn for tool calls, but sent none");
+}
+
 /*
  * Arguments are never mended. A NUL cannot travel in them, so it is spelt in a way that the JSON
  * validator is sure to refuse, even after a backslash.
@@ -136,6 +150,7 @@ bool decoder_finish(struct decoder *decoder, struct subtx_turn *turn)
     struct reply *reply = &decoder->reply;
     if (!reply_failed(reply))
         end_body(decoder);
+    check_ending(reply);
     event_stream_release(&decoder->events);
     buffer_release(&decoder->document);
     if (reply_failed(reply))

@@ -62,22 +62,73 @@ static enum subtx_status add_header(struct endpoint *endpoint, struct arena *are
     return SUBTX_OK;
 }
 
-static enum subtx_status add_credentials(struct endpoint *endpoint, struct arena *arena,
-                                         const struct vendor *vendor, const char *given_key,
-                                         struct subtx_error *err)
+static enum subtx_status add_key(struct endpoint *endpoint, struct arena *arena,
+                                 struct variable_header header, const char *key,
+                                 struct subtx_error *err)
 {
-    const char *key = given_key ? given_key : variable(arena, vendor->key.variable);
-    const char *token = given_key ? NULL : variable(arena, vendor->token.variable);
-    struct variable_header key_header = vendor->key;
-    if (vendor == &vendor_openai && endpoint_is_at(endpoint, "azure.com"))
-        key_header.prefix = "api-key: ";
-    TRY(add_header(endpoint, arena, key_header, key, err));
-    TRY(add_header(endpoint, arena, vendor->token, token, err));
-    if (key)
-        list_add(&endpoint->secrets, arena, key);
-    if (token)
-        list_add(&endpoint->secrets, arena, token);
+    if (!key)
+        return SUBTX_OK;
+    if (!endpoint->key_variable)
+        endpoint->key_variable = header.variable;
+    if (!header.variable)
+        header.variable = "the key";
+    list_add(&endpoint->secrets, arena, key);
+    return add_header(endpoint, arena, header, key, err);
+}
 
+/* Whether the vendor's own variables were meant for this server. */
+static bool is_vendors(const struct endpoint *endpoint, struct arena *arena,
+                       const struct protocol *protocol)
+{
+    const char *base = variable(arena, protocol->vendor->url_variable);
+    const char *url = base ? join_url(arena, base, protocol->path) : NULL;
+    return (url && strcmp(url, endpoint->url) == 0) ||
+           (bytes_start_with(bytes_of(endpoint->server.origin), bytes_of("https://")) &&
+            endpoint_is_at(endpoint, protocol->vendor->domain));
+}
+
+static enum subtx_status refuse_key_variable(const char *name, struct subtx_error *err)
+{
+    /* After `--key-env $KEY` the name is the key itself, and must not be shown. */
+    if (!*name || name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")])
+        return error_set(err, SUBTX_INVALID, "missing_key",
+                         "the variable that --key-env names is not set; give its name, without a "
+                         "$, and export it");
+    return error_set(err, SUBTX_INVALID, "missing_key",
+                     "%.100s, which --key-env names, is not set; export it", name);
+}
+
+static enum subtx_status add_keys(struct endpoint *endpoint, struct arena *arena,
+                                  const struct protocol *protocol,
+                                  const struct subtx_provider_options *options,
+                                  struct subtx_error *err)
+{
+    const struct vendor *vendor = protocol->vendor;
+    struct variable_header header = vendor->key;
+    if (vendor == &vendor_openai && endpoint_is_at(endpoint, "azure.com"))
+        header.prefix = "api-key: ";
+    const char *key = trimmed(arena, options->key);
+    if (key)
+        return add_key(endpoint, arena, (struct variable_header){NULL, header.prefix}, key, err);
+    if (options->key_env) {
+        if (vendor->token.variable && strcmp(options->key_env, vendor->token.variable) == 0)
+            header = vendor->token;
+        header.variable = arena_text(arena, options->key_env);
+        key = variable(arena, header.variable);
+        if (arena->failed)
+            return error_memory(err);
+        return key ? add_key(endpoint, arena, header, key, err)
+                   : refuse_key_variable(options->key_env, err);
+    }
+    if (!is_vendors(endpoint, arena, protocol))
+        return SUBTX_OK;
+    TRY(add_key(endpoint, arena, header, variable(arena, header.variable), err));
+    return add_key(endpoint, arena, vendor->token, variable(arena, vendor->token.variable), err);
+}
+
+static enum subtx_status add_other_headers(struct endpoint *endpoint, struct arena *arena,
+                                           const struct vendor *vendor, struct subtx_error *err)
+{
     for (size_t i = 0; i < COUNT_OF(vendor->extras); i++)
         TRY(add_header(endpoint, arena, vendor->extras[i],
                        variable(arena, vendor->extras[i].variable), err));
@@ -107,13 +158,14 @@ enum subtx_status endpoint_resolve(struct endpoint *endpoint, struct arena *aren
                          vendor->default_url);
     TRY(status);
 
-    TRY(add_credentials(endpoint, arena, vendor, trimmed(arena, options->key), err));
+    TRY(add_keys(endpoint, arena, protocol, options, err));
+    TRY(add_other_headers(endpoint, arena, vendor, err));
     if (arena->failed)
         return error_memory(err);
     if (endpoint->secrets.count == 0 && !options->base_url)
         return error_set(err, SUBTX_INVALID, "missing_key",
-                         "%s is not set; set it, or name a server that needs no key with "
-                         "--base-url",
+                         "%s is not set; set it, name another variable with --key-env, or name a "
+                         "server that needs no key with --base-url",
                          vendor->key.variable);
     return SUBTX_OK;
 }

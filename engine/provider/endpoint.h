@@ -10,6 +10,7 @@ struct endpoint {
     struct http_server server;
     struct list headers;
     struct list secrets;
+    const char *key_variable; /* where the key came from; NULL if it was given, or there is none */
 };
 
 /* `endpoint` must be zero, and lives in `arena`. */

@@ -4,6 +4,7 @@
 
 const struct vendor vendor_openai = {
     .default_url = "https://api.openai.com/v1",
+    .domain = "api.openai.com",
     .url_variable = "OPENAI_BASE_URL",
     .key = {"OPENAI_API_KEY", "Authorization: Bearer "},
     .extras = {{"OPENAI_ORG_ID", "OpenAI-Organization: "},

@@ -10,6 +10,7 @@ struct request_settings {
     const char *effort;
     int64_t max_output_tokens;
     const char *max_output_field;
+    bool omits_stream_options;
     bool nests_effort; /* OpenRouter takes it in the Responses form on Chat Completions */
 };
 
@@ -22,6 +23,7 @@ struct variable_header {
 /* How a vendor's official SDK finds its server and proves who is calling. */
 struct vendor {
     const char *default_url;
+    const char *domain; /* its own servers are here or under it */
     const char *url_variable;
     struct variable_header key;
     struct variable_header token; /* optional: serves instead of the key */

@@ -1,17 +1,16 @@
 #include "engine/provider/remote.h"
 
 #include "engine/agent/turn.h"
+#include "engine/provider/complaint.h"
 #include "engine/provider/decoder.h"
 #include "engine/provider/endpoint.h"
+#include "engine/provider/retry.h"
 #include "journal/os/clock.h"
 
-#include <sodium.h>
+#include <inttypes.h>
 #include <string.h>
 
 enum {
-    ATTEMPTS = 3,
-    FIRST_BACKOFF_MS = 500,
-    LONGEST_HONOURED_DELAY_MS = 60000,
     /* Reasoning models can think in silence for minutes. */
     DEFAULT_IDLE_TIMEOUT_MS = 600000,
     /* A stream spends far more on framing than on what it says. */
@@ -26,6 +25,7 @@ struct remote {
     struct http_client *client;
     struct endpoint endpoint;
     int64_t idle_timeout_ms;
+    bool ever_answered;
 };
 
 /* One exchange with the server. */
@@ -67,9 +67,14 @@ static void add_usage(struct subtx_turn *turn, const struct reply *reply)
 static void append_cure(struct buffer *out, const struct remote *remote, int status,
                         const char *said)
 {
-    if (status == 401 || status == 403)
-        buffer_printf(out, "; %s %s", remote->endpoint.secrets.count > 0 ? "check" : "set",
-                      remote->protocol->vendor->key.variable);
+    const struct endpoint *endpoint = &remote->endpoint;
+    bool unauthorized = status == 401 || status == 403;
+    if (unauthorized && endpoint->secrets.count == 0)
+        buffer_append_text(out, "; no key was sent, so name the variable that holds this server's "
+                                "key with --key-env");
+    else if (unauthorized)
+        buffer_printf(out, "; check %s, or name another variable with --key-env",
+                      endpoint->key_variable ? endpoint->key_variable : "the key");
     else if (status == 404 || status == 405)
         buffer_printf(out, "; check the model's name and the base URL, to which %s is added",
                       remote->protocol->path);
@@ -111,8 +116,7 @@ static bool status_is_worth_repeating(const struct attempt *attempt)
     int status = attempt->response.status;
     if (attempt->response.should_retry != HTTP_RETRY_UNSAID)
         return attempt->response.should_retry == HTTP_RETRY_YES;
-    return !attempt->decoder.reply.permanent &&
-           (status == 408 || status == 409 || status == 429 || status >= 500);
+    return !attempt->decoder.reply.permanent && complaint_status_passes(status);
 }
 
 static enum subtx_status attempt_run(const struct remote *remote, struct attempt *attempt,
@@ -146,47 +150,96 @@ static enum subtx_status attempt_run(const struct remote *remote, struct attempt
     return explain_reply(remote, attempt, err);
 }
 
-static int64_t retry_delay_ms(const struct attempt *attempt, int number)
+static bool refusal_names(const struct attempt *attempt, const char *member)
 {
-    int64_t asked_ms = attempt->response.retry_after_ms;
-    if (asked_ms < 0)
-        asked_ms = attempt->decoder.reply.retry_after_ms;
-    if (asked_ms >= 0 && asked_ms <= LONGEST_HONOURED_DELAY_MS)
-        return asked_ms;
-    /* The jitter keeps children that failed together from coming back together. */
-    uint32_t backoff_ms = (uint32_t)FIRST_BACKOFF_MS << (number - 1);
-    return backoff_ms - randombytes_uniform(backoff_ms / 4);
+    int status = attempt->response.status;
+    return (status == 400 || status == 422) && strstr(buffer_text(&attempt->response.body), member);
+}
+
+/* Leaves out of later requests what this server turns out not to know. True if there was any. */
+static bool adapt(struct remote *remote, const struct attempt *attempt)
+{
+    struct request_settings *settings = &remote->settings;
+    if (remote->protocol != &protocol_chat)
+        return false;
+    if (!settings->omits_stream_options &&
+        (refusal_names(attempt, "stream_options") || refusal_names(attempt, "include_usage"))) {
+        settings->omits_stream_options = true;
+        return true;
+    }
+    if (settings->max_output_field || settings->max_output_tokens == 0)
+        return false;
+    /* Some refuse the newer name, and some ignore it. A value that is too large is neither. */
+    bool refused = refusal_names(attempt, protocol_chat.max_output_field) &&
+                   !refusal_names(attempt, "too large");
+    if (!refused && attempt->decoder.reply.output_tokens <= settings->max_output_tokens)
+        return false;
+    settings->max_output_field = "max_tokens";
+    return refused;
+}
+
+/* `err` holds the attempt's failure. SUBTX_OK means that it is time to ask again. */
+static enum subtx_status wait_to_repeat(const struct attempt *attempt, struct retry *retry,
+                                        struct patience patience, const struct subtx_turn *turn,
+                                        struct subtx_error *err)
+{
+    const struct reply *reply = &attempt->decoder.reply;
+    int64_t now_ms = clock_monotonic_ms();
+    retry->failures++;
+    retry->paid_failures += reply->kept_bytes > 0;
+    retry->asked_ms = attempt->response.retry_after_ms >= 0 ? attempt->response.retry_after_ms
+                                                            : reply->retry_after_ms;
+    retry->left_ms = patience.deadline_ms > 0 ? patience.deadline_ms - now_ms : INT64_MAX;
+
+    int64_t wait_ms = 0;
+    enum retry_verdict verdict = retry_decide(retry, &wait_ms);
+    if (verdict == RETRY_POINTLESS)
+        return error_set(err, SUBTX_PROVIDER, err->code, "%s (tried %d times)", err->message,
+                         retry->failures);
+    int64_t tenths = (wait_ms + 99) / 100;
+    if (verdict == RETRY_OUT_OF_TIME)
+        return error_set(err, SUBTX_TIMEOUT, "timeout",
+                         "waiting %" PRId64 ".%" PRId64 " s more would pass the time limit; allow "
+                         "more with --timeout. %s",
+                         tenths / 10, tenths % 10, err->message);
+    AUTO_FREE char *line = text_format("trying again in %" PRId64 ".%" PRId64 " s: %s", tenths / 10,
+                                       tenths % 10, err->message);
+    if (line && turn->retrying)
+        turn->retrying(turn->context, line);
+    return patience_sleep(patience, now_ms + wait_ms, err);
 }
 
 static enum subtx_status remote_complete(void *context, const struct subtx_prompt *prompt,
                                          struct subtx_turn *turn, struct subtx_error *err)
 {
-    const struct remote *remote = context;
-    AUTO(buffer_release) struct buffer body = {0};
-    protocol_put_request(remote->protocol, &remote->settings, prompt, &body);
-    if (body.failed)
-        return error_memory(err);
+    struct remote *remote = context;
     struct http_request request = {
         .url = remote->endpoint.url,
         .headers = (const char *const *)remote->endpoint.headers.items,
         .header_count = remote->endpoint.headers.count,
-        .json = buffer_bytes(&body),
         .patience = {prompt->cancel, prompt->deadline_ms},
         .idle_timeout_ms = remote->idle_timeout_ms,
         .max_bytes = MAX_STREAM_BYTES,
         .receive = receive,
     };
+    struct retry retry = {0};
+    for (;;) {
+        AUTO(buffer_release) struct buffer body = {0};
+        protocol_put_request(remote->protocol, &remote->settings, prompt, &body);
+        if (body.failed)
+            return error_memory(err);
+        request.json = buffer_bytes(&body);
 
-    for (int number = 1;; number++) {
         AUTO(attempt_release) struct attempt attempt = {.decoder = decoder_start(remote->protocol)};
         enum subtx_status status = attempt_run(remote, &attempt, request, turn, err);
         add_usage(turn, &attempt.decoder.reply);
+        remote->ever_answered |= attempt.response.status != 0;
+        if (adapt(remote, &attempt))
+            continue;
         if (status != SUBTX_PROVIDER || !attempt.worth_repeating)
             return status;
-        if (number == ATTEMPTS)
-            return error_set(err, status, err->code, "%s (tried %d times)", err->message, number);
-        TRY(patience_sleep(request.patience,
-                           clock_monotonic_ms() + retry_delay_ms(&attempt, number), err));
+        retry.ever_answered = remote->ever_answered;
+        TRY(wait_to_repeat(&attempt, &retry, request.patience, turn, err));
     }
 }
 

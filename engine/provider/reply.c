@@ -107,7 +107,7 @@ void reply_keep_member(struct reply *reply, struct buffer *members, const cJSON 
     account(reply, members, old_size);
 }
 
-static bool is_listed(const char *text, const char *const *list)
+bool text_is_listed(const char *text, const char *const *list)
 {
     while (text && *list && strcmp(text, *list) != 0)
         list++;
@@ -120,7 +120,7 @@ void reply_keep_members(struct reply *reply, struct buffer *members, const cJSON
     if (!cJSON_IsObject(object))
         return;
     for (const cJSON *member = object->child; member; member = member->next)
-        if (!is_listed(member->string, except))
+        if (!text_is_listed(member->string, except))
             reply_keep_member(reply, members, member);
 }
 
@@ -135,6 +135,33 @@ void reply_stop(struct reply *reply, enum subtx_stop stop)
 {
     if (reply->stop == SUBTX_STOP_CUT || reply->stop == SUBTX_STOP_END)
         reply->stop = stop;
+}
+
+void reply_end_as(struct reply *reply, const char *reason)
+{
+    static const char *const finished[] = {"stop", "end_turn",  "stop_sequence",
+                                           "eos",  "eos_token", NULL};
+    static const char *const calling[] = {"tool_calls", "tool_use", "function_call", NULL};
+    static const char *const too_long[] = {"length", "model_length", "max_tokens",
+                                           "model_context_window_exceeded", NULL};
+    static const char *const declined[] = {"refusal", "content_filter", "sensitive", NULL};
+    if (!reason || !*reason || reply->failure_code)
+        return;
+    reply->promises_calls |= text_is_listed(reason, calling);
+    if (text_is_listed(reason, finished) || text_is_listed(reason, calling)) {
+        reply_stop(reply, SUBTX_STOP_END);
+    } else if (text_is_listed(reason, too_long)) {
+        reply_stop(reply, SUBTX_STOP_LENGTH);
+    } else if (text_is_listed(reason, declined)) {
+        reply_stop(reply, SUBTX_STOP_REFUSAL);
+    } else if (strcmp(reason, "pause_turn") == 0) {
+        reply_stop(reply, SUBTX_STOP_PAUSE);
+    } else {
+        reply_fail(reply, "provider_error",
+                   "it ended the turn with \"%s\", which does not mean that the model finished",
+                   reason);
+        reply->transient = strcmp(reason, "insufficient_system_resource") == 0;
+    }
 }
 
 void reply_fail(struct reply *reply, const char *code, const char *format, ...)
@@ -157,64 +184,6 @@ bool reply_failed(struct reply *reply)
         reply_fail(reply, "reply_too_large", "the turn passed the limit of %d MiB",
                    REPLY_MAX_BYTES >> 20);
     return reply->failure_code != NULL;
-}
-
-static bool is_kind(const cJSON *error, const char *const *kinds)
-{
-    return is_listed(json_string(error, "type"), kinds) ||
-           is_listed(json_string(error, "code"), kinds) ||
-           is_listed(json_string(json_member(error, "details"), "error_code"), kinds);
-}
-
-static void judge_error(struct reply *reply, const cJSON *error)
-{
-    static const char *const passing[] = {
-        "server_error", "rate_limit_exceeded", "overloaded_error",
-        "api_error",    "rate_limit_error",    "timeout_error",
-        NULL,
-    };
-    static const char *const lasting[] = {"insufficient_quota", "enforced_spend_limit_reached",
-                                          NULL};
-    reply->transient = is_kind(error, passing);
-    reply->permanent = is_kind(error, lasting);
-
-    /* Gemini gives its delay here, as "7s" or "7.5s". */
-    const cJSON *detail = NULL;
-    cJSON_ArrayForEach (detail, json_member(error, "details")) {
-        const char *delay = json_string(detail, "retryDelay");
-        char *end = NULL;
-        long seconds = delay ? strtol(delay, &end, 10) : -1;
-        if (seconds >= 0 && seconds < INT32_MAX && end != delay)
-            reply->retry_after_ms = ((int64_t)seconds + (*end == '.')) * 1000;
-    }
-}
-
-void reply_fail_with(struct reply *reply, const cJSON *error)
-{
-    if (reply->failure_code)
-        return;
-    if (cJSON_IsArray(error) && error->child)
-        error = error->child;
-    if (json_member(error, "error"))
-        error = json_member(error, "error");
-    judge_error(reply, error);
-
-    const char *message =
-        cJSON_IsString(error) ? error->valuestring : json_string(error, "message");
-    AUTO(buffer_release) struct buffer whole = {0};
-    if (!message || !*message)
-        json_put_value(&whole, NULL, error);
-    reply_fail(reply, "provider_error", "%s", message && *message ? message : buffer_text(&whole));
-}
-
-void reply_fail_with_text(struct reply *reply, struct bytes text)
-{
-    AUTO_JSON cJSON *error = NULL;
-    struct subtx_error ignored;
-    if (json_parse_pieces(text, &error, &ignored) == SUBTX_OK)
-        reply_fail_with(reply, error);
-    else
-        reply_fail(reply, "provider_error", "%.*s", (int)text.size, text.data);
 }
 
 void pieces_append_text(struct buffer *out, const struct buffer *pieces)

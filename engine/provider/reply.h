@@ -52,8 +52,9 @@ struct reply {
     int64_t cache_write_tokens;
 
     enum subtx_stop stop;
-    bool may_end; /* the body may end here and the turn be whole */
-    bool ended;   /* nothing that follows matters */
+    bool promises_calls; /* the reason for the stop was that there are calls */
+    bool may_end;        /* the body may end here and the turn be whole */
+    bool ended;          /* nothing that follows matters */
 
     const char *failure_code; /* NULL unless it failed */
     struct buffer failure;    /* may quote the server, so it may hold a key or any bytes */
@@ -86,14 +87,18 @@ void reply_keep_members(struct reply *reply, struct buffer *members, const cJSON
 void reply_count(int64_t *count, const cJSON *usage, const char *key);
 /* A later reason never turns a stop that was not clean into one that is. */
 void reply_stop(struct reply *reply, enum subtx_stop stop);
+/*
+ * Takes the server's word for how the turn ended, in any protocol's terms, since gateways pass them
+ * on. One that is not known fails the reply. NULL or empty says nothing.
+ */
+void reply_end_as(struct reply *reply, const char *reason);
 
 PRINTF_LIKE(3, 4) void reply_fail(struct reply *reply, const char *code, const char *format, ...);
-/* Fails with what a server said, in any of the shapes that servers use. */
-void reply_fail_with(struct reply *reply, const cJSON *error);
-/* The same for a body or an event that may not be JSON. */
-void reply_fail_with_text(struct reply *reply, struct bytes text);
 /* Notes running out of memory or room as a failure, and returns whether there is any. */
 bool reply_failed(struct reply *reply);
+
+/* Whether `text`, which may be NULL, is in the NULL-terminated `list`. */
+bool text_is_listed(const char *text, const char *const *list);
 
 /* Appends pieces as valid UTF-8, with U+FFFD for NUL and for whatever is not a character. */
 void pieces_append_text(struct buffer *out, const struct buffer *pieces);

@@ -1,7 +1,10 @@
 /* responses.c: OpenAI's Responses, with nothing stored on the server. */
 #include "engine/json/writer.h"
+#include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
 #include "engine/provider/protocol.h"
+
+#include <string.h>
 
 /* Requests */
 
@@ -102,8 +105,25 @@ static void read_item(struct reply *reply, const cJSON *item)
         reply_stop(reply, SUBTX_STOP_LENGTH);
 }
 
-/* `status` is how the response ended. */
-static void read_response(struct reply *reply, const cJSON *response, struct bytes status)
+static void read_status(struct reply *reply, const cJSON *response, const char *status)
+{
+    if (!status)
+        return;
+    const char *reason = json_string(json_member(response, "incomplete_details"), "reason");
+    if (strcmp(status, "completed") == 0 && !(reason && *reason))
+        reply_stop(reply, SUBTX_STOP_END);
+    else if (strcmp(status, "completed") != 0 && strcmp(status, "incomplete") != 0)
+        reply_fail(reply, "provider_error", "the response ended as \"%s\"", status);
+    else if (!reason || strcmp(reason, "max_output_tokens") == 0)
+        reply->stop = SUBTX_STOP_LENGTH;
+    else if (strcmp(reason, "content_filter") == 0)
+        reply->stop = SUBTX_STOP_REFUSAL;
+    else
+        reply_fail(reply, "provider_error", "the response is incomplete (%s)", reason);
+}
+
+/* `status` is what the event's type says, or NULL. The response's own must be good too. */
+static void read_response(struct reply *reply, const cJSON *response, const char *status)
 {
     const cJSON *usage = json_member(response, "usage");
     reply_count(&reply->input_tokens, usage, "input_tokens");
@@ -119,18 +139,12 @@ static void read_response(struct reply *reply, const cJSON *response, struct byt
             read_item(reply, item);
     }
 
-    if (json_member(response, "error")) {
+    if (json_member(response, "error"))
         reply_fail_with(reply, response);
-    } else if (bytes_equal(status, bytes_of("incomplete")) ||
-               json_string_is(response, "status", "incomplete")) {
-        bool filtered =
-            json_string_is(json_member(response, "incomplete_details"), "reason", "content_filter");
-        reply->stop = filtered ? SUBTX_STOP_REFUSAL : SUBTX_STOP_LENGTH;
-    } else if (!bytes_equal(status, bytes_of("completed"))) {
-        reply_fail(reply, "provider_error", "the response ended as \"%s\"", status.data);
-    } else if (reply->announced_parts > reply->parts.count) {
+    read_status(reply, response, status);
+    read_status(reply, response, json_string(response, "status"));
+    if (reply->stop == SUBTX_STOP_END && reply->announced_parts > reply->parts.count)
         reply->may_end = false;
-    }
 }
 
 static void read_event(struct reply *reply, const cJSON *event)
@@ -141,20 +155,19 @@ static void read_event(struct reply *reply, const cJSON *event)
     else if (json_string_is(event, "type", "response.output_item.done"))
         read_item(reply, json_member(event, "item"));
     else if (json_string_is(event, "type", "response.completed"))
-        read_response(reply, response, bytes_of("completed"));
+        read_response(reply, response, "completed");
     else if (json_string_is(event, "type", "response.incomplete"))
-        read_response(reply, response, bytes_of("incomplete"));
+        read_response(reply, response, "incomplete");
     else if (json_string_is(event, "type", "response.failed"))
-        read_response(reply, response, bytes_of("failed"));
+        read_response(reply, response, "failed");
     else if (json_string_is(event, "type", "error") || json_member(event, "error"))
         reply_fail_with(reply, event);
 }
 
 static void read_document(struct reply *reply, const cJSON *document)
 {
-    const char *status = json_string(document, "status");
     if (json_member(document, "output") || json_member(document, "error"))
-        read_response(reply, document, bytes_of(status ? status : "completed"));
+        read_response(reply, document, NULL);
 }
 
 static void put_native(struct buffer *native, const struct reply *reply)

@@ -131,6 +131,7 @@ static enum subtx_status script_complete(void *context, const struct subtx_promp
     if (prepared->error)
         return error_set(err, SUBTX_PROVIDER, "provider_error", "the scripted model failed: %s",
                          prepared->error);
+    turn->scripted = true;
     if (prepared->text)
         subtx_turn_add_text(turn, prepared->text, strlen(prepared->text));
     for (size_t i = 0; i < prepared->calls.count; i++)

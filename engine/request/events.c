@@ -197,9 +197,11 @@ static void put_turn(struct buffer *out, const struct subtx_event *event)
 
 void events_activity(struct runner *runner, const struct subtx_event *event)
 {
-    static const char *const names[] = {"started", "calls", "calling", "answered", "ended"};
+    static const char *const names[] = {"started",  "calls", "calling",
+                                        "answered", "ended", "retrying"};
     bool edge = event->kind == SUBTX_EVENT_STARTED || event->kind == SUBTX_EVENT_ENDED;
-    enum audience audience = edge || event->kind == SUBTX_EVENT_CALLS ? HOOK_AND_FILE : HOOK_ONLY;
+    bool of_one_call = event->kind == SUBTX_EVENT_CALLING || event->kind == SUBTX_EVENT_ANSWERED;
+    enum audience audience = of_one_call ? HOOK_ONLY : HOOK_AND_FILE;
     if (!is_heard(runner, audience) || (edge && !strchr(event->invocation, '/')))
         return;
 
@@ -223,6 +225,9 @@ void events_activity(struct runner *runner, const struct subtx_event *event)
             json_put_null(&out, "message");
         else
             json_put_bytes(&out, "message", first_line(event->text));
+        break;
+    case SUBTX_EVENT_RETRYING:
+        json_put_bytes(&out, "summary", first_line(event->text));
         break;
     case SUBTX_EVENT_ENDED:
         json_put_string(&out, "reason", subtx_reason_name(event->result->reason));

@@ -5,6 +5,7 @@
  *
  *   started   kind, description
  *   calls     step, text, tool_names, calls: [{tool, summary}], usage
+ *   retrying  summary
  *   ended     reason, usage; at depth 1 also outcome, and in a background run notification
  *   calling   tool, summary       these two go to the hook only, and not to the --events file
  *   answered  tool, ok, message (the first line of a refusal, else null)

@@ -56,6 +56,8 @@ struct request {
     /* The child. */
     const char *model;
     const char *base_url;
+    const char *key_env;
+    struct list key_variables; /* `key_env`, and the config's even where it does not apply */
     const char *effort;
     const char *system;
     uint64_t max_steps;

@@ -74,6 +74,7 @@ void output_file_event(struct output_file *output, const cJSON *event)
     } shown[] = {
         {"calls", "text", ""},
         {"calling", "summary", "  "},
+        {"retrying", "summary", "  "},
         {"answered", "message", "    refused: "},
     };
     AUTO(buffer_release) struct buffer line = {0};

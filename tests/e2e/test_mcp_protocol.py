@@ -56,7 +56,7 @@ class Generations(ServerTest):
         client = self.serve(version="2025-03-26")
         client.send(batch)
         replies = {reply["id"]: "result" in reply for reply in client.receive()}
-        self.assertEqual(replies, {"a,]": True, "b": True, None: False})
+        self.assertEqual(replies, {"a,]": True, "b": True})
         client = self.serve()
         client.send(batch)
         self.assertEqual(client.receive()["error"]["code"], -32600)
@@ -111,8 +111,15 @@ class BadMessages(ServerTest):
         }.items():
             client.send(line)
             reply = client.receive()
-            self.assertEqual((reply["id"], reply["error"]["code"]), expected, line[:80])
+            self.assertEqual((reply.get("id"), reply["error"]["code"]), expected, line[:80])
+            self.assertIsNotNone(reply.get("id", "absent"))
         self.assertEqual(client.request("ping")["result"], {})
+
+    def test_a_version_whose_errors_need_an_id_gets_none_without(self):
+        client = self.serve(version="2025-06-18")
+        client.send(b"hello")
+        client.send(b'{"id":"x","method":"ping"}')
+        self.assertEqual(client.receive()["id"], "x")
 
     def test_notifications_replies_and_blank_lines_get_no_answer(self):
         client = self.serve(version=None)

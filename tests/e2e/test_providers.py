@@ -155,8 +155,63 @@ class Settings(ProviderTest):
         for url in self.base.as_uri(), server.origin.removeprefix("http://"):
             self.assert_refused(["--model", "openai/m", "--base-url", url], "invalid_url", "http")
         environment = {"OPENAI_API_KEY": KEY + "\r\nX: y"}
-        self.assert_refused(server.flags(), "invalid_key", "OPENAI_API_KEY", env=environment)
+        self.assert_refused(["--model", "openai/m"], "invalid_key", "OPENAI_API_KEY", env=environment)
         self.assertEqual(server.requests, [])
+
+    def test_a_vendors_key_goes_to_no_other_server(self):
+        self.env.update(OPENAI_API_KEY=KEY, ANTHROPIC_API_KEY=KEY, ANTHROPIC_AUTH_TOKEN=KEY)
+        for protocol in PROTOCOLS:
+            result, (request,) = self.play([http_error(401, "who")], protocol=protocol, status=1)
+            self.assert_failed(result, "unauthorized", "--key-env")
+            self.assertNotIn(KEY, str(request.headers))
+        server = ModelServer(self, ["Done."])
+        self.configure(model="openai/m", base_url=server.origin + "/v1")
+        self.run_child()
+        self.assertNotIn("authorization", server.requests[0].headers)
+
+    def test_key_env_names_the_key_and_the_configs_is_for_its_own_server(self):
+        self.env.update(MINE="dummy-of-mine", OPENAI_API_KEY=KEY)
+        own, other = ModelServer(self, ["Done."] * 2), ModelServer(self, ["Done."] * 3)
+        self.configure(model="openai/m", base_url=own.origin + "/v1", key_env="MINE")
+        self.run_child()
+        self.subtx("wait", self.run_child("--background")["id"])
+        self.run_child(*other.flags())
+        self.run_child(env={"OPENAI_BASE_URL": other.origin + "/v1"})
+        self.run_child(*other.flags(), "--key-env", "MINE")
+        keys = [each.headers.get("authorization") for each in own.requests + other.requests]
+        mine = "Bearer dummy-of-mine"
+        self.assertEqual(keys, [mine, mine, None, f"Bearer {KEY}", mine])
+
+        self.assert_refused(["--key-env", "ABSENT"], "missing_key", "ABSENT, which --key-env")
+        self.assert_refused(["--key-env", KEY], "missing_key", "without a $")
+        self.assertIn("ABSENT", str(self.subtx_json("doctor", "--key-env", "ABSENT", status=2)))
+
+    def test_anthropics_workspace_is_named(self):
+        environment = {"ANTHROPIC_WORKSPACE_ID": "wrkspc_1"}
+        _, (request,) = self.play(["Done."], protocol="anthropic", env=environment)
+        self.assertEqual(request.headers["anthropic-workspace-id"], "wrkspc_1")
+
+    def test_the_configs_settings_for_its_model_are_not_for_another(self):
+        settings = {"effort": "low", "max_output_tokens": 900, "max_output_field": "limit"}
+        self.configure(model="openai/scripted", **settings)
+        _, (request,) = self.play(["Done."])
+        self.assertEqual((request.body["reasoning_effort"], request.body["limit"]), ("low", 900))
+        _, (request,) = self.play(["Done."], protocol="anthropic")
+        self.assertEqual(request.body["max_tokens"], 32000)
+        self.assertFalse({"limit", "output_config"} & set(request.body))
+
+    def test_what_a_server_does_not_know_is_left_out_from_then_on(self):
+        refusals = [
+            http_error(422, {"detail": [{"loc": ["body", "stream_options"]}]}),
+            http_error(400, "Unknown parameter: max_completion_tokens"),
+        ]
+        result, requests = self.play([*refusals, WRITE, "Done."], "--max-output-tokens", "900")
+        self.assert_written(result)
+        for request in requests[2:]:
+            self.assertEqual(request.body["max_tokens"], 900)
+            self.assertFalse({"stream_options", "max_completion_tokens"} & set(request.body))
+        _, requests = self.play([WRITE, "Done."], "--max-output-tokens", "2")  # and 5 are used
+        self.assertEqual(requests[1].body["max_tokens"], 2)
 
     def test_a_local_server_is_not_reached_through_a_proxy(self):
         proxy = ModelServer(self, [])
@@ -166,6 +221,7 @@ class Settings(ProviderTest):
     def test_secrets_stay_out_of_errors_and_the_store(self):
         server = ModelServer(self, [http_error(401, f"bad key {KEY}")])
         flags = ["--model", "openai/m", "--base-url", f"{server.origin}/v1?token={KEY}"]
+        flags += ["--key-env", "OPENAI_API_KEY"]
         result = self.run_child(*flags, env={"OPENAI_API_KEY": KEY}, status=1)
         self.assert_failed(result, "unauthorized", "bad key [key]; check OPENAI_API_KEY")
         self.assertNotIn(KEY, json.dumps(result))
@@ -186,10 +242,15 @@ class Failures(ProviderTest):
             self.assert_written(result)
             self.assertEqual(requests[2].body, requests[0].body)
 
-    def test_retries_end_after_the_third_attempt(self):
-        result, requests = self.play([WRITE] + [http_error(503, "down")] * 4, status=1)
-        self.assert_failed(result, "provider_error", "HTTP 503: down (tried 3 times)")
-        self.assertEqual(len(requests), 4)
+    def test_an_outage_is_waited_out_and_shown(self):
+        outage = [http_error(529, "busy")] * 6
+        server = ModelServer(self, [WRITE, *outage, "Done.", *outage[:1], "Done."])
+        shown = self.subtx("run", "--scope", ".", *server.flags(), "go").stderr
+        self.assertEqual(len(re.findall("trying again in .* HTTP 529: busy", shown)), 6)
+        self.assert_file("a.txt", "é😀\n")
+        run = self.run_child(*server.flags(), "--background")["id"]
+        self.subtx("wait", run)
+        self.assertIn("trying again in", self.subtx("output", run).stdout)
 
     def test_lasting_failures_are_not_retried(self):
         elsewhere = ModelServer(self, [])
@@ -215,11 +276,16 @@ class Failures(ProviderTest):
             http_error(429, "wait", {"Retry-After": date}),
             http_error(429, "wait", {"retry-after-ms": "30000", "Retry-After": "0"}),
             Raw(json.dumps(gemini).encode(), 429),
+            http_error(429, "wait", {"Retry-After": "61"}),
+            Raw(event_stream({"error": {"code": 429, "message": "Please try again in 11.054s."}})),
+            http_error(429, "Please try again in 1m0.5s.", {}),
         ]
         servers = [ModelServer(self, [reply, "Done."]) for reply in replies]
         runs = [self.start("run", "--json", "--timeout", 2, *s.flags(), "go") for s in servers]
-        for run in runs:
-            self.assertEqual(json.loads(self.finish(run, 1).stdout)["reason"], "timeout")
+        results = [json.loads(self.finish(run, 1).stdout) for run in runs]
+        self.assertEqual({result["reason"] for result in results}, {"timeout"})
+        for result, seconds in zip(results[-3:], ("61.0", "11.1", "60.5")):
+            self.assertIn(f"waiting {seconds} s", result["error"]["message"])
 
     def test_a_cut_stream_runs_none_of_its_calls(self):
         for protocol in PROTOCOLS:
@@ -235,6 +301,30 @@ class Failures(ProviderTest):
             result, _ = self.play(turns, protocol=protocol, status=1)
             self.assertEqual(result["reason"], "failed")
             self.assert_tree({})
+
+    def test_only_a_known_good_ending_is_completion(self):
+        endings = {"openai": b'"stop"', "anthropic": b'"end_turn"'}
+        for protocol, good in endings.items():
+            for bad in b'"network_error"', b"null", b'"tool_calls"':
+                last = Raw(render(protocol, "Half way.").replace(good, bad))
+                result, _ = self.play([WRITE, last], protocol=protocol, status=1)
+                self.assertEqual(result["reason"], "failed")
+                self.assert_tree({})
+
+    def test_a_child_that_gives_up_changes_nothing(self):
+        give_up = {"calls": [{"tool": "give_up", "reason": "The schema is missing."}]}
+        for protocol in PROTOCOLS:
+            result, (first, _) = self.play([WRITE, give_up], protocol=protocol, status=1)
+            self.assertEqual((result["outcome"], result["reason"]), ("rolled_back", "gave_up"))
+            self.assertEqual(result["reply"], "The schema is missing.")
+            self.assertIn("give_up", first.tool_names())
+            self.assertIn("give_up", first.system)
+            self.assert_tree({})
+
+        delegate = {"tool": "delegate", "instruction": "write", "scope": {"write": ["a.txt"]}}
+        _, requests = self.play([{"calls": [delegate]}, WRITE, give_up, "Nothing was needed."])
+        self.assertRegex(requests[-1].tool_results()[0], "(?s)gave_up.*The schema is missing")
+        self.assert_tree({})
 
     def test_a_server_that_falls_silent_is_given_up(self):
         self.configure(idle_timeout=1)

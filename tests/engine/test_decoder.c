@@ -185,7 +185,8 @@ static void recorded_signatures_and_encrypted_reasoning_go_back(void **state)
 #define DELTA(members) EVENT("{'choices':[{'delta':{" members "}}]}")
 #define CALL(members) DELTA("'tool_calls':[{" members "}]")
 #define FINISH(reason) EVENT("{'choices':[{'finish_reason':'" reason "'}]}")
-#define DONE EVENT("[DONE]")
+#define BARE_DONE EVENT("[DONE]")
+#define DONE FINISH("stop") BARE_DONE
 #define BLOCK(members) \
     EVENT("{'type':'content_block_start','index':0,'content_block':{" members "}}")
 #define MORE(members) EVENT("{'type':'content_block_delta','index':0,'delta':{" members "}}")
@@ -247,10 +248,10 @@ static void check_derived(const struct protocol *protocol, const struct derived 
 
 /* clang-format off */
 static const struct derived framing[] = {
-    {"data:{'choices':[{'delta':\r\ndata: {'content':'é'}}]}\r\n\r\n: alive\r\rdata:[DONE]\r\r",
+    {"data:{'choices':[{'delta':\r\ndata: {'content':'é'}}]}\r\n\r\n: alive\r\rdata:{'choices':[{'finish_reason':'stop'}]}\r\r",
      "end é", NULL},
     {"\xef\xbb\xbf" DELTA("'content':'a'") "data:\n\n" FINISH("stop"), "end a", NULL},
-    {DELTA("'content':'a'") "data: [DONE]", "end a", NULL},
+    {DELTA("'content':'a'") FINISH("stop") "data: [DONE]", "end a", NULL},
     {DELTA("'content':'a'") DONE EVENT("junk"), "end a", NULL},
     {DELTA("'content':'a'") FINISH(""), "reply_cut", NULL},
     {DELTA("'content':'a'") FINISH("stop") "data: {'usa", "reply_cut", NULL},
@@ -276,7 +277,7 @@ static const struct derived odd_calls[] = {
     {CALL("'id':'','function':{'name':'f','arguments':'{}'}")
      CALL("'id':'','function':{'name':'f','arguments':'{'}")
      CALL("'function':{'arguments':' }'}") FINISH("stop"), "end f({})f({ })", NULL},
-    {CALL("'function':{'name':'f','arguments':{'a':1}}") FINISH("odd") FINISH("odd"),
+    {CALL("'function':{'name':'f','arguments':{'a':1}}") FINISH("tool_calls") FINISH("tool_calls"),
      "end f({'a':1})", "'arguments':'{\\'a\\':1}'"},
     {CALL("'function':{'name':'f'}") FINISH("length") FINISH("stop") DONE, "length f({})", NULL},
     {DELTA("'refusal':'no'") FINISH("stop"), "refusal no", NULL},
@@ -300,7 +301,13 @@ static const struct derived odd_characters[] = {
 
 static const struct derived chat_errors[] = {
     {CALL("'function':{'name':'f'}") EVENT("{'error':{'code':500,'message':'m'}}") DONE,
-     "provider_error: m", NULL},
+     "transient provider_error: m", NULL},
+    {EVENT("{'error':{'code':429,'message':'m'}}"), "transient provider_error: m", NULL},
+    {EVENT("{'error':{'code':'502','message':'m'}}"), "transient provider_error: m", NULL},
+    {EVENT("{'error':{'code':400,'message':'m'}}"), "provider_error: m", NULL},
+    {EVENT("{'error':{'code':'server_is_overloaded'}}"), "transient provider_error", NULL},
+    {DELTA("'content':'a'") FINISH("insufficient_system_resource"), "transient provider_error", NULL},
+    {EVENT("{'error':{'message':'m','metadata':{'raw':'why'}}}"), "provider_error: m: why", NULL},
     {"error: {'message':'m'}\n\n", "provider_error: m", NULL},
     {"data: plain words\nevent: error\n\n", "provider_error: plain words", NULL},
     {"{'error':'m'}", "provider_error: m", NULL},
@@ -309,7 +316,28 @@ static const struct derived chat_errors[] = {
     {0},
 };
 
+#define SAID DELTA("'content':'a'")
+static const struct derived chat_endings[] = {
+    {SAID FINISH("eos") BARE_DONE, "end a", NULL},
+    {SAID FINISH("stop_sequence") BARE_DONE, "end a", NULL},
+    {SAID FINISH("model_context_window_exceeded") BARE_DONE, "length a", NULL},
+    {SAID FINISH("sensitive") BARE_DONE, "refusal a", NULL},
+    {SAID FINISH("network_error") BARE_DONE, "provider_error: it ended the turn with 'net", NULL},
+    {SAID FINISH("repetition") DONE, "provider_error", NULL},
+    {SAID FINISH("stop") FINISH("content_filter: x") BARE_DONE, "provider_error", NULL},
+    {SAID BARE_DONE, "reply_cut", NULL},
+    {SAID FINISH("tool_calls") BARE_DONE, "reply_cut", NULL},
+    {"{'choices':[{'message':{'content':'a'}}]}", "reply_cut", NULL},
+    {CALL("'function':{'name':'f'}") FINISH("odd") BARE_DONE, "provider_error", NULL},
+    {CALL("'function':{'name':'f'}") BARE_DONE, "end f({})", NULL},
+    {0},
+};
+
+#define THINKING(text) "{'type':'thinking','thinking':[{'type':'text','text':'" text "'}]}"
 static const struct derived chat_reasoning[] = {
+    {DELTA("'content':[" THINKING("a") "]") DELTA("'content':[" THINKING("b") "]")
+     DELTA("'content':'c'") DONE, "end c",
+     "{'role':'assistant','content':[" THINKING("ab") ",{'type':'text','text':'c'}]}"},
     {CALL("'id':'a','function':{'name':'f'}") CALL("'extra_content':{'google':{'s':'x'}}")
      CALL("'id':'b','function':{'name':'g'}") DONE, "end f({})g({})",
      "'name':'f','arguments':'{}'},'extra_content':{'google':{'s':'x'}}},{'id':'b'"},
@@ -335,6 +363,10 @@ static const struct derived responses[] = {
     {ITEM(FUNCTION) ENDED("incomplete", ""), "length f({})", NULL},
     {ENDED("incomplete", "'incomplete_details':{'reason':'content_filter'}"), "refusal ", NULL},
     {ITEM(FUNCTION), "reply_cut", NULL},
+    {ENDED("incomplete", "'incomplete_details':{'reason':'odd'}"), "provider_error", NULL},
+    {ENDED("completed", "'status':'cancelled'"), "provider_error", NULL},
+    {ENDED("completed", "'status':'incomplete'"), "length ", NULL},
+    {"{'output':[{'type':'message','content':[{'text':'a'}]}]}", "reply_cut", NULL},
     {EVENT("{'type':'response.output_item.added'}") ENDED("completed", ""), "reply_cut", NULL},
     {ENDED("failed", "'error':{'code':'server_error','message':'m'}"),
      "transient provider_error: m", NULL},
@@ -353,6 +385,10 @@ static const struct derived anthropic[] = {
      "[{'type':'thinking','thinking':'','signature':'s'}]"},
     {BLOCK("'type':'text'") MORE("'text':' '") STOP("end_turn"), "end  ", "'messages':[]"},
     {BLOCK(TOOL_USE) STOP("max_tokens"), "length f({})", NULL},
+    {BLOCK("'type':'text','text':'a'") STOP("network_error"), "provider_error", NULL},
+    {BLOCK("'type':'text','text':'a'") STOP("tool_use"), "reply_cut", NULL},
+    {BLOCK("'type':'text','text':'a'") STOP(""), "reply_cut", NULL},
+    {"{'content':[{'type':'text','text':'a'}]}", "reply_cut", NULL},
     {STOP("refusal"), "refusal ", NULL},
     {BLOCK(TOOL_USE) STOP("schema_enforcement_failed"), "provider_error", NULL},
     {BLOCK(TOOL_USE), "reply_cut", NULL},
@@ -374,6 +410,7 @@ DERIVED_TEST(any_framing_is_read_and_a_cut_is_noticed, protocol_chat, framing)
 DERIVED_TEST(calls_are_told_apart_whichever_marks_are_missing, protocol_chat, odd_calls)
 DERIVED_TEST(split_characters_join_and_nul_cuts_nothing, protocol_chat, odd_characters)
 DERIVED_TEST(errors_after_http_200_fail_the_turn, protocol_chat, chat_errors)
+DERIVED_TEST(only_a_known_good_ending_ends_a_chat_turn, protocol_chat, chat_endings)
 DERIVED_TEST(chat_reasoning_goes_back_as_it_came, protocol_chat, chat_reasoning)
 DERIVED_TEST(responses_end_as_their_last_event_says, protocol_responses, responses)
 DERIVED_TEST(anthropic_turns_end_as_their_stop_reason_says, protocol_anthropic, anthropic)
@@ -408,6 +445,7 @@ int main(void)
         cmocka_unit_test(calls_are_told_apart_whichever_marks_are_missing),
         cmocka_unit_test(split_characters_join_and_nul_cuts_nothing),
         cmocka_unit_test(errors_after_http_200_fail_the_turn),
+        cmocka_unit_test(only_a_known_good_ending_ends_a_chat_turn),
         cmocka_unit_test(chat_reasoning_goes_back_as_it_came),
         cmocka_unit_test(responses_end_as_their_last_event_says),
         cmocka_unit_test(anthropic_turns_end_as_their_stop_reason_says),

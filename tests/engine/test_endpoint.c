@@ -47,6 +47,33 @@ static void only_azure_gets_its_own_key_header(void **state)
                     "Authorization: Bearer secret");
 }
 
+static size_t count_keys(const char *base_url)
+{
+    struct subtx_error err;
+    AUTO(http_client_close_pointer) struct http_client *client = NULL;
+    assert_ok(http_client_open(&client, &err));
+    AUTO(arena_release) struct arena arena = {0};
+    struct endpoint endpoint = {0};
+    struct subtx_provider_options options = {.base_url = base_url};
+    assert_ok(endpoint_resolve(&endpoint, &arena, &protocol_chat, client, &options, &err));
+    return endpoint.secrets.count;
+}
+
+static void a_vendors_key_is_only_for_the_vendor_and_its_own_variable(void **state)
+{
+    (void)state;
+    assert_system(setenv("OPENAI_API_KEY", "dummy", 1) == 0);
+    assert_system(setenv("OPENAI_BASE_URL", "https://gateway.invalid/mine/v1", 1) == 0);
+    assert_int_equal(count_keys(NULL), 1);
+    assert_int_equal(count_keys("https://gateway.invalid/mine/v1/"), 1);
+    assert_int_equal(count_keys("https://api.openai.com/v1"), 1);
+    assert_int_equal(count_keys("https://eu.api.openai.com/v1"), 1);
+    assert_int_equal(count_keys("https://gateway.invalid/theirs/v1"), 0);
+    assert_int_equal(count_keys("http://api.openai.com/v1"), 0);
+    assert_int_equal(count_keys("https://api.openai.com.invalid/v1"), 0);
+    assert_int_equal(count_keys("https://api.openai.com@other.invalid/v1"), 0);
+}
+
 static void a_key_is_hidden_even_where_a_quotation_is_cut(void **state)
 {
     (void)state;
@@ -67,6 +94,7 @@ int main(void)
         cmocka_unit_test(the_vendors_own_servers_are_the_default),
         cmocka_unit_test(the_path_is_added_once_and_before_the_query),
         cmocka_unit_test(only_azure_gets_its_own_key_header),
+        cmocka_unit_test(a_vendors_key_is_only_for_the_vendor_and_its_own_variable),
         cmocka_unit_test(a_key_is_hidden_even_where_a_quotation_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -182,6 +182,25 @@ static const struct subtx_result *run_turns(struct world *world, enum subtx_reas
 #define run(world, reason, ...) \
     run_turns(world, SUBTX_REASON_##reason, TURNS(__VA_ARGS__), COUNT_OF(TURNS(__VA_ARGS__)))
 
+static void giving_up_ends_the_task_whatever_the_dispatcher(void **state)
+{
+    struct world *world = *state;
+    const struct subtx_tool *look = &(struct subtx_tool){.name = "look"};
+    world->dispatcher.tools = (struct subtx_tools){&look, 1};
+    const struct subtx_result *result =
+        run(world, GAVE_UP, {.calls = {"look", "give_up"}, .arguments = "{\"reason\":\"No.\"}"});
+    assert_string_equal(result->reply, "No.");
+    assert_contains(buffer_text(&world->transcript), "call `give_up`");
+    result =
+        run(world, GAVE_UP, {.text = "Sorry.", .calls = {"give_up", "late"}, .arguments = "{"});
+    assert_string_equal(result->reply, "Sorry.");
+    assert_string_equal(buffer_text(&world->calls), "look ");
+
+    look = &(struct subtx_tool){.name = "give_up"};
+    run(world, COMPLETED, {.calls = {"give_up"}}, {.text = "Done."});
+    assert_string_equal(buffer_text(&world->calls), "look give_up ");
+}
+
 static void runs_calls_in_order_until_a_reply_has_none(void **state)
 {
     struct world *world = *state;
@@ -338,6 +357,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         loop_test(runs_calls_in_order_until_a_reply_has_none),
+        loop_test(giving_up_ends_the_task_whatever_the_dispatcher),
         loop_test(the_step_cap_ends_a_model_that_repeats_itself),
         loop_test(the_token_cap_binds_with_or_without_reported_usage),
         loop_test(the_time_limit_ends_a_child_that_has_steps_left),

@@ -3,7 +3,8 @@
  *
  * A child is a private conversation with a model. It asks a provider for a turn, hands the turn's
  * calls to a dispatcher in order, and repeats until a reply has no calls or a cap is reached. The
- * child has no authority of its own: it can do what its dispatcher does, and nothing else.
+ * child has no authority of its own: it can do what its dispatcher does, and nothing else. A child
+ * with tools is also offered `give_up`, which ends it, unless one of them has that name.
  *
  * To let a child change files, begin a transaction (subtx/journal.h), open the file dispatcher
  * over it, run the child, and commit only if its reason is SUBTX_REASON_COMPLETED.
@@ -91,7 +92,7 @@ struct subtx_dispatcher {
 /*
  * The file tools (read, list, search, write, edit, delete, move, mkdir) over `transaction`, which
  * must outlive the dispatcher. Its guidance gives the scope and the project's AGENTS.md. To add
- * tools, write a dispatcher that passes on the calls that are not its own.
+ * tools, write a dispatcher that passes on the calls that are not its own, with their `answer`.
  */
 SUBTX_API enum subtx_status subtx_dispatcher_open(struct subtx_transaction *transaction,
                                                   struct subtx_dispatcher **dispatcher,
@@ -173,11 +174,16 @@ struct subtx_provider_options {
     /* PROTOCOL/NAME, where PROTOCOL is openai, openai-responses, anthropic or script; required. */
     const char *model;
     const char *base_url; /* else from the environment; a server named here needs no key */
-    const char *key;      /* else from the environment */
+    const char *key;      /* else from `key_env` */
     const char *effort;
     uint64_t max_output_tokens;   /* per turn */
     const char *max_output_field; /* its name in requests, for servers that know only another */
     uint64_t idle_timeout_ms;     /* how long a server may stay silent */
+    /*
+     * The variable that holds the key. Without it and `key`, the vendor's usual variable serves,
+     * but only for the vendor's own server or the one in its *_BASE_URL variable.
+     */
+    const char *key_env;
 };
 
 /*
@@ -202,6 +208,7 @@ enum subtx_reason {
     SUBTX_REASON_TOKEN_CAP = 5,
     SUBTX_REASON_DENIED = 6,
     SUBTX_REASON_VERIFY_FAILED = 7,
+    SUBTX_REASON_GAVE_UP = 8, /* the model called `give_up`, and the reply is its reason */
 };
 
 /* Such as "step_cap": fit for subtx_transaction_rollback(). */
@@ -226,6 +233,7 @@ enum subtx_event_kind {
     SUBTX_EVENT_CALLING = 2,  /* one of them is about to run */
     SUBTX_EVENT_ANSWERED = 3, /* it has run */
     SUBTX_EVENT_ENDED = 4,
+    SUBTX_EVENT_RETRYING = 5, /* a built-in provider waits for its server; `text` says why */
 };
 
 /* Valid during the callback. */

@@ -1,0 +1,151 @@
+#include "engine/provider/complaint.h"
+
+#include "engine/json/writer.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    LONGEST_NUMBER = 1000000,
+};
+
+bool complaint_status_passes(int64_t status)
+{
+    /* 501 and 505 say that the server will never do this. */
+    return status == 408 || status == 409 || status == 429 ||
+           (status / 100 == 5 && status != 501 && status != 505);
+}
+
+/* Reads a decimal number in thousandths, whatever the locale. */
+static int64_t take_thousandths(const char **text)
+{
+    char *end = NULL;
+    long long whole = strtoll(*text, &end, 10);
+    int64_t value = (whole < LONGEST_NUMBER ? whole : LONGEST_NUMBER) * 1000;
+    if (*end == '.') {
+        int64_t place = 100;
+        for (end++; isdigit((unsigned char)*end); end++, place /= 10)
+            value += (*end - '0') * place;
+    }
+    *text = end;
+    return value;
+}
+
+/* Such as "11.054s", "20ms", "1m30s" or "20 seconds"; else UNKNOWN. */
+static int64_t parse_duration_ms(const char *text)
+{
+    static const struct {
+        const char *start;
+        int64_t ms;
+    } units[] = {{"ms", 1}, {"milli", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}};
+    int64_t total_ms = UNKNOWN;
+    while (isdigit((unsigned char)*text)) {
+        int64_t thousandths = take_thousandths(&text);
+        text += *text == ' ';
+        size_t i = 0;
+        while (i < COUNT_OF(units) && strncmp(text, units[i].start, strlen(units[i].start)) != 0)
+            i++;
+        if (i == COUNT_OF(units))
+            break;
+        total_ms = (total_ms < 0 ? 0 : total_ms) + thousandths * units[i].ms / 1000;
+        if (total_ms > INT32_MAX)
+            break;
+        text += strlen(units[i].start);
+    }
+    return total_ms;
+}
+
+static int64_t asked_wait_ms(const cJSON *error, const char *message)
+{
+    const cJSON *detail = NULL;
+    cJSON_ArrayForEach (detail, json_member(error, "details")) {
+        if (json_string(detail, "retryDelay")) /* Gemini */
+            return parse_duration_ms(json_string(detail, "retryDelay"));
+    }
+    /* A stream has sent its headers already, so it has only the words to say it in. */
+    static const char *const leads[] = {"try again in ", "retry in ", "retry after "};
+    for (size_t i = 0; i < COUNT_OF(leads); i++) {
+        const char *lead = strcasestr(message, leads[i]);
+        if (lead)
+            return parse_duration_ms(lead + strlen(leads[i]));
+    }
+    return UNKNOWN;
+}
+
+static bool is_kind(const cJSON *error, const char *const *kinds)
+{
+    return text_is_listed(json_string(error, "type"), kinds) ||
+           text_is_listed(json_string(error, "code"), kinds) ||
+           text_is_listed(json_string(error, "status"), kinds) ||
+           text_is_listed(json_string(json_member(error, "details"), "error_code"), kinds);
+}
+
+static void judge(struct reply *reply, const cJSON *error)
+{
+    static const char *const passing[] = {
+        "server_error",
+        "server_is_overloaded",
+        "service_unavailable_error",
+        "slow_down",
+        "rate_limit_exceeded",
+        "too_many_requests",
+        "overloaded_error",
+        "api_error",
+        "rate_limit_error",
+        "timeout_error",
+        "insufficient_system_resource",
+        "UNAVAILABLE",
+        NULL,
+    };
+    static const char *const lasting[] = {"insufficient_quota", "enforced_spend_limit_reached",
+                                          NULL};
+    const char *message = buffer_text(&reply->failure);
+    const char *code = json_string(error, "code");
+    int64_t status = code ? strtol(code, NULL, 10) : json_integer(error, "code", 0);
+    reply->transient = is_kind(error, passing) || complaint_status_passes(status);
+    /* OpenAI calls it a rate limit when one request is more than a whole minute allows. */
+    reply->permanent = is_kind(error, lasting) ||
+                       bytes_start_with(bytes_of(message), bytes_of("Request too large"));
+    reply->retry_after_ms = asked_wait_ms(error, message);
+}
+
+static void append_said(struct buffer *out, const cJSON *error)
+{
+    const char *message =
+        cJSON_IsString(error) ? error->valuestring : json_string(error, "message");
+    AUTO(buffer_release) struct buffer whole = {0};
+    if (!message || !*message)
+        json_put_value(&whole, NULL, error);
+    buffer_append_text(out, message && *message ? message : buffer_text(&whole));
+}
+
+void reply_fail_with(struct reply *reply, const cJSON *error)
+{
+    if (reply->failure_code)
+        return;
+    if (cJSON_IsArray(error) && error->child)
+        error = error->child;
+    if (json_member(error, "error"))
+        error = json_member(error, "error");
+
+    AUTO(buffer_release) struct buffer said = {0};
+    append_said(&said, error);
+    /* OpenRouter's own message is only "Provider returned error". */
+    const cJSON *cause = json_member(json_member(error, "metadata"), "raw");
+    if (cause) {
+        buffer_append_text(&said, ": ");
+        append_said(&said, cause);
+    }
+    reply_fail(reply, "provider_error", "%s", buffer_text(&said));
+    judge(reply, error);
+}
+
+void reply_fail_with_text(struct reply *reply, struct bytes text)
+{
+    AUTO_JSON cJSON *error = NULL;
+    struct subtx_error ignored;
+    if (json_parse_pieces(text, &error, &ignored) == SUBTX_OK)
+        reply_fail_with(reply, error);
+    else
+        reply_fail(reply, "provider_error", "%.*s", (int)text.size, text.data);
+}
