@@ -170,7 +170,8 @@ static const struct mcp_tool tools[] = {
     {MCP_APPLY, "apply", MCP_REPLACES, MCP_RUNS_COMMANDS,
      "Run a list of file calls (read, list, search, write, edit, delete, move, mkdir, command) as "
      "one transaction, with no model: all take effect or none. `results` holds what each returned. "
-     "With `id` they join that open transaction, and a failure undoes only this call.",
+     "With `id` they join that open transaction, and a failure undoes only this call. To `write` "
+     "over a file, give as `if_hash` the hash that ends a whole `read` of it; `edit` needs none.",
      apply_parameters},
     {MCP_EXEC, "exec", MCP_REPLACES, MCP_RUNS_COMMANDS,
      "Run a shell command, such as a formatter, a codemod or the tests, in a sandbox. Its changes "

@@ -191,7 +191,10 @@ enum subtx_status apply_work(struct runner *runner, struct subtx_error *err)
 {
     struct extra_tool command = shell_tool(runner);
     struct dispatcher_options options = {
-        .toolbox = {.mode = TOOLBOX_BATCH, .cancelled = runner_interrupted, .context = runner},
+        .toolbox = {.mode = TOOLBOX_BATCH,
+                    .caller = request_has_model(runner->request) ? TOOLBOX_MODEL : TOOLBOX_PERSON,
+                    .cancelled = runner_interrupted,
+                    .context = runner},
         .extras = &command,
         .extra_count = 1,
     };

@@ -16,6 +16,12 @@ static enum subtx_status verify_seen(struct call *call, const char *path, struct
         if (status == SUBTX_NOT_FOUND || status == SUBTX_INVALID || status == SUBTX_DENIED)
             continue;
         TRY(status);
+        /* Otherwise deleting it and writing it anew would be the obvious answer to `unread`. */
+        if (seen_is_refused(call->seen, file.path))
+            return error_path(err, SUBTX_CONFLICT, "unread", file.path,
+                              "you tried to replace %s without having read it to its end; `read` "
+                              "it first, or change it with `edit`",
+                              call_show(call, file.path));
         struct hash hash = {0};
         TRY(update_verify(call, &file, &hash, err));
         if (strcmp(file.path, path) == 0)

@@ -15,6 +15,7 @@ struct page {
     uint64_t limit;
     uint64_t shown; /* lines */
     bool full;
+    bool cut; /* its first line is not shown whole */
 };
 
 /* A line is shown whole unless it is too long for a page of its own. */
@@ -30,6 +31,7 @@ static void show_line(struct page *page, const struct piece *piece, struct buffe
     struct bytes text = utf8_cut(piece->text, LONGEST_LINE_BYTES);
     buffer_printf(result, "%" PRIu64 "\t", piece->line);
     reader_show(result, text);
+    page->cut |= text.size < piece->text.size;
     if (text.size < piece->text.size)
         buffer_printf(result,
                       "\n[Line %" PRIu64 " is cut after %zu bytes. `search` shows the text around "
@@ -73,7 +75,7 @@ static void describe_form(const struct reader *reader, struct buffer *result)
 }
 
 static enum subtx_status show_text(struct call *call, struct reader *reader,
-                                   struct subtx_error *err)
+                                   struct seen_lines *shown, struct subtx_error *err)
 {
     const struct arguments *arguments = &call->arguments;
     struct page page = {
@@ -87,6 +89,7 @@ static enum subtx_status show_text(struct call *call, struct reader *reader,
             break;
         show_line(&page, &piece, &call->result);
     }
+    *shown = (struct seen_lines){page.first + page.cut, page.first + page.shown - 1};
     describe_page(&page, reader, &call->result);
     describe_form(reader, &call->result);
     return SUBTX_OK;
@@ -114,19 +117,23 @@ static enum subtx_status run(struct call *call, struct subtx_error *err)
     /* A file that is too large to change needs no hash, and so no reading to its end. */
     AUTO(reader_close) struct reader reader = {.hashing = file.size <= JOURNAL_FILE_LIMIT_BYTES};
     TRY(call_blame(call, file.path, reader_open(&reader, call, &file, err), err));
+    struct seen_lines shown = {0};
     if (reader.codec.binary)
         buffer_printf(&call->result,
                       "[A binary file of %" PRIu64 " bytes, not shown; it can be moved, deleted "
                       "or replaced with `content_base64`",
                       file.size);
     else
-        TRY(show_text(call, &reader, err));
+        TRY(show_text(call, &reader, &shown, err));
 
     if (reader.hashing) {
         struct hash hash = {0};
         TRY(reader_finish(&reader, &hash, err));
-        buffer_printf(&call->result, "; hash %s", hash_format(&hash).text);
         seen_record(call->seen, file.path, hash);
+        /* With the hash, a model could replace lines that it has not seen. */
+        if (seen_add_lines(call->seen, file.path, shown, reader.line) ||
+            call->options->caller == TOOLBOX_PERSON)
+            buffer_printf(&call->result, "; hash %s", hash_format(&hash).text);
     }
     buffer_append_byte(&call->result, ']');
     return SUBTX_OK;

@@ -37,8 +37,64 @@ struct hash seen_hash(struct seen *seen, const char *path)
 void seen_record(struct seen *seen, const char *path, struct hash hash)
 {
     struct seen_node *node = find(seen, path, ABSENT_IS_MADE);
+    if (node && !hash_equal(&node->hash, &hash))
+        *node = (struct seen_node){.hash = hash, .refused = node->refused};
+}
+
+bool seen_is_whole(struct seen *seen, const char *path)
+{
+    const struct seen_node *node = find(seen, path, ABSENT_IS_NULL);
+    return node && node->whole;
+}
+
+void seen_mark_whole(struct seen *seen, const char *path)
+{
+    struct seen_node *node = find(seen, path, ABSENT_IS_NULL);
     if (node)
-        *node = (struct seen_node){.hash = hash};
+        *node = (struct seen_node){.hash = node->hash, .whole = true};
+}
+
+uint64_t seen_first_unread_line(struct seen *seen, const char *path)
+{
+    const struct seen_node *node = find(seen, path, ABSENT_IS_NULL);
+    uint64_t line = 1;
+    for (uint64_t before = 0; node && before < line;) { /* pages come in any order */
+        before = line;
+        for (size_t i = 0; i < node->pages.count; i++) {
+            const struct seen_lines *page = node->pages.items[i];
+            if (page->first <= line && line <= page->last)
+                line = page->last + 1;
+        }
+    }
+    return line;
+}
+
+bool seen_add_lines(struct seen *seen, const char *path, struct seen_lines lines, uint64_t total)
+{
+    struct seen_node *node = find(seen, path, ABSENT_IS_NULL);
+    if (!node || node->whole)
+        return node != NULL;
+    struct seen_lines *page = arena_alloc(&seen->arena, sizeof *page);
+    if (!page)
+        return false;
+    *page = lines;
+    list_add(&node->pages, &seen->arena, page);
+    if (seen_first_unread_line(seen, path) > total)
+        seen_mark_whole(seen, path);
+    return node->whole;
+}
+
+void seen_mark_refused(struct seen *seen, const char *path)
+{
+    struct seen_node *node = find(seen, path, ABSENT_IS_MADE);
+    if (node)
+        node->refused = true;
+}
+
+bool seen_is_refused(struct seen *seen, const char *path)
+{
+    const struct seen_node *node = find(seen, path, ABSENT_IS_NULL);
+    return node && node->refused;
 }
 
 void seen_forget(struct seen *seen, const char *path)
@@ -65,7 +121,7 @@ void seen_list(struct seen *seen, const char *path, struct arena *arena, struct 
     for (size_t i = 0; i < queue.count; i++) {
         const char *at = queue.items[i];
         const struct seen_node *node = find(seen, at, ABSENT_IS_NULL);
-        if (node && hash_is_set(&node->hash))
+        if (node && (hash_is_set(&node->hash) || node->refused))
             list_add(paths, arena, at);
         for (size_t j = 0; node && j < node->names.count; j++)
             list_add(&queue, arena,

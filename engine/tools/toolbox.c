@@ -131,6 +131,11 @@ void toolbox_free(struct toolbox *toolbox)
     free(toolbox);
 }
 
+void toolbox_set_caller(struct toolbox *toolbox, enum toolbox_caller caller)
+{
+    toolbox->options.caller = caller;
+}
+
 void toolbox_forget(struct toolbox *toolbox, const char *path)
 {
     seen_forget(&toolbox->seen, path);

@@ -77,8 +77,15 @@ enum toolbox_mode {
     TOOLBOX_BATCH,     /* changes are queued, and the caller flushes the transaction */
 };
 
+/* A model may replace only what it has read to the end, or has the hash of (code "unread"). */
+enum toolbox_caller {
+    TOOLBOX_PERSON,
+    TOOLBOX_MODEL,
+};
+
 struct toolbox_options {
     enum toolbox_mode mode;
+    enum toolbox_caller caller;
     bool (*cancelled)(void *context); /* polled in long reads and walks; may be NULL */
     void *context;
 };
@@ -88,6 +95,7 @@ MUST_CHECK enum subtx_status toolbox_new(struct subtx_transaction *transaction,
                                          const struct toolbox_options *options,
                                          struct toolbox **toolbox, struct subtx_error *err);
 void toolbox_free(struct toolbox *toolbox);
+void toolbox_set_caller(struct toolbox *toolbox, enum toolbox_caller caller);
 
 /*
  * Checks and runs one call. On success it appends the text for the model to `result`: valid UTF-8

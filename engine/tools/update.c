@@ -4,6 +4,7 @@
 #include "engine/tools/reader.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 void update_release(struct update *update)
 {
@@ -74,6 +75,27 @@ enum subtx_status update_verify(struct call *call, const struct opened_file *fil
     return compare(call, file->path, actual, err);
 }
 
+/* Whether the caller knows, or answers for, all that the file holds. */
+static bool is_known_whole(struct call *call, const struct update *update)
+{
+    return call->options->caller == TOOLBOX_PERSON || hash_is_set(&call->arguments.if_hash) ||
+           update->file.fd < 0 || update->file.size == 0 || seen_is_whole(call->seen, update->path);
+}
+
+enum subtx_status update_check_read(struct call *call, const struct update *update,
+                                    struct subtx_error *err)
+{
+    if (is_known_whole(call, update))
+        return SUBTX_OK;
+    seen_mark_refused(call->seen, update->path);
+    return error_path(
+        err, SUBTX_CONFLICT, "unread", update->path,
+        "you have not read %s to its end, so replacing it could lose lines; change "
+        "it with `edit`, or `read` it from offset %" PRIu64 " first%s",
+        call_show(call, update->path), seen_first_unread_line(call->seen, update->path),
+        call->options->mode == TOOLBOX_BATCH ? " and give its hash as `if_hash`" : "");
+}
+
 enum subtx_status update_save(struct call *call, struct update *update, struct bytes contents,
                               struct subtx_error *err)
 {
@@ -97,8 +119,12 @@ enum subtx_status update_save(struct call *call, struct update *update, struct b
         change.flags |= SUBTX_CHANGE_NOT_EXECUTABLE;
 
     struct hash after = hash_of(contents);
-    buffer_printf(&call->result, " [hash %s]", hash_format(&after).text);
+    bool whole = is_known_whole(call, update);
+    if (whole)
+        buffer_printf(&call->result, " [hash %s]", hash_format(&after).text);
     TRY(call_change(call, change, err));
     seen_record(call->seen, update->path, after);
+    if (whole)
+        seen_mark_whole(call->seen, update->path);
     return SUBTX_OK;
 }

@@ -1,8 +1,8 @@
 /*
  * update.h: replacing a file's contents, only if they are the ones that the caller knows.
  *
- * The known contents are those of `if_hash`, else those that the child last read or wrote. A file
- * that it never saw may be replaced.
+ * The known contents are those of `if_hash`, else those that the child last read or wrote. A person
+ * may replace a file unseen; a model only one that it knows whole.
  */
 #ifndef ENGINE_TOOLS_UPDATE_H
 #define ENGINE_TOOLS_UPDATE_H
@@ -30,7 +30,13 @@ MUST_CHECK enum subtx_status update_open(struct call *call, struct update *updat
 /* Fills `contents`. SUBTX_LIMIT if they are too large to edit. */
 MUST_CHECK enum subtx_status update_load(struct call *call, struct update *update,
                                          struct subtx_error *err);
-/* Writes the file, if it is still as it was loaded or known, and ends the result with its hash. */
+/* SUBTX_CONFLICT, code "unread", if a model would replace the open file without knowing it all. */
+MUST_CHECK enum subtx_status update_check_read(struct call *call, const struct update *update,
+                                               struct subtx_error *err);
+/*
+ * Writes the file, if it is still as it was loaded or known. The result ends with its hash if the
+ * caller knows it whole.
+ */
 MUST_CHECK enum subtx_status update_save(struct call *call, struct update *update,
                                          struct bytes contents, struct subtx_error *err);
 

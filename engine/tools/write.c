@@ -59,6 +59,7 @@ static enum subtx_status run(struct call *call, struct subtx_error *err)
     enum subtx_status status = update_open(call, &update, err);
     if (status != SUBTX_OK && (status != SUBTX_NOT_FOUND || !update.path))
         return status;
+    TRY(update_check_read(call, &update, err));
     TRY(make_contents(call, &update, &contents, err));
     buffer_printf(&call->result, "%s %s, %zu byte%s.", status == SUBTX_OK ? "Replaced" : "Created",
                   call_show(call, update.path), contents.size, contents.size == 1 ? "" : "s");
@@ -78,9 +79,9 @@ static const struct parameter parameters[] = {
 
 const struct tool tool_write = {
     .info.name = "write",
-    .info.description =
-        "Create a file, with any missing folders, or replace all of one. An existing file keeps "
-        "its line endings, encoding and mode. To change part of a file, use edit.",
+    .info.description = "Create a file, with any missing folders, or replace all of one that you "
+                        "have read to its end. An existing file keeps "
+                        "its line endings, encoding and mode. To change part of a file, use edit.",
     .info.changes = true,
     .parameters = parameters,
     .need = TOOL_NEEDS_WRITE,
