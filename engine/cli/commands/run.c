@@ -52,10 +52,11 @@ const struct command command_run = {
         "Gives a task to a child agent that works in the project, inside the scope. If the child "
         "finishes, its changes are committed; otherwise they are all taken back. With no scope the "
         "child can only read. With `-` the instruction comes from standard input.\n\n"
-        "Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY.",
+        "Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY, and go only to their vendors; for "
+        "another server, see --key-env.",
     .examples =
         {
-            "subtx run --scope src --model openai/gpt-5 \"rename foo to bar\"",
+            "subtx run --scope src --model openai-responses/gpt-6.1-sol \"fix foo\"",
             "subtx run --model anthropic/claude-sonnet-4-5 \"where is the config parsed?\"",
             "subtx run --write 'docs/**/*.md' --dry-run - < task.txt",
             "subtx run --scope . --model openai/qwen3 \\\n"

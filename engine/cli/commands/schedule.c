@@ -274,7 +274,7 @@ static const struct command command_run_now = {
         "Runs a task with the flags given here, whether or not a server is up, and exits "
         "as `subtx run` would. Scope flags are a ceiling, and the scope of a task that "
         "has none. The next scheduled run stays as it was.",
-    .examples = {"subtx schedule run lint --model openai/gpt-5"},
+    .examples = {"subtx schedule run lint --model openai-responses/gpt-6.1-sol"},
     .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,
                       &request_command_flags},
     .min_arguments = 1,

@@ -141,7 +141,7 @@ const struct command command_serve = {
         "at first start, whose file's path is printed. SIGTERM rolls back running tasks and exits.",
     .examples =
         {
-            "subtx serve --scope src --model openai/gpt-5",
+            "subtx serve --scope src --model openai-responses/gpt-6.1-sol",
             "subtx serve --listen 127.0.0.1:8080 --scope . --commands --verify 'make test'",
         },
     .flags = flags,

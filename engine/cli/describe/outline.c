@@ -9,8 +9,8 @@ const struct command outline_program = {
     .description =
         "subtx runs a sub-agent's file changes as a transaction: they stand whole or are "
         "taken back whole, even after a crash.",
-    .examples = {"subtx run --scope src --model openai/gpt-5 \"rename foo to bar\"", "subtx undo",
-                 "subtx run --help"},
+    .examples = {"subtx run --scope src --model openai-responses/gpt-6.1-sol \"fix foo\"",
+                 "subtx undo", "subtx run --help"},
     .subcommands = command_table,
 };
 
