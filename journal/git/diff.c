@@ -43,14 +43,3 @@ enum subtx_status diff_append(struct buffer *patch, struct bytes before, struct 
         return libgit2_error(&git, "compare two versions of a file", err);
     return patch->failed ? error_memory(err) : SUBTX_OK;
 }
-
-enum subtx_status diff_identify(struct bytes content, struct diff_id *id, struct subtx_error *err)
-{
-    AUTO(libgit2_close) struct libgit2 git = {0};
-    TRY(libgit2_open(&git, err));
-    git_oid oid;
-    if (git.git_odb_hash(&oid, data_of(content), content.size, GIT_OBJECT_BLOB) < 0)
-        return libgit2_error(&git, "hash a file", err);
-    git.git_oid_tostr(id->text, sizeof id->text, &oid);
-    return SUBTX_OK;
-}

@@ -15,12 +15,4 @@ bool diff_is_binary(struct bytes content);
 MUST_CHECK enum subtx_status diff_append(struct buffer *patch, struct bytes before,
                                          struct bytes after, struct subtx_error *err);
 
-struct diff_id {
-    char text[41];
-};
-
-/* The name that git gives to a file with this content. */
-MUST_CHECK enum subtx_status diff_identify(struct bytes content, struct diff_id *id,
-                                           struct subtx_error *err);
-
 #endif

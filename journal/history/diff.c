@@ -18,9 +18,9 @@ static struct patch_side side_of(const char *path, const struct state *state,
 }
 
 /* `live` holds the after side's bytes if they are not in the store. */
-static enum subtx_status append_change(const struct store *store, const struct net_change *change,
-                                       const struct buffer *live, struct buffer *patch,
-                                       struct subtx_error *err)
+static enum subtx_status append_change(const struct store *store, enum naming naming,
+                                       const struct net_change *change, const struct buffer *live,
+                                       struct buffer *patch, struct subtx_error *err)
 {
     const char *path = change->new_path ? change->new_path : change->old_path;
     assert(path); /* a change has at least one side */
@@ -40,7 +40,7 @@ static enum subtx_status append_change(const struct store *store, const struct n
     struct patch_side before = side_of(change->old_path, change->before, &old_content);
     struct patch_side after =
         side_of(change->new_path, change->after, live && !same ? live : &new_content);
-    return before.path || after.path ? patch_append(patch, &before, &after, err) : SUBTX_OK;
+    return before.path || after.path ? patch_append(patch, naming, &before, &after, err) : SUBTX_OK;
 }
 
 /* Removals come first and new files last, so that each name is free when it is needed. */
@@ -60,10 +60,12 @@ static bool is_hidden(const struct subtx_scope *visible, const char *path)
     return visible && path && !scope_allows(visible, ACCESS_READ, path);
 }
 
-static enum subtx_status send_changes(const struct store *store, struct list *changes,
+static enum subtx_status send_changes(const struct subtx_journal *journal, struct list *changes,
                                       const struct subtx_scope *visible, const struct sink *sink,
                                       struct subtx_error *err)
 {
+    enum naming naming = NAMING_SHA1;
+    TRY(naming_find(subtx_journal_root(journal), &naming, err));
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, compare_changes);
     for (size_t i = 0; i < changes->count; i++) {
@@ -71,7 +73,7 @@ static enum subtx_status send_changes(const struct store *store, struct list *ch
         if (is_hidden(visible, change->old_path) || is_hidden(visible, change->new_path))
             continue;
         AUTO(buffer_release) struct buffer patch = {0};
-        TRY(append_change(store, change, NULL, &patch, err));
+        TRY(append_change(&journal->store, naming, change, NULL, &patch, err));
         int rc = sink->take(sink->context, buffer_bytes(&patch));
         if (rc < 0)
             return error_io(err, rc, "write", "the patch");
@@ -96,7 +98,7 @@ enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
             return error_memory(err);
     enum subtx_status status = changes_collect(journal, &work, &found->arena, &changes, err);
     if (status == SUBTX_OK)
-        status = send_changes(&journal->store, &changes, visible, sink, err);
+        status = send_changes(journal, &changes, visible, sink, err);
     return history_allow_for_pruning(journal, number, status, err);
 }
 
@@ -118,7 +120,9 @@ static enum subtx_status append_since(const struct subtx_journal *journal, const
     buffer_release(&capture.attributes);
     TRY(status);
     struct net_change change = {path, path, left, &seen.version.state, false};
-    return append_change(&journal->store, &change, &content, patch, err);
+    enum naming naming = NAMING_SHA1;
+    TRY(naming_find(subtx_journal_root(journal), &naming, err));
+    return append_change(&journal->store, naming, &change, &content, patch, err);
 }
 
 enum subtx_status history_diff_held(const struct subtx_transaction *orphan, const struct held *held,
@@ -129,7 +133,7 @@ enum subtx_status history_diff_held(const struct subtx_transaction *orphan, cons
     struct list changes = {0};
     struct sink sink = sink_to_buffer(own);
     TRY(changes_collect(orphan->journal, &held->unit->steps, &arena, &changes, err));
-    TRY(send_changes(&orphan->journal->store, &changes, NULL, &sink, err));
+    TRY(send_changes(orphan->journal, &changes, NULL, &sink, err));
 
     struct trie ledger = ledger_new(&arena);
     for (size_t i = 0; i < held->unit->steps.count; i++)

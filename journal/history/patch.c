@@ -83,20 +83,14 @@ static void append_header(struct buffer *patch, const struct patch_side *before,
     buffer_append_byte(patch, '\n');
 }
 
-static enum subtx_status identify(const struct patch_side *side, struct diff_id *id,
-                                  struct subtx_error *err)
-{
-    *id = (struct diff_id){"0000000000000000000000000000000000000000"};
-    return side->path ? diff_identify(side->content, id, err) : SUBTX_OK;
-}
-
-static enum subtx_status append_content(struct buffer *patch, const struct patch_side *before,
+static enum subtx_status append_content(struct buffer *patch, enum naming naming,
+                                        const struct patch_side *before,
                                         const struct patch_side *after, struct subtx_error *err)
 {
-    struct diff_id old_id;
-    struct diff_id new_id;
-    TRY(identify(before, &old_id, err));
-    TRY(identify(after, &new_id, err));
+    struct object_name old_id;
+    struct object_name new_id;
+    TRY(naming_name(naming, before->path ? &before->content : NULL, &old_id, err));
+    TRY(naming_name(naming, after->path ? &after->content : NULL, &new_id, err));
 
     /* git applies a binary patch only to content that it has checked by its full name. */
     bool binary = diff_is_binary(before->content) || diff_is_binary(after->content);
@@ -113,7 +107,8 @@ static enum subtx_status append_content(struct buffer *patch, const struct patch
     return diff_append(patch, before->content, after->content, err);
 }
 
-static enum subtx_status append_part(struct buffer *patch, const struct patch_side *before,
+static enum subtx_status append_part(struct buffer *patch, enum naming naming,
+                                     const struct patch_side *before,
                                      const struct patch_side *after, struct subtx_error *err)
 {
     bool same_content = before->path && after->path && bytes_equal(before->content, after->content);
@@ -122,20 +117,21 @@ static enum subtx_status append_part(struct buffer *patch, const struct patch_si
         return SUBTX_OK;
     append_header(patch, before, after);
     if (!same_content)
-        TRY(append_content(patch, before, after, err));
+        TRY(append_content(patch, naming, before, after, err));
     return patch->failed ? error_memory(err) : SUBTX_OK;
 }
 
-enum subtx_status patch_append(struct buffer *patch, const struct patch_side *before,
-                               const struct patch_side *after, struct subtx_error *err)
+enum subtx_status patch_append(struct buffer *patch, enum naming naming,
+                               const struct patch_side *before, const struct patch_side *after,
+                               struct subtx_error *err)
 {
     if (!before->path)
-        return after->path ? append_part(patch, &absent, after, err) : SUBTX_OK;
+        return after->path ? append_part(patch, naming, &absent, after, err) : SUBTX_OK;
     if (!after->path)
-        return append_part(patch, before, &absent, err);
+        return append_part(patch, naming, before, &absent, err);
     if (S_ISLNK(before->mode) == S_ISLNK(after->mode))
-        return append_part(patch, before, after, err);
+        return append_part(patch, naming, before, after, err);
     /* The format has no change of kind: the one goes and the other comes. */
-    TRY(append_part(patch, before, &absent, err));
-    return append_part(patch, &absent, after, err);
+    TRY(append_part(patch, naming, before, &absent, err));
+    return append_part(patch, naming, &absent, after, err);
 }

@@ -4,6 +4,7 @@
 
 #include "journal/base/buffer.h"
 #include "journal/base/error.h"
+#include "journal/git/naming.h"
 
 #include <stdint.h>
 
@@ -18,7 +19,8 @@ struct patch_side {
  * sides may leave it empty. Of a mode, the format carries only the kind and the owner's execute
  * bit. Sides that it cannot tell apart append nothing.
  */
-MUST_CHECK enum subtx_status patch_append(struct buffer *patch, const struct patch_side *before,
+MUST_CHECK enum subtx_status patch_append(struct buffer *patch, enum naming naming,
+                                          const struct patch_side *before,
                                           const struct patch_side *after, struct subtx_error *err);
 
 #endif

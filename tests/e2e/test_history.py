@@ -73,6 +73,15 @@ class Patches(SharedTreeTest):
             with self.subTest(name):
                 self.check(*calls)
 
+    def test_git_apply_takes_binary_changes_in_a_sha256_repository(self):
+        self.git("init", "--object-format=sha256")
+        self.apply([binary("picture", b"\0new"), binary("made", b"\0"), write("a"), delete("b")])
+        expected = files_of(self.root)
+        patch = self.subtx("diff").stdout
+        self.subtx("undo")
+        self.git("apply", input=patch)
+        self.assertEqual(files_of(self.root), expected)
+
     def test_git_apply_takes_random_work(self):
         seed = int(os.environ.get("SUBTX_SEED", random.randrange(1 << 32)))
         print(f"SUBTX_SEED={seed}")

@@ -36,7 +36,7 @@ static void assert_git_applies(const struct change *changes, size_t count)
     for (size_t i = 0; i < count; i++) {
         place("old", &changes[i].before);
         place("new", &changes[i].after);
-        assert_ok(patch_append(&patch, &changes[i].before, &changes[i].after, &err));
+        assert_ok(patch_append(&patch, NAMING_SHA1, &changes[i].before, &changes[i].after, &err));
     }
     write_bytes("patch", buffer_bytes(&patch));
     if (run_shell("cd old && GIT_DIR=/dev/null git apply --whitespace=nowarn ../patch") != 0)
@@ -128,9 +128,9 @@ static void a_pure_rename_needs_no_content_and_no_change_gives_no_text(void **st
     const struct patch_side a = {.path = "a", .mode = PLAIN};
     const struct patch_side private_a = {.path = "a", .mode = S_IFREG | 0600};
     const struct patch_side b = {.path = "b", .mode = PLAIN};
-    assert_ok(patch_append(&patch, &a, &private_a, &err));
+    assert_ok(patch_append(&patch, NAMING_SHA1, &a, &private_a, &err));
     assert_int_equal(patch.size, 0);
-    assert_ok(patch_append(&patch, &a, &b, &err));
+    assert_ok(patch_append(&patch, NAMING_SHA1, &a, &b, &err));
     write_file("a", "kept\n");
     write_bytes("patch", buffer_bytes(&patch));
     assert_int_equal(run_shell("GIT_DIR=/dev/null git apply patch"), 0);

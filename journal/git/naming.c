@@ -1,0 +1,89 @@
+#include "journal/git/naming.h"
+
+#include "journal/git/libgit2.h"
+#include "journal/git/repository.h"
+#include "journal/scope/path.h"
+
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SHA1_DIGITS = 40,
+    SHA256_DIGITS = 64,
+};
+
+static enum subtx_status read_setting(const char *path, enum naming *naming,
+                                      struct subtx_error *err)
+{
+    AUTO(libgit2_close) struct libgit2 git = {0};
+    TRY(libgit2_open(&git, err));
+    git_config *config = NULL;
+    if (git.git_config_new(&config) < 0)
+        return libgit2_error(&git, "read git's settings", err);
+    git_buf value = {0};
+    bool is_sha256 =
+        git.git_config_add_file_ondisk(config, path, GIT_CONFIG_LEVEL_APP, NULL, 0) == 0 &&
+        git.git_config_get_string_buf(&value, config, "extensions.objectformat") == 0 &&
+        strcmp(value.ptr, "sha256") == 0;
+    git.git_buf_dispose(&value);
+    git.git_config_free(config);
+    *naming = is_sha256 ? NAMING_SHA256 : NAMING_SHA1;
+    return SUBTX_OK;
+}
+
+enum subtx_status naming_find(const char *folder, enum naming *naming, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    const char *common = NULL;
+    for (struct bytes at = bytes_of(folder); !common && at.size > 0; at = path_parent(at)) {
+        const char *top = arena_bytes(&arena, at);
+        common = top ? repository_find(&arena, top).common_folder : NULL;
+    }
+    const char *path = common ? arena_format(&arena, "%s/config", common) : NULL;
+    if (arena.failed)
+        return error_memory(err);
+    if (path)
+        return read_setting(path, naming, err);
+    *naming = NAMING_SHA1;
+    return SUBTX_OK;
+}
+
+/* libgit2 offers this only in experimental builds. */
+static void name_by_sha256(struct bytes content, struct object_name *name)
+{
+    char header[32];
+    int size = snprintf(header, sizeof header, "blob %zu", content.size);
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_state state;
+    crypto_hash_sha256_init(&state);
+    crypto_hash_sha256_update(&state, (const unsigned char *)header, (size_t)size + 1);
+    crypto_hash_sha256_update(&state, (const unsigned char *)content.data, content.size);
+    crypto_hash_sha256_final(&state, digest);
+    sodium_bin2hex(name->text, sizeof name->text, digest, sizeof digest);
+}
+
+static enum subtx_status name_by_sha1(struct bytes content, struct object_name *name,
+                                      struct subtx_error *err)
+{
+    AUTO(libgit2_close) struct libgit2 git = {0};
+    TRY(libgit2_open(&git, err));
+    git_oid oid;
+    if (git.git_odb_hash(&oid, content.data ? content.data : "", content.size, GIT_OBJECT_BLOB) < 0)
+        return libgit2_error(&git, "hash a file", err);
+    git.git_oid_tostr(name->text, sizeof name->text, &oid);
+    return SUBTX_OK;
+}
+
+enum subtx_status naming_name(enum naming naming, const struct bytes *content,
+                              struct object_name *name, struct subtx_error *err)
+{
+    if (!content)
+        snprintf(name->text, sizeof name->text, "%0*d",
+                 naming == NAMING_SHA256 ? SHA256_DIGITS : SHA1_DIGITS, 0);
+    else if (naming == NAMING_SHA256)
+        name_by_sha256(*content, name);
+    else
+        return name_by_sha1(*content, name, err);
+    return SUBTX_OK;
+}
