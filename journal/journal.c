@@ -109,7 +109,6 @@ struct roll_call {
     struct list *active;
 };
 
-/* Under the store's lock, so that one which is just ending is not taken for dead. */
 static enum subtx_status call_roll(struct records *records, void *context, struct subtx_error *err)
 {
     const struct roll_call *call = context;
@@ -121,7 +120,7 @@ static enum subtx_status call_roll(struct records *records, void *context, struc
         if (!list_add(call->active, call->arena, active))
             return error_memory(err);
         active->number = header->number;
-        TRY(store_owner_lives(call->store, header->number, &active->alive, err));
+        TRY(store_owner_lives(call->store, records, header->number, &active->alive, err));
     }
     return SUBTX_OK;
 }

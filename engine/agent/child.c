@@ -2,6 +2,7 @@
 #include "engine/agent/child.h"
 
 #include "journal/os/clock.h"
+#include "journal/store/lock.h"
 
 const char *subtx_reason_name(enum subtx_reason reason)
 {
@@ -34,6 +35,20 @@ enum subtx_status budget_check(const struct budget *budget, const struct subtx_c
         return error_set(err, SUBTX_TIMEOUT, "timeout",
                          "the time limit passed; allow more with --timeout");
     return SUBTX_OK;
+}
+
+enum subtx_status budget_explain(const struct budget *budget, const struct subtx_cancel *cancel,
+                                 struct subtx_error *err)
+{
+    struct subtx_error cause;
+    if (budget_check(budget, cancel, &cause) == SUBTX_OK)
+        return err->status;
+    /* Who was in the way is worth more than advice on the time limit. */
+    if (lock_was_busy(err))
+        error_fill(err, cause.status, cause.code, NULL, "%s", err->message);
+    else
+        *err = cause;
+    return cause.status;
 }
 
 enum subtx_status subtx_child_new(const struct subtx_child_options *options,

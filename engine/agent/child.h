@@ -25,6 +25,12 @@ struct budget budget_start(uint64_t timeout_ms, uint64_t max_tokens);
 MUST_CHECK enum subtx_status budget_check(const struct budget *budget,
                                           const struct subtx_cancel *cancel,
                                           struct subtx_error *err);
+/*
+ * The layers below are only told to stop, and cannot tell a timeout from a cancellation. This puts
+ * the cause into their SUBTX_CANCELLED, and returns its status.
+ */
+enum subtx_status budget_explain(const struct budget *budget, const struct subtx_cancel *cancel,
+                                 struct subtx_error *err);
 
 /* Makes `cancel` as if it had never been requested. */
 void cancel_withdraw(struct subtx_cancel *cancel);

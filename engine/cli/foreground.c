@@ -107,6 +107,11 @@ static void on_recovered(void *context, const struct subtx_recovery *recovery)
     print_text(STDERR_FILENO, STYLE_WARNING, buffer_text(&text));
 }
 
+static bool is_requested(void *cancel)
+{
+    return subtx_cancel_requested(cancel);
+}
+
 enum subtx_status foreground_offer_dialogue(const struct invocation *invocation,
                                             struct dialogue *dialogue,
                                             struct subtx_recover_options *options,
@@ -123,6 +128,8 @@ enum subtx_status foreground_offer_dialogue(const struct invocation *invocation,
         .input_fd = STDIN_FILENO, .output_fd = output_fd, .cancel_fd = subtx_cancel_fd(cancel)};
     options->ask = dialogue_ask;
     options->context = dialogue;
+    options->cancelled = is_requested;
+    options->cancel_context = cancel;
     return SUBTX_OK;
 }
 

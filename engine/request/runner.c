@@ -20,12 +20,8 @@ bool runner_interrupted(void *runner)
 /* Records a failure, and returns whether all is still well. */
 static bool succeeded(struct runner *runner, enum subtx_status status, struct subtx_error *err)
 {
-    /* The layers below are only told to stop, and cannot tell a timeout from a cancellation. */
-    if (status == SUBTX_CANCELLED) {
-        struct subtx_error cause;
-        if (budget_check(&runner->budget, runner->hooks.cancel, &cause) != SUBTX_OK)
-            *err = cause;
-    }
+    if (status == SUBTX_CANCELLED)
+        budget_explain(&runner->budget, runner->hooks.cancel, err);
     if (status != SUBTX_OK)
         account_fail(&runner->account, NULL, err);
     return status == SUBTX_OK;

@@ -112,13 +112,18 @@ int timetable_lock_slot(const struct timetable *timetable)
     return fd;
 }
 
-/* Under the database's lock, so that a run which is just ending is not taken for interrupted. */
-static void notice_interruption(const struct timetable *timetable, struct scheduled *task)
+static enum subtx_status notice_interruption(struct records *records,
+                                             const struct timetable *timetable,
+                                             struct scheduled *task, struct subtx_error *err)
 {
     struct last_run *last = &task->last;
-    if ((last->status != LAST_RUNNING && last->delivery != DELIVERY_SENDING) ||
-        os_probe_byte(timetable->turns_fd, TIMETABLE_SLOTS + task->number) != 0)
-        return;
+    struct key key = key_numbered(TABLE_TASK, task->number);
+    bool lives = true;
+    if (last->status == LAST_RUNNING || last->delivery == DELIVERY_SENDING)
+        TRY(records_owner_lives(records, &key, timetable->turns_fd, TIMETABLE_SLOTS + task->number,
+                                &lives, err));
+    if (lives)
+        return SUBTX_OK;
     if (last->status == LAST_RUNNING) {
         last->status = LAST_INTERRUPTED;
         last->error = "subtx was killed during the run; `subtx log` tells what became of it";
@@ -127,6 +132,7 @@ static void notice_interruption(const struct timetable *timetable, struct schedu
         if (!last->error)
             last->error = "subtx was killed during the delivery";
     }
+    return SUBTX_OK;
 }
 
 static enum subtx_status decode(struct records *records, const struct visit *visit, uint64_t number,
@@ -137,8 +143,7 @@ static enum subtx_status decode(struct records *records, const struct visit *vis
     if (!scheduled_decode(record, visit->arena, task))
         return visit->arena->failed ? error_memory(err)
                                     : records_damaged(records, "a task is malformed", err);
-    notice_interruption(visit->timetable, task);
-    return SUBTX_OK;
+    return notice_interruption(records, visit->timetable, task, err);
 }
 
 static enum subtx_status get_task(struct records *records, void *context, struct subtx_error *err)

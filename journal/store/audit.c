@@ -22,7 +22,7 @@ struct auditor {
     struct scan headers;
 };
 
-/* One transaction's records. Each is read under a lock of its own, so that others can go on. */
+/* One transaction's records. Each has a read of its own, since a long one makes the file grow. */
 struct dossier {
     struct auditor *auditor;
     struct arena arena;
@@ -83,7 +83,7 @@ static enum subtx_status read_next(struct records *records, void *context, struc
     if (header_is_final(&dossier->header))
         return SUBTX_OK;
     bool lives = false;
-    TRY(store_owner_lives(&auditor->store, number, &lives, err));
+    TRY(store_owner_lives(&auditor->store, records, number, &lives, err));
     auditor->audit.running += lives;
     auditor->audit.waiting += !lives;
     return SUBTX_OK;

@@ -41,7 +41,7 @@ static enum subtx_status check_idle(struct records *records, const struct store 
     struct scan scan = {.prefix = key_of(TABLE_ACTIVE), .keys_only = true};
     while (records_next(records, &scan, err)) {
         bool lives = false;
-        TRY(store_owner_lives(store, key_last_number(&scan.key), &lives, err));
+        TRY(store_owner_lives(store, records, key_last_number(&scan.key), &lives, err));
         if (lives)
             return error_set(err, SUBTX_CLAIMED, "older_subtx_running",
                              "an older release of subtx is at work in this project, so the store "

@@ -35,6 +35,16 @@ int store_make_folder(const char *path)
     return parent_fd < 0 ? parent_fd : open_made(parent_fd, path_name(path));
 }
 
+/* A writer's tag is the number of its transaction. */
+static void describe_writer(struct records *records, uint64_t number, struct buffer *text)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct header header;
+    struct subtx_error ignored;
+    if (header_get(records, number, &arena, &header, &ignored) == SUBTX_OK)
+        buffer_printf(text, "transaction %s", header.id);
+}
+
 enum subtx_status store_open(struct store *store, const char *path, enum store_mode mode,
                              struct subtx_error *err)
 {
@@ -48,8 +58,10 @@ enum subtx_status store_open(struct store *store, const char *path, enum store_m
     if (store->fd < 0)
         return error_io(err, store->fd, "open the store (SUBTX_HOME moves it)", path);
 
-    struct database_options options = {
-        .path = path, .format = SCHEMA_FORMAT, .create = mode == STORE_CREATE};
+    struct database_options options = {.path = path,
+                                       .format = SCHEMA_FORMAT,
+                                       .describe_tag = describe_writer,
+                                       .create = mode == STORE_CREATE};
     TRY(database_open(store->fd, &options, &store->database, err));
     store->owners_fd = store_open_owners(store);
     return store->owners_fd < 0 ? error_io(err, store->owners_fd, "open the store", path)
@@ -71,14 +83,11 @@ int store_open_owners(const struct store *store)
     return fd == -ENOENT ? os_open(store->fd, "owners", O_RDWR | O_CREAT, 0600) : fd;
 }
 
-enum subtx_status store_owner_lives(const struct store *store, uint64_t number, bool *lives,
-                                    struct subtx_error *err)
+enum subtx_status store_owner_lives(const struct store *store, struct records *records,
+                                    uint64_t number, bool *lives, struct subtx_error *err)
 {
-    int rc = os_probe_byte(store->owners_fd, number);
-    if (rc < 0)
-        return error_io(err, rc, "probe a lock in", store->path);
-    *lives = rc == 1;
-    return SUBTX_OK;
+    struct key header = key_numbered(TABLE_HEADERS, number);
+    return records_owner_lives(records, &header, store->owners_fd, number, lives, err);
 }
 
 int store_open_folder(const struct store *store, const char *name)

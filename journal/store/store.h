@@ -2,9 +2,10 @@
  * store.h: one project's folder of records, outside the project.
  *
  *     data.mdb, lock.mdb   the records (schema.h)
+ *     locks                for opening, writing and recovery's turn (lock.h)
  *     receipt              the number of the last commit to them
  *     blobs/HASH           contents too large for a record (blob.h)
- *     owners               byte N is locked by the live owner of transaction N, byte 0 by recovery
+ *     owners               byte N is locked by the live owner of transaction N
  *     project              the folder that it belongs to (locate.h)
  *     work/N/              files that last only as long as that owner
  *     reserve              disk space to free for a rollback
@@ -44,8 +45,9 @@ void store_close(struct store *store);
 
 /* A new descriptor of `owners`, whose locks end when it is closed; or a negative errno value. */
 MUST_CHECK int store_open_owners(const struct store *store);
-MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, uint64_t number,
-                                               bool *lives, struct subtx_error *err);
+MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, struct records *records,
+                                               uint64_t number, bool *lives,
+                                               struct subtx_error *err);
 
 /* A descriptor of the transaction's work folder, made at need; or a negative errno value. */
 MUST_CHECK int store_open_work(const struct store *store, uint64_t number);

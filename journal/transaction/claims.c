@@ -48,7 +48,7 @@ enum subtx_status claims_check(struct records *records, struct subtx_transaction
     struct header holder;
     bool lives = false;
     TRY(header_get(records, rival.number, &arena, &holder, err));
-    TRY(store_owner_lives(&transaction->journal->store, rival.number, &lives, err));
+    TRY(store_owner_lives(&transaction->journal->store, records, rival.number, &lives, err));
     bool working = lives && holder.phase != PHASE_UNRECOVERED;
     error_fill(err, SUBTX_CLAIMED, "claimed", rival.claim->path,
                "%.1500s is claimed by transaction %s, %s", rival.claim->path, holder.id,
