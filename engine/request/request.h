@@ -51,6 +51,7 @@ struct request {
     bool net;
     struct list env;
     struct list expose;
+    struct list share;
     struct list scratch;
 
     /* The child. */

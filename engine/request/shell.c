@@ -32,6 +32,19 @@ struct shell {
     int reruns;                /* of verify, since it last failed */
 };
 
+static struct policy policy_of(const struct request *request)
+{
+    return (struct policy){
+        .root = request->root,
+        .can_leak = request_can_leak(request),
+        .net = request->net,
+        .key_variables = request->key_variables,
+        .env = request->env,
+        .expose = request->expose,
+        .share = request->share,
+    };
+}
+
 enum subtx_status shell_check(const struct request *request, struct subtx_error *err)
 {
     for (size_t i = 0; i < request->env.count; i++) {
@@ -52,8 +65,8 @@ enum subtx_status shell_check(const struct request *request, struct subtx_error 
     if (request->kind != REQUEST_EXEC && !request->commands && request->verify.count == 0 &&
         !apply_has_command(request))
         return SUBTX_OK;
-    for (size_t i = 0; i < request->expose.count; i++)
-        TRY(fence_check_exposed(request->expose.items[i], err));
+    struct policy policy = policy_of(request);
+    TRY(policy_check(&policy, err));
     return sandbox_probe(request->root, err);
 }
 
@@ -80,10 +93,7 @@ static struct sandbox_command command_for(const struct runner *runner, enum sand
     int64_t deadline_ms = clock_monotonic_ms() + (int64_t)timeout_ms;
     int64_t latest_ms = runner->budget.deadline_ms;
     return (struct sandbox_command){
-        .fence = {.folder = request->folder ? request->folder : request->root,
-                  .net = request->net,
-                  .env = request->env,
-                  .expose = request->expose},
+        .fence = {policy_of(request), .folder = request->folder ? request->folder : request->root},
         .scratch = request->scratch,
         .keeping = keeping,
         .deadline_ms = deadline_ms < latest_ms ? deadline_ms : latest_ms,
@@ -117,6 +127,17 @@ static void account_for_scratch(struct runner *runner, const struct sandbox_outc
         transaction_note(runner->transaction,
                          "%s is ignored, and was published because the scope names it",
                          (const char *)outcome->named.items[i]);
+}
+
+/* Appends each as a note, for a model, and puts it in the result's notes, for the person. */
+static void pass_on_hints(struct runner *runner, const struct ending *ending, struct buffer *text)
+{
+    for (const char *line = buffer_text(&ending->hints), *end; (end = strchr(line, '\n'));
+         line = end + 1) {
+        transaction_note(runner->transaction, "%.*s", (int)(end - line), line);
+        if (text)
+            buffer_printf(text, "note: %.*s\n", (int)(end - line), line);
+    }
 }
 
 /* Appends to `output` what may be kept of the command's. */
@@ -196,6 +217,7 @@ enum subtx_status shell_exec(struct runner *runner, struct subtx_error *err)
     AUTO(buffer_release) struct buffer output = {0};
     enum subtx_status status = run(runner, &command, &outcome, &output, err);
     runner->account.command = record_of(runner, &outcome.ending, &output);
+    pass_on_hints(runner, &outcome.ending, NULL);
     if (outcome.disturbed)
         transaction_note(runner->transaction, "%s", disturbed_notice);
     for (size_t i = 0; i < outcome.lost.count; i++)
@@ -245,7 +267,7 @@ static void show_outcome(const struct sandbox_outcome *outcome, struct buffer *t
         buffer_printf(text, "note: %s\n", disturbed_notice);
 }
 
-/* Without the network or anything exposed, a command leaves no trace, and so can be run twice. */
+/* With no network and nothing exposed or shared, a command leaves no trace, and can run twice. */
 static enum subtx_status run_for_tool(struct runner *runner, const char *text,
                                       struct sandbox_outcome *outcome, struct buffer *output,
                                       struct subtx_error *err)
@@ -258,7 +280,8 @@ static enum subtx_status run_for_tool(struct runner *runner, const char *text,
     for (int doubts = 0;; doubts++) {
         struct sandbox_command command = command_for(runner, keeping);
         command.fence.folder = request->root;
-        command.repeatable = doubts < DOUBTS_MAX && !request->net && request->expose.count == 0;
+        command.repeatable = doubts < DOUBTS_MAX && !request->net &&
+                             request->expose.count + request->share.count == 0;
         TRY(run_text(runner, command, text, outcome, output, err));
         if (!outcome->annulled)
             return SUBTX_OK;
@@ -284,6 +307,7 @@ static enum subtx_status call_command(void *context, struct toolbox *toolbox,
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     enum subtx_status status = run_for_tool(runner, text, &outcome, result, err);
     show_outcome(&outcome, result);
+    pass_on_hints(runner, &outcome.ending, result);
     const struct list *changed[] = {&outcome.written, &outcome.deleted, &outcome.moved};
     for (size_t i = 0; i < COUNT_OF(changed); i++)
         for (size_t j = 0; j < changed[i]->count; j++)
@@ -318,6 +342,9 @@ static enum subtx_status verify_one(struct runner *runner, size_t index, bool *s
     AUTO(buffer_release) struct buffer output = {0};
     enum subtx_status status =
         run_text(runner, command_for(runner, KEEP_NOTHING), text, &outcome, &output, err);
+    if (outcome.ending.hints.size > 0 && output.size > 0 && output.data[output.size - 1] != '\n')
+        buffer_append_text(&output, "\n");
+    pass_on_hints(runner, &outcome.ending, &output);
     runner->account.verify = record_of(runner, &outcome.ending, &output);
     if (status == SUBTX_TIMEOUT && strcmp(err->code, "command_timeout") == 0)
         return error_set(err, SUBTX_TIMEOUT, "verify_failed",

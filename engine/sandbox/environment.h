@@ -1,14 +1,16 @@
-/* environment.h: the variables that a command gets. */
+/* environment.h: the policy for the variables that a command gets. */
 #ifndef ENGINE_SANDBOX_ENVIRONMENT_H
 #define ENGINE_SANDBOX_ENVIRONMENT_H
 
-#include "journal/base/arena.h"
+#include "engine/sandbox/policy.h"
 
-/* Whether a NAME=VALUE looks like a secret, or leads to a service of the user's session. */
-bool environment_withholds(const char *entry);
+/* Sorts this process's variables into those that the command gets and those that are withheld. */
+void environment_build(const struct policy *policy, struct reach *reach);
 
-/* Adds this process's NAME=VALUE strings, less the withheld ones that `allowed` does not name. */
-void environment_build(const struct list *allowed, struct arena *arena, struct list *entries);
+/* Whether the variable is on the allow-list. */
+bool environment_is_for_builds(const char *name);
+/* Appends a proxy's address, or a setting of one, less its credentials. It needs no scheme. */
+void environment_append_proxy(struct bytes text, struct buffer *out);
 
 /* Appends `text`, with a notice in place of each secret that `allowed` let through. */
 void environment_redact(const struct list *allowed, struct bytes text, struct buffer *out);

@@ -44,12 +44,14 @@ static void add_layer(struct mount_options *options, const char *before, const c
 static bool mount_overlay(const struct overlay *overlay, const char *target)
 {
     /* Without `volatile`, unmounting would sync the whole file system that holds the store. */
-    struct mount_options options = {.text = "userxattr,volatile,index=off"};
+    struct mount_options options = {.text = "userxattr,index=off"};
     for (size_t i = 0; i < OVERLAY_LOWERS_MAX; i++)
         if (overlay->lowers[i])
             add_layer(&options, options.count == 0 ? ",lowerdir=" : ":", overlay->lowers[i]);
-    add_layer(&options, ",upperdir=", overlay->upper);
-    add_layer(&options, ",workdir=", overlay->work);
+    if (overlay->upper) {
+        add_layer(&options, ",volatile,upperdir=", overlay->upper);
+        add_layer(&options, ",workdir=", overlay->work);
+    }
     bool mounted = mkdir(target, 0700) == 0 &&
                    mount("subtx", target, "overlay", MS_NOSUID | MS_NODEV, options.text) == 0;
     int cause = errno;
@@ -59,39 +61,82 @@ static bool mount_overlay(const struct overlay *overlay, const char *target)
     return mounted;
 }
 
-/* A folder that can have no overlay is still shown, read-only. */
-static void mount_throwaway(const struct fence *fence, const struct throwaway *throwaway)
+static bool mount_throwaway(const struct prepared *prepared)
 {
     char upper[32];
     char work[32];
-    snprintf(upper, sizeof upper, "%s.upper", throwaway->name);
-    snprintf(work, sizeof work, "%s.work", throwaway->name);
-    struct overlay overlay = {{throwaway->folder}, upper, work};
+    snprintf(upper, sizeof upper, "%s.upper", prepared->name);
+    snprintf(work, sizeof work, "%s.work", prepared->name);
+    struct overlay overlay = {{prepared->folder}, upper, work};
     struct stat info;
-    if (stat(throwaway->folder, &info) == 0 && mkdir(upper, 0700) == 0 && mkdir(work, 0700) == 0 &&
-        chmod(upper, info.st_mode & ALLPERMS) == 0 && mount_overlay(&overlay, throwaway->name))
-        return;
-    fence->words.items[throwaway->word] = "--ro-bind-try";
-    fence->words.items[throwaway->word + 1] = (void *)throwaway->folder;
+    return stat(prepared->folder, &info) == 0 && mkdir(upper, 0700) == 0 &&
+           mkdir(work, 0700) == 0 && chmod(upper, info.st_mode & ALLPERMS) == 0 &&
+           mount_overlay(&overlay, prepared->name);
+}
+
+static void make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+}
+
+/* Without an upper layer it takes two lower ones. The second has the places of added folders. */
+static bool mount_read_only(const struct prepared *prepared)
+{
+    char below[32];
+    char path[PATH_MAX];
+    snprintf(below, sizeof below, "%s.below", prepared->name);
+    mkdir(below, 0700);
+    for (size_t i = 0; i < prepared->added.count; i++) {
+        snprintf(path, sizeof path, "%s/%s/", below, (const char *)prepared->added.items[i]);
+        make_folders(path);
+    }
+    if (!mount_overlay(&(struct overlay){.lowers = {prepared->folder, below}}, prepared->name))
+        return false;
+    for (size_t i = 0; i < prepared->added.count; i++) {
+        snprintf(path, sizeof path, "%s/%s", prepared->name,
+                 (const char *)prepared->added.items[i]);
+        mount("subtx", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700");
+    }
+    return true;
+}
+
+static bool write_file(const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+}
+
+static void prepare(const struct fence *fence, const struct prepared *prepared)
+{
+    if (prepared->text) {
+        require(write_file(prepared->name, prepared->text), KEEPER_NO_NAMESPACE);
+    } else if (!(prepared->is_writable ? mount_throwaway(prepared) : mount_read_only(prepared))) {
+        /* A folder that can have no overlay is still shown, read-only. */
+        fence->words.items[prepared->word] = "--ro-bind-try";
+        fence->words.items[prepared->word + 1] = (void *)prepared->folder;
+    }
 }
 
 static void mount_all(const struct keeper_orders *orders)
 {
     require(setns(KEEPER_USER_FD, CLONE_NEWUSER) == 0 && setns(KEEPER_MOUNT_FD, CLONE_NEWNS) == 0 &&
                 unshare(CLONE_NEWNS) == 0 && chdir(orders->stage) == 0 &&
-                mount("subtx", FENCE_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
-                chdir(FENCE_RUN) == 0 && mknod(FENCE_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
+                mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
+                chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
             KEEPER_NO_NAMESPACE);
     struct stat root;
     require(stat(orders->root, &root) == 0 && root.st_dev == orders->root_identity.st_dev &&
                 root.st_ino == orders->root_identity.st_ino,
             KEEPER_ROOT_MOVED);
-    require(mount_overlay(&orders->project, FENCE_PROJECT), KEEPER_NO_OVERLAY);
+    require(mount_overlay(&orders->project, MOUNTS_PROJECT), KEEPER_NO_OVERLAY);
     require(!orders->fence->start ||
                 open(orders->fence->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
             KEEPER_NO_FOLDER);
-    for (size_t i = 0; i < orders->fence->throwaways.count; i++)
-        mount_throwaway(orders->fence, orders->fence->throwaways.items[i]);
+    for (size_t i = 0; i < orders->fence->prepared.count; i++)
+        prepare(orders->fence, orders->fence->prepared.items[i]);
     require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, KEEPER_NO_NAMESPACE);
 }
 

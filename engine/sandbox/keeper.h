@@ -32,8 +32,8 @@ enum {
 /* Paths of folders, as the room sees them. */
 struct overlay {
     const char *lowers[OVERLAY_LOWERS_MAX]; /* topmost first; NULL ones are skipped */
-    const char *upper;
-    const char *work; /* empty, and on the same file system */
+    const char *upper;                      /* NULL makes it read-only */
+    const char *work;                       /* empty, and on the same file system */
 };
 
 struct keeper_orders {

@@ -1,5 +1,6 @@
 #include "engine/sandbox/launch.h"
 
+#include "engine/sandbox/hints.h"
 #include "engine/sandbox/layer.h"
 #include "engine/sandbox/process.h"
 #include "engine/sandbox/system.h"
@@ -36,6 +37,7 @@ struct run {
 void ending_release(struct ending *ending)
 {
     transcript_release(&ending->transcript);
+    buffer_release(&ending->hints);
 }
 
 static void run_release(struct run *run)
@@ -137,7 +139,7 @@ static enum subtx_status judge(const struct run *run, struct ending *ending,
     case KEEPER_ROOT_MOVED:
         return error_set(err, SUBTX_CONFLICT, "conflict",
                          "%s is no longer the project's folder; start again where that is now",
-                         run->launch->fence.root);
+                         run->launch->fence.policy.root);
     case KEEPER_NO_FOLDER:
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
                          "a command cannot start in %s, which is hidden or has been removed; run "
@@ -166,10 +168,12 @@ static enum subtx_status attempt(const struct launch *launch, struct relay *rela
 {
     AUTO(arena_release) struct arena arena = {0};
     struct fence fence = {0};
-    TRY(fence_plan(&launch->fence, launch->room->stage, relay->terminal_fd, &arena, &fence, err));
+    struct reach reach = {.arena = &arena};
+    TRY(policy_apply(&launch->fence.policy, &reach, err));
+    TRY(fence_plan(&launch->fence, &reach, launch->room->stage, relay->terminal_fd, &fence, err));
     struct keeper_orders orders = {
         .stage = launch->room->stage,
-        .root = launch->fence.root,
+        .root = launch->fence.policy.root,
         .project = launch->project,
         .fence = &fence,
         .deadline_ms = launch->deadline_ms,
@@ -183,7 +187,12 @@ static enum subtx_status attempt(const struct launch *launch, struct relay *rela
     if (rc < 0)
         return error_io(err, rc, "start", "the command");
     *fell_over = run.outcome.event == KEEPER_EXITED && !run.ran && !run.cancelled;
-    return judge(&run, ending, err);
+    TRY(judge(&run, ending, err));
+    AUTO(buffer_release) struct buffer output = {0};
+    transcript_render(&ending->transcript, &output);
+    hints_find(&launch->fence, &reach, buffer_text(&output), ending->exit_code != 0,
+               &ending->hints);
+    return SUBTX_OK;
 }
 
 enum subtx_status launch_run(const struct launch *launch, struct ending *ending,

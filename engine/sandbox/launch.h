@@ -28,6 +28,7 @@ struct ending {
     bool typed_into; /* by a person at the terminal */
     int exit_code;   /* 128 plus the number of a signal that killed it */
     struct transcript transcript;
+    struct buffer hints; /* see hints.h */
 };
 
 void ending_release(struct ending *ending);

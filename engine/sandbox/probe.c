@@ -29,7 +29,9 @@ enum subtx_status sandbox_probe(const char *root, struct subtx_error *err)
         .root_fd = root_fd,
         .layers_fd = room.stage_fd,
         .project = {{root}, STAGE "/upper", STAGE "/work"},
-        .fence = {root, .folder = root, .arguments = {words, COUNT_OF(words), COUNT_OF(words)}},
+        .fence = {{.root = root},
+                  .folder = root,
+                  .arguments = {words, COUNT_OF(words), COUNT_OF(words)}},
         .deadline_ms = clock_monotonic_ms() + PATIENCE_MS,
     };
     AUTO(ending_release) struct ending ending = {0};

@@ -1,6 +1,7 @@
 #include "engine/sandbox/sandbox.h"
 
 #include "engine/sandbox/harvest.h"
+#include "engine/sandbox/history.h"
 #include "engine/sandbox/layer.h"
 #include "engine/sandbox/upper.h"
 #include "journal/journal.h"
@@ -24,6 +25,7 @@ struct sandbox {
     bool in_memory;
     struct upper upper;
     struct cover_memory memory;
+    struct history history;
     struct map scratch_patterns;
     struct list scratch_globs;
     struct subtx_error failure; /* of a sweep, after which the upper layer cannot be trusted */
@@ -65,6 +67,11 @@ static int layers_fd(const struct sandbox *sandbox)
     return sandbox->in_memory ? sandbox->room.stage_fd : sandbox->work_fd;
 }
 
+static const char *layers_path(const struct sandbox *sandbox, struct arena *arena)
+{
+    return sandbox->in_memory ? sandbox->room.stage : path_of(sandbox->work_fd, arena);
+}
+
 static int open_new_layer(const struct sandbox *sandbox, const char *name)
 {
     int rc = layer_renew(layers_fd(sandbox), name);
@@ -102,6 +109,7 @@ void sandbox_close(struct sandbox *sandbox)
     if (!sandbox)
         return;
     upper_release(&sandbox->upper);
+    buffer_release(&sandbox->history.made_from);
     room_close(&sandbox->room);
     cleanup_close(&sandbox->work_fd);
     arena_release(&sandbox->memory.arena);
@@ -174,8 +182,7 @@ static enum subtx_status lay_layers(struct visit *visit, struct overlay *overlay
     TRY(cover_build(&visit->cover, sandbox->transaction, cover_fd, err));
 
     struct arena *arena = &visit->outcome->arena;
-    const char *layers =
-        sandbox->in_memory ? sandbox->room.stage : path_of(sandbox->work_fd, arena);
+    const char *layers = layers_path(sandbox, arena);
     if (!layers)
         return error_memory(err);
     const char *upper = arena_format(arena, "%s/" UPPER, layers);
@@ -207,10 +214,21 @@ static enum subtx_status launch(struct visit *visit, const struct overlay *overl
         .meanwhile = command->keeping == KEEP_NOTHING ? NULL : sightings_update,
         .context = &visit->sightings,
     };
-    launch.fence.root = subtx_journal_root(journal);
-    launch.fence.store = path_of(journal_store_fd(journal), &visit->outcome->arena);
-    if (!launch.fence.store)
+    struct arena *arena = &visit->outcome->arena;
+    struct policy *policy = &launch.fence.policy;
+    policy->root = subtx_journal_root(journal);
+    policy->store = path_of(journal_store_fd(journal), arena);
+    for (size_t i = 0; i < visit->cover.paths.count; i++) {
+        const struct patch *patch = cover_at(&visit->cover, visit->cover.paths.items[i]);
+        if (patch->state && patch->state->kind == KIND_ABSENT)
+            list_add(&policy->absent, arena, patch->path);
+    }
+    const char *layers = layers_path(visit->sandbox, arena);
+    const char *history = layers ? arena_format(arena, "%s/" HISTORY_FOLDER, layers) : NULL;
+    if (!policy->store || !history || arena->failed)
         return error_memory(err);
+    TRY(history_prepare(&visit->sandbox->history, visit->sandbox->transaction, history, &launch,
+                        err));
     return launch_run(&launch, &visit->outcome->ending, err);
 }
 

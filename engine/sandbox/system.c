@@ -54,6 +54,16 @@ const char *system_mount_under(const struct list *points, const char *folder)
     return NULL;
 }
 
+void system_sockets(struct arena *arena, struct list *paths)
+{
+    AUTO(buffer_release) struct buffer table = {0};
+    if (system_read("/proc/self/net/unix", &table) < 0)
+        return;
+    for (const char *at = buffer_text(&table); (at = strstr(at, " /")); at += strcspn(at, "\n"))
+        list_add(paths, arena, arena_bytes(arena, (struct bytes){at + 1, strcspn(at + 1, "\n")}));
+    list_sort_unique(paths);
+}
+
 enum subtx_status system_find_bubblewrap(const char *root, struct arena *arena,
                                          const char **program, struct subtx_error *err)
 {

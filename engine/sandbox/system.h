@@ -13,6 +13,9 @@ void system_mount_points(struct arena *arena, struct list *points);
 /* One of those that lies under `folder`, not at it; or NULL. */
 const char *system_mount_under(const struct list *points, const char *folder);
 
+/* Adds the absolute paths to which Unix sockets are bound, once each. */
+void system_sockets(struct arena *arena, struct list *paths);
+
 /* The path of bubblewrap. What commands can write, the project at `root`, is not searched. */
 MUST_CHECK enum subtx_status system_find_bubblewrap(const char *root, struct arena *arena,
                                                     const char **program, struct subtx_error *err);

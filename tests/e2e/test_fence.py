@@ -34,10 +34,10 @@ class Files(SandboxTest):
         self.exec(script, "--scope", ".")
         self.assert_file(".git/config", "kept\n")
 
-    def test_writes_at_home_and_in_tmp_succeed_and_are_thrown_away(self):
+    def test_writes_in_caches_and_in_tmp_succeed_and_are_thrown_away(self):
         self.write(self.home / "notes", "kept\n")
         name = f"{self.base}-private"
-        self.exec(f"grep kept ~/notes && mkdir ~/.cache && echo x >~/notes && touch {name}")
+        self.exec(f"grep kept ~/notes && mkdir -p ~/.cache/a ~/.npm/a && touch {name}")
         self.assertEqual(os.listdir(self.home), ["notes"])
         self.assert_file(self.home / "notes", "kept\n")
         self.assertFalse(os.path.exists(name))
@@ -320,11 +320,14 @@ class OtherSystems(SandboxTest):
         self.on_system(setup, "rm -r d; mkdir d; touch out d/b", *flags)
         self.assertEqual(sorted(self.snapshot()), ["d", "d/b"])
 
-    def test_a_home_with_a_mount_point_is_still_writable(self):
+    def test_a_home_with_a_mount_point_is_read_only_but_for_its_caches(self):
         self.write(self.home / ".cache/old", "old\n")
         self.write(self.home / ".netrc", "made-up\n")
         setup = "mkdir ~/disk; mount -t tmpfs none ~/disk; touch ~/disk/file"
-        script = "cd; cp .cache/old .cache/new && touch new && ls disk/file && ! test -s .netrc"
+        script = (
+            "cd; cp .cache/old .cache/new && mkdir -p .npm/new && ! touch new && ls disk/file && "
+            "! test -s .netrc"
+        )
         self.on_system(setup, script)
         self.assertEqual(os.listdir(self.home / ".cache"), ["old"])
 

@@ -1,0 +1,17 @@
+/* git_folder.h: the policy for the repository's own files, wherever they are. */
+#ifndef ENGINE_SANDBOX_GIT_FOLDER_H
+#define ENGINE_SANDBOX_GIT_FOLDER_H
+
+#include "engine/sandbox/policy.h"
+#include "journal/git/repository.h"
+
+/* The repository that holds the project at `root`, and in `top` the top of its working tree. */
+struct repository git_folder_find(struct arena *arena, const char *root, const char **top);
+
+/*
+ * Makes them read-only, and takes out credentials and history as the policy asks. Returns the
+ * folders that hold them.
+ */
+struct list git_folder_add(const struct policy *policy, struct reach *reach);
+
+#endif

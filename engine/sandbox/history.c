@@ -1,0 +1,166 @@
+#include "engine/sandbox/history.h"
+
+#include "engine/sandbox/git_folder.h"
+#include "engine/sandbox/layer.h"
+#include "journal/git/file.h"
+#include "journal/git/index.h"
+#include "journal/os/os.h"
+#include "journal/scope/path.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* It takes git's own folder and the top of the working tree. `hidden` has paths from that top. */
+static const char script[] =
+    "set -e; out=" POLICY_HISTORY "; export GIT_DIR=$1 GIT_WORK_TREE=$2; cd \"$2\"\n"
+    "git() { command git -c core.fsmonitor= -c core.hooksPath=/dev/null \"$@\"; }\n"
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES=$(git rev-parse --git-path objects)\n"
+    "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=/tmp/objects\n"
+    "export GIT_INDEX_FILE=$out/index; mkdir -p /tmp/objects; cp -p \"$1/index\" $out/index\n"
+    "git update-index --no-split-index\n"
+    "GIT_LITERAL_PATHSPECS=1 xargs -0r git ls-files -s -- <$out/hidden >/tmp/staged\n"
+    "cut -d ' ' -f 2 /tmp/staged >/tmp/hidden\n"
+    "git update-index -z --skip-worktree --stdin <$out/hidden || :\n"
+    "{ git rev-list --all || :\n"
+    "  git for-each-ref --format='%(objecttype) %(objectname)' | sed -n 's/^tag //p'\n"
+    "  git rev-parse -q --verify 'HEAD^{tree}' || :\n"
+    "  git ls-tree -r -d HEAD | sed -n 's/^040000 tree \\([0-9a-f]*\\).*/\\1/p'\n"
+    "  git ls-files -s | grep -v ^160000 | cut -d ' ' -f 2 | grep -vxFf /tmp/hidden || :\n"
+    "} | git cat-file --batch-check='%(objectname)' | sed '/ /d' >/tmp/kept\n"
+    "GIT_OBJECT_DIRECTORY=$out/objects git pack-objects -q --window=0 $out/objects/pack/pack "
+    "</tmp/kept\n";
+
+static bool hides_anything(const struct subtx_transaction *transaction)
+{
+    const struct subtx_scope *scope = NULL;
+    for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
+        for (size_t i = 0; i < scope_rule_count(scope); i++)
+            if (scope_rule_at(scope, i).rule == SUBTX_RULE_HIDE)
+                return true;
+    return false;
+}
+
+static bool is_hidden(const struct subtx_transaction *transaction, const char *path)
+{
+    const struct subtx_scope *scope = NULL;
+    for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
+        if (!scope_allows(scope, ACCESS_READ, path))
+            return true;
+    return false;
+}
+
+/*
+ * Whether the repository at `top`, or a submodule of it, tracks a hidden path. Appends its own,
+ * each with a NUL, to `paths` unless that is NULL.
+ */
+static bool find_hidden(const struct subtx_transaction *transaction, const struct policy *policy,
+                        struct arena *arena, const char *top, struct buffer *paths)
+{
+    struct repository repository = repository_find(arena, top);
+    if (!repository.git_folder)
+        return false;
+    struct git_names names = git_names_read(arena, repository.git_folder);
+    bool found = names.unknown;
+    for (size_t i = 0; i < names.paths.count; i++) {
+        const char *name = names.paths.items[i];
+        AUTO_FREE char *path = text_format("%s/%s", top, name);
+        arena->failed |= !path;
+        if (!path || !path_within(path, policy->root) || !path[strlen(policy->root)])
+            continue;
+        const char *clean = path + strlen(policy->root) + 1;
+        if (is_hidden(transaction, clean)) {
+            found = true;
+            if (paths)
+                buffer_append(paths, name, strlen(name) + 1);
+        }
+        /* Only a submodule has a tracked name with something under it. */
+        for (size_t j = 0; !found && j < policy->absent.count; j++)
+            if (path_within(policy->absent.items[j], clean))
+                found = find_hidden(transaction, policy, arena, path, NULL);
+    }
+    return found;
+}
+
+/* What changes when something is staged or committed, or another branch is checked out. */
+static void append_state(struct arena *arena, const char *git_folder, struct buffer *state)
+{
+    static const char *const names[] = {"index", "HEAD", "logs/HEAD"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path = arena_format(arena, "%s/%s", git_folder, names[i]);
+        struct stat info;
+        if (path && stat(path, &info) == 0)
+            buffer_printf(state, "%ju %jd.%ld\n", (uintmax_t)info.st_ino,
+                          (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+    }
+}
+
+/* Until the script has run, it stands for a repository with no objects. */
+static int lay_out(int layers_fd, struct bytes hidden)
+{
+    int rc = layer_renew(layers_fd, HISTORY_FOLDER);
+    AUTO_CLOSE int fd = rc < 0 ? rc : os_open_directory(layers_fd, HISTORY_FOLDER);
+    rc = fd < 0 ? fd : os_make_directory(fd, "objects", 0700);
+    AUTO_CLOSE int objects_fd = rc < 0 ? rc : os_open_directory(fd, "objects");
+    rc = objects_fd < 0 ? objects_fd : os_make_directory(objects_fd, "pack", 0700);
+    AUTO_CLOSE int index_fd = rc < 0 ? rc : os_open(fd, "index", O_WRONLY | O_CREAT, 0600);
+    AUTO_CLOSE int list_fd =
+        index_fd < 0 ? index_fd : os_open(fd, "hidden", O_WRONLY | O_CREAT, 0600);
+    return list_fd < 0 ? list_fd : os_write_all(list_fd, hidden);
+}
+
+/* If git is missing or fails, commands get less of the history, and never more. */
+static enum subtx_status fill(const struct launch *launch, const char *git_folder, const char *top,
+                              struct subtx_error *err)
+{
+    /* Not found by PATH, which may lead into the project, where a command could have put a `git`.
+     */
+    void *words[] = {
+        "/usr/bin/env",     "PATH=/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin",
+        "/bin/sh",          "-c",
+        (void *)script,     "subtx",
+        (void *)git_folder, (void *)top};
+    const struct policy *policy = &launch->fence.policy;
+    struct launch own = *launch;
+    own.fence = (struct fence_options){
+        {policy->root, policy->store, .absent = policy->absent, .history = policy->history,
+         .makes_history = true},
+        policy->root,
+        {words, COUNT_OF(words), COUNT_OF(words)},
+    };
+    own.streams = (struct relay_options){0};
+    own.meanwhile = NULL;
+    AUTO(ending_release) struct ending ending = {0};
+    return launch_run(&own, &ending, err);
+}
+
+enum subtx_status history_prepare(struct history *history,
+                                  const struct subtx_transaction *transaction, const char *folder,
+                                  struct launch *launch, struct subtx_error *err)
+{
+    struct policy *policy = &launch->fence.policy;
+    if (!policy->can_leak || !hides_anything(transaction))
+        return SUBTX_OK;
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO(buffer_release) struct buffer state = {0};
+    const char *top = NULL;
+    const char *git_folder = git_folder_find(&arena, policy->root, &top).git_folder;
+    bool found = git_folder && find_hidden(transaction, policy, &arena, top, &state);
+    size_t hidden_size = state.size;
+    if (found)
+        append_state(&arena, git_folder, &state);
+    if (arena.failed || state.failed)
+        return error_memory(err);
+    if (!found)
+        return SUBTX_OK;
+    policy->history = folder;
+    if (bytes_equal(buffer_bytes(&state), buffer_bytes(&history->made_from)))
+        return SUBTX_OK;
+    buffer_release(&history->made_from);
+    history->made_from = (struct buffer){0};
+    int rc = lay_out(launch->layers_fd, (struct bytes){state.data, hidden_size});
+    if (rc < 0)
+        return error_io(err, rc, "prepare", "the sandbox");
+    TRY(fill(launch, git_folder, top, err));
+    buffer_append(&history->made_from, state.data, state.size);
+    return SUBTX_OK;
+}
