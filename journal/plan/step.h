@@ -23,6 +23,14 @@ enum metadata {
     METADATA_MODE_ONLY, /* as inherited, but with exactly that mode */
 };
 
+/* The held steps of another transaction that one step of an answer takes back. */
+struct answered {
+    uint64_t transaction;
+    enum step_status status; /* theirs, if this step stands although the answer was cut short */
+    const uint64_t *indexes;
+    size_t count;
+};
+
 /*
  * Without a destination, a step replaces `before` with `after` at `path`. A folder only ever
  * replaces nothing, is replaced by nothing, or changes its mode. A move has the moved thing on
@@ -42,6 +50,9 @@ struct step {
     /* Of an undo: the steps that it takes back, and the file that its new one stands for. */
     struct list undoes;
     struct identity stands_for;
+
+    struct answered answers; /* empty, too, once it is in doubt whether the step is in the tree */
+    bool taken_out;          /* by an answer that was cut short, so no merge may do that again */
 
     /* Not stored. */
     enum metadata metadata;

@@ -149,7 +149,15 @@ static struct step *adopt(struct subtx_transaction *transaction, const struct st
         .undo = undo,
         .stands_for = undo ? planned->stands_for : (struct identity){0},
         .metadata = planned->metadata,
+        .answers = planned->answers,
     };
+    if (step->answers.count > 0) {
+        size_t size = step->answers.count * sizeof *step->answers.indexes;
+        uint64_t *indexes = arena_alloc(arena, size);
+        if (!indexes)
+            return NULL;
+        step->answers.indexes = memcpy(indexes, planned->answers.indexes, size);
+    }
     for (size_t i = 0; undo && i < planned->undoes.count; i++)
         if (!list_add(&step->undoes, arena, planned->undoes.items[i]))
             return NULL;

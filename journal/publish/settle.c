@@ -5,6 +5,8 @@
  * in between: then it may hold that writer's only copy (invariant 3).
  */
 #include "journal/publish/publish.h"
+#include "journal/publish/race.h"
+#include "journal/publish/temporaries.h"
 #include "journal/publish/wave.h"
 #include "journal/scope/path.h"
 
@@ -44,9 +46,10 @@ static enum subtx_status look_at_temporary(const struct wave *wave, const struct
 }
 
 /* With no trace of either side, assume whichever leaves the path to be held and named. */
-static enum step_status when_in_doubt(const struct step *step)
+static void presume(struct flight *flight)
 {
-    return step->undo ? STEP_ABANDONED : STEP_RESOLVED;
+    flight->outcome = flight->step->undo ? STEP_ABANDONED : STEP_RESOLVED;
+    flight->in_doubt = true;
 }
 
 static enum subtx_status judge_move(const struct wave *wave, struct flight *flight,
@@ -63,7 +66,7 @@ static enum subtx_status judge_move(const struct wave *wave, struct flight *flig
     else if (identity_equal(&destination.version.identity, &step->after.identity))
         flight->outcome = STEP_RESOLVED;
     else
-        flight->outcome = when_in_doubt(step);
+        presume(flight);
     return SUBTX_OK;
 }
 
@@ -100,7 +103,7 @@ static enum subtx_status judge_by_target(const struct wave *wave, struct flight 
     else if (is_still(now, &step->before) || state_equal(&now->state, &step->before.state))
         flight->outcome = STEP_ABANDONED;
     else
-        flight->outcome = when_in_doubt(step);
+        presume(flight);
     return SUBTX_OK;
 }
 
@@ -153,23 +156,39 @@ static int remove_temporary(const struct wave *wave, const struct flight *flight
     return rc == -ENOENT ? 0 : rc;
 }
 
-/* Two writers raced one step, and the path can hold only one of their versions. */
-static int rescue(const struct wave *wave, const struct flight *flight)
+/* Writers raced the step on both sides of its swap, and the temporary has one's only copy. */
+static enum subtx_status reconcile(const struct wave *wave, struct flight *flight,
+                                   struct subtx_error *err)
 {
     const struct step *step = flight->step;
-    char name[80];
-    snprintf(name, sizeof name, "subtx-rescued-%.8s-%zu", wave->transaction->header.nonce,
-             step->index);
-    int rc = os_rename(flight->folder_fd, wave_temporary(wave, step).name, flight->folder_fd, name,
-                       OS_RENAME_NO_REPLACE);
-    if (rc == 0)
+    const struct subtx_journal *journal = wave->transaction->journal;
+    struct temporary temporary = wave_temporary(wave, step);
+    char rescue_name[80];
+    snprintf(rescue_name, sizeof rescue_name, "subtx-rescued-%.8s-%zu",
+             wave->transaction->header.nonce, step->index);
+    struct race race = {&journal->tree, flight->folder_fd, path_name(step->path), temporary.name,
+                        .rescue_name = rescue_name};
+
+    const struct state *after = &step->after.state;
+    AUTO(buffer_release) struct buffer content = {0};
+    struct subtx_error ignored;
+    bool mergeable =
+        step_action(step) == STEP_REPLACE && after->kind == KIND_FILE &&
+        after->size <= JOURNAL_TEXT_LIMIT_BYTES &&
+        blob_read(&journal->store, &after->content, step->path, &content, &ignored) == SUBTX_OK;
+    struct race_base base = {after, buffer_bytes(&content), flight->outcome == STEP_ABANDONED};
+    bool merged = false;
+    int rc = mergeable ? race_merge(&race, base, &merged) : race_rescue(&race);
+    if (merged)
+        flight->outcome = STEP_ABANDONED;
+    if (race.rescued[0] != '\0')
         transaction_note(wave->transaction,
                          "two other writers changed %s at once; one version is beside it, as %s",
-                         step->path, name);
-    return rc;
+                         step->path, race.rescued);
+    return rc < 0 ? error_io(err, rc, "clear the temporary of", step->path) : SUBTX_OK;
 }
 
-static enum subtx_status dispose(const struct wave *wave, const struct flight *flight,
+static enum subtx_status dispose(const struct wave *wave, struct flight *flight,
                                  struct subtx_error *err)
 {
     const struct step *step = flight->step;
@@ -185,7 +204,7 @@ static enum subtx_status dispose(const struct wave *wave, const struct flight *f
                   state_equal(state, &step->after.state);
     rc = stored && !seen.busy ? remove_temporary(wave, flight) : -ENOTEMPTY;
     if (rc == -ENOTEMPTY)
-        rc = rescue(wave, flight);
+        return reconcile(wave, flight, err);
     return rc < 0 ? error_io(err, rc, "clear the temporary of", step->path) : SUBTX_OK;
 }
 
@@ -206,7 +225,9 @@ static enum subtx_status put_back(const struct wave *wave, struct flight *flight
         if (rc == 0)
             flight->outcome = STEP_ABANDONED;
     }
-    return dispose(wave, flight, err);
+    TRY(dispose(wave, flight, err));
+    flight->in_doubt = flight->outcome == STEP_RESOLVED;
+    return SUBTX_OK;
 }
 
 /* Otherwise a power cut could keep the record of a folder's new mode, but not the mode. */
@@ -273,6 +294,14 @@ static void mark_outcome(struct subtx_transaction *transaction, const struct fli
 {
     struct step *step = flight->step;
     transaction_mark(transaction, step, flight->outcome);
+    if (flight->in_doubt)
+        step->answers = (struct answered){0};
+    for (size_t i = 0; flight->in_doubt && i < step->undoes.count; i++) {
+        struct step *undone = step->undoes.items[i];
+        if (undone->answers.count > 0)
+            transaction_mark(transaction, undone, undone->status);
+        undone->answers = (struct answered){0};
+    }
     for (size_t i = 0; flight->outcome == STEP_RESOLVED && i < step->undoes.count; i++)
         transaction_mark(transaction, step->undoes.items[i],
                          transaction->header.phase == PHASE_OPEN ? STEP_RETRACTED : STEP_UNDONE);
@@ -313,6 +342,52 @@ static enum subtx_status judge_only(struct wave *wave, struct subtx_error *err)
     return SUBTX_OK;
 }
 
+struct search {
+    struct arena arena;
+    struct map paths; /* of the temporaries, by name */
+    bool done;
+};
+
+static void search_release(struct search *search)
+{
+    arena_release(&search->arena);
+}
+
+/* Whether the temporary or one of the step's own files shows that this is still its folder. */
+static bool has_trace(const struct wave *wave, const struct flight *flight)
+{
+    const struct step *step = flight->step;
+    const char *name = path_name(step->path);
+    struct statx info;
+    struct identity identity;
+    int fd = flight->folder_fd;
+    if (fd < 0)
+        return !tree_is_missing(fd);
+    return os_stat(fd, wave_temporary(wave, step).name, &info) == 0 ||
+           (os_stat(fd, name, &info) == 0 &&
+            tree_identify(&wave->transaction->journal->tree, fd, name, &info, &identity) == 0 &&
+            (identity_equal(&identity, &step->before.identity) ||
+             identity_equal(&identity, &step->after.identity)));
+}
+
+/* After a crash and `mv src lib`, the step is settled in `lib`, where its temporary now is. */
+static enum subtx_status add_pending(struct wave *wave, struct step *step, struct search *search,
+                                     struct subtx_error *err)
+{
+    const struct flight *flight = wave_add(wave, step);
+    bool has_temporary = step_is_staged(step) || step_action(step) == STEP_DELETE;
+    if (!has_temporary || path_name(step->path) == step->path || has_trace(wave, flight))
+        return SUBTX_OK;
+    if (!search->done)
+        TRY(temporaries_search(&wave->transaction->journal->tree, wave->transaction->header.nonce,
+                               &search->arena, &search->paths, err));
+    search->done = true;
+    const char *path = map_get(&search->paths, bytes_of(wave_temporary(wave, step).name));
+    if (path)
+        wave_relocate_last(wave, path);
+    return SUBTX_OK;
+}
+
 static enum subtx_status for_pending(struct subtx_transaction *transaction,
                                      enum subtx_status (*finish)(struct wave *,
                                                                  struct subtx_error *),
@@ -323,10 +398,11 @@ static enum subtx_status for_pending(struct subtx_transaction *transaction,
     while (next > 0 &&
            ((const struct step *)transaction->steps.items[next - 1])->status == STEP_PENDING)
         next--;
+    AUTO(search_release) struct search search = {0};
     while (next < transaction->steps.count) {
         AUTO(wave_release) struct wave wave = {.transaction = transaction};
         while (next < transaction->steps.count && wave_has_room(&wave))
-            wave_add(&wave, transaction->steps.items[next++]);
+            TRY(add_pending(&wave, transaction->steps.items[next++], &search, err));
         TRY(finish(&wave, err));
     }
     return SUBTX_OK;

@@ -42,6 +42,13 @@ struct flight *wave_add(struct wave *wave, struct step *step)
     return flight;
 }
 
+void wave_relocate_last(struct wave *wave, const char *path)
+{
+    struct flight *flight = &wave->flights[wave->count - 1];
+    assert(!flight->step->destination);
+    flight->folder_fd = flight->destination_fd = folder_of(wave, path);
+}
+
 enum subtx_status wave_sync_folders(const struct wave *wave, struct subtx_error *err)
 {
     for (size_t i = 0; i < wave->folder_count; i++) {

@@ -36,7 +36,8 @@ struct flight {
     struct stamp moved; /* of what a move was seen to take */
     enum swap swap;
     enum step_status outcome;
-    bool raced; /* another writer's file came out, and was put back */
+    bool in_doubt; /* the outcome is only presumed */
+    bool raced;    /* another writer's file came out, and was put back */
 };
 
 struct wave {
@@ -54,6 +55,8 @@ struct wave {
 void wave_release(struct wave *wave);
 bool wave_has_room(const struct wave *wave);
 struct flight *wave_add(struct wave *wave, struct step *step);
+/* The last flight, which is no move, goes on in the folder of `path`. The wave borrows that. */
+void wave_relocate_last(struct wave *wave, const char *path);
 MUST_CHECK enum subtx_status wave_sync_folders(const struct wave *wave, struct subtx_error *err);
 /* The conflict of a step whose folder is missing: see publish(). */
 enum subtx_status wave_folder_gone(const char *path, struct subtx_error *err);

@@ -124,6 +124,28 @@ void step_encode(struct buffer *record, const struct step *step)
     encode_number(record, step->undoes.count);
     for (size_t i = 0; i < step->undoes.count; i++)
         encode_number(record, ((const struct step *)step->undoes.items[i])->index);
+    if (!step->taken_out && step->answers.count == 0)
+        return;
+    encode_number(record, step->taken_out);
+    encode_number(record, step->answers.transaction);
+    encode_number(record, step->answers.status);
+    encode_number(record, step->answers.count);
+    for (size_t i = 0; i < step->answers.count; i++)
+        encode_number(record, step->answers.indexes[i]);
+}
+
+static void answered_decode(struct decoder *decoder, struct arena *arena, struct step *step)
+{
+    struct answered *answers = &step->answers;
+    step->taken_out = decode_at_most(decoder, 1);
+    answers->transaction = decode_number(decoder);
+    answers->status = (enum step_status)decode_at_most(decoder, STEP_MERGED);
+    answers->count = decode_count(decoder);
+    uint64_t *indexes = arena_alloc(arena, answers->count * sizeof *indexes);
+    for (size_t i = 0; indexes && i < answers->count; i++)
+        indexes[i] = decode_number(decoder);
+    answers->indexes = indexes;
+    decoder->failed |= answers->count > 0 ? answers->status == STEP_PENDING : !step->taken_out;
 }
 
 /* A stored path is acted on, so it must not be able to leave the project. */
@@ -172,6 +194,8 @@ bool step_decode(struct bytes record, const struct list *earlier, struct arena *
         if (index >= earlier->count || !list_add(&step->undoes, arena, earlier->items[index]))
             return false;
     }
+    if (decoder.rest.size > 0)
+        answered_decode(&decoder, arena, step);
     return decode_finished(&decoder) && !arena->failed && step_is_sound(step);
 }
 

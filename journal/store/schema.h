@@ -9,7 +9,7 @@
  *     I id         -> N
  *     K name       a counter
  *     R N          the report of an ended transaction (report.h)
- *     S N index    a step
+ *     S N index    a step; what concerns answers comes last, and is left out if it is empty
  *     T N          a transaction's header
  *     W N index    the answer for the held steps that start with this one (answer.h)
  */

@@ -1,6 +1,7 @@
 #include "journal/transaction/answer.h"
 
 #include "journal/base/codec.h"
+#include "journal/transaction/answered.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
 #include "journal/transaction/queue.h"
@@ -136,9 +137,12 @@ static enum subtx_status plan_selection(const struct answering *answering, enum 
             assign(selection, item->unit, item);
     }
     struct list steps = {0};
-    for (size_t i = 0; i < all->count; i++)
-        if (selection->item_of[i] && !list_add(&steps, &selection->arena, all->items[i]))
+    for (size_t i = 0; i < all->count; i++) {
+        const struct step *step = all->items[i];
+        if (selection->item_of[i] && !(step->taken_out && policy == POLICY_MERGE) &&
+            !list_add(&steps, &selection->arena, step))
             return error_memory(err);
+    }
 
     struct oracle oracle = witness_oracle(&selection->witness);
     TRY(plan_undo(&steps, policy, &oracle, &selection->arena, &selection->plan, err));
@@ -171,6 +175,45 @@ enum subtx_status answers_assess(struct subtx_transaction *orphan, const struct 
     return SUBTX_OK;
 }
 
+static enum step_status status_after(const struct held *held)
+{
+    return held->answer == ANSWER_KEEP    ? STEP_KEPT
+           : held->answer == ANSWER_MERGE ? STEP_MERGED
+                                          : STEP_UNDONE;
+}
+
+/*
+ * Notes in an action what it answers. If it stands although the answer is cut short, a lone path
+ * stays held, since it changed after it was answered for. A group of moves resumes from there.
+ */
+static void link_action(struct selection *selection, uint64_t number, struct step *action)
+{
+    const struct step *first = action->undoes.items[0];
+    const struct held *item = selection->item_of[first->index];
+    /* Later steps that need nothing have paths which this move makes meaningless. */
+    const struct list *needless = &selection->plan.needless;
+    size_t candidates = first->destination ? needless->count : 0;
+    size_t count = 0;
+    AUTO_FREE uint64_t *indexes = calloc(action->undoes.count + candidates, sizeof *indexes);
+    selection->arena.failed |= !indexes;
+    if (!indexes)
+        return;
+    for (size_t i = 0; i < action->undoes.count; i++)
+        indexes[count++] = ((const struct step *)action->undoes.items[i])->index;
+    for (size_t i = 0; i < candidates; i++) {
+        const struct step *step = needless->items[i];
+        if (step->index > first->index && selection->item_of[step->index] == item)
+            indexes[count++] = step->index;
+    }
+    uint64_t *kept = arena_alloc(&selection->arena, count * sizeof *kept);
+    enum step_status status = !item->unit->has_moves ? STEP_RESOLVED
+                              : first->destination   ? STEP_UNDONE
+                                                     : status_after(item);
+    if (kept)
+        action->answers =
+            (struct answered){number, status, memcpy(kept, indexes, count * sizeof *kept), count};
+}
+
 /* The transaction that restores and merges. */
 struct fix {
     const struct list *all; /* struct answering */
@@ -179,9 +222,18 @@ struct fix {
     bool has_work;
 };
 
+/* Takes back a transaction that has not committed, as far as it can go back. */
 static void fix_release(struct fix *fix)
 {
-    subtx_transaction_close(fix->transaction);
+    AUTO(subtx_transaction_close_pointer)
+    struct subtx_transaction *transaction = take_pointer(&fix->transaction);
+    if (!transaction || transaction->owner_fd < 0 || transaction->header.phase != PHASE_OPEN)
+        return;
+    struct subtx_error ignored;
+    transaction->on_commit = NULL;
+    subtx_transaction_rollback(transaction, "cancelled", &ignored);
+    for (size_t i = 0; transaction->header.phase == PHASE_COMMITTED && i < fix->all->count; i++)
+        answered_update(transaction, ((const struct answering *)fix->all->items[i])->orphan);
 }
 
 /* If this fails, what it published is taken back, so that the other answers can still stand. */
@@ -190,9 +242,11 @@ static enum subtx_status publish_selection(struct fix *fix, const struct subtx_t
                                            struct subtx_error *err)
 {
     if (!fix->has_work) {
-        subtx_transaction_close(take_pointer(&fix->transaction));
+        fix_release(fix);
         TRY(derived_new(orphan->journal, fix->options, PURPOSE_ANSWER, &orphan->header,
                         &fix->transaction, err));
+        /* An edit that follows the swap is an edit of the answered file. */
+        fix->transaction->options.on_conflict = SUBTX_ON_CONFLICT_ACCEPT;
     }
     struct subtx_transaction *transaction = fix->transaction;
     TRY(transaction_check_usable(transaction, err));
@@ -214,6 +268,13 @@ static enum subtx_status apply_kind(struct fix *fix, const struct answering *ans
     AUTO(selection_release) struct selection selection = {0};
     TRY(plan_selection(answering, answer, answer == ANSWER_RESTORE ? POLICY_FORCE : POLICY_MERGE,
                        &selection, err));
+    for (size_t i = 0; i < selection.plan.actions.count; i++) {
+        struct step *action = selection.plan.actions.items[i];
+        if (action->undoes.count > 0)
+            link_action(&selection, answering->orphan->header.number, action);
+    }
+    if (selection.arena.failed)
+        return error_memory(err);
     if (selection.plan.actions.count > 0)
         TRY(publish_selection(fix, answering->orphan, &selection, err));
     for (size_t i = 0; i < answering->held->count; i++) {
@@ -276,13 +337,6 @@ static void apply_all_kinds(struct fix *fix, const struct answering *answering)
         note_failure(answering->orphan, &err);
     if (apply_kind(fix, answering, ANSWER_MERGE, &err) != SUBTX_OK)
         note_failure(answering->orphan, &err);
-}
-
-static enum step_status status_after(const struct held *held)
-{
-    return held->answer == ANSWER_KEEP    ? STEP_KEPT
-           : held->answer == ANSWER_MERGE ? STEP_MERGED
-                                          : STEP_UNDONE;
 }
 
 static enum subtx_status write_applied(struct records *records, const struct answering *answering,

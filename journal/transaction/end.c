@@ -2,6 +2,7 @@
 #include "journal/base/codec.h"
 #include "journal/history/prune.h"
 #include "journal/os/clock.h"
+#include "journal/transaction/answered.h"
 #include "journal/transaction/claims.h"
 #include "journal/transaction/report.h"
 #include "journal/transaction/siblings.h"
@@ -73,6 +74,8 @@ static enum subtx_status record_commit(struct records *records, const struct end
         TRY(update_target(records, header, err));
     if (transaction->on_commit)
         TRY(transaction->on_commit(records, transaction->on_commit_context, err));
+    else if (header->purpose == PURPOSE_ANSWER)
+        TRY(answered_record(records, transaction, err));
     return SUBTX_OK;
 }
 

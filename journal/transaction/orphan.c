@@ -1,6 +1,7 @@
 #include "journal/transaction/orphan.h"
 
 #include "journal/publish/publish.h"
+#include "journal/transaction/answered.h"
 
 #include <errno.h>
 
@@ -69,6 +70,9 @@ size_t orphan_make_way(struct subtx_transaction *orphan)
     struct subtx_error ignored;
     if (orphan->header.phase == PHASE_UNRECOVERED ||
         transaction_take_back(orphan, "crashed", &ignored) != SUBTX_OK)
+        return 0;
+    /* It has to end before the transactions that it answers are loaded. */
+    if (answered_must_stand(orphan))
         return 0;
     if (orphan->plan.staying.count > 0)
         transaction_checkpoint(orphan);
@@ -139,6 +143,10 @@ enum subtx_status orphan_preview(struct subtx_journal *journal, uint64_t number,
         for (size_t i = 0; i < plan->actions.count; i++)
             imagine_undone(loaded, &((const struct step *)plan->actions.items[i])->undoes);
         loaded->header.phase = plan->held.count > 0 ? PHASE_UNRECOVERED : PHASE_ROLLED_BACK;
+        if (answered_must_stand(loaded)) {
+            answered_reduce_to_held(loaded);
+            loaded->header.phase = PHASE_COMMITTED;
+        }
         if (loaded->header.reason[0] == '\0')
             loaded->header.reason = "crashed";
     }

@@ -1,5 +1,6 @@
 /* Taking a transaction's own steps back: to a savepoint, or all of them. */
 #include "journal/publish/publish.h"
+#include "journal/transaction/answered.h"
 #include "journal/transaction/oracle.h"
 #include "journal/transaction/queue.h"
 
@@ -222,7 +223,12 @@ static enum subtx_status roll_back(struct subtx_transaction *transaction, const 
                                    struct subtx_error *err)
 {
     enum subtx_status status = transaction_take_back(transaction, reason, err);
-    if (status == SUBTX_OK) {
+    if (status == SUBTX_OK && answered_must_stand(transaction)) {
+        answered_reduce_to_held(transaction);
+        transaction_note(transaction, "this answer was cut short; what it did to paths that have "
+                                      "changed since stands");
+        status = end_with_reserve(transaction, PHASE_COMMITTED, err);
+    } else if (status == SUBTX_OK) {
         give_up_staying_folders(transaction);
         status = end_with_reserve(
             transaction, transaction->plan.held.count > 0 ? PHASE_UNRECOVERED : PHASE_ROLLED_BACK,

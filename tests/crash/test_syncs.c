@@ -6,6 +6,7 @@
 #include "tests/crash/rig/site.h"
 #include "tests/crash/rig/stranger.h"
 #include "tests/crash/rig/suite.h"
+#include "tests/support/project.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -14,6 +15,7 @@ struct exhibit {
     struct scene scene;
     struct recording recording;
     const struct stranger *stranger;
+    bool raced_twice;
     size_t first_event;
 };
 
@@ -52,13 +54,35 @@ static bool ignores(void *context, uintptr_t site)
     return name && inquest->ignored && strcmp(name, inquest->ignored) == 0;
 }
 
+/* Both writers' lines are in some file, and the appended one is in none twice. */
+static char *judge_both_writers(void)
+{
+    struct subtx_error err;
+    size_t retained = 0;
+    AUTO_JOURNAL journal = project_open();
+    if (judge_recover(journal, SUBTX_CHOICE_DEFER, &retained, &err) != SUBTX_OK)
+        return text_format("%s", err.message);
+    AUTO(snapshot_release) struct snapshot tree = snapshot_take(".");
+    bool first = false;
+    bool second = false;
+    for (size_t i = 0; i < tree.lines.count; i++) {
+        const char *again = strstr(tree.lines.items[i], "again");
+        if (again && strstr(again + 1, "again"))
+            return text_format("an appended line is doubled");
+        first |= strstr(tree.lines.items[i], "theirs") != NULL;
+        second |= again != NULL;
+    }
+    return first && second ? NULL : text_format("one writer's bytes are gone");
+}
+
 static bool recovers(void *context, const struct image *image, size_t reported)
 {
     (void)image;
     struct inquest *inquest = context;
     const struct exhibit *exhibit = inquest->exhibit;
     inquest->fault =
-        exhibit->stranger
+        exhibit->raced_twice ? judge_both_writers()
+        : exhibit->stranger
             ? stranger_judge(&exhibit->scene, exhibit->stranger)
             : judge(&exhibit->scene, &(struct progress){.ended = reported}, SCRUTINY_HISTORY);
     return !inquest->fault;
@@ -118,6 +142,23 @@ static void add_stranger(struct exhibit *exhibit, struct tracee *tracee)
     exhibit->first_event = exhibit->recording.events.count;
 }
 
+static int append_durably(const void *path)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int folder_fd = os_open_path(".");
+    return lseek(fd, 0, SEEK_END) < 0 || write(fd, "again\n", 6) != 6 || fsync(fd) < 0 ||
+           fsync(folder_fd) < 0;
+}
+
+/* And another just after the swap, so that the two have to be merged. */
+static void add_second_stranger(struct exhibit *exhibit, struct tracee *tracee)
+{
+    recording_follow(&exhibit->recording, tracee, 1);
+    recording_follow(&exhibit->recording, tracee_start(append_durably, "a"), SIZE_MAX);
+    exhibit->raced_twice = true;
+    exhibit->first_event = exhibit->recording.events.count;
+}
+
 static bool has_site(struct inquest *inquest, const struct recording *recording)
 {
     for (size_t i = 0; i < recording->events.count; i++)
@@ -132,6 +173,7 @@ static const struct scenario scenarios_with_syncs[] = {
     {.name = "a folder's mode", .acts = {"chmod d 700; commit"}},
     {.name = "a new store", .acts = {"mkdir c; commit"}, .without_store = true},
     {.name = "a large file", .acts = {"large c new; rollback"}},
+    {.name = "two races", .acts = {"write a new; rollback"}},
 };
 
 static void without_any_one_sync_some_cut_loses_something(void **state)
@@ -140,8 +182,11 @@ static void without_any_one_sync_some_cut_loses_something(void **state)
     struct exhibit exhibits[COUNT_OF(scenarios_with_syncs)];
     for (size_t i = 0; i < COUNT_OF(exhibits); i++) {
         struct tracee *tracee = open_exhibit(&exhibits[i], inquest.suite, &scenarios_with_syncs[i]);
-        if (i == 0)
+        bool is_last = i == COUNT_OF(exhibits) - 1;
+        if (i == 0 || is_last)
             add_stranger(&exhibits[i], tracee);
+        if (is_last)
+            add_second_stranger(&exhibits[i], tracee);
         recording_follow(&exhibits[i].recording, tracee, SIZE_MAX);
         note_sites(&inquest, &exhibits[i].recording);
         if (i > 1 && !suite_takes(inquest.suite, 4))

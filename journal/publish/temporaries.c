@@ -1,0 +1,36 @@
+#include "journal/publish/temporaries.h"
+
+#include "journal/scope/path.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool is_out_of_reach(int rc)
+{
+    return tree_is_missing(rc) || rc == -EACCES || rc == -EPERM || rc == -ENAMETOOLONG;
+}
+
+enum subtx_status temporaries_search(const struct tree *tree, const char *nonce,
+                                     struct arena *arena, struct map *paths,
+                                     struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena walk = {0};
+    struct list folders = {0};
+    list_add(&folders, &walk, "");
+    while (folders.count > 0) {
+        const char *folder = folders.items[--folders.count];
+        AUTO(arena_release) struct arena scratch = {0};
+        struct list entries = {0};
+        int rc = tree_list(tree, folder, &scratch, &entries);
+        if (rc < 0 && !is_out_of_reach(rc))
+            return error_io(err, rc, "list", folder[0] ? folder : ".");
+        for (size_t i = 0; i < entries.count; i++) {
+            const struct os_entry *entry = entries.items[i];
+            if (path_is_temporary(entry->name) && strstr(entry->name, nonce))
+                map_put(paths, arena, bytes_of(entry->name), tree_join(arena, folder, entry->name));
+            else if (S_ISDIR(entry->type) && !path_in_git(entry->name))
+                list_add(&folders, &walk, tree_join(&walk, folder, entry->name));
+        }
+    }
+    return walk.failed || arena->failed ? error_memory(err) : SUBTX_OK;
+}

@@ -1,0 +1,16 @@
+/* temporaries.h: finding a transaction's temporaries after somebody moved their folder. */
+#ifndef JOURNAL_PUBLISH_TEMPORARIES_H
+#define JOURNAL_PUBLISH_TEMPORARIES_H
+
+#include "journal/base/map.h"
+#include "journal/tree/tree.h"
+
+/*
+ * Walks the whole tree, but for `.git` and folders that cannot be read, and maps the name of each
+ * temporary that has `nonce` in it to its path.
+ */
+MUST_CHECK enum subtx_status temporaries_search(const struct tree *tree, const char *nonce,
+                                                struct arena *arena, struct map *paths,
+                                                struct subtx_error *err);
+
+#endif
