@@ -1,12 +1,13 @@
 /*
  * A path on the first line, and the rest as a .gitignore and as git's index: the last rule that
  * matches decides, and a path is tracked exactly if it, something under it or a sparse folder
- * above it is listed.
+ * above it is listed. As a reftable, it gives nothing, an object's id or a symbolic reference.
  */
 #include "fuzz/support/fuzz.h"
 
 #include "journal/git/ignore_rules.h"
 #include "journal/git/index.h"
+#include "journal/git/reftable.h"
 #include "journal/scope/path.h"
 
 static enum ignore_verdict judge(struct bytes text, const char *path, enum ignore_kind kind,
@@ -58,6 +59,19 @@ static void check_index(struct bytes index, const char *path)
         assert_int_equal(git_names_include(&names, path), listed);
 }
 
+static void check_reftable(struct bytes table, const char *name)
+{
+    struct fixture *fixture = fixture_new();
+    make_folder("reftable");
+    write_bytes("reftable/one.ref", table);
+    write_file("reftable/tables.list", "one.ref\n");
+    AUTO(arena_release) struct arena arena = {0};
+    const char *value = reftable_find(&arena, fixture->root, name);
+    fixture_free(fixture);
+    if (value && strncmp(value, "ref: ", 5) != 0)
+        assert_true(strlen(value) == 40 || strlen(value) == 64);
+}
+
 void fuzz_one(struct bytes input)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -67,6 +81,8 @@ void fuzz_one(struct bytes input)
         return;
     if (bytes_start_with(input, bytes_of("DIR")))
         check_index(input, path);
+    else if (bytes_start_with(input, bytes_of("REFT")))
+        check_reftable(input, path);
     else
         check_rules(input, path, input.size % 2 ? IGNORE_CASE_FOLDED : IGNORE_CASE_EXACT);
 }

@@ -206,7 +206,7 @@ static void mark_undone(const struct list *steps)
 static size_t undo(struct world *world, enum policy policy, size_t limit)
 {
     struct subtx_error err;
-    struct oracle oracle = {observe, list, merge, world};
+    struct oracle oracle = {observe, list, merge, NULL, world};
     struct plan plan;
     assert_ok(plan_undo(&world->steps, policy, &oracle, &world->arena, &plan, &err));
     check_accounted_for(world, &plan);

@@ -8,7 +8,14 @@
 
 /* clang-format off */
 #define LIBGIT2_FUNCTIONS(X)      \
+    X(git_blob_free)              \
+    X(git_blob_lookup)            \
+    X(git_blob_rawcontent)        \
+    X(git_blob_rawsize)           \
     X(git_buf_dispose)            \
+    X(git_commit_free)            \
+    X(git_commit_lookup)          \
+    X(git_commit_tree)            \
     X(git_config_add_file_ondisk) \
     X(git_config_free)            \
     X(git_config_get_bool)        \
@@ -19,13 +26,22 @@
     X(git_libgit2_shutdown)       \
     X(git_merge_file)             \
     X(git_merge_file_result_free) \
+    X(git_odb_free)               \
     X(git_odb_hash)               \
+    X(git_odb_open)               \
+    X(git_oid_fromstrp)           \
     X(git_oid_tostr)              \
     X(git_patch_free)             \
     X(git_patch_from_buffers)     \
     X(git_patch_to_buf)           \
     X(git_repository_free)        \
-    X(git_repository_open_bare)
+    X(git_repository_open_bare)   \
+    X(git_repository_wrap_odb)    \
+    X(git_tree_entry_bypath)      \
+    X(git_tree_entry_filemode)    \
+    X(git_tree_entry_free)        \
+    X(git_tree_entry_id)          \
+    X(git_tree_free)
 /* clang-format on */
 
 struct libgit2 {

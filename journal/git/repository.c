@@ -27,8 +27,11 @@ static const char *read_pointer(struct arena *arena, const char *folder, const c
 struct repository repository_find(struct arena *arena, const char *top)
 {
     const char *folder = read_pointer(arena, top, ".git", "gitdir: ");
-    if (!folder)
-        folder = join(arena, top, ".git");
+    return repository_at(arena, folder ? folder : join(arena, top, ".git"));
+}
+
+struct repository repository_at(struct arena *arena, const char *folder)
+{
     if (!git_file_read(arena, join(arena, folder, "HEAD"), 0).data)
         return (struct repository){0};
     const char *common = read_pointer(arena, folder, "commondir", "");

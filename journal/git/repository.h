@@ -16,6 +16,8 @@ struct repository {
 
 /* Follows `top`/.git, which may be a folder or a file that names one. */
 struct repository repository_find(struct arena *arena, const char *top);
+/* The same for a git folder that is known. */
+struct repository repository_at(struct arena *arena, const char *folder);
 
 /* Fills in the settings. A file of settings that cannot be understood is passed over. */
 MUST_CHECK enum subtx_status repository_read_settings(struct repository *repository,

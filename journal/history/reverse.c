@@ -13,6 +13,7 @@ enum {
 struct choice {
     enum purpose purpose;
     uint64_t number;
+    uint64_t undone_by; /* of a bare redo: the undo that led to `number`, if any */
 };
 
 /* What a bare undo or redo would take, given the newest header not yet passed over; else 0. */
@@ -33,8 +34,10 @@ static enum subtx_status consider(struct records *records, const struct header *
     AUTO(arena_release) struct arena arena = {0};
     struct header target;
     enum subtx_status status = header_get(records, header->target, &arena, &target, err);
-    if (status == SUBTX_OK && target.standing == STANDING_UNDONE)
+    if (status == SUBTX_OK && target.standing == STANDING_UNDONE) {
         choice->number = target.number;
+        choice->undone_by = header->has_work ? header->number : 0;
+    }
     return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
 }
 
@@ -62,6 +65,36 @@ static enum subtx_status choose(struct records *records, void *context, struct s
     return error_set(
         err, SUBTX_NOT_FOUND, "nothing_to_redo",
         "there is no rolled-back or undone work to redo; `subtx log` shows the history");
+}
+
+struct bare_choice {
+    struct choice *choice;
+    const char *root;
+};
+
+/* Without an id, nobody has said that they mean work from another branch. */
+static enum subtx_status choose_here(struct records *records, void *context,
+                                     struct subtx_error *err)
+{
+    const struct bare_choice *bare = context;
+    struct choice *choice = bare->choice;
+    TRY(choose(records, choice, err));
+
+    AUTO(arena_release) struct arena arena = {0};
+    struct header chosen;
+    TRY(header_get(records, choice->number, &arena, &chosen, err));
+    struct header latest = chosen;
+    if (choice->undone_by != 0)
+        TRY(header_get(records, choice->undone_by, &arena, &latest, err));
+    struct checkout now = checkout_read(&arena, bare->root, &latest.checkout);
+    if (!checkout_is_elsewhere(&arena, &latest.checkout, &now))
+        return arena.failed ? error_memory(err) : SUBTX_OK;
+    return error_set(err, SUBTX_CONFLICT, "other_branch",
+                     "transaction %s was %s on %s, and git is now on %s, so nothing was changed; "
+                     "switch back, or give its id to %s it here",
+                     chosen.id, choice->undone_by != 0 ? "undone" : "made",
+                     checkout_describe(&arena, &latest.checkout), checkout_describe(&arena, &now),
+                     choice->purpose == PURPOSE_UNDO ? "undo" : "redo");
 }
 
 static enum subtx_status check_target(const struct header *target, enum purpose purpose,
@@ -194,7 +227,8 @@ static enum subtx_status follow_attempt(struct records *records, void *context,
         return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
     /* The undo of a standing undo is recorded as a redo. */
     bool flipped = target.purpose == PURPOSE_UNDO && target.standing == STANDING_AS_ENDED;
-    *choice = (struct choice){flipped ? PURPOSE_UNDO : attempt.purpose, target.number};
+    *choice = (struct choice){.purpose = flipped ? PURPOSE_UNDO : attempt.purpose,
+                              .number = target.number};
     return SUBTX_OK;
 }
 
@@ -204,8 +238,9 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
                                  struct subtx_transaction **transaction, struct subtx_error *err)
 {
     struct choice choice = {.purpose = purpose};
+    struct bare_choice bare = {&choice, journal->tree.path};
     TRY(id ? history_number(journal, id, &choice.number, err)
-           : database_read(journal->store.database, choose, &choice, err));
+           : database_read(journal->store.database, choose_here, &bare, err));
     if (purpose == PURPOSE_REDO)
         TRY(database_read(journal->store.database, follow_attempt, &choice, err));
     purpose = choice.purpose;

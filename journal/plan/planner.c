@@ -236,6 +236,12 @@ enum subtx_status plan_undo(const struct list *steps, enum policy policy,
         !include_folders_on_the_way(&planner))
         return error_memory(err);
 
+    for (size_t i = 0; oracle->forbid && i < planner.units.count; i++) {
+        struct unit *unit = planner.units.items[i];
+        if (unit->changed)
+            unit->hold = oracle->forbid(oracle->context, unit, arena);
+    }
+
     /* Each new play has at least one more unit held. */
     struct plan played;
     while (!play(&planner, arena, &played) && view_check(view, SUBTX_OK))

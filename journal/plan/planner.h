@@ -26,6 +26,8 @@ struct oracle {
     enum subtx_status (*merge)(void *context, const char *path, const struct state *base,
                                const struct state *target, const struct state *current,
                                struct state *merged, struct subtx_error *err);
+    /* Why a unit has to stay whatever is at its paths, or NULL. The function may be NULL too. */
+    const char *(*forbid)(void *context, const struct unit *unit, struct arena *arena);
     void *context;
 };
 

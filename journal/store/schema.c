@@ -86,6 +86,8 @@ void header_encode(struct buffer *record, const struct header *header)
     encode_number(record, header->end_order);
     encode_number(record, header->step_count);
     identity_encode(record, &header->root);
+    if (header->checkout.known)
+        checkout_encode(record, &header->checkout);
 }
 
 bool header_decode(struct bytes record, struct arena *arena, struct header *header)
@@ -106,6 +108,8 @@ bool header_decode(struct bytes record, struct arena *arena, struct header *head
     header->end_order = decode_number(&decoder);
     header->step_count = decode_number(&decoder);
     identity_decode(&decoder, &header->root);
+    header->checkout =
+        decoder.rest.size > 0 ? checkout_decode(&decoder, arena) : (struct checkout){0};
     return decode_finished(&decoder) && !arena->failed && strlen(header->id) <= SUBTX_ID_MAX &&
            header->nonce[strspn(header->nonce, "0123456789abcdef")] == '\0';
 }

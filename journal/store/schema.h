@@ -16,6 +16,7 @@
 #ifndef JOURNAL_STORE_SCHEMA_H
 #define JOURNAL_STORE_SCHEMA_H
 
+#include "journal/git/checkout.h"
 #include "journal/plan/step.h"
 #include "journal/store/database.h"
 
@@ -84,6 +85,7 @@ struct header {
     uint64_t end_order;
     uint64_t step_count; /* so that a lost step is noticed */
     struct identity root;
+    struct checkout checkout; /* when its first step was recorded; last, and only if known */
 };
 
 /* Whether the outcome is committed or rolled back, for good. */

@@ -101,9 +101,38 @@ static enum subtx_status merge(void *context, const char *path, const struct sta
     return SUBTX_OK;
 }
 
+/* The step's path that went into a commit, or NULL. `found` is what the unit found there. */
+static const char *committed_path(const struct commits *commits, const struct step *step,
+                                  const struct state *found)
+{
+    /* Git has no record of these, and a new folder stays for as long as its files do. */
+    if (!step->destination && step->after.state.kind == KIND_DIRECTORY)
+        return NULL;
+    if (commits_changed(commits, step->path, found))
+        return step->path;
+    return step->destination && commits_changed(commits, step->destination, NULL)
+               ? step->destination
+               : NULL;
+}
+
+static const char *forbid(void *context, const struct unit *unit, struct arena *arena)
+{
+    const struct witness *witness = context;
+    const struct step *first = unit->steps.items[0];
+    /* A commit of the file as the steps found it has none of their work. */
+    const struct state *found = unit->has_moves ? NULL : &first->before.state;
+    for (size_t i = 0; witness->commits && i < unit->steps.count; i++) {
+        const char *path = committed_path(witness->commits, unit->steps.items[i], found);
+        if (path)
+            return arena_format(arena, "%s %s committed to git since", path,
+                                commits_are_readable(witness->commits) ? "was" : "may have been");
+    }
+    return NULL;
+}
+
 struct oracle witness_oracle(struct witness *witness)
 {
-    return (struct oracle){observe, list, merge, witness};
+    return (struct oracle){observe, list, merge, forbid, witness};
 }
 
 enum subtx_status witness_publish(const struct witness *witness,

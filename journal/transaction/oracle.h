@@ -2,12 +2,14 @@
 #ifndef JOURNAL_TRANSACTION_ORACLE_H
 #define JOURNAL_TRANSACTION_ORACLE_H
 
+#include "journal/git/commits.h"
 #include "journal/transaction/transaction.h"
 
-/* Set `journal`, and `rolling_back` if it applies; zero the rest. */
+/* Set `journal`, and `rolling_back` and `commits` if they apply; zero the rest. */
 struct witness {
     const struct subtx_journal *journal;
     const struct subtx_transaction *rolling_back; /* whose own steps the plan takes back */
+    const struct commits *commits;                /* that git has got since those steps began */
     struct arena arena;
     struct map vacated; /* see siblings_vacated() */
     bool knows_vacated;

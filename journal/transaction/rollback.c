@@ -56,11 +56,29 @@ enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t
     if (!transaction_is_at_home(transaction))
         return plan_hold_all(&steps, "the project folder is not the one that the work was done in",
                              &transaction->plan_arena, &transaction->plan, err);
+
+    struct arena *arena = &transaction->plan_arena;
+    const struct checkout *then = &transaction->header.checkout;
+    struct checkout now = checkout_read(arena, transaction->journal->tree.path, then);
+    /* Steps that an open transaction retracts may well have been made on the new branch. */
+    bool is_ending = transaction->adopted || transaction->header.phase != PHASE_OPEN;
+    if (is_ending && checkout_is_elsewhere(arena, then, &now)) {
+        const char *reason =
+            arena_format(arena, "the work was done on %s, and git is now on %s",
+                         checkout_describe(arena, then), checkout_describe(arena, &now));
+        return reason ? plan_hold_all(&steps, reason, arena, &transaction->plan, err)
+                      : error_memory(err);
+    }
+    if (arena->failed)
+        return error_memory(err);
+
+    AUTO(commits_close_pointer) struct commits *commits = NULL;
+    TRY(commits_open(then, &now, &commits, err));
     AUTO(witness_release)
-    struct witness witness = {.journal = transaction->journal, .rolling_back = transaction};
+    struct witness witness = {
+        .journal = transaction->journal, .rolling_back = transaction, .commits = commits};
     struct oracle oracle = witness_oracle(&witness);
-    return plan_undo(&steps, POLICY_OURS, &oracle, &transaction->plan_arena, &transaction->plan,
-                     err);
+    return plan_undo(&steps, POLICY_OURS, &oracle, arena, &transaction->plan, err);
 }
 
 /* So that a damaged store is found before anything is touched. */

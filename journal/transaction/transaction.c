@@ -104,6 +104,14 @@ enum subtx_status transaction_save(struct subtx_transaction *transaction, databa
 {
     if (!transaction->adopted)
         transaction->header.updated_ms = clock_wall_ms();
+    /* Not at the start: a long command may pass before anything reaches the tree. */
+    if (transaction->header.step_count == 0 && transaction->steps.count > 0) {
+        struct checkout checkout =
+            checkout_read(&transaction->arena, transaction->journal->tree.path, NULL);
+        if (transaction->arena.failed)
+            return error_memory(err);
+        transaction->header.checkout = checkout;
+    }
     struct save save = {transaction, work, context};
     enum subtx_status status =
         database_write(transaction->journal->store.database, write_records, &save, err);
