@@ -36,6 +36,7 @@ static enum subtx_verdict answer_call(void *context, const struct subtx_call *ca
                                       struct subtx_answer *answer)
 {
     const struct dispatcher *self = context;
+    toolbox_set_caller(self->toolbox, answer->for_script ? TOOLBOX_PERSON : TOOLBOX_MODEL);
     AUTO_JSON cJSON *arguments = NULL;
     AUTO(buffer_release) struct buffer result = {0};
     struct subtx_error err;

@@ -154,8 +154,8 @@ class Settings(ProviderTest):
         self.assert_refused(flags, "invalid_effort", "low, medium")
         for url in self.base.as_uri(), server.origin.removeprefix("http://"):
             self.assert_refused(["--model", "openai/m", "--base-url", url], "invalid_url", "http")
-        environment = {"OPENAI_API_KEY": KEY + "\r\nX: y"}
-        self.assert_refused(["--model", "openai/m"], "invalid_key", "OPENAI_API_KEY", env=environment)
+        self.env["OPENAI_API_KEY"] = KEY + "\r\nX: y"
+        self.assert_refused(["--model", "openai/m"], "invalid_key", "OPENAI_API_KEY")
         self.assertEqual(server.requests, [])
 
     def test_a_vendors_key_goes_to_no_other_server(self):
