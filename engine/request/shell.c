@@ -8,6 +8,7 @@
 #include "journal/os/clock.h"
 #include "journal/scope/glob.h"
 #include "journal/transaction/access.h"
+#include "journal/transaction/fingerprint.h"
 #include "journal/transaction/siblings.h"
 
 #include <stdio.h>
@@ -28,8 +29,10 @@ static const char disturbed_notice[] =
 
 struct shell {
     struct sandbox *sandbox;
-    uint64_t verified_commits; /* the project's, when verify last passed */
-    int reruns;                /* of verify, since it last failed */
+    uint64_t verified_commits;  /* the project's, when verify last passed */
+    struct hash verified_files; /* see look_at_own_files() */
+    bool edited;                /* they have changed since verify began */
+    int reruns;                 /* of verify, since it last failed */
 };
 
 static struct policy policy_of(const struct request *request)
@@ -84,6 +87,13 @@ void shell_close(struct runner *runner)
 }
 
 /* Running */
+
+static enum subtx_status start_shell(struct runner *runner, struct subtx_error *err)
+{
+    if (!runner->shell)
+        runner->shell = calloc(1, sizeof *runner->shell);
+    return runner->shell ? SUBTX_OK : error_memory(err);
+}
 
 static struct sandbox_command command_for(const struct runner *runner, enum sandbox_keeping keeping)
 {
@@ -146,8 +156,7 @@ static enum subtx_status run(struct runner *runner, const struct sandbox_command
                              struct subtx_error *err)
 {
     TRY(budget_check(&runner->budget, runner->hooks.cancel, err));
-    if (!runner->shell && !(runner->shell = calloc(1, sizeof *runner->shell)))
-        return error_memory(err);
+    TRY(start_shell(runner, err));
     if (!runner->shell->sandbox)
         TRY(sandbox_open(runner->transaction, &runner->shell->sandbox, err));
     const struct subtx_cancel *cancel = runner->hooks.cancel;
@@ -333,6 +342,18 @@ struct extra_tool shell_tool(struct runner *runner)
 
 /* Verifying */
 
+/* Under `accept` somebody's save does not stop the commit, so it has to make verify run again. */
+static enum subtx_status look_at_own_files(struct runner *runner, struct subtx_error *err)
+{
+    const char *on_conflict = runner->request->on_conflict;
+    struct hash now = {{0}};
+    if (on_conflict && strcmp(on_conflict, "accept") == 0)
+        TRY(transaction_fingerprint(runner->transaction, &now, err));
+    runner->shell->edited = !hash_equal(&now, &runner->shell->verified_files);
+    runner->shell->verified_files = now;
+    return SUBTX_OK;
+}
+
 /* `stale` is set if the verdict is not about this work on the project as it has been committed. */
 static enum subtx_status verify_one(struct runner *runner, size_t index, bool *stale,
                                     struct subtx_error *err)
@@ -353,7 +374,8 @@ static enum subtx_status verify_one(struct runner *runner, size_t index, bool *s
     TRY(status);
     if (index == 0)
         runner->shell->verified_commits = outcome.commits;
-    *stale = outcome.disturbed || outcome.overtaken ||
+    TRY(look_at_own_files(runner, err));
+    *stale = outcome.disturbed || outcome.overtaken || runner->shell->edited ||
              outcome.commits != runner->shell->verified_commits;
     bool passed = outcome.ending.exit_code == 0;
     *stale |= !passed && outcome.crowded && runner->shell->reruns < DOUBTS_MAX;
@@ -369,11 +391,12 @@ static enum subtx_status allow_rerun(struct runner *runner, struct subtx_error *
 {
     if (++runner->shell->reruns > VERIFY_RERUN_LIMIT)
         return error_set(err, SUBTX_CONFLICT, "conflict",
-                         "other transactions changed the project during each of %d runs of "
+                         "others changed the project during each of %d runs of "
                          "--verify; try again when it is quieter",
                          VERIFY_RERUN_LIMIT);
-    transaction_note(runner->transaction,
-                     "verify ran again, because another transaction changed the project meanwhile");
+    transaction_note(runner->transaction, "verify ran again, because %s meanwhile",
+                     runner->shell->edited ? "somebody changed one of the work's files"
+                                           : "another transaction changed the project");
     clock_sleep_ms((int64_t)runner->shell->reruns * VERIFY_PAUSE_MS);
     return SUBTX_OK;
 }
@@ -382,6 +405,9 @@ enum subtx_status shell_verify(struct runner *runner, struct subtx_error *err)
 {
     for (size_t next = 0; next < runner->request->verify.count;) {
         bool stale = false;
+        TRY(start_shell(runner, err));
+        if (next == 0)
+            TRY(look_at_own_files(runner, err));
         TRY(verify_one(runner, next, &stale, err));
         if (stale)
             TRY(allow_rerun(runner, err));
@@ -396,10 +422,13 @@ enum subtx_status shell_commit(struct runner *runner, struct subtx_error *err)
         TRY(runner_attach(runner, err));
         if (runner->request->verify.count == 0)
             return subtx_transaction_commit(runner->transaction, err);
-        enum subtx_status status = transaction_commit_unless_overtaken(
-            runner->transaction, runner->shell->verified_commits, err);
-        if (status != SUBTX_CONFLICT || strcmp(err->code, "overtaken") != 0)
-            return status;
+        TRY(look_at_own_files(runner, err));
+        if (!runner->shell->edited) {
+            enum subtx_status status = transaction_commit_unless_overtaken(
+                runner->transaction, runner->shell->verified_commits, err);
+            if (status != SUBTX_CONFLICT || strcmp(err->code, "overtaken") != 0)
+                return status;
+        }
         TRY(allow_rerun(runner, err));
         TRY(shell_verify(runner, err));
     }

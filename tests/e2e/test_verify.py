@@ -114,6 +114,22 @@ class Verify(SandboxTest):
         self.exec("echo good >a", *check)
         self.assertEqual(list(self.snapshot()), ["a"])
 
+    def test_a_save_that_is_accepted_during_verify_is_verified_too(self):
+        for name, saved, status in ("stale", "bad\n", 1), ("formatted", "good  \n", 0):
+            with self.subTest(name):
+                self.write("a", "bad\n")
+                gate = Gate(self, name)
+                check = ["--verify", f"cat a; grep -q good a || exit; {gate.script}"]
+                flags = ["--scope", "a", "--on-conflict", "accept", *check, *gate.flags]
+                process = self.start_exec("echo good >a", *flags)
+                gate.wait()
+                self.write("a", saved)
+                gate.open(2)
+                result = json.loads(self.finish(process, status).stdout)
+                self.assertEqual(result["verify"]["output"], saved)
+                self.assertIn("verify ran again", "\n".join(result["notes"]))
+                self.assert_file("a", saved)
+
     def test_a_verify_that_hangs_fails(self):
         flags = ["--verify", "sleep 600", "--command-timeout", "0.3"]
         self.assertEqual(self.apply([write("a")], *flags, status=1)["reason"], "verify_failed")
