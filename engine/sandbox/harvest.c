@@ -12,13 +12,10 @@
 struct reader {
     struct harvest *harvest;
     size_t items;
-    /*
-     * `mv` carries a folder's ignored files along, and they must not be lost as scratch. These are
-     * the names of such files in removed folders, which a second reading takes as work.
-     */
-    struct map carried;
+    /* `mv` carries a folder's ignored files along. Only a second reading knows all that is gone. */
     bool second;
-    struct map strays; /* see harvest_find_strays() */
+    struct map doubted; /* folders that may not be the ones in which the command read */
+    struct map strays;  /* see harvest_find_strays() */
     struct map first_modes;
     bool replaced_any; /* the layer has something over a file, a link or scratch of the project */
 };
@@ -111,14 +108,32 @@ static void check_publishable(struct harvest *harvest, const struct spot *spot)
                    special ? "is a FIFO, socket or device" : "has a mode that shuts its owner out");
 }
 
-/* The command must have seen the very thing that its change replaces. */
-static void check_seen(struct harvest *harvest, const char *path, const struct statx *real)
+/* `mv src old; mv new src` changes the ctime of src and of its parent, but of nothing in it. */
+static bool may_have_moved(const struct harvest *harvest, const struct spot *folder)
 {
+    return is_fresh(harvest, &folder->real) && is_fresh(harvest, &folder->parent->real) &&
+           !sightings_folder_stayed(harvest->sightings, folder->path, &folder->real,
+                                    harvest->since_ns);
+}
+
+static bool is_in_doubted_folder(const struct reader *reader, const char *path)
+{
+    for (struct bytes at = path_parent(bytes_of(path)); at.size > 0; at = path_parent(at))
+        if (map_get(&reader->doubted, at))
+            return true;
+    return false;
+}
+
+/* The command must have seen the very thing that its change replaces. */
+static void check_seen(struct reader *reader, const char *path, const struct statx *real)
+{
+    struct harvest *harvest = reader->harvest;
     const struct patch *patch = cover_at(harvest->cover, path);
     uint64_t sighted = sightings_inode(harvest->sightings, path);
     if (patch && (patch->of_sibling || patch->sibling_inside))
         conflict(harvest, patch->of_sibling ? path : patch->sibling_inside);
-    else if (real->stx_mode ? is_fresh(harvest, real) || (sighted && sighted != real->stx_ino)
+    else if (real->stx_mode ? is_fresh(harvest, real) || is_in_doubted_folder(reader, path) ||
+                                  (sighted && sighted != real->stx_ino)
                             : sighted != 0)
         conflict(harvest, path);
 }
@@ -147,18 +162,17 @@ static void adopt(struct harvest *harvest, struct list *tops, struct item *paren
     list_add(parent ? &parent->children : tops, &harvest->arena, item);
 }
 
-static enum subtx_status note_carried(struct reader *reader, const struct item *item,
+static enum subtx_status note_carried(struct harvest *harvest, struct item *item,
                                       struct subtx_error *err)
 {
-    bool ignored = false;
-    const char *name = path_name(item->path);
-    TRY(scratch_is_ignored(reader->harvest->rules, item->path,
-                           S_ISDIR(item->mode) ? IGNORE_FOLDER : IGNORE_FILE, &ignored, err));
-    if (ignored || !S_ISDIR(item->mode)) /* a tracked file can be ignored where it arrives */
-        map_put(&reader->carried, &reader->harvest->arena, bytes_of(name), item);
-    if (ignored && strcmp(name, ".gitignore") == 0)
-        map_put(&reader->carried, &reader->harvest->arena, bytes_of(path_name(item->parent->path)),
-                item);
+    TRY(scratch_is_ignored(harvest->rules, item->path,
+                           S_ISDIR(item->mode) ? IGNORE_FOLDER : IGNORE_FILE, &item->was_ignored,
+                           err));
+    if (item->was_ignored ||
+        !S_ISDIR(item->mode)) /* a tracked file can be ignored where it arrives */
+        harvest_note_luggage(harvest, item);
+    if (item->was_ignored && strcmp(path_name(item->path), ".gitignore") == 0)
+        harvest_note_luggage(harvest, item->parent);
     return SUBTX_OK;
 }
 
@@ -175,13 +189,13 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
     }
     if (rc < 0)
         return error_io(err, rc, "look at", path);
-    check_seen(harvest, path, &real);
+    check_seen(reader, path, &real);
     struct item *item = NULL;
     TRY(new_item(reader, path, &real, &item, err));
     item->hard_linked = !S_ISDIR(real.stx_mode) && real.stx_nlink > 1;
     adopt(harvest, &harvest->gone, parent, item);
-    if (parent)
-        TRY(note_carried(reader, item, err));
+    if (parent && !reader->second)
+        TRY(note_carried(harvest, item, err));
     if (!S_ISDIR(real.stx_mode))
         return SUBTX_OK;
 
@@ -242,7 +256,7 @@ static enum subtx_status read_file(struct reader *reader, const struct spot *spo
     if (S_ISDIR(spot->real.stx_mode))
         TRY(add_gone(reader, parent->real_fd, spot->path, NULL, err));
     else
-        check_seen(harvest, spot->path, &spot->real);
+        check_seen(reader, spot->path, &spot->real);
 
     struct item *item = NULL;
     TRY(new_item(reader, spot->path, &spot->upper, &item, err));
@@ -295,13 +309,16 @@ static enum subtx_status read_old_folder(struct reader *reader, struct spot *spo
     if (real_fd < 0 || !change)
         return error_io(err, change ? real_fd : -ENOMEM, "open", spot->path);
     spot->real_fd = real_fd;
+    if (may_have_moved(harvest, spot))
+        map_put(&reader->doubted, &harvest->arena, bytes_of(spot->path), reader);
     *change = (struct mode_change){spot->path, spot->real.stx_mode & ALLPERMS,
                                    spot->upper.stx_mode & ALLPERMS};
     const struct patch *patch = cover_at(harvest->cover, spot->path);
     bool of_sibling = patch && patch->of_sibling;
     if (of_sibling && (patch->state->kind != KIND_DIRECTORY || patch->state->mode == change->after))
         change->after = change->before;
-    if (change->after != change->before && (of_sibling || is_fresh(harvest, &spot->real)))
+    if (change->after != change->before &&
+        (of_sibling || is_fresh(harvest, &spot->real) || is_in_doubted_folder(reader, spot->path)))
         conflict(harvest, spot->path);
     if (change->after != change->before)
         check_publishable(harvest, spot);
@@ -321,6 +338,7 @@ static enum subtx_status read_new_folder(struct reader *reader, struct spot *spo
         TRY(add_gone(reader, spot->parent->real_fd, spot->path, NULL, err));
     TRY(new_item(reader, spot->path, &spot->upper, &spot->item, err));
     spot->item->replaces = spot->real.stx_mode != 0;
+    spot->item->parent = spot->parent->item;
     TRY(read_entries(reader, spot, err));
 
     /* A folder that is there only to hold scratch, or a sibling's snapshots, is no change. */
@@ -329,7 +347,7 @@ static enum subtx_status read_new_folder(struct reader *reader, struct spot *spo
         return SUBTX_OK;
     check_publishable(harvest, spot);
     if (!spot->item->replaces)
-        check_seen(harvest, spot->path, &spot->real);
+        check_seen(reader, spot->path, &spot->real);
     adopt(harvest, &harvest->made, spot->parent->item, spot->item);
     return SUBTX_OK;
 }
@@ -351,9 +369,8 @@ static enum subtx_status judge(struct reader *reader, struct spot *spot,
         if (!ignored && !(spot->upper_fd >= 0 && !spot->real.stx_mode &&
                           scratch_ignores_itself(spot->upper_fd)))
             return SUBTX_OK;
-        spot->is_carried = spot->parent->item && !spot->real.stx_mode &&
-                           map_get(&reader->carried, bytes_of(path_name(spot->path))) &&
-                           reader->second;
+        spot->is_carried = reader->second && spot->parent->item && !spot->real.stx_mode &&
+                           harvest_is_carried(reader->harvest, spot->path, spot->parent->item);
         if (spot->is_carried)
             return SUBTX_OK;
         spot->ignored_top = spot->path;
@@ -464,7 +481,7 @@ enum subtx_status harvest_read(struct harvest *harvest, struct subtx_error *err)
     if (rc < 0)
         return error_io(err, rc, "look at", "the project");
     TRY(read_entries(&reader, &root, err));
-    if (reader.carried.count > 0 && harvest->scratch.count > 0)
+    if (harvest->luggage.count > 0 && harvest->scratch.count > 0)
         TRY(read_again(&reader, &root, err));
     /* A stray can displace something that was itself moved. */
     for (size_t known = 0;; known = reader.strays.count) {

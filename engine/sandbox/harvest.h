@@ -22,6 +22,7 @@ struct item {
     struct list children;
     bool replaces;          /* the project has something there now */
     bool hard_linked;       /* that has other names, so our own changes can alter its ctime */
+    bool was_ignored;       /* of one that is to go */
     bool lost_its_original; /* it was copied up, perhaps from this path, where nothing is now */
 
     /* For pairing. */
@@ -48,12 +49,14 @@ struct harvest {
     int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
 
     struct arena arena;
-    struct list gone;         /* struct item: topmost ones, with all that is in them */
-    struct list made;         /* likewise */
-    struct list modes;        /* struct mode_change, of folders that stay, outermost first */
-    struct list scratch;      /* topmost paths */
-    struct list named;        /* topmost ignored paths with changes that the scope asked for */
-    struct map refused;       /* each path that may not be published, and the folders above it */
+    struct list gone;    /* struct item: topmost ones, with all that is in them */
+    struct list made;    /* likewise */
+    struct list modes;   /* struct mode_change, of folders that stay, outermost first */
+    struct list scratch; /* topmost paths */
+    struct list named;   /* topmost ignored paths with changes that the scope asked for */
+    struct map refused;  /* each path that may not be published, and the folders above it */
+    struct map luggage;  /* these two are for harvest_is_carried() */
+    struct map traces;
     struct subtx_error fault; /* the first reason why nothing may be published, if any */
 };
 
@@ -79,6 +82,12 @@ void harvest_refuse(struct harvest *harvest, const char *path);
 /* Adds each file in the scratch that is a removed one, moved there, and the folders above it. */
 MUST_CHECK enum subtx_status harvest_find_strays(struct harvest *harvest, struct map *strays,
                                                  struct subtx_error *err);
+/* Notes something in a removed folder that could pass for scratch where it arrives. */
+void harvest_note_luggage(struct harvest *harvest, const struct item *item);
+/* Whether `path`, in the new `folder`, is such a thing. It may have been changed since. */
+bool harvest_is_carried(struct harvest *harvest, const char *path, const struct item *folder);
+/* After publishing. A file whose time cannot be set keeps that of its publication. */
+void harvest_order_times(const struct harvest *harvest);
 /* The hash of a file's bytes or a link's text. Returns 0 or a negative errno value. */
 MUST_CHECK int harvest_hash(int tree_fd, const char *path, uint32_t mode, struct hash *hash);
 

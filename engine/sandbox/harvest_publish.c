@@ -269,8 +269,11 @@ enum subtx_status harvest_publish(struct harvest *harvest, struct subtx_error *e
     /* A level of its own, so that a failure of ours between two changes takes back the first. */
     TRY(subtx_transaction_nest(harvest->transaction, NULL, err));
     enum subtx_status status = go_through(harvest, PASS_QUEUE, err);
-    if (status == SUBTX_OK)
-        return subtx_transaction_absorb(harvest->transaction, err);
+    if (status == SUBTX_OK) {
+        TRY(subtx_transaction_absorb(harvest->transaction, err));
+        harvest_order_times(harvest);
+        return SUBTX_OK;
+    }
     struct subtx_error ignored; /* the transaction keeps the reason */
     subtx_transaction_retract(harvest->transaction, &ignored);
     return status;

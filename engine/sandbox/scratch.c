@@ -11,6 +11,7 @@ enum {
 void scratch_rules_release(struct scratch_rules *rules)
 {
     ignore_close(rules->ignore);
+    redirected_release(&rules->redirected);
 }
 
 bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
@@ -24,10 +25,16 @@ bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
 enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *path,
                                      enum ignore_kind kind, bool *ignored, struct subtx_error *err)
 {
+    const char *root = subtx_journal_root(transaction_journal(rules->transaction));
     if (!rules->ignore)
-        TRY(ignore_open(subtx_journal_root(transaction_journal(rules->transaction)), &rules->ignore,
-                        err));
-    return ignore_check(rules->ignore, path, kind, ignored, err);
+        TRY(ignore_open(root, &rules->ignore, err));
+    bool excluded = false;
+    bool tracked = false;
+    TRY(ignore_check(rules->ignore, path, kind, &excluded, err));
+    if (excluded)
+        TRY(redirected_tracks(&rules->redirected, root, path, &tracked, err));
+    *ignored = excluded && !tracked;
+    return SUBTX_OK;
 }
 
 bool scratch_ignores_itself(int folder_fd)

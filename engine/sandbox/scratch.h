@@ -9,12 +9,14 @@
 #define ENGINE_SANDBOX_SCRATCH_H
 
 #include "journal/git/ignore.h"
+#include "journal/git/redirected.h"
 #include "journal/transaction/access.h"
 
 struct scratch_rules {
     struct subtx_transaction *transaction;
     const struct list *globs; /* struct glob */
     struct ignore *ignore;    /* opened at need */
+    struct redirected redirected;
 };
 
 void scratch_rules_release(struct scratch_rules *rules);

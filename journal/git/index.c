@@ -130,9 +130,13 @@ static bool parse_either(struct arena *arena, struct bytes file, struct list *pa
 
 struct git_names git_names_read(struct arena *arena, const char *git_folder)
 {
+    return git_names_read_index(arena, git_folder, arena_format(arena, "%s/index", git_folder));
+}
+
+struct git_names git_names_read_index(struct arena *arena, const char *git_folder, const char *path)
+{
     struct git_names names = {0};
     struct bytes shared = {0};
-    const char *path = arena_format(arena, "%s/index", git_folder);
     if (!path || (access(path, F_OK) != 0 && errno == ENOENT))
         return names;
     struct bytes file = git_file_read(arena, path, 0);

@@ -16,6 +16,9 @@ struct git_names {
 
 /* Without an index nothing is tracked. Check the arena for failure afterwards. */
 struct git_names git_names_read(struct arena *arena, const char *git_folder);
+/* The same for an index at `path` in place of the usual one. */
+struct git_names git_names_read_index(struct arena *arena, const char *git_folder,
+                                      const char *path);
 
 /* Whether `path`, or anything under it, is tracked. In doubt it is, as in a sparse folder. */
 bool git_names_include(const struct git_names *names, const char *path);

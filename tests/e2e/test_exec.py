@@ -73,6 +73,19 @@ class Publishing(SandboxTest):
         self.assertEqual((self.read("a"), self.read("b")), (b"y\n", b"y\n"))
         self.assertEqual(os.listxattr(self.root / "b"), ["user.colour"])
 
+    def test_files_keep_their_order_of_age_so_a_stale_product_is_built_again(self):
+        self.need("make")
+        self.write("Makefile", "z.out: a.in\n\tcp a.in z.out\n")
+        self.write("a.in", "1\n")
+        edit = "until [ a.in -nt z.out ]; do echo 2 >a.in; done"
+        self.exec(f"make; {edit}", "--scope", ".")
+        self.subtx(program="make")
+        self.assert_file("z.out", "2\n")
+
+        self.exec("for n in 3 1 2; do touch -d 200$n-01-01 n$n; done", "--scope", ".")
+        times = [(self.root / name).stat().st_mtime_ns for name in ("a.in", "n1", "n2", "n3")]
+        self.assertEqual(times, sorted(set(times)))
+
     def test_read_only_folders_are_made_changed_and_removed(self):
         self.exec("mkdir -p d/e; echo a >d/e/a; chmod -R a-w d", "--scope", ".")
         self.assertEqual((self.root / "d/e").stat().st_mode & 0o777, 0o555)
@@ -136,6 +149,29 @@ class Scratch(SandboxTest):
         self.assertEqual(result["write_targets"], ["gen/kept"])
         self.assertEqual(result["discarded"], ["gen/other"])
 
+    def test_nor_is_one_that_is_tracked_where_gits_variables_point(self):
+        self.need("git")
+        self.write(".gitignore", "gen/\n")
+        self.write("gen/kept", "")
+        for number, (env, setting) in enumerate([
+            ({"GIT_DIR": "../one"}, None),
+            ({"GIT_DIR": f"{self.base}/two", "GIT_WORK_TREE": str(self.base)}, None),
+            ({"GIT_DIR": "../three"}, ".."),
+            ({"GIT_INDEX_FILE": f"{self.base}/index"}, None),
+        ]):  # fmt: skip
+            with self.subTest(env):
+                self.git("init", env=env)
+                if setting:
+                    self.git("config", "core.bare", "false", env=env)
+                    self.git("config", "core.worktree", setting, env=env)
+                elif list(env) == ["GIT_DIR"]:
+                    self.git("config", "core.bare", "false", env=env)
+                self.git("add", "-f", "gen/kept", env=env)
+                script = f"echo {number} >gen/kept; touch gen/other"
+                result = self.exec(script, "--scope", ".", env=env)
+                self.assert_file("gen/kept", f"{number}\n")
+                self.assertEqual(result["discarded"], ["gen/other"])
+
     def test_naming_an_ignored_path_publishes_it(self):
         self.write(".gitignore", "dist\nmodules\n")
         result = self.exec(
@@ -159,6 +195,24 @@ class Scratch(SandboxTest):
         self.exec("mv app web; echo 2 >web/main", "--scope", ".")
         self.assert_file("web/.env", "precious\n")
         self.assert_absent("app")
+
+    def test_they_do_so_also_when_they_are_changed_afterwards(self):
+        self.write(".gitignore", ".env\n")
+        for path in ["app/main", "app/.env", "app/deep/.env"]:
+            self.write(path, "1\n")
+        self.exec("mv app web; sed -i s/1/2/ web/.env web/deep/.env", "--scope", ".")
+        self.assertEqual((self.read("web/.env"), self.read("web/deep/.env")), (b"2\n", b"2\n"))
+
+    def test_an_ignored_file_does_not_pass_for_a_removed_one_of_its_name(self):
+        self.write(".gitignore", "cache.db\nbuild/\n")
+        for others in [], ["main"], ["main", "build/o"]:
+            with self.subTest(others):
+                for name in ["cache.db", *others]:
+                    self.write(f"old/{name}", "old\n")
+                script = "rm -r old; mkdir -p new/build; cd new; touch main cache.db build/o"
+                result = self.exec(script, "--scope", ".", "--dry-run")
+                self.assertEqual(result["write_targets"], ["new/main"])
+                self.assertEqual(result["discarded"], ["new/build", "new/cache.db"])
 
     def test_what_is_moved_to_an_ignored_path_arrives_there(self):
         self.write(".gitignore", ".env\n*.bak\nbuild/\n")
@@ -244,6 +298,27 @@ class OtherWriters(SandboxTest):
             with self.subTest(f"{before} | {stranger}"):
                 self.write("d/a", "a\n")
                 self.race(before, stranger, after)
+
+    def test_nor_into_a_folder_that_took_anothers_place(self):
+        swap = "mv src old; mv new src"
+        for number, (stranger, after) in enumerate([
+            (swap, "echo mine >src/in/a"),
+            (f"{swap}; touch src/saved", "echo mine >src/in/a"),
+            (swap, "rm src/in/a"),
+            (swap, "chmod 700 src/in"),
+            ("mv src/in old; mv new/in src", "echo mine >src/in/a"),
+            ("mv src old; mv old src", "echo mine >src/in/a"),
+        ]):  # fmt: skip
+            with self.subTest(f"{stranger} | {after}"):
+                self.root = self.base / f"project{number}"
+                self.write("src/in/a", "ours\n")
+                self.write("new/in/a", "theirs\n")
+                self.race("cat src/in/a >/tmp/a", stranger, after)
+
+    def test_saving_files_in_a_folder_and_in_its_parent_is_no_conflict(self):
+        self.write("src/in/a", "a\n")
+        self.race(":", "touch top src/b src/in/b", "echo mine >src/in/a", status=0)
+        self.assert_file("src/in/a", "mine\n")
 
     def test_changes_of_other_paths_are_no_conflict(self):
         self.write("d/a", "a\n")
