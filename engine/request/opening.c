@@ -8,6 +8,7 @@
 #include "engine/text/space.h"
 #include "journal/journal.h"
 #include "journal/os/clock.h"
+#include "journal/store/lock.h"
 #include "journal/transaction/access.h"
 #include "recover/recovery.h"
 
@@ -91,13 +92,19 @@ static enum subtx_status refuse_without_history(const struct request *request,
 static enum subtx_status open_and_recover(struct runner *runner, struct subtx_error *err)
 {
     const struct request *request = runner->request;
-    TRY(is_replay(request) ? overview_open_journal(request, &runner->journal, err)
-                           : request_open_journal(request, 0, &runner->journal, err));
+    if (!runner->journal)
+        TRY(is_replay(request) ? overview_open_journal(request, &runner->journal, err)
+                               : request_open_journal(request, 0, &runner->journal, err));
     if (!runner->journal)
         return refuse_without_history(request, err);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
-    TRY(subtx_recover(runner->journal, runner->hooks.recovery, &recovery, err));
+    struct subtx_recover_options options;
+    TRY(options_copy(runner->hooks.recovery, &options, sizeof options, err));
+    options.size = sizeof options;
+    options.cancelled = runner_interrupted;
+    options.cancel_context = runner;
+    TRY(subtx_recover(runner->journal, &options, &recovery, err));
     if (runner->hooks.recovered)
         runner->hooks.recovered(runner->hooks.context, recovery);
     return SUBTX_OK;
@@ -170,6 +177,20 @@ static enum subtx_status begin(struct runner *runner, const char *description,
     return subtx_transaction_begin(runner->journal, &options, &runner->transaction, err);
 }
 
+/*
+ * Whether to try again after `*status`. Until work has begun, the journal soon gives up on a store
+ * that a stopped process keeps locked; a request with a time limit of its own waits that long.
+ */
+static bool waits_longer(struct runner *runner, enum subtx_status *status, struct subtx_error *err)
+{
+    bool busy = *status == SUBTX_TIMEOUT && lock_was_busy(err);
+    if (busy && !runner_interrupted(runner))
+        return runner->request->timeout_ms > 0;
+    if (busy || *status == SUBTX_CANCELLED)
+        *status = budget_explain(&runner->budget, runner->hooks.cancel, err);
+    return false;
+}
+
 enum subtx_status runner_open(const struct request *request, const struct run_hooks *hooks,
                               struct runner **runner, struct subtx_error *err)
 {
@@ -184,17 +205,21 @@ enum subtx_status runner_open(const struct request *request, const struct run_ho
     if (request->kind == REQUEST_RUN && !made->hooks.child)
         TRY(request_open_provider(request, &made->provider, err));
     TRY(events_open(made, err));
-    TRY(open_and_recover(made, err));
+    made->budget = budget_start(request->timeout_ms, request->max_tokens);
+    enum subtx_status status = open_and_recover(made, err);
+    while (waits_longer(made, &status, err))
+        status = open_and_recover(made, err);
+    TRY(status);
 
-    /* The clock starts only now, since recovery may have waited for a person's answers. */
+    /* The clock starts again, since recovery may have waited for a person's answers. */
     made->budget = budget_start(request->timeout_ms, request->max_tokens);
     made->account.started_ms = clock_monotonic_ms();
     TRY(budget_check(&made->budget, made->hooks.cancel, err));
     AUTO(buffer_release) struct buffer description = {0};
     request_describe(request, &description);
-    enum subtx_status status = begin(made, buffer_text(&description), err);
-    if (status == SUBTX_CANCELLED) /* the journal cannot tell a timeout from a cancellation */
-        TRY(budget_check(&made->budget, made->hooks.cancel, err));
+    do
+        status = begin(made, buffer_text(&description), err);
+    while (waits_longer(made, &status, err));
     TRY(status);
 
     if (made->hooks.opened)

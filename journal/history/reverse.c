@@ -257,7 +257,7 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
                     err));
     enum subtx_status status = carry_out(target, purpose, id != NULL, begun, err);
     if (status != SUBTX_OK && begun->owner_fd < 0)
-        return status;
+        return history_allow_for_pruning(journal, choice.number, status, err);
     /* It exists now, so a failure is the transaction's, to be reported with its outcome. */
     if (status != SUBTX_OK)
         transaction_fail(begun, err);

@@ -414,18 +414,6 @@ int os_try_lock_byte(int fd, uint64_t offset)
     return rc == -EACCES ? -EAGAIN : rc;
 }
 
-int os_lock_byte(int fd, uint64_t offset)
-{
-    struct flock lock = one_byte(F_WRLCK, offset);
-    return CALL(fcntl(fd, F_OFD_SETLKW, &lock));
-}
-
-void os_unlock_byte(int fd, uint64_t offset)
-{
-    struct flock lock = one_byte(F_UNLCK, offset);
-    fcntl(fd, F_OFD_SETLK, &lock);
-}
-
 int os_probe_byte(int fd, uint64_t offset)
 {
     struct flock lock = one_byte(F_WRLCK, offset);

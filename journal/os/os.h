@@ -101,8 +101,6 @@ MUST_CHECK int os_remove_tree(int dir_fd, const char *name);
 
 /* -EAGAIN if another description holds that byte. */
 MUST_CHECK int os_try_lock_byte(int fd, uint64_t offset);
-MUST_CHECK int os_lock_byte(int fd, uint64_t offset);
-void os_unlock_byte(int fd, uint64_t offset);
 /* 1 if another description holds that byte, else 0. Takes nothing. */
 MUST_CHECK int os_probe_byte(int fd, uint64_t offset);
 

@@ -89,8 +89,7 @@ static enum subtx_status announce_wait(struct subtx_transaction *transaction, st
     if (wait->waiter == 0 || wait->holder == holder)
         return SUBTX_OK;
     wait->holder = holder;
-    enum subtx_status status =
-        database_write(transaction->journal->store.database, record_wait, wait, err);
+    enum subtx_status status = transaction_write(transaction, record_wait, wait, err);
     if (status != SUBTX_OK)
         transaction_fail(transaction, err);
     return status;

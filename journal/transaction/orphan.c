@@ -5,21 +5,6 @@
 
 #include <errno.h>
 
-enum {
-    RECOVERY_BYTE = 0,
-};
-
-enum subtx_status orphans_take_turn(struct subtx_journal *journal, struct subtx_error *err)
-{
-    int rc = os_lock_byte(journal->store.owners_fd, RECOVERY_BYTE);
-    return rc < 0 ? error_io(err, rc, "take a lock in", journal->store.path) : SUBTX_OK;
-}
-
-void orphans_end_turn(struct subtx_journal *journal)
-{
-    os_unlock_byte(journal->store.owners_fd, RECOVERY_BYTE);
-}
-
 void orphans_sweep(struct subtx_journal *journal)
 {
     store_sweep_work(&journal->store);
@@ -49,7 +34,8 @@ enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
     if (rc < 0)
         return error_io(err, rc, "take a lock in", journal->store.path);
 
-    /* Only now, with the lock, can the records no longer change. */
+    /* Only now can the records no longer change. A mere read could miss the owner's last commit. */
+    TRY(database_write(journal->store.database, NULL, NULL, err));
     TRY(load_unfinished(journal, number, orphan, err));
     if (*orphan) {
         (*orphan)->owner_fd = take_fd(&owner_fd);

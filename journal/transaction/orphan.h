@@ -5,10 +5,6 @@
 #include "journal/base/arena.h"
 #include "journal/base/error.h"
 
-/* Waits for other recoveries, so that one which returns has left nothing half done. */
-MUST_CHECK enum subtx_status orphans_take_turn(struct subtx_journal *journal,
-                                               struct subtx_error *err);
-void orphans_end_turn(struct subtx_journal *journal);
 /* Removes the work folders of dead owners. */
 void orphans_sweep(struct subtx_journal *journal);
 

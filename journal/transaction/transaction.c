@@ -80,6 +80,20 @@ void transaction_mark(struct subtx_transaction *transaction, struct step *step,
     }
 }
 
+enum subtx_status transaction_write(struct subtx_transaction *transaction, database_work *work,
+                                    void *context, struct subtx_error *err)
+{
+    struct waiter *waiter = &transaction->waiter;
+    enum phase phase = transaction->header.phase;
+    bool begun = transaction->owner_fd >= 0;
+    waiter->tag = begun ? transaction->header.number : 0;
+    waiter->cancelled =
+        phase == PHASE_OPEN || phase == PHASE_COMMITTED ? transaction->options.cancelled : NULL;
+    waiter->context = transaction->options.context;
+    waiter->until_cancelled = begun && waiter->cancelled;
+    return database_write_as(transaction->journal->store.database, waiter, work, context, err);
+}
+
 struct save {
     struct subtx_transaction *transaction;
     database_work *work;
@@ -113,9 +127,8 @@ enum subtx_status transaction_save(struct subtx_transaction *transaction, databa
         transaction->header.checkout = checkout;
     }
     struct save save = {transaction, work, context};
-    enum subtx_status status =
-        database_write(transaction->journal->store.database, write_records, &save, err);
-    if (status == SUBTX_IO || status == SUBTX_DAMAGED)
+    enum subtx_status status = transaction_write(transaction, write_records, &save, err);
+    if (status == SUBTX_IO || status == SUBTX_DAMAGED || (status != SUBTX_OK && lock_was_busy(err)))
         transaction_fail(transaction, err); /* invariant 9 */
     for (; status == SUBTX_OK && transaction->unsaved;
          transaction->unsaved = transaction->unsaved->next_unsaved)

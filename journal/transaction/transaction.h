@@ -96,6 +96,8 @@ struct subtx_transaction {
     bool waited;      /* for a claim, so the tree may have changed */
     uint64_t excused; /* the one whose held paths this is answering, and whose claims yield */
 
+    struct waiter waiter; /* for the store, kept so that a rollback waits only once */
+
     struct list steps;
     struct step *unsaved;  /* marked since the last record */
     struct step *presumed; /* pending in the store, and marked only in memory; see rollback.c */
@@ -135,6 +137,10 @@ MUST_CHECK enum subtx_status transaction_load(struct subtx_journal *journal, uin
 void transaction_mark(struct subtx_transaction *transaction, struct step *step,
                       enum step_status status);
 
+/* As database_write(), waiting for the store as subtx/journal.h says. */
+MUST_CHECK enum subtx_status transaction_write(struct subtx_transaction *transaction,
+                                               database_work *work, void *context,
+                                               struct subtx_error *err);
 /* One durable write of `work` (may be NULL), the unsaved steps and the header. */
 MUST_CHECK enum subtx_status transaction_save(struct subtx_transaction *transaction,
                                               database_work *work, void *context,

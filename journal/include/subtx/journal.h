@@ -20,6 +20,10 @@
  * Process  No signal handler is installed, but a SIGURG, which is ignored by default, can arrive
  *          while a file is inspected. Keep descriptors 0 to 2 open, or a stray message may be
  *          written into the store. Never open the store's files: closing one drops its locks.
+ * Waiting  Reading history waits for no writer. A call that needs a lock which a stopped process
+ *          holds gives up after 1 s, or after 60 s if that process is running: SUBTX_TIMEOUT, with
+ *          the code "store_busy" and the holder's name. While the calling thread holds a lock,
+ *          it blocks SIGTSTP, SIGTTIN and SIGTTOU.
  */
 #ifndef SUBTX_JOURNAL_H
 #define SUBTX_JOURNAL_H
@@ -206,7 +210,10 @@ struct subtx_transaction_options {
     const struct subtx_scope *ceiling; /* copied; a second scope that must allow it too */
     uint64_t wait_claims_ms;           /* how long to wait for a claimed path */
     enum subtx_on_conflict on_conflict;
-    /* Polled in waits and in long batches, but never in a rollback. */
+    /*
+     * Polled in waits and in long batches, but never in a rollback. If it is set, a transaction
+     * that has begun waits for the store until this says to stop.
+     */
     bool (*cancelled)(void *context);
     /* Told how far a long batch or rollback has come, in steps. */
     void (*progress)(void *context, size_t done, size_t total);
@@ -300,7 +307,8 @@ SUBTX_API enum subtx_status subtx_transaction_commit(struct subtx_transaction *t
 /*
  * Takes everything back and stores `reason`, a short word. SUBTX_OK means that the outcome is
  * durably "rolled back". After any failure it is "unrecovered" and recovery takes over:
- * SUBTX_CONFLICT if paths that somebody else changed were left alone, SUBTX_IO if the disk refused.
+ * SUBTX_CONFLICT if paths that somebody else changed were left alone, SUBTX_IO if the disk refused,
+ * SUBTX_TIMEOUT if the store stayed locked.
  */
 SUBTX_API enum subtx_status subtx_transaction_rollback(struct subtx_transaction *transaction,
                                                        const char *reason, struct subtx_error *err);
