@@ -179,7 +179,7 @@ bool checkout_is_elsewhere(struct arena *arena, const struct checkout *then,
 const char *checkout_describe(struct arena *arena, const struct checkout *checkout)
 {
     const char *name = checkout->branch;
-    name += starts_with(name, BRANCHES) ? strlen(BRANCHES) : 0;
+    name += bytes_start_with(bytes_of(name), bytes_of(BRANCHES)) ? strlen(BRANCHES) : 0;
     const char *text = !name[0]             ? arena_format(arena, "commit %.7s", checkout->commit)
                        : checkout->detached ? arena_format(arena, "a rebase of %.300s", name)
                                             : arena_format(arena, "branch %.300s", name);

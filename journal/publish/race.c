@@ -121,7 +121,7 @@ static int clear_rescued(struct race *race, const char *name, const struct text 
 {
     /* Otherwise a power cut could keep only the temporary, whose edit would be merged twice. */
     int rc = os_sync(race->folder_fd);
-    struct observation seen;
+    struct observation seen = {0};
     if (rc == 0)
         rc = observe_at(race->tree, race->folder_fd, name, NULL, &seen);
     if (rc < 0)
