@@ -10,7 +10,7 @@
 
 enum {
     HINTS_MAX = 6,
-    PATHS_MAX = 200, /* that are looked at */
+    PATHS_MAX = 1000, /* that are looked at */
     SHORTEST_NAME_BYTES = 3,
 };
 
@@ -28,6 +28,7 @@ static const char no_object[] = "bad object|unable to read|bad file|invalid obje
 
 struct finder {
     const struct policy *policy;
+    const char *folder;
     struct reach *reach;
     struct buffer *lines;
     size_t count;
@@ -83,7 +84,7 @@ static void find_variables(struct finder *finder, const char *text)
     }
 }
 
-/* Takes the next absolute path from `*rest`, or one that starts with `~` or $HOME. */
+/* Takes the next word with a slash from `*rest`, as an absolute path. */
 static const char *next_path(struct finder *finder, const char **rest)
 {
     static const char ends[] = " \t\r\n'\"`:;,=()<>[]|&\xe2";
@@ -96,10 +97,11 @@ static const char *next_path(struct finder *finder, const char **rest)
             size = strcspn(++word, "'\"\n");
         *rest = size > 0 ? word + size : word + (strncmp(word, "\xe2\x80\x98", 3) == 0 ? 3 : 1);
         size_t lead = *word == '~' ? 1 : strncmp(word, "$HOME", 5) == 0 ? 5 : 0;
-        if (size <= lead || word[lead] != '/' || (lead > 0 && !getenv("HOME")))
+        const char *base = lead > 0 ? getenv("HOME") : *word == '/' ? "" : finder->folder;
+        if (size <= lead || !memchr(word, '/', size) || !base)
             continue;
         finder->paths++;
-        return arena_format(finder->reach->arena, "%s%.*s", lead > 0 ? getenv("HOME") : "",
+        return arena_format(finder->reach->arena, "%s%s%.*s", base, word[lead] == '/' ? "" : "/",
                             (int)(size - lead), word + lead);
     }
     return NULL;
@@ -143,7 +145,7 @@ static void hint_write(struct finder *finder, const char *path)
 
 static void find_writes(struct finder *finder, const char *output)
 {
-    size_t before = finder->paths;
+    bool is_named = false;
     bool is_seen = false;
     for (const char *line; (line = reach_next(finder->reach, &output, '\n'));) {
         if (!says(finder, line, refused_write))
@@ -154,8 +156,9 @@ static void find_writes(struct finder *finder, const char *output)
             last = path;
         if (last)
             hint_write(finder, last);
+        is_named |= last != NULL;
     }
-    if (is_seen && finder->paths == before)
+    if (is_seen && !is_named)
         hint(finder, "all outside the project is read-only, as is .git; --share PATH lets commands "
                      "really write to a path outside");
 }
@@ -201,7 +204,7 @@ static void find_logins(struct finder *finder)
 void hints_find(const struct fence_options *options, struct reach *reach, const char *output,
                 bool failed, struct buffer *lines)
 {
-    struct finder finder = {&options->policy, reach, .lines = lines};
+    struct finder finder = {&options->policy, options->folder, reach, .lines = lines};
     if (failed || options->policy.expose.count > 0)
         find_writes(&finder, output);
     if (!failed)

@@ -13,6 +13,7 @@
 /* It takes git's own folder and the top of the working tree. `hidden` has paths from that top. */
 static const char script[] =
     "set -e; out=" POLICY_HISTORY "; export GIT_DIR=$1 GIT_WORK_TREE=$2; cd \"$2\"\n"
+    "export GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none\n"
     "git() { command git -c core.fsmonitor= -c core.hooksPath=/dev/null \"$@\"; }\n"
     "GIT_ALTERNATE_OBJECT_DIRECTORIES=$(git rev-parse --git-path objects)\n"
     "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=/tmp/objects\n"
@@ -108,18 +109,32 @@ static int lay_out(int layers_fd, struct bytes hidden)
     return list_fd < 0 ? list_fd : os_write_all(list_fd, hidden);
 }
 
+/* PATH=..., less what leads into the project, where a command could have put a `git`. */
+static const char *safe_path(struct arena *arena, const char *root)
+{
+    struct reach reach = {.arena = arena};
+    const char *setting = "PATH=/usr/bin:/bin";
+    for (const char *rest = getenv("PATH"), *path;
+         setting && (path = reach_next(&reach, &rest, ':'));) {
+        const char *real = reach_resolve(&reach, path);
+        if (real && !path_within(real, root))
+            setting = arena_format(arena, "%s:%s", setting, real);
+    }
+    return setting;
+}
+
 /* If git is missing or fails, commands get less of the history, and never more. */
 static enum subtx_status fill(const struct launch *launch, const char *git_folder, const char *top,
                               struct subtx_error *err)
 {
-    /* Not found by PATH, which may lead into the project, where a command could have put a `git`.
-     */
-    void *words[] = {
-        "/usr/bin/env",     "PATH=/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin",
-        "/bin/sh",          "-c",
-        (void *)script,     "subtx",
-        (void *)git_folder, (void *)top};
     const struct policy *policy = &launch->fence.policy;
+    AUTO(arena_release) struct arena arena = {0};
+    void *words[] = {"/usr/bin/env",     (void *)safe_path(&arena, policy->root),
+                     "/bin/sh",          "-c",
+                     (void *)script,     "subtx",
+                     (void *)git_folder, (void *)top};
+    if (arena.failed)
+        return error_memory(err);
     struct launch own = *launch;
     own.fence = (struct fence_options){
         {policy->root, policy->store, .absent = policy->absent, .history = policy->history,

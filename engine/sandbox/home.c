@@ -65,7 +65,7 @@ static const char cache_variables[] =
     "CARGO_TARGET_DIR GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR "
     "PIP_CACHE_DIR UV_CACHE_DIR YARN_CACHE_FOLDER NPM_CONFIG_CACHE";
 /* Made for the command if they are missing from $HOME, besides the places that take writes. */
-static const char first_caches[] = "go .m2";
+static const char first_caches[] = "go go/pkg .m2 .m2/repository";
 
 static const char other_homes[] = "/home /root /Users /mnt/c/Users";
 static const char system_credentials[] = "shadow shadow- gshadow gshadow- ssh ssl/private";

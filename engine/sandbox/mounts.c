@@ -69,6 +69,17 @@ static bool has_rule(const struct planner *planner, const char *path)
     return rule && strcmp(rule->path, path) == 0;
 }
 
+/* A socket that is mounted from another system, as in a container, is listed as the file under it.
+ */
+static bool is_socket(const struct planner *planner, const struct os_entry *entry, const char *path)
+{
+    struct stat info;
+    for (size_t i = 0; S_ISREG(entry->type) && i < planner->points->count; i++)
+        if (strcmp(planner->points->items[i], path) == 0)
+            return stat(path, &info) == 0 && S_ISSOCK(info.st_mode);
+    return S_ISSOCK(entry->type);
+}
+
 /* Lays overlays on the folders in one that is already in sight, and masks its sockets. */
 static void shield_parts(struct planner *planner, const char *folder)
 {
@@ -80,7 +91,7 @@ static void shield_parts(struct planner *planner, const char *folder)
         const char *spaced = path ? arena_format(planner->arena, " %s ", path) : NULL;
         if (!spaced || strstr(unshielded, spaced) || has_rule(planner, path))
             continue;
-        if (S_ISSOCK(entry->type)) {
+        if (is_socket(planner, entry, path)) {
             add_empty_file(planner, path);
         } else if (S_ISDIR(entry->type) && system_mount_under(planner->points, path)) {
             list_add(&split, planner->arena, path);
@@ -112,7 +123,7 @@ static void rebuild(struct planner *planner, const char *folder, bool is_writabl
                                .target = path});
         else if (S_ISDIR(entry->type))
             add_overlay(planner, path, is_writable);
-        else if (S_ISREG(entry->type))
+        else if (S_ISREG(entry->type) && !is_socket(planner, entry, path))
             add(planner, (struct mount){"--ro-bind-try", path, .target = path});
     }
 }
@@ -201,7 +212,7 @@ static void add_rule(struct planner *planner, const struct reach_rule *rule, con
     }
 }
 
-/* Those that are bound, or mounted from another system, where there is no overlay. */
+/* Those that are bound by now where there is no overlay. */
 static void mask_other_sockets(struct planner *planner)
 {
     struct list paths = {0};

@@ -107,7 +107,8 @@ static bool lifts(const char *named, const struct reach_rule *rule, const struct
 static void let_through(const struct policy *policy, struct reach *reach, const char *path,
                         enum reach_kind kind, const struct list *guarded)
 {
-    const char *real = reach_follow(reach, path);
+    reach_follow(reach, path);
+    const char *real = reach_resolve(reach, path);
     if (!real)
         return;
     bool is_cache = false;

@@ -183,18 +183,6 @@ static void add_prefix(struct search *search, const char *path)
     }
 }
 
-/* Whether the way to `path` passes through the project, where a command could have made a link. */
-static bool passes_project(struct reach *reach, const char *path)
-{
-    for (struct bytes at = path_parent(bytes_of(path)); at.size > 1; at = path_parent(at)) {
-        const char *real = reach_resolve(reach, arena_bytes(reach->arena, at));
-        const struct reach_rule *around = reach_at(reach, real);
-        if (around && around->kind == REACH_PROJECT)
-            return true;
-    }
-    return false;
-}
-
 void programs_add(struct reach *reach)
 {
     static const struct {
@@ -209,6 +197,6 @@ void programs_add(struct reach *reach)
         for (const char *names = kinds[i].variables, *name;
              (name = reach_next(reach, &names, ' '));)
             for (const char *rest = getenv(name), *path; (path = reach_next(reach, &rest, ':'));)
-                if (!passes_project(reach, path))
-                    kinds[i].add(&search, path);
+
+                kinds[i].add(&search, path);
 }

@@ -62,6 +62,9 @@ const char *reach_follow(struct reach *reach, const char *path)
             done = next;
             continue;
         }
+        const struct reach_rule *around = reach_at(reach, next);
+        if (around && around->kind == REACH_PROJECT && strcmp(name, ".git") != 0)
+            return NULL;
         links++;
         reach_add(reach,
                   (struct reach_rule){REACH_LINK, next,

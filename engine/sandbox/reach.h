@@ -44,7 +44,10 @@ struct reach {
 
 /* The path without links, or NULL if it is NULL or relative, or if nothing is there. */
 const char *reach_resolve(struct reach *reach, const char *path);
-/* The same, and each link on the way is made to exist for the command too. */
+/*
+ * The same, and each link on the way is made to exist for the command too. NULL if one of them is
+ * in the project, where a command could have pointed it at anything.
+ */
 const char *reach_follow(struct reach *reach, const char *path);
 
 /* Replaces any rule for the same path. Only a private folder may be missing. */

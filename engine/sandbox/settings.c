@@ -3,6 +3,8 @@
 #include "engine/sandbox/environment.h"
 #include "engine/secrets/git_config.h"
 #include "journal/git/file.h"
+#include "journal/git/index.h"
+#include "journal/git/repository.h"
 #include "journal/scope/path.h"
 
 #include <ctype.h>
@@ -166,6 +168,19 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
     }
 }
 
+/* Such a file of the project is the work's to read and change. */
+static bool is_tracked(struct reach *reach, const char *real)
+{
+    const struct reach_rule *around = reach_at(reach, real);
+    if (!around || around->kind != REACH_PROJECT)
+        return false;
+    const char *git_folder = repository_find(reach->arena, around->path).git_folder;
+    struct git_names names =
+        git_folder ? git_names_read(reach->arena, git_folder) : (struct git_names){0};
+    return git_folder && !names.unknown &&
+           git_names_include(&names, real + strlen(around->path) + 1);
+}
+
 static void replace(struct reach *reach, const char *real, const struct buffer *text)
 {
     reach->arena->failed |= text->failed;
@@ -195,14 +210,15 @@ static void add_git(struct reach *reach, const char *path, int depth)
     const char *real = reach_follow(reach, path);
     const struct reach_rule *around = reach_at(reach, real);
     struct bytes text = git_file_read(reach->arena, real, 0);
-    if (!text.data || (around && around->kind == REACH_REPLACED))
+    if (!text.data || (around && around->kind == REACH_REPLACED) || is_tracked(reach, real))
         return;
     AUTO(buffer_release) struct buffer clean = {0};
     git_config_without_credentials(text, &clean);
-    /* A file of the project is the work's to read and change, and so what it names is not shown. */
-    if (around && around->kind == REACH_PROJECT)
-        return;
+    /* A command could have written it, and so what it names is not shown. */
+    bool is_in_project = around && around->kind == REACH_PROJECT;
     replace(reach, real, &clean);
+    if (is_in_project)
+        return;
 
     const char *folder = arena_bytes(reach->arena, path_parent(bytes_of(path)));
     bool includes = false;
@@ -226,20 +242,16 @@ static void add_file(const struct policy *policy, struct reach *reach, enum form
 {
     if (!path || (!policy->can_leak && format != FORMAT_NPM))
         return;
-    /* A command could have made it a link to anything. */
-    const char *folder =
-        reach_resolve(reach, arena_bytes(reach->arena, path_parent(bytes_of(path))));
-    if (format != FORMAT_NPM &&
-        (path_within(path, policy->root) || (folder && path_within(folder, policy->root))))
-        return;
     if (format == FORMAT_HARMLESS) {
         reach_reveal(reach, path);
     } else if (format == FORMAT_GIT) {
         add_git(reach, path, 0);
     } else {
         const char *real = reach_follow(reach, path);
+        if (!real && !reach_is_blank(reach_at(reach, reach_resolve(reach, path))))
+            real = reach_resolve(reach, path);
         struct bytes text = git_file_read(reach->arena, real, 0);
-        if (!text.data)
+        if (!text.data || is_tracked(reach, real))
             return;
         AUTO(buffer_release) struct buffer clean = {0};
         clean_keys(policy, reach, text.data, &clean);

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from pathlib import Path
 
 from support.harness import snapshot
 from support.sandbox import NOBODY, SandboxTest
@@ -80,3 +82,89 @@ class RealTools(SandboxTest):
         self.write("src/main.rs", 'fn main() { println!("{}", 6 * 7); }\n')
         result = self.exec("cargo run --offline --quiet", "--write", "Cargo.lock")
         self.assertEqual((result["output"], result["discarded"]), ("42\n", ["target"]))
+
+
+class ToolchainsAtHome(SandboxTest):
+    """The project and its tools are in the home folder, which --net makes an allow-list."""
+
+    def setUp(self):
+        super().setUp()
+        self.env["PATH"] = "/usr/local/bin:/usr/bin:/bin"
+        self.root = self.home / "work" / "project"
+        self.root.mkdir(parents=True)
+        self.write(self.home / ".bashrc", "made-up\n")
+
+    def install(self, prefix, *programs):
+        """Copies the system's programs to `prefix`/bin, and links them from ~/.local/bin."""
+        self.need(*programs)
+        links = self.home / ".local/bin"
+        for folder in [self.home / prefix / "bin", links]:
+            folder.mkdir(parents=True, exist_ok=True)
+        originals = [Path(shutil.which(name, path=self.env["PATH"])) for name in programs]
+        for original in originals:
+            (links / original.name).symlink_to(
+                shutil.copy(original, self.home / prefix / "bin" / original.name)
+            )
+        self.env["PATH"] = f"{links}:{self.env['PATH']}"
+        return originals[0].resolve().parent.parent
+
+    def fenced(self, script, *flags):
+        return self.exec(f"test ! -e ~/.bashrc && {script}", "--net", *flags)["output"]
+
+    def test_cmake_make_and_git(self):
+        self.need("cc")
+        self.install("tools/small", "make", "git")
+        modules = next((self.install("tools/cmake", "cmake") / "share").glob("cmake-*/Modules"))
+        (self.home / "tools/cmake/share").mkdir()
+        (self.home / "tools/cmake/share" / modules.parent.name).symlink_to(modules.parent)
+        self.write(self.home / "prefix/include/answer.h", "#define ANSWER 0\n")
+        self.env["CMAKE_PREFIX_PATH"] = str(self.home / "prefix")
+        self.write(".gitignore", "build/\n")
+        self.write("main.c", "#include <answer.h>\nint main(void) { return ANSWER; }\n")
+        self.write(
+            "CMakeLists.txt",
+            "project(p C)\nfind_path(FOUND answer.h)\ninclude_directories(${FOUND})\n"
+            "add_executable(p main.c)\n",
+        )
+        self.git("init")
+        output = self.fenced(
+            "cmake -B build && make -C build && build/p && git status -s && command -v make"
+        )
+        self.assertRegex(output, r"\?\? main.c\n.*/\.local/bin/make\n$")
+
+    def test_npm_with_its_settings_and_a_global_package(self):
+        self.need("npm", "node")
+        package = self.home / ".npm-global/lib/node_modules/answer"
+        self.write(package / "value.js", "module.exports = 6 * 7\n")
+        self.write(package / "cli.js", "#!/usr/bin/env node\nconsole.log(require('./value'))", 0o755)
+        (self.home / ".npm-global/bin").mkdir()
+        (self.home / ".npm-global/bin/answer").symlink_to("../lib/node_modules/answer/cli.js")
+        self.env["PATH"] += f":{self.home}/.npm-global/bin"
+        self.write(
+            self.home / ".npmrc",
+            "update-notifier=false\noffline=true\nignore-scripts=true\n//a/:_authToken=made-up\n",
+        )
+        self.write("package.json", json.dumps({"scripts": {"pretest": "false", "test": "answer"}}))
+        self.assertRegex(self.fenced("npm test"), r"\n42\n$")
+
+    def test_cargo_with_its_settings(self):
+        self.need("cc")
+        self.install(".cargo", "cargo")
+        self.write(
+            self.home / ".cargo/config.toml",
+            '[registry]\ntoken = "made-up"\n[build]\nrustflags = [\n  "--cfg",\n  "mine",\n]\n',
+        )
+        self.write(".gitignore", "/target\n")
+        self.write("Cargo.toml", '[package]\nname = "p"\nversion = "0.1.0"\n')
+        self.write("src/main.rs", "fn main() {}\n#[test]\nfn set() { assert!(cfg!(mine)); }\n")
+        self.assertIn("1 passed", self.fenced("cargo test --offline", "--write", "Cargo.lock"))
+
+    def test_a_virtual_environment_at_home_or_in_the_project(self):
+        self.install("tools/python", "python3")
+        path = self.env["PATH"]
+        for place in [self.home / "environments/a", self.root / ".venv"]:
+            self.env["PATH"] = path
+            self.subtx("-m", "venv", "--without-pip", place, program="python3")
+            self.write(next(place.glob("lib/*/site-packages")) / "answer.py", "print(6 * 7)\n")
+            self.env.update(PATH=f"{place}/bin:{path}", VIRTUAL_ENV=str(place))
+            self.assertEqual(self.fenced("python -B -m answer"), "42\n")

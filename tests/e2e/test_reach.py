@@ -85,6 +85,8 @@ class Home(ReachTest):
         (self.root / "tools/deploy").symlink_to(self.home / "private/bin/deploy")
         self.on_path(self.root / "bin", self.root / "tools")
         self.assertEqual(self.leaky("grep -r made-up ~; :")["output"], "")
+        result = self.leaky("tools/deploy", status=1)
+        self.assert_notes(result, f"--expose {self.home}/private/bin/deploy ")
 
     def test_folders_that_were_moved_out_of_it_are_closed_too(self):
         moved = self.outside_tmp()
@@ -257,11 +259,13 @@ class Git(ReachTest):
         self.git("config", "extensions.worktreeConfig", "true")
         self.git("config", "--worktree", "remote.second.url", url, cwd=tree)
         self.git("config", "include.path", "~/included")
+        self.git("config", "--add", "include.path", "../.local-settings")
+        self.write(".local-settings", "[http]\nextraHeader = t0ken\n")
         self.git("update-ref", "-m", f"pull {url}", "HEAD", "HEAD~")
         self.git("reset", "--hard", "HEAD@{1}")
         self.at_home("included", "[http]\nextraHeader = t0ken\n[user]\nname = Somebody\n")
         self.at_home(".gitconfig", "[github]\ntoken = t0ken\n[core]\nexcludesFile = ~/ignored\n")
-        self.at_home("ignored", "*.swp\n")
+        self.at_home("ignored", "*.swp\n.local-*\n")
         for name in ["FETCH_HEAD", "config.bak", "credentials"]:
             self.write(f".git/{name}", f"{url}\n")
         script = "git remote -v; git config -l; git reflog; grep -r t0ken ~ .; git status -s"
