@@ -10,15 +10,16 @@
 #include <string.h>
 
 enum {
+    REFLOGS_MAX = 64, /* that are read, in each repository */
     NESTING_MAX = 16, /* of submodules, whose names may have several parts */
 };
 
-/* Text in which git repeats a URL as it was typed. Other branches' reflogs are too many to read. */
+/* Text in which git repeats a URL as it was typed, as it does in every reflog. */
 static const char repeating_urls[] = "FETCH_HEAD MERGE_MSG logs/HEAD logs/refs/stash";
 /* What can hold no credential, or is dealt with here. All else, such as a stored password, goes. */
 static const char harmless_entries[] =
     "HEAD *_HEAD index sharedindex.* refs packed-refs reftable info shallow commondir gitdir "
-    "description objects modules worktrees config config.worktree MERGE_MSG MERGE_MODE *.lock";
+    "logs description objects modules worktrees config config.worktree MERGE_MSG MERGE_MODE *.lock";
 /* These hold no credential, but may hold the contents of files. */
 static const char history_entries[] = "lfs rr-cache rebase-merge rebase-apply sequencer annex";
 
@@ -61,6 +62,30 @@ static void empty(struct reach *reach, const char *path)
         reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
 }
 
+/* False if there are more than `*left`. */
+static bool clean_reflogs(struct reach *reach, const char *folder, int *left)
+{
+    struct list entries = reach_list(reach, folder);
+    for (size_t i = 0; i < entries.count && --*left >= 0; i++) {
+        const struct os_entry *entry = entries.items[i];
+        if (S_ISDIR(entry->type))
+            clean_reflogs(reach, reach_join(reach, folder, entry->name), left);
+        else
+            clean_urls(reach, reach_join(reach, folder, entry->name));
+    }
+    return *left >= 0;
+}
+
+/* Each mount costs time at every start, and a project may have a hundred submodules. */
+static bool holds_only_samples(struct reach *reach, const char *folder)
+{
+    struct list entries = reach_list(reach, folder);
+    for (size_t i = 0; i < entries.count; i++)
+        if (fnmatch("*.sample", ((const struct os_entry *)entries.items[i])->name, 0) != 0)
+            return false;
+    return access(folder, R_OK) == 0;
+}
+
 /* Objects that are borrowed from other repositories. */
 static void add_alternates(const struct policy *policy, struct reach *reach, const char *objects,
                            int depth)
@@ -87,13 +112,18 @@ static void clean_folder(const struct policy *policy, struct reach *reach, const
     settings_add_git(reach, reach_join(reach, folder, "config.worktree"));
     struct list entries = reach_list(reach, folder);
     for (size_t i = 0; i < entries.count; i++) {
-        const char *name = ((const struct os_entry *)entries.items[i])->name;
+        const struct os_entry *entry = entries.items[i];
+        const char *name = entry->name;
+        const char *path = reach_join(reach, folder, name);
         bool stays =
             (is_among(reach, harmless_entries, name) && strcmp(name, "config.lock") != 0) ||
             (!policy->history && is_among(reach, history_entries, name));
-        if (!stays)
-            empty(reach, reach_join(reach, folder, name));
+        if (path && !stays && !(S_ISDIR(entry->type) && holds_only_samples(reach, path)))
+            empty(reach, path);
     }
+    const char *logs = reach_join(reach, folder, "logs");
+    if (!clean_reflogs(reach, logs, &(int){REFLOGS_MAX}))
+        empty(reach, logs);
     for (const char *rest = repeating_urls, *name; (name = reach_next(reach, &rest, ' '));)
         clean_urls(reach, reach_join(reach, folder, name));
     const char *objects = reach_resolve(reach, reach_join(reach, folder, "objects"));
@@ -138,11 +168,13 @@ static void hide_history(const struct policy *policy, struct reach *reach, const
     const char *path = reach_resolve(reach, reach_join(reach, common, "config"));
     struct reach_rule *config = (struct reach_rule *)reach_at(reach, path);
     /* Each of these would have git look for what is not there. */
-    if (config && config->kind == REACH_REPLACED)
-        config->text = arena_format(reach->arena,
-                                    "%s[status]\n\trenames = false\n"
-                                    "[diff]\n\tignoreSubmodules = all\n",
-                                    config->text);
+    if (!config || config->kind != REACH_REPLACED)
+        return;
+    config->is_unchanged = false;
+    config->text = arena_format(reach->arena,
+                                "%s[status]\n\trenames = false\n"
+                                "[diff]\n\tignoreSubmodules = all\n",
+                                config->text);
 }
 
 static void clean_repository(const struct policy *policy, struct reach *reach, const char *own,
@@ -190,6 +222,9 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         return folders;
     if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))
         clean_repository(policy, reach, paths[1], paths[0]);
+    for (size_t i = 0; i < policy->repositories.count; i++)
+        clean_folder(policy, reach, reach_join(reach, policy->root, policy->repositories.items[i]),
+                     0);
     /* What git no longer takes for a repository still holds its settings. */
     if (is_here && S_ISDIR(info.st_mode) &&
         !(repository.git_folder && strcmp(top, policy->root) == 0))

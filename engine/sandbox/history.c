@@ -10,18 +10,28 @@
 #include <errno.h>
 #include <string.h>
 
-/* It takes git's own folder and the top of the working tree. `hidden` has paths from that top. */
+/*
+ * It takes git's own folder, the top of the working tree, and "tracked" if it need not search the
+ * commits. `hidden` has paths from that top, and `tracked` those of them that are in the index.
+ */
 static const char script[] =
     "set -e; out=" POLICY_HISTORY "; export GIT_DIR=$1 GIT_WORK_TREE=$2; cd \"$2\"\n"
     "export GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none\n"
     "git() { command git -c core.fsmonitor= -c core.hooksPath=/dev/null \"$@\"; }\n"
+    "export GIT_LITERAL_PATHSPECS=1\n"
+    "if [ \"$3\" != tracked ]; then\n"
+    "  git rev-list -n 10000 --all --reflog >/tmp/commits\n"
+    "  xargs -0r sh -c 'git diff-tree --stdin --root -r --raw -- \"$@\" </tmp/commits' sh "
+    "<$out/hidden >/tmp/found\n"
+    "  grep -q ^: /tmp/found || { : >$out/unneeded; exit; }\n"
+    "fi\n"
     "GIT_ALTERNATE_OBJECT_DIRECTORIES=$(git rev-parse --git-path objects)\n"
     "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=/tmp/objects\n"
     "export GIT_INDEX_FILE=$out/index; mkdir -p /tmp/objects; cp -p \"$1/index\" $out/index\n"
     "git update-index --no-split-index\n"
-    "GIT_LITERAL_PATHSPECS=1 xargs -0r git ls-files -s -- <$out/hidden >/tmp/staged\n"
+    "xargs -0r git ls-files -s -- <$out/tracked >/tmp/staged\n"
     "cut -d ' ' -f 2 /tmp/staged >/tmp/hidden\n"
-    "git update-index -z --skip-worktree --stdin <$out/hidden || :\n"
+    "git update-index -z --skip-worktree --stdin <$out/tracked || :\n"
     "{ git rev-list --all || :\n"
     "  git for-each-ref --format='%(objecttype) %(objectname)' | sed -n 's/^tag //p'\n"
     "  git rev-parse -q --verify 'HEAD^{tree}' || :\n"
@@ -30,6 +40,21 @@ static const char script[] =
     "} | git cat-file --batch-check='%(objectname)' | sed '/ /d' >/tmp/kept\n"
     "GIT_OBJECT_DIRECTORY=$out/objects git pack-objects -q --window=0 $out/objects/pack/pack "
     "</tmp/kept\n";
+
+/* Paths are from the top of the working tree, each with a NUL. */
+struct findings {
+    const char *git_folder; /* NULL if the project is in no repository */
+    const char *top;
+    bool is_tracked; /* something hidden is, perhaps by a submodule or another repository inside */
+    struct buffer tracked;
+    struct buffer hidden;
+};
+
+static void findings_release(struct findings *findings)
+{
+    buffer_release(&findings->tracked);
+    buffer_release(&findings->hidden);
+}
 
 static bool hides_anything(const struct subtx_transaction *transaction)
 {
@@ -95,18 +120,23 @@ static void append_state(struct arena *arena, const char *git_folder, struct buf
     }
 }
 
+static int put_file(int folder_fd, const char *name, struct bytes content)
+{
+    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT, 0600);
+    return fd < 0 ? fd : os_write_all(fd, content);
+}
+
 /* Until the script has run, it stands for a repository with no objects. */
-static int lay_out(int layers_fd, struct bytes hidden)
+static int lay_out(int layers_fd, const struct findings *findings)
 {
     int rc = layer_renew(layers_fd, HISTORY_FOLDER);
     AUTO_CLOSE int fd = rc < 0 ? rc : os_open_directory(layers_fd, HISTORY_FOLDER);
     rc = fd < 0 ? fd : os_make_directory(fd, "objects", 0700);
     AUTO_CLOSE int objects_fd = rc < 0 ? rc : os_open_directory(fd, "objects");
     rc = objects_fd < 0 ? objects_fd : os_make_directory(objects_fd, "pack", 0700);
-    AUTO_CLOSE int index_fd = rc < 0 ? rc : os_open(fd, "index", O_WRONLY | O_CREAT, 0600);
-    AUTO_CLOSE int list_fd =
-        index_fd < 0 ? index_fd : os_open(fd, "hidden", O_WRONLY | O_CREAT, 0600);
-    return list_fd < 0 ? list_fd : os_write_all(list_fd, hidden);
+    rc = rc < 0 ? rc : put_file(fd, "index", bytes_of(""));
+    rc = rc < 0 ? rc : put_file(fd, "tracked", buffer_bytes(&findings->tracked));
+    return rc < 0 ? rc : put_file(fd, "hidden", buffer_bytes(&findings->hidden));
 }
 
 /* PATH=..., less what leads into the project, where a command could have put a `git`. */
@@ -124,15 +154,20 @@ static const char *safe_path(struct arena *arena, const char *root)
 }
 
 /* If git is missing or fails, commands get less of the history, and never more. */
-static enum subtx_status fill(const struct launch *launch, const char *git_folder, const char *top,
+static enum subtx_status fill(const struct launch *launch, const struct findings *findings,
                               struct subtx_error *err)
 {
     const struct policy *policy = &launch->fence.policy;
     AUTO(arena_release) struct arena arena = {0};
-    void *words[] = {"/usr/bin/env",     (void *)safe_path(&arena, policy->root),
-                     "/bin/sh",          "-c",
-                     (void *)script,     "subtx",
-                     (void *)git_folder, (void *)top};
+    void *words[] = {"/usr/bin/env",
+                     (void *)safe_path(&arena, policy->root),
+                     "/bin/sh",
+                     "-c",
+                     (void *)script,
+                     "subtx",
+                     (void *)findings->git_folder,
+                     (void *)findings->top,
+                     findings->is_tracked ? "tracked" : ""};
     if (arena.failed)
         return error_memory(err);
     struct launch own = *launch;
@@ -148,34 +183,72 @@ static enum subtx_status fill(const struct launch *launch, const char *git_folde
     return launch_run(&own, &ending, err);
 }
 
+static void find(const struct subtx_transaction *transaction, const struct policy *policy,
+                 struct arena *arena, struct findings *findings)
+{
+    findings->git_folder = git_folder_find(arena, policy->root, &findings->top).git_folder;
+    bool has_rules = hides_anything(transaction);
+    for (size_t i = 0; has_rules && i < policy->repositories.count; i++) {
+        struct bytes folder = path_parent(bytes_of(policy->repositories.items[i]));
+        const char *top =
+            arena_format(arena, "%s/%.*s", policy->root, (int)folder.size, folder.data);
+        findings->is_tracked |= top && find_hidden(transaction, policy, arena, top, NULL);
+    }
+    if (!findings->git_folder)
+        return;
+    if (has_rules)
+        findings->is_tracked |=
+            find_hidden(transaction, policy, arena, findings->top, &findings->tracked);
+    const char *below = policy->root + strlen(findings->top);
+    for (size_t i = 0; i < policy->absent.count; i++) {
+        const char *path = policy->absent.items[i];
+        struct subtx_error err;
+        if (transaction_check(transaction, ACCESS_READ, path, &err) == SUBTX_OK)
+            continue;
+        buffer_printf(&findings->hidden, ".%s/%s", below, path);
+        buffer_append_byte(&findings->hidden, '\0');
+    }
+}
+
+static enum subtx_status renew(struct history *history, const struct findings *findings,
+                               const struct launch *launch, struct subtx_error *err)
+{
+    int rc = lay_out(launch->layers_fd, findings);
+    if (rc < 0)
+        return error_io(err, rc, "prepare", "the sandbox");
+    if (findings->git_folder)
+        TRY(fill(launch, findings, err));
+    history->is_needed = faccessat(launch->layers_fd, HISTORY_FOLDER "/unneeded", F_OK, 0) != 0;
+    return SUBTX_OK;
+}
+
 enum subtx_status history_prepare(struct history *history,
                                   const struct subtx_transaction *transaction, const char *folder,
                                   struct launch *launch, struct subtx_error *err)
 {
     struct policy *policy = &launch->fence.policy;
-    if (!policy->can_leak || !hides_anything(transaction))
+    if (!policy->can_leak)
         return SUBTX_OK;
     AUTO(arena_release) struct arena arena = {0};
+    AUTO(findings_release) struct findings findings = {0};
+    find(transaction, policy, &arena, &findings);
     AUTO(buffer_release) struct buffer state = {0};
-    const char *top = NULL;
-    const char *git_folder = git_folder_find(&arena, policy->root, &top).git_folder;
-    bool found = git_folder && find_hidden(transaction, policy, &arena, top, &state);
-    size_t hidden_size = state.size;
-    if (found)
-        append_state(&arena, git_folder, &state);
-    if (arena.failed || state.failed)
+    buffer_printf(&state, "%d %zu ", findings.is_tracked, findings.tracked.size);
+    buffer_append(&state, findings.tracked.data, findings.tracked.size);
+    buffer_append(&state, findings.hidden.data, findings.hidden.size);
+    if (findings.git_folder)
+        append_state(&arena, findings.git_folder, &state);
+    if (arena.failed || state.failed || findings.tracked.failed || findings.hidden.failed)
         return error_memory(err);
-    if (!found)
+    if (!findings.is_tracked && findings.hidden.size == 0)
         return SUBTX_OK;
+
     policy->history = folder;
-    if (bytes_equal(buffer_bytes(&state), buffer_bytes(&history->made_from)))
-        return SUBTX_OK;
-    buffer_release(&history->made_from);
-    history->made_from = (struct buffer){0};
-    int rc = lay_out(launch->layers_fd, (struct bytes){state.data, hidden_size});
-    if (rc < 0)
-        return error_io(err, rc, "prepare", "the sandbox");
-    TRY(fill(launch, git_folder, top, err));
-    buffer_append(&history->made_from, state.data, state.size);
+    if (!bytes_equal(buffer_bytes(&state), buffer_bytes(&history->made_from))) {
+        buffer_resize(&history->made_from, 0);
+        TRY(renew(history, &findings, launch, err));
+        buffer_append(&history->made_from, state.data, state.size);
+    }
+    policy->history = history->is_needed ? folder : NULL;
     return SUBTX_OK;
 }

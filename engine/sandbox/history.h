@@ -1,5 +1,6 @@
 /*
- * history.h: what stands in for git's objects when they hold a file that is hidden.
+ * history.h: what stands in for git's objects when they hold a file that is hidden: one that is
+ * tracked, or that one of the latest 10,000 commits touched.
  *
  * Commits, tags, the trees of HEAD and the staged version of each file that is not hidden are
  * copied, so that `git status`, `git diff`, `git log` and `git describe` work. No other version of
@@ -16,11 +17,12 @@
 
 /* Zero is empty. */
 struct history {
+    bool is_needed;
     struct buffer made_from; /* what was hidden, and which index and HEAD there were */
 };
 
 /*
- * Sets the history in the policy of `launch` to `folder` if a tracked path is hidden, and fills
+ * Sets the history in the policy of `launch` to `folder` if git has a hidden file, and fills
  * that unless it is up to date. That takes a command of its own, which writes nothing else.
  */
 MUST_CHECK enum subtx_status history_prepare(struct history *history,

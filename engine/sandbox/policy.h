@@ -21,7 +21,8 @@ struct policy {
     struct list env;
     struct list expose;
     struct list share;
-    struct list absent; /* clean paths that the project's view lacks */
+    struct list absent;       /* clean paths that the project's view lacks */
+    struct list repositories; /* clean paths of the other `.git` folders in the project */
 
     /* If git's history is to be hidden, the folder of what stands in for it. See history.h. */
     const char *history;

@@ -137,7 +137,7 @@ static int compare_rules(const void *left, const void *right)
 
 static bool is_needed(const struct reach_rule *rule, const struct reach_rule *around)
 {
-    if (rule->kind == REACH_LINK)
+    if (rule->kind == REACH_LINK || rule->is_unchanged)
         return reach_is_blank(around);
     if (!around)
         return true;

@@ -27,6 +27,7 @@ struct reach_rule {
     enum reach_kind kind;
     const char *path; /* absolute; only a link's last component is a link */
     const char *text;
+    bool is_unchanged; /* a replaced file holds the same outside */
     bool is_folder;
     bool is_missing;  /* outside */
     bool is_personal; /* a home folder or the like, out of which toolchains may be let through */

@@ -181,11 +181,13 @@ static bool is_tracked(struct reach *reach, const char *real)
            git_names_include(&names, real + strlen(around->path) + 1);
 }
 
-static void replace(struct reach *reach, const char *real, const struct buffer *text)
+static void replace(struct reach *reach, const char *real, struct bytes original,
+                    const struct buffer *text)
 {
     reach->arena->failed |= text->failed;
-    reach_add(reach, (struct reach_rule){REACH_REPLACED, real,
-                                         .text = arena_text(reach->arena, buffer_text(text))});
+    reach_add(reach, (struct reach_rule){
+                         REACH_REPLACED, real, .text = arena_text(reach->arena, buffer_text(text)),
+                         .is_unchanged = bytes_equal(original, buffer_bytes(text))});
 }
 
 /* The path that a cleaned line of git's settings gives for `key`, or NULL. */
@@ -216,7 +218,7 @@ static void add_git(struct reach *reach, const char *path, int depth)
     git_config_without_credentials(text, &clean);
     /* A command could have written it, and so what it names is not shown. */
     bool is_in_project = around && around->kind == REACH_PROJECT;
-    replace(reach, real, &clean);
+    replace(reach, real, text, &clean);
     if (is_in_project)
         return;
 
@@ -255,7 +257,7 @@ static void add_file(const struct policy *policy, struct reach *reach, enum form
             return;
         AUTO(buffer_release) struct buffer clean = {0};
         clean_keys(policy, reach, text.data, &clean);
-        replace(reach, real, &clean);
+        replace(reach, real, text, &clean);
     }
 }
 

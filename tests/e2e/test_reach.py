@@ -301,6 +301,14 @@ class Git(ReachTest):
         self.write("untracked", "")
         self.leaky("git show HEAD~:earlier.yml", "--hide", "untracked")
 
+    def test_nor_is_one_that_was_tracked_once(self):
+        self.git("rm", "--cached", "secrets.yml")
+        self.git("commit", "-m", "Stop tracking it")
+        script = "git show HEAD~:secrets.yml; git log -p; git status -s && echo works"
+        output = self.leaky(script, "--hide", "secrets.yml")["output"]
+        self.assertNotIn("made-up", output)
+        self.assertIn("works", output)
+
     def test_nor_is_one_of_a_submodule(self):
         self.add_submodule()
         script = "git -C l/m show HEAD:key; git status -s"
