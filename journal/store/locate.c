@@ -325,10 +325,11 @@ static int index_once(const struct home *home)
     if (os_stat(home->fd, INDEXED_FILE, &info) == 0)
         return 0;
     int rc = list_stores(home, &arena, &stores);
-    AUTO_CLOSE int fd = rc == 0 && stores.count > 0
-                            ? os_open(home->fd, INDEXED_FILE, O_WRONLY | O_CREAT, 0600)
-                            : -1;
-    return rc;
+    if (rc < 0 || stores.count == 0)
+        return rc;
+    int fd = os_open(home->fd, INDEXED_FILE, O_WRONLY | O_CREAT, 0600);
+    cleanup_close(&fd);
+    return 0;
 }
 
 static bool is_at(const struct candidate *store, const char *root)
@@ -376,7 +377,7 @@ static int choose(const struct home *home, const struct tree *project, struct ca
         (is_at(store, project->path) && is_same_folder(&store->identity, &project->identity)))
         return rc;
 
-    struct candidate own;
+    struct candidate own = {0};
     rc = find_by_folder(home, project, &own);
     if (rc < 0)
         return rc;
