@@ -16,6 +16,9 @@ enum {
 
 struct recorder {
     const struct request *request;
+    const struct subtx_cancel *cancel;
+    struct waiter waiter; /* kept, so that a stopped process delays the work only once */
+    struct budget patience;
     struct registry registry;
     struct run run;
     int lock_fd;
@@ -64,10 +67,28 @@ static enum subtx_status write_unread(struct records *records, void *context,
     return registry_save(records, &update->run, err);
 }
 
+static bool is_out_of_patience(void *context)
+{
+    const struct recorder *recorder = context;
+    struct subtx_error ignored;
+    return budget_check(&recorder->patience, recorder->cancel, &ignored) != SUBTX_OK;
+}
+
+/* A note of progress can be missed, but a result waits for the store as long as its work might. */
+static void prepare_to_wait(struct recorder *recorder, bool has_result)
+{
+    struct waiter *waiter = &recorder->waiter;
+    waiter->until_cancelled = has_result && !subtx_cancel_requested(recorder->cancel);
+    waiter->cancelled = waiter->until_cancelled ? is_out_of_patience : NULL;
+    waiter->context = recorder;
+    recorder->patience = budget_start(recorder->request->timeout_ms, 0);
+}
+
 static enum subtx_status store(struct update *update, database_work *work, struct subtx_error *err)
 {
     struct recorder *recorder = update->recorder;
-    TRY(database_write(recorder->registry.store.database, work, update, err));
+    prepare_to_wait(recorder, update->result != NULL);
+    TRY(database_write_as(recorder->registry.store.database, &recorder->waiter, work, update, err));
     if (!update->message || update->message->size > 0)
         recorder->run = update->run;
     else if (update->if_empty)
@@ -115,13 +136,14 @@ static enum subtx_status write_addition(struct records *records, void *context,
     return rc < 0 ? error_io(err, rc, "open a run's files in", registry->store.path) : SUBTX_OK;
 }
 
-enum subtx_status recorder_open(struct request *request, struct recorder **recorder,
-                                struct subtx_error *err)
+enum subtx_status recorder_open(struct request *request, const struct subtx_cancel *cancel,
+                                struct recorder **recorder, struct subtx_error *err)
 {
     AUTO(recorder_close_pointer) struct recorder *made = malloc(sizeof *made);
     if (!made)
         return error_memory(err);
     *made = (struct recorder){
+        .cancel = cancel,
         .registry = REGISTRY_CLOSED,
         .lock_fd = -1,
         .stop_fd = -1,

@@ -11,10 +11,11 @@ struct recorder;
 
 /*
  * Adds a pending run, whose id becomes the request's `invocation`. From then on a `stop` raises
- * SIGTERM in this process. The request is borrowed until the recorder is closed.
+ * SIGTERM in this process. The request and `cancel` are borrowed until the recorder is closed.
  */
-MUST_CHECK enum subtx_status recorder_open(struct request *request, struct recorder **recorder,
-                                           struct subtx_error *err);
+MUST_CHECK enum subtx_status recorder_open(struct request *request,
+                                           const struct subtx_cancel *cancel,
+                                           struct recorder **recorder, struct subtx_error *err);
 /* A run whose first transaction never opened is removed. */
 void recorder_close(struct recorder *recorder);
 bool recorder_has_started(const struct recorder *recorder);

@@ -359,7 +359,7 @@ static enum subtx_status prepare(struct process *process, struct subtx_error *er
         struct subtx_child_options options = {sizeof options, process->provider, request->system};
         TRY(subtx_child_new(&options, &process->hooks.child, err));
     }
-    return recorder_open(request, &process->recorder, err);
+    return recorder_open(request, process->signals->cancel, &process->recorder, err);
 }
 
 enum subtx_status worker_serve(struct worker_signals *signals, struct subtx_error *err)

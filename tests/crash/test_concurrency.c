@@ -206,7 +206,9 @@ static void a_commit_is_read_though_its_writer_died_at_once(void **state)
 
     scene_reset(&scene);
     struct tracee *tracee = scene_start(&scene);
-    AUTO_JOURNAL keeps_it_open = project_open();
+    /* Whoever opened the store alone would find the commit anyway. */
+    AUTO_JOURNAL bystander = project_open();
+    assert_non_null(bystander);
     while (syncs > 0 && tracee_next(tracee))
         syncs -= tracee->call.kind->effect == EFFECT_SYNC_DATA;
     assert_true(tracee_next(tracee) && tracee_perform(tracee) > 0);

@@ -6,21 +6,32 @@ import json
 import os
 import signal
 import struct
+import sys
 import threading
 
 from support.calls import write
 from support.crashing import crash
-from support.harness import PATIENCE_S, ProjectTest, wait_until
+from support.harness import PATIENCE_S, wait_until
 from support.mcp_client import Client
 from support.model_server import ModelServer
 from support.terminal import Terminal
+from support.workers import WorkerTest
 
 WRITING = 1  # of the three kinds in journal/store/lock.h
 FLOCK = "hhqqi"
 FILES = 300
 
+# Stands in for a subtx that is stopped in a write to a side store, which is too brief to catch.
+HOLD = f"""
+import fcntl, os, signal, struct, sys
+file = open(sys.argv[1], "r+b")
+lock = struct.pack("{FLOCK}", fcntl.F_WRLCK, os.SEEK_SET, {WRITING} << 60, os.getpid(), 0)
+fcntl.fcntl(file, fcntl.F_OFD_SETLKW, lock)
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
 
-class StoppedTest(ProjectTest):
+
+class StoppedTest(WorkerTest):
     def setUp(self):
         super().setUp()
         self.write("a", "one\n")
@@ -169,3 +180,25 @@ class Sigstop(StoppedTest):
         self.resume(holder)
         self.subtx("recover")
         self.assert_absent("b")
+
+    def test_a_background_run_waits_to_record_its_result(self):
+        asked, go = threading.Event(), threading.Event()
+        self.addCleanup(go.set)
+
+        def answer(request):
+            asked.set()
+            go.wait(PATIENCE_S)
+            return "all done"
+
+        server = ModelServer(self, [{"calls": [write("b", "new\n")]}, answer])
+        self.subtx("run", *server.flags(), "--background", "--scope", "b", "work")
+        self.assertTrue(asked.wait(PATIENCE_S))
+        locks = next(self.store.glob("*/runs/locks"))
+        holder = self.start("-c", HOLD, locks, program=sys.executable)
+        os.waitid(os.P_PID, holder.pid, os.WSTOPPED | os.WNOWAIT)
+        go.set()
+        wait_until(lambda: "work" in self.subtx("log").stdout, "the commit")
+        self.assertIn(f"process {holder.pid}", self.subtx("send", "last", "hi", status=2).stderr)
+        self.assertIn("running", self.subtx("ps").stdout)
+        self.resume(holder)
+        self.assertIn("all done", self.subtx("wait", "last").stdout)
