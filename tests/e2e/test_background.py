@@ -143,7 +143,7 @@ class RunTest(BackgroundCase):
         self.assertNotEqual(os.getsid(self.ps(run)["pid"]), os.getsid(0))
 
     def test_keys_reach_the_model_but_not_the_store(self):
-        run, server = self.launch(["Done."], env={"OPENAI_API_KEY": "sk-only-in-memory"})
+        run, server = self.launch(["Done."], "--key-env", "MINE", env={"MINE": "sk-only-in-memory"})
         self.subtx("wait", run)
         self.assertIn("sk-only-in-memory", server.requests[0].headers["authorization"])
         for path in filter(Path.is_file, self.store.rglob("*")):

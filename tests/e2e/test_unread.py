@@ -13,7 +13,8 @@ UNREAD = "read a to its end|replace a without"
 class Unread(ServerTest):
     def child(self, *calls, text=TEXT):
         (self.root / "a").write_text(text)
-        return run_child(self, list(calls), "--scope", ".")[1]
+        blind = [{"if_hash": None, **call} if call["tool"] == "write" else call for call in calls]
+        return run_child(self, blind, "--scope", ".")[1]
 
     def test_a_file_that_was_not_read_whole_is_not_replaced(self):
         for looks in (

@@ -10,9 +10,14 @@ Each request takes the next turn. A turn is one of:
 - a Raw, which is sent as it is;
 - a function of the Request that returns a turn. It runs while the program waits for its reply, so
   it can look at the project, change it, or block.
+
+So that a test need not script a read before each write, a write over a file that the conversation
+has not named yet is given the file's hash as `if_hash`. With `"if_hash": None` it goes without.
 """
 
+import contextlib
 import dataclasses
+import hashlib
 import http.server
 import json
 import threading
@@ -159,6 +164,21 @@ def render(protocol, turn, number=1):
     return event_stream(*events(turn.get("text", ""), calls, usage, turn.get("stop", "end")))
 
 
+def _with_hashes(turn, request, root):
+    named = json.dumps(request.messages).replace('\\"', '"')
+    calls = []
+    for call in turn["calls"]:
+        path = call.get("path") if call["tool"] == "write" else None
+        if isinstance(path, str) and f'"path": "{path}"' not in named:
+            with contextlib.suppress(OSError, ValueError):
+                if (root / path).is_file():
+                    digest = hashlib.blake2b((root / path).read_bytes(), digest_size=32)
+                    call = {"if_hash": digest.hexdigest(), **call}
+        named += json.dumps({"path": call.get("path") or call.get("source")})
+        calls.append(call)
+    return {**turn, "calls": calls}
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -201,6 +221,7 @@ class ModelServer:
     def __init__(self, test, turns):
         self.turns = list(turns)
         self.requests = []
+        self._test = test
         self.hanging = threading.Event()
         self._failures = []
         self._lock = threading.Lock()
@@ -244,6 +265,8 @@ class ModelServer:
             return turn
         if isinstance(turn, dict) and turn.get("hang"):
             return Raw(status=None, ending="hang")
+        if isinstance(turn, dict) and "calls" in turn:
+            turn = _with_hashes(turn, request, self._test.root)
         body = render(request.protocol, turn, number)
         return Raw(body, headers={"Content-Type": "text/event-stream"})
 
