@@ -175,7 +175,7 @@ static void find_reads(struct finder *finder, const char *text)
         bool is_cut_off = rule ? rule->kind == REACH_READ || rule->kind == REACH_THROWAWAY
                                : !finder->reach->sockets;
         bool is_hidden =
-            reach_is_blank(rule) &&
+            rule && reach_is_blank(rule) &&
             !(strcmp(rule->path, real) == 0 && (rule->is_personal || rule->kind == REACH_PRIVATE));
         if (is_hidden || (S_ISSOCK(info.st_mode) && is_cut_off))
             hint(finder, "%s was withheld; --expose %s lets it through", show(finder, real),

@@ -19,7 +19,8 @@ enum {
 static const struct place {
     const char *variable;
     const char *in_home;
-    bool takes_writes; /* programs keep locks and logs in the folder itself */
+    bool takes_writes;  /* programs keep locks and logs in the folder itself */
+    bool is_impersonal; /* so that it is closed only for being in a home folder */
     const char *toolchains;
     const char *caches;
     const char *credentials; /* masked even where all else can be read */
@@ -57,7 +58,7 @@ static const struct place {
     {"npm_config_cache", ".npm", .takes_writes = true, .caches = "_cacache _npx"},
     {"GRADLE_USER_HOME", ".gradle", .takes_writes = true, .caches = "caches wrapper jdks",
      .credentials = "gradle.properties"},
-    {"GOPATH", "go", .toolchains = "bin", .caches = "pkg"},
+    {"GOPATH", "go", .is_impersonal = true, .caches = "pkg"},
 };
 
 /* Folders that are nothing but a cache. */
@@ -176,7 +177,8 @@ static void add_missing(const struct policy *policy, struct reach *reach, const 
 static void add_place(const struct policy *policy, const struct list *homes, struct reach *reach,
                       const struct place *place, const char *folder)
 {
-    if (!holds_any(folder, homes) && (policy->can_leak || place->takes_writes))
+    if (!place->is_impersonal && !holds_any(folder, homes) &&
+        (policy->can_leak || place->takes_writes))
         add_folder(policy, reach,
                    !place->takes_writes ? REACH_EMPTY
                    : policy->can_leak   ? REACH_PRIVATE

@@ -33,7 +33,7 @@ static const struct {
     {FORMAT_HARMLESS, "XDG_CONFIG_HOME", ".config", "git/ignore git/attributes"},
     {FORMAT_NPM, NULL, "", ".npmrc"},
     {FORMAT_KEYS, NULL, "", ".pip/pip.conf .yarnrc"},
-    {FORMAT_KEYS, "XDG_CONFIG_HOME", ".config", "pip/pip.conf uv/uv.toml go/env"},
+    {FORMAT_KEYS, "XDG_CONFIG_HOME", ".config", "pip/pip.conf uv/uv.toml go/env mise/config.toml"},
     {FORMAT_KEYS, "CARGO_HOME", ".cargo", "config config.toml"},
     {FORMAT_KEYS, "VIRTUAL_ENV", NULL, "pip.conf"},
     {FORMAT_HARMLESS, NULL, "",
@@ -109,7 +109,7 @@ static size_t size_before_comment(struct bytes line)
     for (size_t i = 0; i < line.size; i++) {
         char byte = line.data[i];
         if (byte == quote || (!quote && (byte == '"' || byte == '\'')))
-            quote = quote ? 0 : byte;
+            quote = (char)(quote ? 0 : byte);
         else if (!quote && (byte == '#' || byte == ';') &&
                  (i == 0 || isspace((unsigned char)line.data[i - 1])))
             return i;
@@ -136,7 +136,7 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
                        struct buffer *out)
 {
     rest += bytes_start_with(bytes_of(rest), bytes_of("\xef\xbb\xbf")) ? 3 : 0;
-    bool sets_variables = false; /* in cargo's [env] */
+    bool sets_variables = false; /* in an [env] section */
     bool dropping = false;
     bool in_string = false;
     int nesting = 0; /* of the value that is being dropped */

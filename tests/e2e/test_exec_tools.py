@@ -135,8 +135,8 @@ class ToolchainsAtHome(SandboxTest):
     def test_npm_with_its_settings_and_a_global_package(self):
         self.need("npm", "node")
         package = self.home / ".npm-global/lib/node_modules/answer"
-        self.write(package / "value.js", "module.exports = 6 * 7\n")
-        self.write(package / "cli.js", "#!/usr/bin/env node\nconsole.log(require('./value'))", 0o755)
+        self.write(package / "v.js", "module.exports = 6 * 7\n")
+        self.write(package / "cli.js", "#!/usr/bin/env node\nconsole.log(require('./v'))", 0o755)
         (self.home / ".npm-global/bin").mkdir()
         (self.home / ".npm-global/bin/answer").symlink_to("../lib/node_modules/answer/cli.js")
         self.env["PATH"] += f":{self.home}/.npm-global/bin"

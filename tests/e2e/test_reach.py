@@ -97,6 +97,21 @@ class Home(ReachTest):
         output = self.leaky(f"grep -rh 'made-up\\|timeout' {moved}")["output"]
         self.assertEqual(output, "timeout = 7\n")
 
+    def test_so_are_the_password_files_home_folders(self):
+        self.need("unshare", "mount")
+        homes = self.outside_tmp()
+        for name in ["mine/notes", "theirs/notes", "nobodys/notes"]:
+            self.write(homes / name, "text\n")
+        users = self.write(
+            self.base / "passwd", f"me:x:0:0::{homes}/mine:\nthey:x:1234:1234::{homes}/theirs:\n"
+        )
+        ended = self.subtx(
+            *("-Urm", "sh", "-c", f'mount --bind {users} /etc/passwd && exec "$@"', "sh"),
+            *(self.program, "exec", "--net", "--", "grep", "-rl", "text", homes),
+            program="unshare",
+        )
+        self.assertEqual(ended.stdout, f"{homes}/nobodys/notes\n")
+
     def test_settings_hold_without_their_credentials(self):
         self.at_home(
             "dotfiles/npmrc",
@@ -246,7 +261,8 @@ class Git(ReachTest):
         self.write(self.base / "library" / "key", "made-up-3\n")
         self.git("init", cwd=self.base / "library")
         self.commit(cwd=self.base / "library")
-        self.git("-c", "protocol.file.allow=always", "submodule", "add", self.base / "library", "l/m")
+        allowed = ["-c", "protocol.file.allow=always"]
+        self.git(*allowed, "submodule", "add", self.base / "library", "l/m")
         self.commit()
 
     def test_no_credential_of_a_repository_is_read_and_git_works(self):
