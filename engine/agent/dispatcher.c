@@ -3,6 +3,8 @@
 #include "engine/agent/answer.h"
 #include "engine/agent/prompt.h"
 #include "engine/json/json.h"
+#include "engine/secrets/redactor.h"
+#include "journal/scope/path.h"
 #include "journal/transaction/access.h"
 
 #include <string.h>
@@ -14,13 +16,59 @@ struct dispatcher {
     struct toolbox *toolbox;
     struct arena arena;
     struct buffer guidance;
+    struct redactor redactor;
 };
+
+static enum subtx_status check_written(const struct redactor *redactor, const cJSON *value,
+                                       struct subtx_error *err)
+{
+    for (const cJSON *item = value->child; item; item = item->next)
+        TRY(check_written(redactor, item, err));
+    return cJSON_IsString(value) ? redactor_check_written(redactor, value->valuestring, err)
+                                 : SUBTX_OK;
+}
+
+/* The blanked form may come from an earlier transaction, so the guard looks at the file first. */
+static enum subtx_status refuse_blanked(struct dispatcher *self, const cJSON *arguments,
+                                        struct subtx_error *err)
+{
+    struct guard *guard = transaction_guard(self->transaction);
+    const char *root = subtx_journal_root(transaction_journal(self->transaction));
+    const char *given = json_string(arguments, "path");
+    AUTO_FREE char *path = NULL;
+    TRY(guard_look(guard, err));
+    enum subtx_status status = given ? path_clean(root, given, &path, err) : SUBTX_OK;
+    if (path)
+        status = guard_check(guard, ACCESS_READ, path, err);
+    if (status == SUBTX_IO) /* any other cause is the tool's to tell */
+        return status;
+    redactor_learn(&self->redactor, guard);
+    return check_written(&self->redactor, arguments, err);
+}
+
+static enum subtx_status call_file_tool(struct dispatcher *self, const char *name,
+                                        const cJSON *arguments, struct buffer *result,
+                                        struct subtx_error *err)
+{
+    const struct guard *guard = transaction_guard(self->transaction);
+    const struct tool_info *tool = tool_find(name);
+    if (guard && tool && tool->changes)
+        TRY(refuse_blanked(self, arguments, err));
+    AUTO(buffer_release) struct buffer text = {0};
+    enum subtx_status status = toolbox_call(self->toolbox, name, arguments, &text, err);
+    redactor_learn(&self->redactor, guard);
+    redactor_blank(&self->redactor, buffer_bytes(&text), result);
+    result->failed |= text.failed;
+    if (status != SUBTX_OK)
+        redactor_blank_error(&self->redactor, err);
+    return status;
+}
 
 enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher, const char *name,
                                   const cJSON *arguments, struct buffer *result,
                                   struct subtx_error *err)
 {
-    const struct dispatcher *self = dispatcher->context;
+    struct dispatcher *self = dispatcher->context;
     for (size_t i = 0; i < self->options.extra_count; i++) {
         const struct extra_tool *extra = &self->options.extras[i];
         if (strcmp(extra->tool.name, name) == 0) {
@@ -29,7 +77,7 @@ enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher, con
             return extra->call(extra->context, self->toolbox, arguments, result, err);
         }
     }
-    return toolbox_call(self->toolbox, name, arguments, result, err);
+    return call_file_tool(self, name, arguments, result, err);
 }
 
 static enum subtx_verdict answer_call(void *context, const struct subtx_call *call,
@@ -63,6 +111,7 @@ static void close_dispatcher(void *context)
 {
     struct dispatcher *self = context;
     toolbox_free(self->toolbox);
+    redactor_release(&self->redactor);
     arena_release(&self->arena);
     buffer_release(&self->guidance);
     free(self);
@@ -119,6 +168,7 @@ enum subtx_status subtx_dispatcher_open(struct subtx_transaction *transaction,
                                         struct subtx_dispatcher **dispatcher,
                                         struct subtx_error *err)
 {
+    TRY(transaction_raise_guard(transaction, SUBTX_GUARD_MODEL, err));
     return dispatcher_open(transaction, &(struct dispatcher_options){0}, dispatcher, err);
 }
 

@@ -89,7 +89,9 @@ void prompt_project(struct subtx_transaction *transaction, struct buffer *text)
         text, "You work in a project folder, and paths are relative to its root. You can read the "
               "project and nothing outside it. Your changes are one transaction: they stand if you "
               "finish, and are all taken back if you do not. Read a file before you change it, and "
-              "prefer `edit` to writing it anew. Nothing under .git can be changed.");
+              "prefer `edit` to writing it anew. Nothing under .git can be changed. Untracked "
+              "files that usually hold secrets, such as .env and private keys, are withheld from "
+              "tools and commands; do without them.");
     const struct subtx_scope *scope = NULL;
     for (size_t i = 0; (scope = transaction_scope_at(transaction, i)); i++) {
         buffer_append_text(text, i == 0 ? "\n\nYour scope, outside which changes are refused:\n"

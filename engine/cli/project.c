@@ -1,5 +1,6 @@
 #include "engine/cli/project.h"
 
+#include "journal/git/repository.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -21,23 +22,12 @@ static enum subtx_status real_folder(const char *path, struct arena *arena, cons
     return *folder ? SUBTX_OK : error_memory(err);
 }
 
-static const char *nearest_repository(const char *folder, struct arena *arena)
-{
-    for (size_t size = strlen(folder); size > 1;) {
-        /* In a worktree or a submodule, `.git` is a file. */
-        const char *marker = arena_format(arena, "%.*s/.git", (int)size, folder);
-        if (!marker || access(marker, F_OK) == 0)
-            return arena_bytes(arena, (struct bytes){folder, size});
-        size = (size_t)((const char *)memrchr(folder, '/', size) - folder);
-    }
-    return folder;
-}
-
 enum subtx_status project_find(const char *given, struct request *request, struct subtx_error *err)
 {
     TRY(real_folder(".", &request->arena, &request->folder, err));
     if (given)
         return real_folder(given, &request->arena, &request->root, err);
-    request->root = nearest_repository(request->folder, &request->arena);
+    const char *top = repository_find_top(&request->arena, request->folder);
+    request->root = top && *top ? top : request->folder;
     return request->arena.failed ? error_memory(err) : SUBTX_OK;
 }

@@ -6,7 +6,7 @@
 
 /*
  * Sets the request's `folder` to the current one, and its `root` to `given`, else to the nearest
- * folder upwards that has `.git`, else to the current one.
+ * folder upwards that has a repository (see repository_find_top()), else to the current one.
  */
 MUST_CHECK enum subtx_status project_find(const char *given, struct request *request,
                                           struct subtx_error *err);

@@ -2,6 +2,7 @@
 
 #include "engine/json/paths.h"
 #include "engine/mcp/translate.h"
+#include "engine/mcp/withheld.h"
 #include "engine/request/overview.h"
 #include "engine/request/patch_document.h"
 #include "engine/tasks/board.h"
@@ -114,8 +115,8 @@ static enum subtx_status show_diff(struct query *query, struct subtx_error *err)
     AUTO(buffer_release) struct buffer text = {0};
     size_t size = page_size(query);
     struct window window = {page_offset(query), size + UTF8_LONGEST, .text = &text};
-    TRY(patch_stream(query->project, report->id, query->project->ceiling,
-                     &(struct sink){take_into_window, &window}, err));
+    TRY(patch_stream_for_model(query->project, report->id,
+                               &(struct sink){take_into_window, &window}, err));
     if (text.failed)
         return error_memory(err);
     struct bytes page = buffer_bytes(&text);
@@ -280,6 +281,13 @@ static enum subtx_status show_output(struct query *query, struct subtx_error *er
     AUTO(run_output_release) struct run_output output = {0};
     TRY(identify(query, err));
     TRY(runs_output(query->project, query->id, page_offset(query), page_size(query), &output, err));
+    bool fenced = false;
+    TRY(run_was_fenced(query->project, query->id, &fenced, err));
+    if (!fenced && output.size > 0) {
+        buffer_resize(&output.text, 0);
+        buffer_append_text(&output.text, WITHHELD_NOTICE);
+        output.complete = true;
+    }
     run_output_put_json(&query->result.json, query->id, &output);
     return SUBTX_OK;
 }
@@ -313,6 +321,12 @@ static enum subtx_status send_message(struct query *query, struct subtx_error *e
     return SUBTX_OK;
 }
 
+static bool shows_results(enum mcp_tool_kind kind)
+{
+    return kind == MCP_LOG || kind == MCP_TASK_GET || kind == MCP_TASK_LIST ||
+           kind == MCP_TASK_STOP || kind == MCP_TASK_WAIT;
+}
+
 enum query_verdict query_run(const struct jobs *jobs, const struct mcp_tool *tool,
                              const cJSON *arguments, struct buffer *document)
 {
@@ -335,7 +349,10 @@ enum query_verdict query_run(const struct jobs *jobs, const struct mcp_tool *too
         .session = session && *session ? session : project->session,
     };
     struct subtx_error err;
-    if (handlers[tool->kind](&query, &err) != SUBTX_OK) {
+    enum subtx_status status = handlers[tool->kind](&query, &err);
+    if (status == SUBTX_OK && shows_results(tool->kind))
+        status = withhold_unfenced(project, &query.result.json, &err);
+    if (status != SUBTX_OK) {
         json_put_refusal(document, &err);
         return QUERY_FAILED;
     }

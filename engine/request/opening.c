@@ -3,6 +3,7 @@
 #include "engine/agent/scope_json.h"
 #include "engine/request/events.h"
 #include "engine/request/overview.h"
+#include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/request/work.h"
 #include "engine/text/space.h"
@@ -165,6 +166,7 @@ static enum subtx_status begin(struct runner *runner, const char *description,
         .progress = on_progress,
         .context = runner,
     };
+    secrecy_configure(request, &options);
     if (is_replay(request))
         return (request->kind == REQUEST_UNDO ? subtx_history_undo : subtx_history_redo)(
             runner->journal, request->target, &options, &runner->transaction, err);
@@ -221,6 +223,7 @@ enum subtx_status runner_open(const struct request *request, const struct run_ho
         status = begin(made, buffer_text(&description), err);
     while (waits_longer(made, &status, err));
     TRY(status);
+    TRY(secrecy_inherit(made, err));
 
     if (made->hooks.opened)
         made->hooks.opened(made->hooks.context, subtx_transaction_id(made->transaction));

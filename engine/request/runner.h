@@ -42,6 +42,7 @@ struct run_hooks {
     const char *(*inbox)(void *context, bool finishing);
     /* What the command of an `exec` writes to its descriptor `fd`, 1 or 2. */
     void (*output)(void *context, int fd, struct bytes text);
+    bool stores_output; /* so secrets are blanked in what `output` gets */
     /* How far long work has come. */
     void (*progress)(void *context, enum progress_stage stage, size_t done, size_t total);
     void *context;
@@ -50,6 +51,7 @@ struct run_hooks {
 /* Fronts treat this as opaque. It is shared by the files of this folder and the sandbox. */
 struct runner {
     const struct request *request; /* the one being served now */
+    struct request fenced;         /* a shallow copy, for a redo that keeps a model's fence */
     struct run_hooks hooks;
     struct subtx_journal *journal;
     struct subtx_transaction *transaction;

@@ -1,7 +1,7 @@
 #include "engine/request/shell.h"
 
+#include "engine/request/secrecy.h"
 #include "engine/request/work.h"
-#include "engine/sandbox/environment.h"
 #include "engine/sandbox/probe.h"
 #include "engine/sandbox/sandbox.h"
 #include "engine/text/name.h"
@@ -161,13 +161,18 @@ static enum subtx_status run(struct runner *runner, const struct sandbox_command
         TRY(sandbox_open(runner->transaction, &runner->shell->sandbox, err));
     const struct subtx_cancel *cancel = runner->hooks.cancel;
     int64_t deadline_ms = runner->budget.deadline_ms;
-    enum subtx_status status = sandbox_run(runner->shell->sandbox, command, outcome, err);
+    AUTO(blanking_release) struct blanking blanking = {.runner = runner};
+    struct sandbox_command relayed = *command;
+    TRY(blanking_start(&blanking, &relayed, err));
+    enum subtx_status status = sandbox_run(runner->shell->sandbox, &relayed, outcome, err);
     runner->hooks.cancel = cancel; /* see let_rescue_finish() */
     runner->budget.deadline_ms = deadline_ms;
 
     AUTO(buffer_release) struct buffer text = {0};
     transcript_render(&outcome->ending.transcript, &text);
-    environment_redact(&runner->request->env, buffer_bytes(&text), output);
+    blanking_finish(&blanking, buffer_bytes(&text), output);
+    if (outcome->ending.ran && outcome->ending.exit_code != 0)
+        secrecy_explain_failure(runner, NULL);
     account_for_scratch(runner, outcome);
     runner->account.arena.failed |= text.failed || output->failed || outcome->arena.failed;
     if (status == SUBTX_TIMEOUT) /* it may be the whole run's time that is up */
@@ -316,6 +321,8 @@ static enum subtx_status call_command(void *context, struct toolbox *toolbox,
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     enum subtx_status status = run_for_tool(runner, text, &outcome, result, err);
     show_outcome(&outcome, result);
+    if (outcome.ending.ran && outcome.ending.exit_code != 0)
+        secrecy_explain_failure(runner, result);
     pass_on_hints(runner, &outcome.ending, result);
     const struct list *changed[] = {&outcome.written, &outcome.deleted, &outcome.moved};
     for (size_t i = 0; i < COUNT_OF(changed); i++)

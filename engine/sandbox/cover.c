@@ -126,9 +126,17 @@ static enum subtx_status add_hidden(struct cover *cover,
 {
     struct list hidden = {0};
     TRY(hidden_find(transaction, root_fd, &cover->arena, &hidden, err));
-    for (size_t i = 0; i < cover->paths.count; i++)
-        if (transaction_check(transaction, ACCESS_READ, cover->paths.items[i], err) != SUBTX_OK)
-            list_add(&hidden, &cover->arena, cover->paths.items[i]);
+    struct guard *guard = transaction_guard(transaction);
+    TRY(guard_find_secrets(guard, &cover->arena, &hidden, err));
+    TRY(transaction_add_hard_links(transaction, &cover->arena, &hidden, err));
+    for (size_t i = 0; i < cover->paths.count; i++) {
+        const struct patch *patch = cover_at(cover, cover->paths.items[i]);
+        bool secret = false;
+        if (patch->of_sibling && patch->state->kind == KIND_FILE)
+            TRY(guard_hides_stored(guard, patch->path, &secret, err));
+        if (secret || transaction_check(transaction, ACCESS_READ, patch->path, err) != SUBTX_OK)
+            list_add(&hidden, &cover->arena, patch->path);
+    }
     for (size_t i = 0; i < hidden.count; i++) {
         struct patch *patch = reach(cover, bytes_of(hidden.items[i]), NULL);
         if (patch)

@@ -212,28 +212,11 @@ void environment_build(const struct policy *policy, struct reach *reach)
     add_git_settings(policy, reach);
 }
 
-void environment_redact(const struct list *allowed, struct bytes text, struct buffer *out)
+void environment_add_secrets(const struct list *allowed, struct redactor *redactor)
 {
-    while (text.size > 0) {
-        size_t clear_size = text.size;
-        const char *found = NULL;
-        size_t found_size = 0;
-        for (size_t i = 0; i < allowed->count; i++) {
-            const char *value = getenv(allowed->items[i]);
-            size_t size = value ? strlen(value) : 0;
-            if (size < SHORTEST_SECRET_BYTES || !is_secret(allowed->items[i], value))
-                continue;
-            const char *at = memmem(text.data, text.size, value, size);
-            if (at && (size_t)(at - text.data) < clear_size) {
-                clear_size = (size_t)(at - text.data);
-                found = allowed->items[i];
-                found_size = size;
-            }
-        }
-        buffer_append(out, text.data, clear_size);
-        if (found)
-            buffer_printf(out, "[$%s]", found);
-        text.data += clear_size + found_size;
-        text.size -= clear_size + found_size;
+    for (size_t i = 0; i < allowed->count; i++) {
+        const char *value = getenv(allowed->items[i]);
+        if (value && is_secret(allowed->items[i], value))
+            redactor_add_variable(redactor, allowed->items[i], value);
     }
 }

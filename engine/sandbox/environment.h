@@ -3,6 +3,7 @@
 #define ENGINE_SANDBOX_ENVIRONMENT_H
 
 #include "engine/sandbox/policy.h"
+#include "engine/secrets/redactor.h"
 
 /* Sorts this process's variables into those that the command gets and those that are withheld. */
 void environment_build(const struct policy *policy, struct reach *reach);
@@ -12,7 +13,7 @@ bool environment_is_for_builds(const char *name);
 /* Appends a proxy's address, or a setting of one, less its credentials. It needs no scheme. */
 void environment_append_proxy(struct bytes text, struct buffer *out);
 
-/* Appends `text`, with a notice in place of each secret that `allowed` let through. */
-void environment_redact(const struct list *allowed, struct bytes text, struct buffer *out);
+/* Adds each secret among the variables that `allowed` lets through. */
+void environment_add_secrets(const struct list *allowed, struct redactor *redactor);
 
 #endif

@@ -25,13 +25,8 @@ static const char history_entries[] = "lfs rr-cache rebase-merge rebase-apply se
 
 struct repository git_folder_find(struct arena *arena, const char *root, const char **top)
 {
-    for (struct bytes at = bytes_of(root); at.size > 1; at = path_parent(at)) {
-        *top = arena_bytes(arena, at);
-        struct repository repository = *top ? repository_find(arena, *top) : (struct repository){0};
-        if (repository.git_folder)
-            return repository;
-    }
-    return (struct repository){0};
+    *top = repository_find_top(arena, root);
+    return *top && **top ? repository_find(arena, *top) : (struct repository){0};
 }
 
 static bool is_among(struct reach *reach, const char *patterns, const char *name)

@@ -1,7 +1,6 @@
 #include "engine/tasks/output_file.h"
 
 #include "engine/request/summary.h"
-#include "engine/sandbox/environment.h"
 #include "journal/os/os.h"
 
 #include <string.h>
@@ -21,41 +20,6 @@ void output_file_append(struct output_file *output, struct bytes text)
     static const char notice[] = "\n[the rest is left out: the output passed 64 MiB]\n";
     if (kept.size < text.size && os_write_all(output->fd, bytes_of(notice)) == 0)
         output->size += sizeof notice - 1;
-}
-
-/* How many bytes at the end of `text` could be the start of one of the variables' values. */
-static size_t undecided_size(const struct list *variables, struct bytes text)
-{
-    size_t longest = 0;
-    for (size_t i = 0; i < variables->count; i++) {
-        const char *value = getenv(variables->items[i]);
-        for (size_t size = value ? strnlen(value, text.size) : 0; size > longest; size--)
-            if (value[size] && memcmp(text.data + text.size - size, value, size) == 0)
-                longest = size;
-    }
-    return longest;
-}
-
-void output_file_stream(struct output_file *output, const struct list *variables, int stream_fd,
-                        struct bytes text)
-{
-    struct buffer *held = &output->held[stream_fd == STDERR_FILENO];
-    AUTO(buffer_release) struct buffer clean = {0};
-    buffer_append(held, text.data, text.size);
-    environment_redact(variables, buffer_bytes(held), &clean);
-    output->full |= held->failed || clean.failed;
-    size_t decided = clean.size - undecided_size(variables, buffer_bytes(&clean));
-    output_file_append(output, (struct bytes){buffer_text(&clean), decided});
-    buffer_release(held);
-    buffer_append(held, buffer_text(&clean) + decided, clean.size - decided);
-}
-
-void output_file_end_streams(struct output_file *output)
-{
-    for (size_t i = 0; i < COUNT_OF(output->held); i++) {
-        output_file_append(output, buffer_bytes(&output->held[i]));
-        buffer_release(&output->held[i]);
-    }
 }
 
 void output_file_note(struct output_file *output, const char *label, const char *text)

@@ -8,19 +8,10 @@ struct output_file {
     int fd;
     uint64_t size;
     bool full;
-    struct buffer held[2]; /* the end of each stream, while it may be the start of a secret */
 };
 
 /* Past 64 MiB, one notice takes the place of all the rest. */
 void output_file_append(struct output_file *output, struct bytes text);
-/*
- * What a command wrote to its descriptor 1 or 2, with a notice in place of each secret among the
- * `variables` that --env let through, however the writes divide it.
- */
-void output_file_stream(struct output_file *output, const struct list *variables, int stream_fd,
-                        struct bytes text);
-/* Appends what was held back, and frees it. */
-void output_file_end_streams(struct output_file *output);
 /* "[LABEL] TEXT" and a line break. */
 void output_file_note(struct output_file *output, const char *label, const char *text);
 /* What a child said and called. */

@@ -230,9 +230,9 @@ void recorder_event(struct recorder *recorder, struct bytes json)
     store_or_tell(&update, write_update);
 }
 
-void recorder_output(struct recorder *recorder, int fd, struct bytes text)
+void recorder_output(struct recorder *recorder, struct bytes text)
 {
-    output_file_stream(&recorder->output, &recorder->request->env, fd, text);
+    output_file_append(&recorder->output, text);
 }
 
 const char *recorder_inbox(struct recorder *recorder, bool finishing)
@@ -306,7 +306,6 @@ bool recorder_report(struct recorder *recorder, const struct result *result, boo
         recorder->result = NULL;
     bool teammate = recorder->run.type == RUN_TEAMMATE;
     bool ends = stopping || !teammate;
-    output_file_end_streams(&recorder->output);
     if (ends)
         stop_listening(recorder);
     if (recorder->run.type != RUN_SHELL || !*recorder->run.task)

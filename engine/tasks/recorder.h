@@ -24,7 +24,7 @@ bool recorder_has_started(const struct recorder *recorder);
 MUST_CHECK enum subtx_status recorder_opened(struct recorder *recorder, const char *transaction,
                                              struct subtx_error *err);
 void recorder_event(struct recorder *recorder, struct bytes json);
-void recorder_output(struct recorder *recorder, int fd, struct bytes text);
+void recorder_output(struct recorder *recorder, struct bytes text);
 /* As `inbox` in subtx_task. */
 const char *recorder_inbox(struct recorder *recorder, bool finishing);
 

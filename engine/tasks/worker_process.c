@@ -174,9 +174,10 @@ static void on_event(void *context, struct bytes json)
 
 static void on_output(void *context, int fd, struct bytes text)
 {
+    (void)fd;
     struct process *process = context;
     if (process->recorder)
-        recorder_output(process->recorder, fd, text);
+        recorder_output(process->recorder, text);
 }
 
 static const char *on_inbox(void *context, bool finishing)
@@ -377,6 +378,7 @@ enum subtx_status worker_serve(struct worker_signals *signals, struct subtx_erro
         .event = on_event,
         .inbox = on_inbox,
         .output = on_output,
+        .stores_output = true,
         .context = &process,
     };
     enum order order = ORDER_START;

@@ -17,6 +17,8 @@ struct searcher {
     struct pattern *pattern;
     size_t matches;
     size_t unreadable;
+    size_t withheld;
+    const char *first_withheld;
     bool cut;
 };
 
@@ -101,6 +103,11 @@ static enum subtx_status search_entry(void *context, const struct walk_entry *en
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     enum subtx_status status =
         transaction_open_file(searcher->call->transaction, entry->path, INTENT_READ, &file, err);
+    if (status == SUBTX_DENIED && strcmp(err->code, "hidden") == 0) {
+        if (searcher->withheld++ == 0)
+            searcher->first_withheld = call_show(searcher->call, entry->path);
+        return SUBTX_OK;
+    }
     if (status != SUBTX_OK) {
         searcher->unreadable++;
         return walk_may_skip(err) ? SUBTX_OK : status;
@@ -123,6 +130,10 @@ static enum subtx_status search_path(struct searcher *searcher, struct subtx_err
 
     AUTO(walk_close) struct walk walk = {0};
     TRY(walk_open(&walk, call, err));
+    /* Only a walk finds the files that a link such as `api/.env` makes secret. */
+    if (!*walk.start)
+        TRY(guard_find_secrets(transaction_guard(call->transaction), &call->arena,
+                               &(struct list){0}, err));
     TRY(walk_tree(&walk, search_entry, searcher, err));
     searcher->unreadable += walk.unreadable;
     return SUBTX_OK;
@@ -150,6 +161,9 @@ static enum subtx_status run(struct call *call, struct subtx_error *err)
         buffer_append_text(&call->result,
                            "[No match. Lines are matched one at a time. Binary files are skipped, "
                            "and so are ignored ones unless named in `path`.]\n");
+    if (searcher.withheld > 0)
+        buffer_printf(&call->result, "[Secret files that were withheld: %zu, such as %.300s.]\n",
+                      searcher.withheld, searcher.first_withheld);
     if (searcher.unreadable > 0)
         buffer_printf(&call->result, "[Paths that could not be read: %zu.]\n", searcher.unreadable);
     return SUBTX_OK;

@@ -85,13 +85,10 @@ static const char *prefix_of(struct arena *arena, const char *root, size_t top_s
 
 static void find_upwards(struct arena *arena, const char *root, struct checkout *checkout)
 {
-    for (struct bytes top = bytes_of(root);; top = path_parent(top)) {
-        checkout->repository = repository_find(arena, arena_bytes(arena, top));
-        if (checkout->repository.git_folder)
-            checkout->prefix = prefix_of(arena, root, top.size);
-        if (checkout->repository.git_folder || top.size == 0)
-            return;
-    }
+    const char *top = repository_find_top(arena, root);
+    checkout->repository = repository_find(arena, top);
+    if (top && checkout->repository.git_folder)
+        checkout->prefix = prefix_of(arena, root, strlen(top));
 }
 
 /* A hook of another repository may have left GIT_DIR set, so alone it does not outrank `.git`. */

@@ -5,7 +5,6 @@
 #include "journal/git/file.h"
 #include "journal/git/ignore_rules.h"
 #include "journal/git/index.h"
-#include "journal/git/repository.h"
 #include "journal/scope/path.h"
 
 #include <fcntl.h>
@@ -49,16 +48,18 @@ static bool is_excluded(const struct folder *parent, const char *path, enum igno
     return verdict == IGNORE_EXCLUDED;
 }
 
-static bool is_ignored(struct ignore *ignore, const struct folder *parent, const char *path,
-                       enum ignore_kind kind)
+static bool may_be_tracked(struct ignore *ignore, struct tree *tree, const char *path)
 {
-    if (!is_excluded(parent, path, kind))
-        return false;
-    struct tree *tree = parent->tree;
     if (!tree->tracked_read && tree->repository.git_folder)
         tree->tracked = git_names_read(&ignore->arena, tree->repository.git_folder);
     tree->tracked_read = true;
-    return !git_names_include(&tree->tracked, path + tree->top_size + 1);
+    return git_names_include(&tree->tracked, path + tree->top_size + 1);
+}
+
+static bool is_ignored(struct ignore *ignore, const struct folder *parent, const char *path,
+                       enum ignore_kind kind)
+{
+    return is_excluded(parent, path, kind) && !may_be_tracked(ignore, parent->tree, path);
 }
 
 static enum subtx_status start_tree(struct arena *arena, const char *top,
@@ -118,22 +119,10 @@ static enum subtx_status reach(struct ignore *ignore, struct bytes path,
     return enter(ignore, parent, arena_bytes(&ignore->arena, path), reached, err);
 }
 
-/* The nearest folder from the root upwards that has a repository; else the root. */
-static const char *find_top(struct ignore *ignore)
-{
-    for (struct bytes at = bytes_of(ignore->root);; at = path_parent(at)) {
-        const char *top = arena_bytes(&ignore->arena, at);
-        if (!top || repository_find(&ignore->arena, top).git_folder)
-            return top;
-        if (at.size == 0)
-            return ignore->root;
-    }
-}
-
 static enum subtx_status enter_root(struct ignore *ignore, struct subtx_error *err)
 {
     const struct folder *folder = NULL;
-    TRY(enter(ignore, NULL, find_top(ignore), &folder, err));
+    TRY(enter(ignore, NULL, repository_find_top(&ignore->arena, ignore->root), &folder, err));
     TRY(reach(ignore, bytes_of(ignore->root), &folder, err));
     /* A repository that ignores the whole project, as one of dotfiles may, is not the project's. */
     if (folder->parent && is_ignored(ignore, folder->parent, ignore->root, IGNORE_FOLDER))
@@ -179,4 +168,22 @@ enum subtx_status ignore_check(struct ignore *ignore, const char *path, enum ign
         return error_memory(err);
     *ignored = verdict;
     return SUBTX_OK;
+}
+
+enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path, bool *tracked,
+                                    struct subtx_error *err)
+{
+    AUTO_FREE char *absolute = text_format("%s/%s", ignore->root, path);
+    if (!absolute)
+        return error_memory(err);
+    const struct folder *parent = NULL;
+    TRY(reach(ignore, path_parent(bytes_of(absolute)), &parent, err));
+    *tracked = may_be_tracked(ignore, parent->tree, absolute) && !parent->tree->tracked.unknown;
+    return ignore->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+const struct repository *ignore_repository(const struct ignore *ignore)
+{
+    const struct folder *root = map_get(&ignore->folders, bytes_of(ignore->root));
+    return &root->tree->repository;
 }

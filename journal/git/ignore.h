@@ -12,7 +12,7 @@
 #ifndef JOURNAL_GIT_IGNORE_H
 #define JOURNAL_GIT_IGNORE_H
 
-#include "journal/base/error.h"
+#include "journal/git/repository.h"
 
 struct ignore;
 
@@ -33,6 +33,13 @@ void ignore_close(struct ignore *ignore);
 MUST_CHECK enum subtx_status ignore_check(struct ignore *ignore, const char *path,
                                           enum ignore_kind kind, bool *ignored,
                                           struct subtx_error *err);
+
+/* Whether the repository that holds `path` tracks it. Where its index cannot be read, it does not.
+ */
+MUST_CHECK enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path,
+                                               bool *tracked, struct subtx_error *err);
+/* The repository that the project's root is in, with its settings. */
+const struct repository *ignore_repository(const struct ignore *ignore);
 
 DEFINE_CLEANUP(struct ignore, ignore_close)
 

@@ -2,7 +2,6 @@
 
 #include "journal/git/libgit2.h"
 #include "journal/git/repository.h"
-#include "journal/scope/path.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -35,11 +34,8 @@ static enum subtx_status read_setting(const char *path, enum naming *naming,
 enum subtx_status naming_find(const char *folder, enum naming *naming, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    const char *common = NULL;
-    for (struct bytes at = bytes_of(folder); !common && at.size > 0; at = path_parent(at)) {
-        const char *top = arena_bytes(&arena, at);
-        common = top ? repository_find(&arena, top).common_folder : NULL;
-    }
+    const char *top = repository_find_top(&arena, folder);
+    const char *common = top ? repository_find(&arena, top).common_folder : NULL;
     const char *path = common ? arena_format(&arena, "%s/config", common) : NULL;
     if (arena.failed)
         return error_memory(err);

@@ -62,11 +62,10 @@ static enum subtx_status read_names(struct redirected *redirected, const char *r
     const char *current = resolve(arena, ".");
     if (!current || !(path_within(root, current) || path_within(current, root)))
         current = root;
-    for (struct bytes at = bytes_of(current); !folder && at.size > 0; at = path_parent(at)) {
-        const char *above = arena_bytes(arena, at);
+    const char *above = folder ? NULL : repository_find_top(arena, current);
+    if (above) {
         folder = repository_find(arena, above).git_folder;
-        if (folder && !top)
-            top = above;
+        top = top ? top : above;
     }
     if (!folder)
         return SUBTX_OK;

@@ -2,6 +2,8 @@
 
 #include "journal/git/file.h"
 #include "journal/git/libgit2.h"
+#include "journal/os/os.h"
+#include "journal/scope/path.h"
 
 #include <string.h>
 
@@ -38,6 +40,31 @@ struct repository repository_at(struct arena *arena, const char *folder)
     return (struct repository){.git_folder = folder, .common_folder = common ? common : folder};
 }
 
+/* A file marks a worktree or a submodule, even if the repository that it names has gone. */
+static bool is_top(struct arena *arena, const char *top, const char *folder)
+{
+    const char *marker = join(arena, top, ".git");
+    struct statx found;
+    struct statx here;
+    if (!marker || os_stat(AT_FDCWD, marker, &found) < 0 ||
+        (!S_ISREG(found.stx_mode) && !repository_find(arena, top).git_folder))
+        return false;
+    /* Anybody can leave a repository in /tmp, and would then choose our root and our rules. */
+    return found.stx_uid == os_user() || strcmp(top, folder) == 0 ||
+           (os_stat(AT_FDCWD, folder, &here) == 0 && found.stx_uid == here.stx_uid);
+}
+
+const char *repository_find_top(struct arena *arena, const char *folder)
+{
+    for (struct bytes at = bytes_of(folder);; at = path_parent(at)) {
+        const char *top = arena_bytes(arena, at);
+        if (!top || is_top(arena, top, folder))
+            return top;
+        if (at.size == 0)
+            return folder;
+    }
+}
+
 static const char *variable(const char *name)
 {
     const char *value = getenv(name);
@@ -68,7 +95,22 @@ static bool may_matter(struct arena *arena, const char *path)
 {
     const char *text = git_file_read(arena, path, 0).data;
     return text && (strcasestr(text, "excludesfile") || strcasestr(text, "ignorecase") ||
-                    strcasestr(text, "worktreeconfig") || strcasestr(text, "[include"));
+                    strcasestr(text, "hookspath") || strcasestr(text, "worktreeconfig") ||
+                    strcasestr(text, "[include"));
+}
+
+static void take_path(struct arena *arena, const char *top, const struct libgit2 *git,
+                      const git_config *config, const char *name, const char **setting)
+{
+    git_buf value = {0};
+    if (git->git_config_get_string_buf(&value, config, name) != 0)
+        return;
+    const char *path = arena_bytes(arena, (struct bytes){value.ptr, value.size});
+    git->git_buf_dispose(&value);
+    if (path && strncmp(path, "~/", 2) == 0)
+        *setting = join(arena, variable("HOME"), path + 2);
+    else if (path)
+        *setting = join(arena, top, path);
 }
 
 static void take_settings(struct repository *repository, struct arena *arena, const char *top,
@@ -81,15 +123,8 @@ static void take_settings(struct repository *repository, struct arena *arena, co
     if (git->git_config_get_bool(&per_worktree, config, "extensions.worktreeconfig") == 0)
         repository->has_worktree_settings = per_worktree;
 
-    git_buf value = {0};
-    if (git->git_config_get_string_buf(&value, config, "core.excludesfile") != 0)
-        return;
-    const char *path = arena_bytes(arena, (struct bytes){value.ptr, value.size});
-    git->git_buf_dispose(&value);
-    if (path && strncmp(path, "~/", 2) == 0)
-        repository->excludes_file = join(arena, variable("HOME"), path + 2);
-    else if (path)
-        repository->excludes_file = join(arena, top, path);
+    take_path(arena, top, git, config, "core.excludesfile", &repository->excludes_file);
+    take_path(arena, top, git, config, "core.hookspath", &repository->hooks_folder);
 }
 
 static enum subtx_status read_file(struct repository *repository, struct arena *arena,
@@ -124,6 +159,7 @@ enum subtx_status repository_read_settings(struct repository *repository, struct
         join(arena, repository->common_folder, "config"),
     };
     repository->excludes_file = user_file(arena, "git/ignore");
+    repository->hooks_folder = join(arena, repository->common_folder, "hooks");
     for (size_t i = 0; i < COUNT_OF(weakest_first); i++)
         TRY(read_file(repository, arena, top, weakest_first[i], err));
     if (repository->has_worktree_settings)

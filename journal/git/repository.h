@@ -10,6 +10,7 @@ struct repository {
     const char *git_folder;    /* holds the index */
     const char *common_folder; /* holds what linked worktrees share */
     const char *excludes_file; /* the user's global rules, or NULL */
+    const char *hooks_folder;
     bool ignore_case;
     bool has_worktree_settings; /* config.worktree counts */
 };
@@ -18,6 +19,13 @@ struct repository {
 struct repository repository_find(struct arena *arena, const char *top);
 /* The same for a git folder that is known. */
 struct repository repository_at(struct arena *arena, const char *folder);
+
+/*
+ * The nearest folder from the absolute `folder` upwards that has a repository, or else `folder`.
+ * "/" is written "". An empty `.git` is none, and one above `folder` is passed over if it is
+ * another user's than both the caller and the owner of `folder`. NULL without memory.
+ */
+const char *repository_find_top(struct arena *arena, const char *folder);
 
 /* Fills in the settings. A file of settings that cannot be understood is passed over. */
 MUST_CHECK enum subtx_status repository_read_settings(struct repository *repository,

@@ -60,12 +60,25 @@ static bool is_hidden(const struct subtx_scope *visible, const char *path)
     return visible && path && !scope_allows(visible, ACCESS_READ, path);
 }
 
+static enum subtx_status is_secret(struct guard *guard, const struct net_change *change,
+                                   bool *secret, struct subtx_error *err)
+{
+    if (change->old_path && state_has_content(change->before))
+        TRY(guard_hides_stored(guard, change->old_path, secret, err));
+    if (change->new_path && state_has_content(change->after) && !*secret)
+        TRY(guard_hides_stored(guard, change->new_path, secret, err));
+    return SUBTX_OK;
+}
+
 static enum subtx_status send_changes(const struct subtx_journal *journal, struct list *changes,
                                       const struct subtx_scope *visible, const struct sink *sink,
                                       struct subtx_error *err)
 {
     enum naming naming = NAMING_SHA1;
     TRY(naming_find(subtx_journal_root(journal), &naming, err));
+    AUTO(guard_close_pointer) struct guard *guard = NULL;
+    if (visible)
+        TRY(guard_open(&journal->tree, SUBTX_GUARD_SECRETS, (struct subtx_list){0}, &guard, err));
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, compare_changes);
     for (size_t i = 0; i < changes->count; i++) {
@@ -73,7 +86,14 @@ static enum subtx_status send_changes(const struct subtx_journal *journal, struc
         if (is_hidden(visible, change->old_path) || is_hidden(visible, change->new_path))
             continue;
         AUTO(buffer_release) struct buffer patch = {0};
-        TRY(append_change(&journal->store, naming, change, NULL, &patch, err));
+        bool secret = false;
+        TRY(is_secret(guard, change, &secret, err));
+        const char *path = change->new_path ? change->new_path : change->old_path;
+        if (secret)
+            buffer_printf(&patch, "# left out, as it may hold secrets: %.*s\n",
+                          (int)strcspn(path, "\r\n"), path);
+        else
+            TRY(append_change(&journal->store, naming, change, NULL, &patch, err));
         int rc = sink->take(sink->context, buffer_bytes(&patch));
         if (rc < 0)
             return error_io(err, rc, "write", "the patch");

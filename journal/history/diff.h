@@ -10,8 +10,9 @@
 
 /*
  * Sends `sink` a patch that `git apply` takes, one file at a time, for a transaction of any
- * outcome; `id` is as for subtx_history_find(). A file past 64 MiB is only named. Paths that
- * `visible` (may be NULL) hides are left out.
+ * outcome; `id` is as for subtx_history_find(). A file past 64 MiB is only named. Unless
+ * `visible` is NULL, the patch may leave the machine: paths that it hides are left out, and secret
+ * files (transaction/guard.h) are only named.
  */
 MUST_CHECK enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
                                           const struct subtx_scope *visible,

@@ -157,3 +157,23 @@ enum subtx_status subtx_history_list(struct subtx_journal *journal,
     } while (reading.report && visit(context, reading.report));
     return SUBTX_OK;
 }
+
+static enum subtx_status read_guard(struct records *records, void *context, struct subtx_error *err)
+{
+    struct header *wanted = context;
+    AUTO(arena_release) struct arena arena = {0};
+    struct header header;
+    TRY(header_get(records, wanted->number, &arena, &header, err));
+    wanted->guard = header.guard;
+    return SUBTX_OK;
+}
+
+enum subtx_status history_guard(struct subtx_journal *journal, const char *id,
+                                enum subtx_guard *guard, struct subtx_error *err)
+{
+    struct header header = {0};
+    TRY(history_number(journal, id, &header.number, err));
+    TRY(database_read(journal->store.database, read_guard, &header, err));
+    *guard = header.guard;
+    return SUBTX_OK;
+}

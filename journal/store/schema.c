@@ -86,6 +86,10 @@ void header_encode(struct buffer *record, const struct header *header)
     encode_number(record, header->end_order);
     encode_number(record, header->step_count);
     identity_encode(record, &header->root);
+    if (header->guard == SUBTX_GUARD_NONE && !header->by_model && !header->checkout.known)
+        return;
+    encode_number(record, header->guard);
+    encode_number(record, header->by_model);
     if (header->checkout.known)
         checkout_encode(record, &header->checkout);
 }
@@ -108,8 +112,13 @@ bool header_decode(struct bytes record, struct arena *arena, struct header *head
     header->end_order = decode_number(&decoder);
     header->step_count = decode_number(&decoder);
     identity_decode(&decoder, &header->root);
+    bool extended = decoder.rest.size > 0;
+    header->guard = (enum subtx_guard)(extended ? decode_at_most(&decoder, SUBTX_GUARD_MODEL) : 0);
+    header->by_model = extended && decode_at_most(&decoder, 1);
     header->checkout =
         decoder.rest.size > 0 ? checkout_decode(&decoder, arena) : (struct checkout){0};
+    decoder.failed |= extended && header->guard == SUBTX_GUARD_NONE && !header->by_model &&
+                      !header->checkout.known;
     return decode_finished(&decoder) && !arena->failed && strlen(header->id) <= SUBTX_ID_MAX &&
            header->nonce[strspn(header->nonce, "0123456789abcdef")] == '\0';
 }

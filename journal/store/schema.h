@@ -85,6 +85,9 @@ struct header {
     uint64_t end_order;
     uint64_t step_count; /* so that a lost step is noticed */
     struct identity root;
+    /* From here on, fields are stored only if one of them is set. */
+    enum subtx_guard guard;
+    bool by_model;            /* a model had a hand in it, or in the work that it reverses */
     struct checkout checkout; /* when its first step was recorded; last, and only if known */
 };
 

@@ -7,25 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-enum subtx_status transaction_check(const struct subtx_transaction *transaction, enum access access,
-                                    const char *path, struct subtx_error *err)
-{
-    for (const struct level *level = transaction->level; level; level = level->outer)
-        if (level->scope)
-            TRY(scope_check(level->scope, access, path, err));
-    return SUBTX_OK;
-}
-
-enum subtx_status transaction_check_move(const struct subtx_transaction *transaction,
-                                         const char *source, const char *destination,
-                                         struct subtx_error *err)
-{
-    for (const struct level *level = transaction->level; level; level = level->outer)
-        if (level->scope)
-            TRY(scope_check_move(level->scope, source, destination, err));
-    return SUBTX_OK;
-}
-
 const struct subtx_scope *transaction_scope_at(const struct subtx_transaction *transaction,
                                                size_t index)
 {

@@ -11,6 +11,7 @@
 #include "journal/base/arena.h"
 #include "journal/os/os.h"
 #include "journal/scope/scope.h"
+#include "journal/transaction/guard.h"
 #include "journal/tree/resolve.h"
 
 enum intent {
@@ -58,13 +59,37 @@ MUST_CHECK enum subtx_status transaction_resolve(struct subtx_transaction *trans
                                                  const char *path, enum follow follow,
                                                  char **resolved, struct subtx_error *err);
 
-/* Checks a clean path against every scope in the chain. */
+/* Checks a clean path against every scope in the chain, and against the guard. */
 MUST_CHECK enum subtx_status transaction_check(const struct subtx_transaction *transaction,
                                                enum access access, const char *path,
                                                struct subtx_error *err);
 MUST_CHECK enum subtx_status transaction_check_move(const struct subtx_transaction *transaction,
                                                     const char *source, const char *destination,
                                                     struct subtx_error *err);
+
+/* As transaction_check(), for a change whose contents nobody gets to see: it may be of a secret. */
+MUST_CHECK enum subtx_status transaction_check_unseen(const struct subtx_transaction *transaction,
+                                                      enum access access, const char *path,
+                                                      struct subtx_error *err);
+/* As transaction_check_move(), for what is in a folder: a secret may go along if it stays hidden.
+ */
+MUST_CHECK enum subtx_status transaction_check_carried(const struct subtx_transaction *transaction,
+                                                       const char *source, const char *destination,
+                                                       struct subtx_error *err);
+
+/* NULL if it has none. */
+struct guard *transaction_guard(const struct subtx_transaction *transaction);
+/* Guards it from now on, if it was not as much already. Only the scopes that it began with count.
+ */
+MUST_CHECK enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
+                                                     enum subtx_guard level,
+                                                     struct subtx_error *err);
+/* Whether it does again what a model had a hand in. */
+bool transaction_redoes_models_work(const struct subtx_transaction *transaction);
+/* Under a guard, adds each other name of a file at or under one of the hidden `paths`. */
+MUST_CHECK enum subtx_status transaction_add_hard_links(const struct subtx_transaction *transaction,
+                                                        struct arena *arena, struct list *paths,
+                                                        struct subtx_error *err);
 
 /* The chain, outermost first; NULL past its end. */
 const struct subtx_scope *transaction_scope_at(const struct subtx_transaction *transaction,

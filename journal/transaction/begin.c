@@ -61,6 +61,14 @@ enum subtx_status transaction_configure(struct subtx_transaction *transaction,
     transaction->header.id = id;
     transaction->header.nonce = nonce;
     transaction->header.description = description;
+    if (own->guard > SUBTX_GUARD_MODEL)
+        return error_set(err, SUBTX_UNSUPPORTED, "newer_caller",
+                         "subtx %s does not know that guard; upgrade the library", subtx_version());
+    struct list exposed = {0};
+    for (size_t i = 0; i < own->exposed.count; i++)
+        if (!list_add(&exposed, arena, arena_text(arena, own->exposed.items[i])))
+            return error_memory(err);
+    own->exposed.items = (const char *const *)exposed.items;
     return own->ceiling ? transaction_push_level(transaction, own->ceiling, err) : SUBTX_OK;
 }
 
@@ -257,6 +265,7 @@ enum subtx_status subtx_transaction_begin(struct subtx_journal *journal,
 
     AUTO(declaring_release) struct declaring declaring = {.transaction = begun};
     TRY(declare_named(&declaring, begun->level->scope, err));
+    TRY(transaction_raise_guard(begun, begun->options.guard, err));
     TRY(transaction_start(begun, &declaring.claims, err));
 
     /* It exists now, so a failure here is the transaction's, to be reported with its outcome. */

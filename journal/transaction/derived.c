@@ -30,6 +30,8 @@ enum subtx_status derived_new(struct subtx_journal *journal,
     TRY(transaction_push_level(made, everything, err));
     made->header.purpose = purpose;
     made->header.target = target->number;
+    made->header.by_model = made->reverses_models_work = target->by_model;
+    TRY(transaction_raise_guard(made, own.guard, err));
     *transaction = take_pointer(&made);
     return SUBTX_OK;
 }
@@ -41,7 +43,10 @@ static enum subtx_status check_action(const struct subtx_transaction *transactio
         enum access access = action->implied                           ? ACCESS_UNGUARDED
                              : action->after.state.kind == KIND_ABSENT ? ACCESS_DELETE
                                                                        : ACCESS_WRITE;
-        return transaction_check(transaction, access, action->path, err);
+        /* A model may take back the `.env` that it made, since doing so shows it nothing. */
+        return transaction->reverses_models_work
+                   ? transaction_check_unseen(transaction, access, action->path, err)
+                   : transaction_check(transaction, access, action->path, err);
     }
     TRY(transaction_check_move(transaction, action->path, action->destination, err));
 

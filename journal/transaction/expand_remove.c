@@ -78,7 +78,7 @@ static enum subtx_status check_inside(const struct subtx_transaction *transactio
         const char *to = NULL;
         TRY(tree_join_bounded(&arena, source, entry->name, &from, err));
         TRY(tree_join_bounded(&arena, destination, entry->name, &to, err));
-        TRY(transaction_check_move(transaction, from, to, err));
+        TRY(transaction_check_carried(transaction, from, to, err));
         manifest_add(manifest, (struct manifest_entry){kind_of(entry->type), from + top_size + 1});
         if (S_ISDIR(entry->type))
             TRY(check_inside(transaction, from, to, top_size, manifest, err));

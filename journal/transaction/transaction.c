@@ -38,6 +38,7 @@ void subtx_transaction_close(struct subtx_transaction *transaction)
     if (transaction->owner_fd >= 0)
         store_remove_work(&transaction->journal->store, transaction->header.number);
     cleanup_close(&transaction->owner_fd);
+    guard_close(transaction->guard);
     while (transaction->level)
         transaction_pop_level(transaction);
     arena_release(&transaction->known.arena);

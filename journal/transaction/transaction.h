@@ -102,7 +102,9 @@ struct subtx_transaction {
     struct step *unsaved;  /* marked since the last record */
     struct step *presumed; /* pending in the store, and marked only in memory; see rollback.c */
     struct level *level;   /* the innermost */
-    struct list declared;  /* struct declared */
+    struct guard *guard;   /* NULL for none */
+    bool reverses_models_work;
+    struct list declared; /* struct declared */
     struct known known;
     struct map claimed;
 

@@ -100,7 +100,7 @@ class ScopeTest(ProjectTest):
 
     def test_flags_are_relative_to_the_current_folder_and_calls_to_the_root(self):
         flags = "--scope", "lib"
-        (self.root / ".git").mkdir()
+        self.git("init", "-q")
         self.apply([write("src/lib/b")], *flags, cwd="src")
         self.apply([write("lib/b")], *flags, cwd="src", status=1)
         self.assert_file("src/lib/b", "new\n")

@@ -290,7 +290,7 @@ class Shell(ServingTest):
         self.assertEqual(self.subtx_json("schedule", "list"), [])
         self.assertFalse(self.store.exists())
         self.write("src/old", "")
-        (self.root / ".git").mkdir()
+        self.git("init", "-q")
         self.script({"calls": [write("src/a"), write("src/kept"), write("top")]}, "Fixed.")
         task = self.add_task("--scope", ".", cwd="src")
         self.assertEqual(task["scope"]["all"], ["src"])

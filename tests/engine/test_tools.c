@@ -1,3 +1,4 @@
+#include "engine/agent/answer.h"
 #include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
 #include "journal/base/hash.h"
@@ -309,6 +310,26 @@ static void a_file_that_others_deleted_can_be_made_once_that_is_known(void **sta
 
 #define bench_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static void the_librarys_dispatcher_guards_its_transaction(void **state)
+{
+    struct bench *bench = *state;
+    struct subtx_error err;
+    write_file(".env", "KEY=dummy-value\n");
+    struct subtx_dispatcher *dispatcher = NULL;
+    assert_ok(subtx_dispatcher_open(bench->transaction, &dispatcher, &err));
+    const struct subtx_call calls[] = {
+        {"1", "read", "{\"path\":\".env\"}"},
+        {"2", "write", "{\"path\":\".mcp.json\",\"content\":\"{}\"}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        AUTO(answer_release) struct subtx_answer answer = {0};
+        assert_int_equal(dispatcher->call(dispatcher->context, &calls[i], &answer),
+                         SUBTX_CALL_REFUSED);
+        assert_contains(buffer_text(&answer.text), i == 0 ? "withheld" : "runs later");
+    }
+    subtx_dispatcher_close(dispatcher);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,6 +345,7 @@ int main(void)
         bench_test(search_ends_when_cancelled_or_too_costly),
         bench_test(a_file_that_changed_must_be_read_again),
         bench_test(what_was_seen_follows_a_move),
+        bench_test(the_librarys_dispatcher_guards_its_transaction),
         bench_test(a_file_that_others_deleted_can_be_made_once_that_is_known),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -202,6 +202,15 @@ enum subtx_on_conflict {
     SUBTX_ON_CONFLICT_ACCEPT = 1, /* another writer's version stays, and the work commits */
 };
 
+/* What is refused beyond the scope, because what is read can leave the machine. */
+enum subtx_guard {
+    SUBTX_GUARD_NONE = 0,
+    /* Hides `.git`, and untracked files that usually hold secrets, such as `.env` and keys. */
+    SUBTX_GUARD_SECRETS = 1,
+    /* Also protects what runs later with the user's rights, such as hooks and agents' settings. */
+    SUBTX_GUARD_MODEL = 2,
+};
+
 struct subtx_transaction_options {
     size_t size;
     const char *id; /* must be new: letters, digits, `_`, `-` and `.`; random by default */
@@ -218,6 +227,10 @@ struct subtx_transaction_options {
     /* Told how far a long batch or rollback has come, in steps. */
     void (*progress)(void *context, size_t done, size_t total);
     void *context;
+    /* A file that the scope or the ceiling names is let through. */
+    enum subtx_guard guard;
+    bool scope_from_model;     /* then only the ceiling can name one */
+    struct subtx_list exposed; /* copied; secret files, or folders of them, to let through too */
 };
 
 /*

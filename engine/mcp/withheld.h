@@ -1,0 +1,27 @@
+/*
+ * withheld.h: what history holds that a parent must not see.
+ *
+ * A person's own work, with no model and no network, runs without the fence and may have printed
+ * any secret. So may work that history no longer knows.
+ */
+#ifndef ENGINE_MCP_WITHHELD_H
+#define ENGINE_MCP_WITHHELD_H
+
+#include "engine/request/request.h"
+#include "journal/tree/observe.h"
+
+#define WITHHELD_NOTICE "[withheld: this ran without the fence around secrets; the user can see it]"
+
+/* Replaces the output, the results and the error's message of such work, wherever it is. */
+MUST_CHECK enum subtx_status withhold_unfenced(const struct request *project,
+                                               struct buffer *document, struct subtx_error *err);
+/* Whether the output file of the run with this whole id may be shown. */
+MUST_CHECK enum subtx_status run_was_fenced(const struct request *project, const char *id,
+                                            bool *fenced, struct subtx_error *err);
+
+/* A transaction's patch without hidden and secret files, and with exposed values blanked. */
+MUST_CHECK enum subtx_status patch_stream_for_model(const struct request *project, const char *id,
+                                                    const struct sink *sink,
+                                                    struct subtx_error *err);
+
+#endif

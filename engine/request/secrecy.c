@@ -1,0 +1,127 @@
+#include "engine/request/secrecy.h"
+
+#include "engine/json/paths.h"
+#include "engine/sandbox/environment.h"
+#include "engine/text/name.h"
+#include "journal/git/file.h"
+#include "journal/scope/path.h"
+#include "journal/scope/sensitive.h"
+#include "journal/transaction/access.h"
+
+enum {
+    NAMED_FILES = 5,
+};
+
+void secrecy_configure(const struct request *request, struct subtx_transaction_options *options)
+{
+    options->guard = request_has_model(request)  ? SUBTX_GUARD_MODEL
+                     : request_can_leak(request) ? SUBTX_GUARD_SECRETS
+                                                 : SUBTX_GUARD_NONE;
+    options->scope_from_model = request->for_model;
+    options->exposed = list_view(&request->expose);
+}
+
+/* Only now, since its steps were judged when they were first made, by a scope that is gone. */
+enum subtx_status secrecy_inherit(struct runner *runner, struct subtx_error *err)
+{
+    if (!transaction_redoes_models_work(runner->transaction))
+        return SUBTX_OK;
+    runner->fenced = *runner->request;
+    runner->fenced.for_model = true;
+    runner->request = &runner->fenced;
+    return transaction_raise_guard(runner->transaction, SUBTX_GUARD_MODEL, err);
+}
+
+void blanking_release(struct blanking *blanking)
+{
+    redactor_release(&blanking->redactor);
+    for (size_t i = 0; i < COUNT_OF(blanking->pending); i++)
+        buffer_release(&blanking->pending[i]);
+}
+
+/* Such as `--expose ~/.netrc`. Those in the project are the guard's to tell. */
+static void add_outside_files(const struct request *request, struct redactor *redactor)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    for (size_t i = 0; i < request->expose.count; i++) {
+        const char *path = request->expose.items[i];
+        enum secrecy secrecy = sensitive_secrecy(path + (path[0] == '/'));
+        if (secrecy == SECRET_NEVER || path_within(path, request->root))
+            continue;
+        struct bytes contents = git_file_read(&arena, path, 0);
+        if (contents.data && sensitive_holds_secret(secrecy, contents.data))
+            redactor_add_file(redactor, contents);
+    }
+    redactor->arena.failed |= arena.failed;
+}
+
+static void pass_on(const struct blanking *blanking, int fd, const struct buffer *text)
+{
+    const struct run_hooks *hooks = &blanking->runner->hooks;
+    if (text->size > 0 && !text->failed)
+        hooks->output(hooks->context, fd, buffer_bytes(text));
+}
+
+static void relay(void *context, int fd, struct bytes text)
+{
+    struct blanking *blanking = context;
+    struct buffer *pending = &blanking->pending[fd == STDERR_FILENO];
+    AUTO(buffer_release) struct buffer blanked = {0};
+    /* The search before the command has found more by now. */
+    redactor_learn(&blanking->redactor, transaction_guard(blanking->runner->transaction));
+    buffer_append(pending, text.data, text.size);
+    redactor_blank_pending(&blanking->redactor, pending, &blanked);
+    pass_on(blanking, fd, &blanked);
+}
+
+enum subtx_status blanking_start(struct blanking *blanking, struct sandbox_command *command,
+                                 struct subtx_error *err)
+{
+    const struct request *request = blanking->runner->request;
+    struct guard *guard = transaction_guard(blanking->runner->transaction);
+    environment_add_secrets(&request->env, &blanking->redactor);
+    if (guard)
+        add_outside_files(request, &blanking->redactor);
+    TRY(guard_look(guard, err));
+    redactor_learn(&blanking->redactor, guard);
+    const struct list *arguments = &command->fence.arguments;
+    for (size_t i = 0; i < arguments->count; i++)
+        TRY(redactor_check_written(&blanking->redactor, arguments->items[i], err));
+    if (command->streams.output && blanking->runner->hooks.stores_output) {
+        command->streams.output = relay;
+        command->streams.context = blanking;
+    }
+    return blanking->redactor.arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+void blanking_finish(struct blanking *blanking, struct bytes transcript, struct buffer *output)
+{
+    redactor_learn(&blanking->redactor, transaction_guard(blanking->runner->transaction));
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        AUTO(buffer_release) struct buffer blanked = {0};
+        redactor_blank(&blanking->redactor, buffer_bytes(&blanking->pending[fd == STDERR_FILENO]),
+                       &blanked);
+        pass_on(blanking, fd, &blanked);
+    }
+    redactor_blank(&blanking->redactor, transcript, output);
+}
+
+void secrecy_explain_failure(struct runner *runner, struct buffer *text)
+{
+    struct list hidden = guard_last_found(transaction_guard(runner->transaction));
+    if (hidden.count == 0)
+        return;
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO(buffer_release) struct buffer note = {0};
+    buffer_append_text(&note, "a command failed, and secret files were withheld from it: ");
+    for (size_t i = 0; i < hidden.count && i < NAMED_FILES; i++) {
+        const char *shown = name_show(&arena, hidden.items[i], NAME_IN_LINE);
+        buffer_printf(&note, "%s%.300s", i > 0 ? ", " : "", shown ? shown : "?");
+    }
+    if (hidden.count > NAMED_FILES)
+        buffer_printf(&note, " and %zu more", hidden.count - NAMED_FILES);
+    buffer_append_text(&note, "; if it needs one, the user can give --expose PATH");
+    transaction_note(runner->transaction, "%s", buffer_text(&note));
+    if (text)
+        buffer_printf(text, "note: %s\n", buffer_text(&note));
+}

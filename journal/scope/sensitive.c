@@ -1,0 +1,236 @@
+#include "journal/scope/sensitive.h"
+
+#include "journal/scope/glob.h"
+#include "journal/scope/path.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A star stands only at one end of a name: each file of a project is tried against them all. */
+static const struct {
+    const char *name;
+    enum secrecy secrecy;
+    const char *folder; /* the name counts only directly in this one */
+} secret_files[] = {
+    {"*.env", SECRET_ALWAYS, NULL},
+    {".env.*", SECRET_ALWAYS, NULL},
+    {".env-*", SECRET_ALWAYS, NULL},
+    {".env_*", SECRET_ALWAYS, NULL},
+    {".env~", SECRET_ALWAYS, NULL},
+    {"..env.*", SECRET_ALWAYS, NULL}, /* an editor's swap file */
+    {".dev.vars*", SECRET_ALWAYS, NULL},
+    {".flaskenv", SECRET_ALWAYS, NULL},
+    {"*.key", SECRET_ALWAYS, NULL},
+    {"*.p12", SECRET_ALWAYS, NULL},
+    {"*.pfx", SECRET_ALWAYS, NULL},
+    {"*.ppk", SECRET_ALWAYS, NULL},
+    {"*.jks", SECRET_ALWAYS, NULL},
+    {"*.keystore", SECRET_ALWAYS, NULL},
+    {"*.kdbx", SECRET_ALWAYS, NULL},
+    {"*.tfvars", SECRET_ALWAYS, NULL},
+    {"*.tfvars.json", SECRET_ALWAYS, NULL},
+    {"*.tfstate", SECRET_ALWAYS, NULL},
+    {"*.tfstate.backup", SECRET_ALWAYS, NULL},
+    {".netrc", SECRET_ALWAYS, NULL},
+    {".pgpass", SECRET_ALWAYS, NULL},
+    {".htpasswd", SECRET_ALWAYS, NULL},
+    {".git-credentials", SECRET_ALWAYS, NULL},
+    {".secrets", SECRET_ALWAYS, NULL},
+    {".vault-token", SECRET_ALWAYS, NULL},
+    {".vault_pass*", SECRET_ALWAYS, NULL},
+    {"*kubeconfig", SECRET_ALWAYS, NULL},
+    {"*credentials.json", SECRET_ALWAYS, NULL},
+    {"credentials.toml", SECRET_ALWAYS, NULL},
+    {"credentials.yml", SECRET_ALWAYS, NULL},
+    {"credentials.yaml", SECRET_ALWAYS, NULL},
+    {"secrets.json", SECRET_ALWAYS, NULL},
+    {"secrets.toml", SECRET_ALWAYS, NULL},
+    {"secrets.yml", SECRET_ALWAYS, NULL},
+    {"secrets.yaml", SECRET_ALWAYS, NULL},
+    {"config", SECRET_ALWAYS, ".kube"},
+    {"config.json", SECRET_ALWAYS, ".docker"},
+    {"*.pem", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*.p8", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*.asc", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*_key", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*_rsa", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*_dsa", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*_ecdsa", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*_ed25519", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*key.json", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*account.json", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"*", SECRET_WITH_PRIVATE_KEY, ".ssh"},
+    {"credentials", SECRET_WITH_CREDENTIAL, NULL},
+    {"client_secret.json", SECRET_WITH_CREDENTIAL, NULL},
+    {"auth.json", SECRET_WITH_CREDENTIAL, NULL},
+    {"token.json", SECRET_WITH_CREDENTIAL, NULL},
+    {".envrc", SECRET_WITH_CREDENTIAL, NULL},
+    {".envrc.*", SECRET_WITH_CREDENTIAL, NULL},
+    {".npmrc", SECRET_WITH_CREDENTIAL, NULL},
+    {".pypirc", SECRET_WITH_CREDENTIAL, NULL},
+    {"*mcp.json", SECRET_WITH_CREDENTIAL, NULL},
+    {"settings.local.json", SECRET_WITH_CREDENTIAL, ".claude"},
+};
+
+static const char *const example_words[] = {"example", "sample", "template", ".dist", ".tmpl"};
+
+static const char *const credential_words[] = {
+    "token", "secret", "passw", "_pw", "auth", "key", "bearer",
+};
+
+static const char *const package_folders[] = {
+    "node_modules", "bower_components", "site-packages", "dist-packages", "__pycache__",
+};
+
+static const char *const startup_files[] = {
+    /* Agents. */
+    ".claude", ".codex", ".gemini", ".cursor", ".windsurf", ".opencode", "opencode.json",
+    "opencode.jsonc", ".aider.conf.yml", ".mcp.json",
+    /* Shells and editors. */
+    ".envrc", ".direnv", ".vscode", "*.code-workspace", ".idea", ".zed", ".devcontainer",
+    ".devcontainer.json", ".exrc", ".nvim.lua", ".dir-locals.el",
+    /* Git's hooks, and what they take their commands from. */
+    ".husky", ".githooks", ".gitconfig", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
+    "lefthook-local.yml"};
+
+static bool name_matches(const char *pattern, struct bytes name)
+{
+    size_t size = strlen(pattern);
+    if (pattern[0] == '*')
+        return name.size >= size - 1 &&
+               strncasecmp(name.data + name.size - (size - 1), pattern + 1, size - 1) == 0;
+    if (pattern[size - 1] == '*')
+        return name.size >= size - 1 && strncasecmp(name.data, pattern, size - 1) == 0;
+    return name.size == size && strncasecmp(name.data, pattern, size) == 0;
+}
+
+static bool is_among(const char *const *patterns, size_t count, struct bytes name)
+{
+    for (size_t i = 0; i < count; i++)
+        if (name_matches(patterns[i], name))
+            return true;
+    return false;
+}
+
+static bool mentions_any(const char *const *words, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return false;
+}
+
+bool sensitive_is_example(const char *name)
+{
+    return mentions_any(example_words, COUNT_OF(example_words), name);
+}
+
+bool sensitive_is_package_folder(const char *name)
+{
+    return is_among(package_folders, COUNT_OF(package_folders), bytes_of(name));
+}
+
+/* Up to the first component that is among `names`. Empty if none is, outside package folders. */
+static struct bytes prefix_ending_in(const char *const *names, size_t count, const char *path)
+{
+    for (const char *at = path; *at; at += *at == '/') {
+        struct bytes name = {at, strcspn(at, "/")};
+        at += name.size;
+        if (is_among(names, count, name))
+            return (struct bytes){path, (size_t)(at - path)};
+        if (is_among(package_folders, COUNT_OF(package_folders), name))
+            break;
+    }
+    return (struct bytes){0};
+}
+
+static bool is_directly_in(const char *path, const char *folder)
+{
+    struct bytes parent = path_parent(bytes_of(path));
+    size_t above = path_parent(parent).size;
+    size_t start = above > 0 ? above + 1 : 0;
+    return name_matches(folder, (struct bytes){parent.data + start, parent.size - start});
+}
+
+enum secrecy sensitive_secrecy(const char *path)
+{
+    struct bytes name = bytes_of(path_name(path));
+    for (size_t i = 0; i < COUNT_OF(secret_files); i++) {
+        if (!name_matches(secret_files[i].name, name) ||
+            (secret_files[i].folder && !is_directly_in(path, secret_files[i].folder)))
+            continue;
+        /* `example.com.key` is no example. */
+        bool is_example = (strcasestr(name.data, ".env") || strcasestr(name.data, ".vars") ||
+                           strcasestr(name.data, ".tfvars")) &&
+                          sensitive_is_example(name.data);
+        if (is_example || prefix_ending_in(package_folders, COUNT_OF(package_folders), path).size)
+            return SECRET_NEVER;
+        return secret_files[i].secrecy;
+    }
+    return SECRET_NEVER;
+}
+
+bool sensitive_holds_secret(enum secrecy secrecy, const char *head)
+{
+    if (secrecy == SECRET_WITH_PRIVATE_KEY)
+        return strstr(head, "PRIVATE KEY") != NULL;
+    if (secrecy == SECRET_WITH_CREDENTIAL)
+        return mentions_any(credential_words, COUNT_OF(credential_words), head);
+    return secrecy == SECRET_ALWAYS;
+}
+
+struct bytes sensitive_startup_file(const char *path)
+{
+    return prefix_ending_in(startup_files, COUNT_OF(startup_files), path);
+}
+
+static bool path_names(const char *given, const char *top, const char *path)
+{
+    return path_within(given, top) && (path_within(path, given) || path_within(given, path));
+}
+
+static bool spells_out(const char *pattern, const char *top)
+{
+    char stem[SUBTX_PATH_MAX + 1];
+    snprintf(stem, sizeof stem, "%s", pattern);
+    for (size_t size = strlen(stem); size > 0 && strchr("*.", stem[size - 1]); size--)
+        stem[size - 1] = '\0';
+    return strstr(pattern, path_name(top)) ||
+           (sensitive_secrecy(stem) != SECRET_NEVER && sensitive_secrecy(top) != SECRET_NEVER);
+}
+
+static bool glob_names(const char *pattern, const char *top, const char *path)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct glob glob = {0};
+    struct subtx_error ignored;
+    if (glob_compile(&arena, pattern, &glob, &ignored) != SUBTX_OK)
+        return false;
+    for (size_t i = 0; i < glob.alternatives.count; i++) {
+        const struct glob_alternative *part = glob.alternatives.items[i];
+        struct glob one = {{&glob.alternatives.items[i], 1, 1}};
+        /* Only a folder needs the second test, and `**` reaches under every file too. */
+        bool reaches = glob_match(&one, path) ||
+                       (sensitive_secrecy(top) == SECRET_NEVER && glob_reaches_under(&one, path));
+        if (reaches && spells_out(part->text, top))
+            return true;
+    }
+    return false;
+}
+
+bool sensitive_is_named(const struct subtx_scope *scope, const char *top, const char *path)
+{
+    for (size_t i = 0; i < scope_rule_count(scope); i++) {
+        struct scope_rule rule = scope_rule_at(scope, i);
+        if (rule.rule == SUBTX_RULE_PROTECT || rule.rule == SUBTX_RULE_HIDE)
+            continue;
+        if (rule.path ? path_names(rule.path, top, path) : glob_names(rule.pattern, top, path))
+            return true;
+    }
+    for (size_t i = 0; i < scope_move_count(scope); i++) {
+        struct subtx_move move = scope_move_at(scope, i);
+        if (path_names(move.source, top, path) || path_names(move.destination, top, path))
+            return true;
+    }
+    return false;
+}

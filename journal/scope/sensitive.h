@@ -1,0 +1,41 @@
+/*
+ * sensitive.h: the files that a guard (transaction/guard.h) is about, as far as a name can tell.
+ *
+ * Pure: paths are clean, and the disk is never consulted. Letter case does not count. Nothing in a
+ * folder of installed packages is sensitive, since its keys and settings are their authors'
+ * samples.
+ */
+#ifndef JOURNAL_SCOPE_SENSITIVE_H
+#define JOURNAL_SCOPE_SENSITIVE_H
+
+#include "journal/scope/scope.h"
+
+/* When an untracked file of some name is secret. */
+enum secrecy {
+    SECRET_NEVER,
+    SECRET_ALWAYS,
+    SECRET_WITH_PRIVATE_KEY, /* `server.pem` may as well be a certificate */
+    SECRET_WITH_CREDENTIAL,  /* `.npmrc` may hold only settings */
+};
+
+enum secrecy sensitive_secrecy(const char *path);
+/* Whether a file of that secrecy which starts with `head` is secret. `head` ends in a NUL. */
+bool sensitive_holds_secret(enum secrecy secrecy, const char *head);
+/* Whether the name says that a file only shows the form of a secret one. */
+bool sensitive_is_example(const char *name);
+/* Whether a folder of this name holds installed packages, so that a search can pass it by. */
+bool sensitive_is_package_folder(const char *name);
+
+/*
+ * The file or folder, at or above `path`, from which programs later run commands with the user's
+ * rights, such as `.claude` or `web/.envrc`. Empty if there is none.
+ */
+struct bytes sensitive_startup_file(const char *path);
+
+/*
+ * Whether `scope` asks for `path`, or for something in it, by spelling out `top`: the sensitive
+ * file or folder at or above it. `.env`, `.env*` and `*.key` do; `.`, `config` and `*.json` do not.
+ */
+bool sensitive_is_named(const struct subtx_scope *scope, const char *top, const char *path);
+
+#endif

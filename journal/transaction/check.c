@@ -1,0 +1,147 @@
+/* Judging a path by a transaction's scopes and its guard, for access.h. */
+#include "journal/transaction/transaction.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct guard *transaction_guard(const struct subtx_transaction *transaction)
+{
+    return transaction->guard;
+}
+
+enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
+                                          enum subtx_guard level, struct subtx_error *err)
+{
+    const struct subtx_transaction_options *options = &transaction->options;
+    if (level <= transaction->header.guard)
+        return SUBTX_OK;
+    if (!transaction->guard) {
+        AUTO(guard_close_pointer) struct guard *guard = NULL;
+        TRY(guard_open(&transaction->journal->tree, level, options->exposed, &guard, err));
+        for (const struct level *at = transaction->level; at; at = at->outer) {
+            bool is_ceiling = options->ceiling && !at->outer;
+            if (at->scope && !at->nested && (is_ceiling || !options->scope_from_model))
+                TRY(guard_trust(guard, at->scope, err));
+        }
+        /* What an undo or a redo makes comes from the store, and may be anybody's. */
+        if (transaction->header.purpose == PURPOSE_WORK)
+            guard_follow(guard, &transaction->steps);
+        transaction->guard = take_pointer(&guard);
+    }
+    guard_raise(transaction->guard, level);
+    transaction->header.guard = level;
+    transaction->header.by_model |= level == SUBTX_GUARD_MODEL;
+    return SUBTX_OK;
+}
+
+bool transaction_redoes_models_work(const struct subtx_transaction *transaction)
+{
+    return transaction->reverses_models_work && transaction->header.purpose == PURPOSE_REDO;
+}
+
+static enum subtx_status check_scopes(const struct subtx_transaction *transaction,
+                                      enum access access, const char *path, struct subtx_error *err)
+{
+    for (const struct level *level = transaction->level; level; level = level->outer)
+        if (level->scope)
+            TRY(scope_check(level->scope, access, path, err));
+    return SUBTX_OK;
+}
+
+static enum subtx_status check_guard(const struct subtx_transaction *transaction,
+                                     enum access access, const char *path, struct subtx_error *err)
+{
+    struct list names = {0};
+    TRY(guard_check(transaction->guard, access, path, err));
+    TRY(guard_hard_links(transaction->guard, path, &names, err));
+    for (size_t i = 0; i < names.count; i++) {
+        enum subtx_status status = check_scopes(transaction, ACCESS_READ, names.items[i], err);
+        if (status == SUBTX_OK)
+            status = guard_check(transaction->guard, ACCESS_READ, names.items[i], err);
+        if (status == SUBTX_DENIED)
+            return error_path(err, SUBTX_DENIED, "hidden", path,
+                              "%.1500s is another name of a hidden file, so it can be neither read "
+                              "nor changed; do without it",
+                              path);
+        TRY(status);
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status transaction_check(const struct subtx_transaction *transaction, enum access access,
+                                    const char *path, struct subtx_error *err)
+{
+    TRY(check_scopes(transaction, access, path, err));
+    return check_guard(transaction, access, path, err);
+}
+
+enum subtx_status transaction_check_unseen(const struct subtx_transaction *transaction,
+                                           enum access access, const char *path,
+                                           struct subtx_error *err)
+{
+    TRY(check_scopes(transaction, access, path, err));
+    return guard_check_protected(transaction->guard, access, path, err);
+}
+
+static enum subtx_status check_scopes_move(const struct subtx_transaction *transaction,
+                                           const char *source, const char *destination,
+                                           struct subtx_error *err)
+{
+    for (const struct level *level = transaction->level; level; level = level->outer)
+        if (level->scope)
+            TRY(scope_check_move(level->scope, source, destination, err));
+    return SUBTX_OK;
+}
+
+enum subtx_status transaction_check_move(const struct subtx_transaction *transaction,
+                                         const char *source, const char *destination,
+                                         struct subtx_error *err)
+{
+    TRY(check_scopes_move(transaction, source, destination, err));
+    TRY(check_guard(transaction, ACCESS_DELETE, source, err));
+    return check_guard(transaction, ACCESS_WRITE, destination, err);
+}
+
+enum subtx_status transaction_check_carried(const struct subtx_transaction *transaction,
+                                            const char *source, const char *destination,
+                                            struct subtx_error *err)
+{
+    bool stays_hidden = false;
+    TRY(guard_may_carry(transaction->guard, source, destination, &stays_hidden, err));
+    return stays_hidden ? check_scopes_move(transaction, source, destination, err)
+                        : transaction_check_move(transaction, source, destination, err);
+}
+
+static enum subtx_status add_links_under(const struct subtx_transaction *transaction,
+                                         const char *path, struct arena *arena, struct list *paths,
+                                         struct subtx_error *err)
+{
+    struct list names = {0};
+    TRY(guard_hard_links(transaction->guard, path, &names, err));
+    for (size_t i = 0; i < names.count; i++)
+        list_add(paths, arena, arena_text(arena, names.items[i]));
+
+    AUTO(arena_release) struct arena own = {0};
+    struct list entries = {0};
+    int rc = tree_list(&transaction->journal->tree, path, &own, &entries);
+    if (rc < 0 && rc != -EACCES && !tree_is_missing(rc))
+        return error_io(err, rc, "look for hard links in", path);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *inside =
+            tree_join(&own, path, ((const struct os_entry *)entries.items[i])->name);
+        if (!inside)
+            return error_memory(err);
+        if (strlen(inside) <= SUBTX_PATH_MAX)
+            TRY(add_links_under(transaction, inside, arena, paths, err));
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status transaction_add_hard_links(const struct subtx_transaction *transaction,
+                                             struct arena *arena, struct list *paths,
+                                             struct subtx_error *err)
+{
+    for (size_t i = 0, count = transaction->guard ? paths->count : 0; i < count; i++)
+        TRY(add_links_under(transaction, paths->items[i], arena, paths, err));
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}

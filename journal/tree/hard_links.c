@@ -1,0 +1,80 @@
+#include "journal/tree/hard_links.h"
+
+#include "journal/scope/path.h"
+
+#include <errno.h>
+#include <string.h>
+
+void hard_links_release(struct hard_links *links)
+{
+    arena_release(&links->arena);
+    *links = (struct hard_links){0};
+}
+
+/* A new name or a rename changes the ctime, and so the file is no longer found under its key. */
+static struct list *paths_of(struct hard_links *links, const struct statx *info)
+{
+    const uint64_t key[] = {info->stx_dev_major,
+                            info->stx_dev_minor,
+                            info->stx_ino,
+                            info->stx_nlink,
+                            (uint64_t)info->stx_ctime.tv_sec,
+                            info->stx_ctime.tv_nsec};
+    return map_ensure(&links->files, &links->arena, (struct bytes){(const char *)key, sizeof key},
+                      sizeof(struct list));
+}
+
+static bool has_several_names(const struct statx *info)
+{
+    return S_ISREG(info->stx_mode) && info->stx_nlink > 1;
+}
+
+static enum subtx_status search(struct hard_links *links, const struct tree *tree,
+                                const char *folder, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    int rc = tree_list(tree, folder, &arena, &entries);
+    if (rc < 0 && rc != -EACCES && !tree_is_missing(rc))
+        return error_io(err, rc, "look for hard links in", *folder ? folder : ".");
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        const char *path = tree_join(&arena, folder, entry->name);
+        if (!path)
+            return error_memory(err);
+        struct statx info;
+        if (path_in_git(entry->name) || strlen(path) > SUBTX_PATH_MAX)
+            continue;
+        if (S_ISDIR(entry->type)) {
+            TRY(search(links, tree, path, err));
+        } else if (tree_stat(tree, path, &info) == 0 && has_several_names(&info)) {
+            struct list *paths = paths_of(links, &info);
+            if (!paths || !list_add(paths, &links->arena, arena_text(&links->arena, path)))
+                return error_memory(err);
+        }
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status hard_links_of(struct hard_links *links, const struct tree *tree, const char *path,
+                                struct list *paths, struct subtx_error *err)
+{
+    *paths = (struct list){0};
+    struct statx info;
+    if (!*path || tree_stat(tree, path, &info) < 0 || !has_several_names(&info))
+        return SUBTX_OK;
+    const struct list *found = paths_of(links, &info);
+    if (!found || found->count == 0) {
+        hard_links_release(links);
+        enum subtx_status status = search(links, tree, "", err);
+        if (status != SUBTX_OK) {
+            hard_links_release(links);
+            return status;
+        }
+        found = paths_of(links, &info);
+    }
+    if (!found)
+        return error_memory(err);
+    *paths = *found;
+    return SUBTX_OK;
+}
