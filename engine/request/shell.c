@@ -55,6 +55,12 @@ enum subtx_status shell_check(const struct request *request, struct subtx_error 
         if (!*name || strchr(name, '='))
             return error_set(err, SUBTX_INVALID, "usage",
                              "--env takes only a name; write `NAME=VALUE subtx ... --env NAME`");
+        for (size_t j = 0; j < request->key_variables.count; j++)
+            if (strcmp(name, request->key_variables.items[j]) == 0)
+                return error_set(err, SUBTX_INVALID, "usage",
+                                 "--env %.100s would give commands the model's key (--key-env); "
+                                 "give them a variable of their own",
+                                 name);
     }
     for (size_t i = 0; i < request->verify.count; i++) {
         const char *text = request->verify.items[i];
