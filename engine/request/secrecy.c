@@ -29,7 +29,7 @@ enum subtx_status secrecy_inherit(struct runner *runner, struct subtx_error *err
     runner->fenced = *runner->request;
     runner->fenced.for_model = true;
     runner->request = &runner->fenced;
-    return transaction_raise_guard(runner->transaction, SUBTX_GUARD_MODEL, err);
+    return transaction_inherit_guard(runner->transaction, err);
 }
 
 void blanking_release(struct blanking *blanking)

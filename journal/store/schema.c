@@ -90,6 +90,10 @@ void header_encode(struct buffer *record, const struct header *header)
         return;
     encode_number(record, header->guard);
     encode_number(record, header->by_model);
+    if (header->by_model)
+        encode_number(record, header->hidden.count);
+    for (size_t i = 0; header->by_model && i < header->hidden.count; i++)
+        encode_text(record, header->hidden.items[i]);
     if (header->checkout.known)
         checkout_encode(record, &header->checkout);
 }
@@ -115,6 +119,9 @@ bool header_decode(struct bytes record, struct arena *arena, struct header *head
     bool extended = decoder.rest.size > 0;
     header->guard = (enum subtx_guard)(extended ? decode_at_most(&decoder, SUBTX_GUARD_MODEL) : 0);
     header->by_model = extended && decode_at_most(&decoder, 1);
+    header->hidden = (struct list){0};
+    for (size_t left = header->by_model ? decode_count(&decoder) : 0; left > 0; left--)
+        list_add(&header->hidden, arena, decode_text(&decoder, arena));
     header->checkout =
         decoder.rest.size > 0 ? checkout_decode(&decoder, arena) : (struct checkout){0};
     decoder.failed |= extended && header->guard == SUBTX_GUARD_NONE && !header->by_model &&

@@ -88,6 +88,7 @@ struct header {
     /* From here on, fields are stored only if one of them is set. */
     enum subtx_guard guard;
     bool by_model;            /* a model had a hand in it, or in the work that it reverses */
+    struct list hidden;       /* the patterns that were hidden from that model */
     struct checkout checkout; /* when its first step was recorded; last, and only if known */
 };
 

@@ -86,6 +86,9 @@ MUST_CHECK enum subtx_status transaction_raise_guard(struct subtx_transaction *t
                                                      struct subtx_error *err);
 /* Whether it does again what a model had a hand in. */
 bool transaction_redoes_models_work(const struct subtx_transaction *transaction);
+/* For such a one: from now on it is guarded as that work was, and hides what that hid. */
+MUST_CHECK enum subtx_status transaction_inherit_guard(struct subtx_transaction *transaction,
+                                                       struct subtx_error *err);
 /* Under a guard, adds each other name of a file at or under one of the hidden `paths`. */
 MUST_CHECK enum subtx_status transaction_add_hard_links(const struct subtx_transaction *transaction,
                                                         struct arena *arena, struct list *paths,

@@ -9,6 +9,22 @@ struct guard *transaction_guard(const struct subtx_transaction *transaction)
     return transaction->guard;
 }
 
+/* For a redo to hide them too, when the scopes are gone. */
+static enum subtx_status record_hidden(struct subtx_transaction *transaction,
+                                       struct subtx_error *err)
+{
+    struct arena *arena = &transaction->arena;
+    for (const struct level *at = transaction->level; at; at = at->outer)
+        for (size_t i = 0; i < scope_rule_count(at->scope); i++) {
+            struct scope_rule rule = scope_rule_at(at->scope, i);
+            if (rule.rule == SUBTX_RULE_HIDE &&
+                !list_add(&transaction->header.hidden, arena, arena_text(arena, rule.pattern)))
+                return error_memory(err);
+        }
+    list_sort_unique(&transaction->header.hidden);
+    return SUBTX_OK;
+}
+
 enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
                                           enum subtx_guard level, struct subtx_error *err)
 {
@@ -28,6 +44,8 @@ enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
             guard_follow(guard, &transaction->steps);
         transaction->guard = take_pointer(&guard);
     }
+    if (level == SUBTX_GUARD_MODEL)
+        TRY(record_hidden(transaction, err));
     guard_raise(transaction->guard, level);
     transaction->header.guard = level;
     transaction->header.by_model |= level == SUBTX_GUARD_MODEL;
@@ -37,6 +55,15 @@ enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
 bool transaction_redoes_models_work(const struct subtx_transaction *transaction)
 {
     return transaction->reverses_models_work && transaction->header.purpose == PURPOSE_REDO;
+}
+
+enum subtx_status transaction_inherit_guard(struct subtx_transaction *transaction,
+                                            struct subtx_error *err)
+{
+    const struct list *hidden = &transaction->header.hidden;
+    for (size_t i = 0; i < hidden->count; i++)
+        TRY(subtx_scope_add(transaction->level->scope, SUBTX_RULE_HIDE, hidden->items[i], err));
+    return transaction_raise_guard(transaction, SUBTX_GUARD_MODEL, err);
 }
 
 static enum subtx_status check_scopes(const struct subtx_transaction *transaction,

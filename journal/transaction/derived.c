@@ -31,6 +31,10 @@ enum subtx_status derived_new(struct subtx_journal *journal,
     made->header.purpose = purpose;
     made->header.target = target->number;
     made->header.by_model = made->reverses_models_work = target->by_model;
+    for (size_t i = 0; i < target->hidden.count; i++)
+        if (!list_add(&made->header.hidden, &made->arena,
+                      arena_text(&made->arena, target->hidden.items[i])))
+            return error_memory(err);
     TRY(transaction_raise_guard(made, own.guard, err));
     *transaction = take_pointer(&made);
     return SUBTX_OK;

@@ -277,6 +277,23 @@ static enum subtx_status judge_link(struct guard *guard, const char *path, bool 
     return SUBTX_OK;
 }
 
+/* Of a repository inside the project. Git works without them. */
+static enum subtx_status judge_git_settings(struct guard *guard, const char *git_folder,
+                                            struct arena *arena, const char **hidden_path,
+                                            struct subtx_error *err)
+{
+    const char *path = tree_join(arena, git_folder, "config");
+    if (!path)
+        return error_memory(err);
+    AUTO(buffer_release) struct buffer head = {0};
+    struct statx info;
+    if (tree_stat(guard->tree, path, &info) == 0 && S_ISREG(info.stx_mode) &&
+        !is_exposed(guard, path))
+        TRY(read_head(guard, path, &head, err));
+    *hidden_path = sensitive_git_settings_hold_secret(buffer_text(&head)) ? path : NULL;
+    return SUBTX_OK;
+}
+
 static enum subtx_status search(struct guard *guard, const char *folder, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -300,6 +317,8 @@ static enum subtx_status search(struct guard *guard, const char *folder, struct 
             continue;
         if (!S_ISDIR(entry->type))
             TRY(judge_entry(guard, path, entry->type, &hidden, err));
+        else if (path_in_git(entry->name) && *folder)
+            TRY(judge_git_settings(guard, path, &arena, &hidden, err));
         else if (!path_in_git(entry->name) && !sensitive_is_package_folder(entry->name))
             TRY(search(guard, path, err));
         if (hidden)

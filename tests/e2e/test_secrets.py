@@ -157,6 +157,12 @@ class Hidden(SecretsTest):
         calls = [read(".git/config"), read("inside/config"), {**SEARCH, "path": ".git"}]
         self.assert_all(self.child(calls), "may hold credentials")
 
+    def test_commands_get_no_credential_of_a_repository_inside(self):
+        self.git("init", "-q", "sub")
+        self.git("-C", "sub", "remote", "add", "origin", f"https://{SECRET}@example.invalid/a.git")
+        [answer] = self.child([command("cat sub/.git/config; git -C sub status")])
+        self.assertIn("[exit status 0]", answer)
+
     def test_a_nested_child_cannot_name_it(self):
         nested = {"tool": "delegate", "instruction": "look", "scope": {"write": [".env"]}}
         server = ModelServer(self, [{"calls": [nested]}, {"calls": [read(".env")]}, "Ok.", "Done."])
@@ -233,9 +239,10 @@ class Redo(SecretsTest):
         self.subtx("undo", undo, *self.VERIFY)
 
     def test_crashed_work_does_too(self):
-        crash(self, [write("a")])
+        self.write("private", "")
+        crash(self, [write("a")], "--hide", "private")
         self.subtx("recover")
-        self.subtx("redo", *self.VERIFY)
+        self.subtx("redo", *self.VERIFY, "--verify", "test ! -e private")
         self.assert_file("a", "new\n")
 
     def test_a_persons_work_has_none(self):
