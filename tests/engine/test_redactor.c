@@ -29,8 +29,7 @@ static void values_are_found_as_people_write_them(void **state)
     (void)state;
     static const char *const files[] = {
         "A=dummy-value",
-        "\xef\xbb\xbf"
-        "A=dummy-value\r\n",
+        "\357\273\277A=dummy-value\r\n",
         "  export A = \"dummy-value\" # why\n",
         "A='dummy-value'\n",
         "A=dummy-value # why\n",
