@@ -216,7 +216,11 @@ void environment_add_secrets(const struct list *allowed, struct redactor *redact
 {
     for (size_t i = 0; i < allowed->count; i++) {
         const char *value = getenv(allowed->items[i]);
-        if (value && is_secret(allowed->items[i], value))
+        static const char *const short_forms[] = {"*_SK", "*_PW"};
+        if (value &&
+            (is_secret(allowed->items[i], value) ||
+             matches_any(short_forms, COUNT_OF(short_forms), allowed->items[i], FNM_CASEFOLD) ||
+             matches_any(secret_options, COUNT_OF(secret_options), value, FNM_CASEFOLD)))
             redactor_add_variable(redactor, allowed->items[i], value);
     }
 }

@@ -21,7 +21,8 @@ static const char harmless_entries[] =
     "HEAD *_HEAD index sharedindex.* refs packed-refs reftable info shallow commondir gitdir "
     "logs description objects modules worktrees config config.worktree MERGE_MSG MERGE_MODE *.lock";
 /* These hold no credential, but may hold the contents of files. */
-static const char history_entries[] = "lfs rr-cache rebase-merge rebase-apply sequencer annex";
+static const char history_entries[] =
+    "COMMIT_EDITMSG lfs rr-cache rebase-merge rebase-apply sequencer annex";
 
 struct repository git_folder_find(struct arena *arena, const char *root, const char **top)
 {
@@ -186,6 +187,17 @@ static void clean_repository(const struct policy *policy, struct reach *reach, c
         hide_history(policy, reach, own, common);
 }
 
+static void clean_inner_repositories(const struct policy *policy, struct reach *reach)
+{
+    for (size_t i = 0; i < policy->repositories.count; i++) {
+        const char *path = policy->repositories.items[i];
+        struct policy inner = {0};
+        for (size_t j = 0; j < policy->without_history.count; j++)
+            inner.history = policy->without_history.items[j] == path ? "" : inner.history;
+        clean_folder(&inner, reach, reach_join(reach, policy->root, path), 0);
+    }
+}
+
 struct list git_folder_add(const struct policy *policy, struct reach *reach)
 {
     struct list folders = {0};
@@ -217,9 +229,7 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         return folders;
     if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))
         clean_repository(policy, reach, paths[1], paths[0]);
-    for (size_t i = 0; i < policy->repositories.count; i++)
-        clean_folder(policy, reach, reach_join(reach, policy->root, policy->repositories.items[i]),
-                     0);
+    clean_inner_repositories(policy, reach);
     /* What git no longer takes for a repository still holds its settings. */
     if (is_here && S_ISDIR(info.st_mode) &&
         !(repository.git_folder && strcmp(top, policy->root) == 0))

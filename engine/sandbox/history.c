@@ -45,7 +45,7 @@ static const char script[] =
 struct findings {
     const char *git_folder; /* NULL if the project is in no repository */
     const char *top;
-    bool is_tracked; /* something hidden is, perhaps by a submodule or another repository inside */
+    bool is_tracked; /* something hidden is, perhaps by a submodule */
     struct buffer tracked;
     struct buffer hidden;
 };
@@ -187,17 +187,11 @@ static void find(const struct subtx_transaction *transaction, const struct polic
                  struct arena *arena, struct findings *findings)
 {
     findings->git_folder = git_folder_find(arena, policy->root, &findings->top).git_folder;
-    bool has_rules = hides_anything(transaction);
-    for (size_t i = 0; has_rules && i < policy->repositories.count; i++) {
-        struct bytes folder = path_parent(bytes_of(policy->repositories.items[i]));
-        const char *top =
-            arena_format(arena, "%s/%.*s", policy->root, (int)folder.size, folder.data);
-        findings->is_tracked |= top && find_hidden(transaction, policy, arena, top, NULL);
-    }
+
     if (!findings->git_folder)
         return;
-    if (has_rules)
-        findings->is_tracked |=
+    if (hides_anything(transaction))
+        findings->is_tracked =
             find_hidden(transaction, policy, arena, findings->top, &findings->tracked);
     const char *below = policy->root + strlen(findings->top);
     for (size_t i = 0; i < policy->absent.count; i++) {
@@ -210,14 +204,31 @@ static void find(const struct subtx_transaction *transaction, const struct polic
     }
 }
 
+static void find_inner(const struct subtx_transaction *transaction, struct policy *policy,
+                       struct arena *arena)
+{
+    for (size_t i = 0; i < policy->repositories.count; i++) {
+        struct bytes folder = path_parent(bytes_of(policy->repositories.items[i]));
+        const char *top =
+            arena_format(arena, "%s/%.*s", policy->root, (int)folder.size, folder.data);
+        if (top && find_hidden(transaction, policy, arena, top, NULL))
+            list_add(&policy->without_history, arena, policy->repositories.items[i]);
+    }
+}
+
+void history_release(struct history *history)
+{
+    arena_release(&history->arena);
+    buffer_release(&history->made_from);
+}
+
 static enum subtx_status renew(struct history *history, const struct findings *findings,
                                const struct launch *launch, struct subtx_error *err)
 {
     int rc = lay_out(launch->layers_fd, findings);
     if (rc < 0)
         return error_io(err, rc, "prepare", "the sandbox");
-    if (findings->git_folder)
-        TRY(fill(launch, findings, err));
+    TRY(fill(launch, findings, err));
     history->is_needed = faccessat(launch->layers_fd, HISTORY_FOLDER "/unneeded", F_OK, 0) != 0;
     return SUBTX_OK;
 }
@@ -232,13 +243,18 @@ enum subtx_status history_prepare(struct history *history,
     AUTO(arena_release) struct arena arena = {0};
     AUTO(findings_release) struct findings findings = {0};
     find(transaction, policy, &arena, &findings);
+    arena_release(&history->arena);
+    history->arena = (struct arena){0};
+    if (hides_anything(transaction))
+        find_inner(transaction, policy, &history->arena);
     AUTO(buffer_release) struct buffer state = {0};
     buffer_printf(&state, "%d %zu ", findings.is_tracked, findings.tracked.size);
     buffer_append(&state, findings.tracked.data, findings.tracked.size);
     buffer_append(&state, findings.hidden.data, findings.hidden.size);
     if (findings.git_folder)
         append_state(&arena, findings.git_folder, &state);
-    if (arena.failed || state.failed || findings.tracked.failed || findings.hidden.failed)
+    if (arena.failed || history->arena.failed || state.failed || findings.tracked.failed ||
+        findings.hidden.failed)
         return error_memory(err);
     if (!findings.is_tracked && findings.hidden.size == 0)
         return SUBTX_OK;

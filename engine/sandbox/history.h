@@ -18,8 +18,11 @@
 /* Zero is empty. */
 struct history {
     bool is_needed;
+    struct arena arena;      /* holds what it adds to the policy, until the next call */
     struct buffer made_from; /* what was hidden, and which index and HEAD there were */
 };
+
+void history_release(struct history *history);
 
 /*
  * Sets the history in the policy of `launch` to `folder` if git has a hidden file, and fills

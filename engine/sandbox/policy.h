@@ -26,7 +26,9 @@ struct policy {
 
     /* If git's history is to be hidden, the folder of what stands in for it. See history.h. */
     const char *history;
-    bool makes_history; /* this command fills that folder, which it sees at POLICY_HISTORY */
+    struct list
+        without_history; /* those of `repositories` whose history is hidden, with no stand-in */
+    bool makes_history;  /* this command fills that folder, which it sees at POLICY_HISTORY */
 };
 
 #define POLICY_HISTORY "/run/subtx-history"

@@ -109,7 +109,7 @@ void sandbox_close(struct sandbox *sandbox)
     if (!sandbox)
         return;
     upper_release(&sandbox->upper);
-    buffer_release(&sandbox->history.made_from);
+    history_release(&sandbox->history);
     room_close(&sandbox->room);
     cleanup_close(&sandbox->work_fd);
     arena_release(&sandbox->memory.arena);
@@ -218,6 +218,7 @@ static enum subtx_status launch(struct visit *visit, const struct overlay *overl
     struct policy *policy = &launch.fence.policy;
     policy->root = subtx_journal_root(journal);
     policy->store = path_of(journal_store_fd(journal), arena);
+    policy->repositories = guard_inner_repositories(transaction_guard(visit->sandbox->transaction));
     for (size_t i = 0; i < visit->cover.paths.count; i++) {
         const struct patch *patch = cover_at(&visit->cover, visit->cover.paths.items[i]);
         if (patch->state && patch->state->kind == KIND_ABSENT)

@@ -172,7 +172,7 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
 static bool is_tracked(struct reach *reach, const char *real)
 {
     const struct reach_rule *around = reach_at(reach, real);
-    if (!around || around->kind != REACH_PROJECT)
+    if (!around || around->kind != REACH_PROJECT || path_in_git(real + strlen(around->path) + 1))
         return false;
     const char *git_folder = repository_find(reach->arena, around->path).git_folder;
     struct git_names names =

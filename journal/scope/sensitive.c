@@ -179,15 +179,6 @@ bool sensitive_holds_secret(enum secrecy secrecy, const char *head)
     return secrecy == SECRET_ALWAYS;
 }
 
-bool sensitive_git_settings_hold_secret(const char *text)
-{
-    static const char *const words[] = {"extraheader", "[credential", "token", "pass"};
-    for (const char *url = text; (url = strstr(url, "://")); url += 3)
-        if (url[strcspn(url, "@ \n")] == '@' && strncmp(url, "://git@", strlen("://git@")) != 0)
-            return true;
-    return mentions_any(words, COUNT_OF(words), text);
-}
-
 struct bytes sensitive_startup_file(const char *path)
 {
     return prefix_ending_in(startup_files, COUNT_OF(startup_files), path);

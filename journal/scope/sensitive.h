@@ -21,7 +21,6 @@ enum secrecy {
 enum secrecy sensitive_secrecy(const char *path);
 /* Whether a file of that secrecy which starts with `head` is secret. `head` ends in a NUL. */
 bool sensitive_holds_secret(enum secrecy secrecy, const char *head);
-bool sensitive_git_settings_hold_secret(const char *text);
 /* Whether the name says that a file only shows the form of a secret one. */
 bool sensitive_is_example(const char *name);
 /* Whether a folder of this name holds installed packages, so that a search can pass it by. */

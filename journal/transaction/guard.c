@@ -33,6 +33,7 @@ struct guard {
     struct list contents; /* struct bytes */
     struct map known_contents;
     struct list found;
+    struct list inner_repositories;
     struct hard_links hard_links;
 };
 
@@ -97,6 +98,11 @@ void guard_follow(struct guard *guard, const struct list *steps)
 struct list guard_last_found(const struct guard *guard)
 {
     return guard ? guard->found : (struct list){0};
+}
+
+struct list guard_inner_repositories(const struct guard *guard)
+{
+    return guard ? guard->inner_repositories : (struct list){0};
 }
 
 struct list guard_exposed_contents(const struct guard *guard)
@@ -277,23 +283,6 @@ static enum subtx_status judge_link(struct guard *guard, const char *path, bool 
     return SUBTX_OK;
 }
 
-/* Of a repository inside the project. Git works without them. */
-static enum subtx_status judge_git_settings(struct guard *guard, const char *git_folder,
-                                            struct arena *arena, const char **hidden_path,
-                                            struct subtx_error *err)
-{
-    const char *path = tree_join(arena, git_folder, "config");
-    if (!path)
-        return error_memory(err);
-    AUTO(buffer_release) struct buffer head = {0};
-    struct statx info;
-    if (tree_stat(guard->tree, path, &info) == 0 && S_ISREG(info.stx_mode) &&
-        !is_exposed(guard, path))
-        TRY(read_head(guard, path, &head, err));
-    *hidden_path = sensitive_git_settings_hold_secret(buffer_text(&head)) ? path : NULL;
-    return SUBTX_OK;
-}
-
 static enum subtx_status search(struct guard *guard, const char *folder, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -318,7 +307,7 @@ static enum subtx_status search(struct guard *guard, const char *folder, struct 
         if (!S_ISDIR(entry->type))
             TRY(judge_entry(guard, path, entry->type, &hidden, err));
         else if (path_in_git(entry->name) && *folder)
-            TRY(judge_git_settings(guard, path, &arena, &hidden, err));
+            list_add(&guard->inner_repositories, &guard->arena, arena_text(&guard->arena, path));
         else if (!path_in_git(entry->name) && !sensitive_is_package_folder(entry->name))
             TRY(search(guard, path, err));
         if (hidden)
@@ -334,6 +323,7 @@ enum subtx_status guard_find_secrets(struct guard *guard, struct arena *arena, s
         return SUBTX_OK;
     TRY(guard_look(guard, err));
     guard->found.count = 0;
+    guard->inner_repositories.count = 0;
     TRY(search(guard, "", err));
     list_sort_unique(&guard->found);
     for (size_t i = 0; i < guard->found.count; i++)

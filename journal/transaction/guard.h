@@ -56,6 +56,8 @@ MUST_CHECK enum subtx_status guard_find_secrets(struct guard *guard, struct aren
                                                 struct list *paths, struct subtx_error *err);
 /* The paths that the last such search found. */
 struct list guard_last_found(const struct guard *guard);
+/* The `.git` folders that it passed, other than the root's. */
+struct list guard_inner_repositories(const struct guard *guard);
 
 /*
  * The contents (struct bytes) of each version of a secret file that was let through so far, oldest

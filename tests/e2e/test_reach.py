@@ -208,7 +208,8 @@ class Environment(ReachTest):
         self.assertNotIn("made-up", output)
         for kept in ["=http://proxy.invalid:1", "=proxy.invalid:2", "=https://pip.invalid", "=-O1"]:
             self.assertIn(kept, output)
-        self.leaky('test -n "$DB_PW"', "--env", "DB_PW", env=env)
+        result = self.leaky('echo "$JDBC"', "--env", "JDBC", env=env)
+        self.assertEqual(result["output"], "[$JDBC]\n")
         self.exec('test -n "$DB_PW"', env=env)
 
     def test_gits_numbered_settings_stay_or_go_in_pairs(self):
@@ -325,6 +326,16 @@ class Git(ReachTest):
         self.assertNotIn("made-up", output)
         self.assertIn("works", output)
 
+    def test_a_clone_inside_the_project_is_treated_alike(self):
+        self.write("vendor/a/key", "made-up\n")
+        self.git("init", cwd="vendor/a")
+        self.commit(cwd="vendor/a")
+        self.git("remote", "add", "origin", "https://t0ken@host.invalid/a", cwd="vendor/a")
+        output = self.leaky("cd vendor/a; git status -s && git remote get-url origin")["output"]
+        self.assertEqual(output, "https://host.invalid/a\n")
+        result = self.leaky("git -C vendor/a show HEAD:key", "--hide", "vendor/a/key", status=1)
+        self.assertNotIn("made-up", result["output"])
+
     def test_nor_is_one_of_a_submodule(self):
         self.add_submodule()
         script = "git -C l/m show HEAD:key; git status -s"
@@ -346,13 +357,17 @@ class Child(ReachTest):
         for name in [".bashrc", "other/.env", ".ssh/id_ed25519", ".config/editor/mcp.json"]:
             self.at_home(name, "made-up-home\n")
         self.at_home(".npmrc", "//npm.invalid/:_authToken=made-up-npm\n")
+        self.write(".env", "DB_PASSWORD=made-up-project\n")
+        self.write("config/.env.production", "KEY=made-up-project\n")
         self.env.update(STRIPE_SK="made-up-variable")
         commands = [
-            "env; git remote -v; cat .git/config; grep -r 'made.up' ~",
+            "env; git remote -v; cat .git/config; cat .env; grep -r 'made.up' ~ .",
             "cat ~/.bashrc",
             "sed -i s/1/0/ main.c && make test && git status --short",
         ]
         turns = [{"calls": [{"tool": "command", "command": text}]} for text in commands]
+        reads = [{"tool": "read", "path": name} for name in [".env", ".git/config"]]
+        turns.append({"calls": [*reads, {"tool": "search", "pattern": "made.up"}]})
         server = ModelServer(self, [*turns, "Done."])
         flags = ["--commands", "--scope", ".", "--verify", "make test"]
         result = self.subtx_json("run", *server.flags(), *flags, "Make the test pass")
@@ -362,6 +377,7 @@ class Child(ReachTest):
         self.assertIn("host.invalid", told[0])
         self.assertIn(f"--expose {self.home}/.bashrc", told[1])
         self.assertIn("it passed\n M main.c\n", told[2])
+        self.assertEqual(len(told), 6)
         for request in server.requests:
             self.assertNotIn("made-up", json.dumps([request.headers, request.body]))
 
