@@ -3,6 +3,7 @@
 #include "journal/scope/glob.h"
 #include "journal/scope/path.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,6 +18,18 @@ static const struct {
     {".env-*", SECRET_ALWAYS, NULL},
     {".env_*", SECRET_ALWAYS, NULL},
     {".env~", SECRET_ALWAYS, NULL},
+    {".env *", SECRET_ALWAYS, NULL}, /* a file manager's copy */
+    {"#.env*", SECRET_ALWAYS, NULL},
+    {"env.local", SECRET_ALWAYS, NULL},
+    {".envrc*", SECRET_ALWAYS, NULL},
+    {"*", SECRET_ALWAYS, ".env.d"},
+    {"*", SECRET_ALWAYS, ".envs"},
+    {"*", SECRET_ALWAYS, ".secrets"},
+    {"*.txt", SECRET_ALWAYS, "secrets"}, /* as Docker Compose has them */
+    {"key.properties", SECRET_ALWAYS, NULL},
+    {"keystore.properties", SECRET_ALWAYS, NULL},
+    {"secrets.properties", SECRET_ALWAYS, NULL},
+    {"local.settings.json", SECRET_ALWAYS, NULL},
     {"..env.*", SECRET_ALWAYS, NULL}, /* an editor's swap file */
     {".dev.vars*", SECRET_ALWAYS, NULL},
     {".flaskenv", SECRET_ALWAYS, NULL},
@@ -57,25 +70,40 @@ static const struct {
     {"*_dsa", SECRET_WITH_PRIVATE_KEY, NULL},
     {"*_ecdsa", SECRET_WITH_PRIVATE_KEY, NULL},
     {"*_ed25519", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"id_rsa*", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"id_ecdsa*", SECRET_WITH_PRIVATE_KEY, NULL},
+    {"id_ed25519*", SECRET_WITH_PRIVATE_KEY, NULL},
     {"*key.json", SECRET_WITH_PRIVATE_KEY, NULL},
     {"*account.json", SECRET_WITH_PRIVATE_KEY, NULL},
     {"*", SECRET_WITH_PRIVATE_KEY, ".ssh"},
     {"credentials", SECRET_WITH_CREDENTIAL, NULL},
-    {"client_secret.json", SECRET_WITH_CREDENTIAL, NULL},
     {"auth.json", SECRET_WITH_CREDENTIAL, NULL},
     {"token.json", SECRET_WITH_CREDENTIAL, NULL},
-    {".envrc", SECRET_WITH_CREDENTIAL, NULL},
-    {".envrc.*", SECRET_WITH_CREDENTIAL, NULL},
+    {".yarnrc.yml", SECRET_WITH_CREDENTIAL, NULL},
+    {".sentryclirc", SECRET_WITH_CREDENTIAL, NULL},
     {".npmrc", SECRET_WITH_CREDENTIAL, NULL},
     {".pypirc", SECRET_WITH_CREDENTIAL, NULL},
     {"*mcp.json", SECRET_WITH_CREDENTIAL, NULL},
     {"settings.local.json", SECRET_WITH_CREDENTIAL, ".claude"},
 };
 
+/* JSON files, under the names that cloud consoles give to the keys that they hand out. */
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+static const struct {
+    const char *pattern;
+    enum secrecy secrecy;
+} downloaded_keys[] = {
+    {"client_secret*", SECRET_WITH_CREDENTIAL},
+    {"*adminsdk*", SECRET_WITH_PRIVATE_KEY},
+    {"*service?account*", SECRET_WITH_PRIVATE_KEY},
+    {"*-" HEX4 HEX4 HEX4 ".json", SECRET_WITH_PRIVATE_KEY},
+};
+
 static const char *const example_words[] = {"example", "sample", "template", ".dist", ".tmpl"};
 
 static const char *const credential_words[] = {
-    "token", "secret", "passw", "_pw", "auth", "key", "bearer",
+    "token", "secret", "passw",   "_pw",         "auth",
+    "key",   "bearer", "\"env\"", "\"headers\"", /* of an MCP server, whatever their names */
 };
 
 static const char *const package_folders[] = {
@@ -167,7 +195,24 @@ enum secrecy sensitive_secrecy(const char *path)
             return SECRET_NEVER;
         return secret_files[i].secrecy;
     }
+    if (!name_matches("*.json", name) ||
+        prefix_ending_in(package_folders, COUNT_OF(package_folders), path).size)
+        return SECRET_NEVER;
+    for (size_t i = 0; i < COUNT_OF(downloaded_keys); i++)
+        if (fnmatch(downloaded_keys[i].pattern, name.data, FNM_CASEFOLD) == 0)
+            return downloaded_keys[i].secrecy;
     return SECRET_NEVER;
+}
+
+static bool has_login_in_url(const char *text)
+{
+    for (const char *url = text; (url = strstr(url, "://")); url += 3) {
+        size_t size = strcspn(url, "@ \n");
+        /* A slash before it leads to a package's scope, as in `https://host/@scope`. */
+        if (url[size] == '@' && url[size - 1] != '/' && strncmp(url, "://git@", size + 1) != 0)
+            return true;
+    }
+    return false;
 }
 
 bool sensitive_holds_secret(enum secrecy secrecy, const char *head)
@@ -175,7 +220,8 @@ bool sensitive_holds_secret(enum secrecy secrecy, const char *head)
     if (secrecy == SECRET_WITH_PRIVATE_KEY)
         return strstr(head, "PRIVATE KEY") != NULL;
     if (secrecy == SECRET_WITH_CREDENTIAL)
-        return mentions_any(credential_words, COUNT_OF(credential_words), head);
+        return mentions_any(credential_words, COUNT_OF(credential_words), head) ||
+               has_login_in_url(head);
     return secrecy == SECRET_ALWAYS;
 }
 

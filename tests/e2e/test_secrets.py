@@ -75,10 +75,30 @@ class Hidden(SecretsTest):
         self.assertIn("withheld", str(self.prompt))
         self.assertTrue([n for n in self.result["notes"] if ".env" in n and "--expose" in n])
 
+    def test_so_are_copies_downloaded_keys_and_logins_in_urls(self):
+        plain = [".env copy", "#.env#", ".envrc", ".secrets/db", "secrets/db.txt", "key.properties"]
+        keys = ["id_rsa.bak", "app-firebase-adminsdk-x1.json", "app-1234-0123456789ab.json"]
+        files = {
+            **dict.fromkeys(plain, ENV),
+            **dict.fromkeys(keys, PRIVATE_KEY),
+            "client_secret_1.apps.json": json.dumps({"client_secret": SECRET}),
+            ".npmrc": f"registry=https://me:{SECRET}@npm.invalid/\n",
+            ".yarnrc.yml": f"npmAuthToken: {SECRET}\n",
+            ".mcp.json": json.dumps({"env": {"STRIPE_SK": SECRET}}),
+        }
+        for path, content in files.items():
+            self.write(path, content)
+        *reads, _, _ = self.child([*map(read, files), SEARCH, command("grep -r dummy .")])
+        self.assert_all(reads, "withheld")
+
     def test_what_only_looks_secret_is_readable(self):
         paths = [
             ".env.example",
             ".env.test",
+            ".envrc.example",
+            "secrets/values.c",
+            "client_secret.py",
+            "page-0123456789ab.json",
             "ca.pem",
             ".npmrc",
             "py/.env/pyvenv.cfg",
