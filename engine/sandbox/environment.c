@@ -30,13 +30,15 @@ static const char build_names[] =
     "BUNDLE_PATH BUNDLE_GEMFILE GRADLE_USER_HOME GRADLE_OPTS MAVEN_OPTS JAVA_OPTS "
     "JAVA_TOOL_OPTIONS";
 /* As in JAVA_OPTS=-Dhttp.proxyPassword=... */
-static const char *const secret_options[] = {"*passw*=*", "*token*=*", "*secret*=*", "*key=*"};
+static const char *const secret_options[] = {"*passw*=*", "*token*=*",  "*secret*=*", "*key=*",
+                                             "*[._]pw=*", "*[._]pwd=*", "*[._]pass=*"};
 
 /* These are withheld from every command. */
 static const char *const secret_names[] = {
-    "*KEY",    "*KEYS",        "*KEY_*",   "*TOKEN",    "*TOKENS", "*TOKEN_*",     "*SECRET*",
-    "*PASSW*", "*PASSPHRASE*", "*_PASS",   "*_PWD",     "*_PAT",   "*CREDENTIAL*", "*AUTH",
-    "*AUTH_*", "*AUTHORIZ*",   "*COOKIE*", "*WEBHOOK*", "*_DSN",   "*_JWT",        "*_SESSION",
+    "*KEY",      "*KEYS",        "*KEY_*",       "*TOKEN",    "*TOKENS",    "*TOKEN_*",
+    "*SECRET*",  "*PASSW*",      "*PASSPHRASE*", "*_PASS",    "*_PWD",      "*_PAT",
+    "*_OTP",     "*CREDENTIAL*", "*AUTH",        "*AUTH_*",   "*AUTHORIZ*", "*COOKIE*",
+    "*WEBHOOK*", "*_DSN",        "*_JWT",        "*_SESSION",
 };
 static const char *const secret_values[] = {
     "sk-*", "gh[opsu]_*", "github_pat_*", "glpat-*", "xox[abp]-*", "*PRIVATE KEY-----*",

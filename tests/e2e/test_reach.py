@@ -202,6 +202,8 @@ class Environment(ReachTest):
             "https_proxy": "http://me:made-up@proxy.invalid:1",
             "HTTP_PROXY": "me:made-up@proxy.invalid:2",
             "PIP_INDEX_URL": "https://made-up@pip.invalid/simple",
+            "MAVEN_OPTS": "-Xmx1g -Ddb.pw=made-up",
+            "npm_config_otp": "made-up",
             "CFLAGS": "-O1",
         }
         output = self.leaky("cat /proc/[0-9]*/environ | tr '\\0' '\\n'", env=env)["output"]
