@@ -1,6 +1,7 @@
 #include "engine/sandbox/git_folder.h"
 
 #include "engine/sandbox/settings.h"
+#include "engine/sandbox/strays.h"
 #include "engine/secrets/git_config.h"
 #include "journal/git/file.h"
 #include "journal/os/os.h"
@@ -198,6 +199,18 @@ static void clean_inner_repositories(const struct policy *policy, struct reach *
     }
 }
 
+/* For a project that is one folder of a working tree. */
+static void add_outer_tree(const struct policy *policy, struct reach *reach, const char *top,
+                           const char *git_folder)
+{
+    /* The project is a mount of its own, at whose edge git would stop looking. */
+    list_add(&reach->variables, reach->arena, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
+    if (!policy->can_leak)
+        return;
+    struct git_names tracked = git_names_read(reach->arena, git_folder);
+    strays_mask(reach, top, tracked.unknown ? NULL : &tracked);
+}
+
 struct list git_folder_add(const struct policy *policy, struct reach *reach)
 {
     struct list folders = {0};
@@ -225,6 +238,8 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         if (paths[i])
             list_add(&folders, reach->arena, paths[i]);
     }
+    if (repository.git_folder && strcmp(top, policy->root) != 0)
+        add_outer_tree(policy, reach, top, repository.git_folder);
     if (!policy->can_leak)
         return folders;
     if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))

@@ -24,7 +24,8 @@ static const char no_login[] =
     "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
     "username|no token found";
 static const char no_object[] = "bad object|unable to read|bad file|invalid object|missing blob|"
-                                "could not get object|bad tree|not a valid object";
+                                "could not get object|bad tree|not a valid object|"
+                                "does not exist in '|exists on disk, but not in";
 
 struct finder {
     const struct policy *policy;
@@ -127,6 +128,9 @@ static void hint_write(struct finder *finder, const char *path)
     const char *real = NULL;
     for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
         real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
+    if (real && path_in_git(real + 1))
+        hint(finder, "commands can read git's folder but never change it, so git add, commit, "
+                     "checkout and stash fail; change the files, and leave git to the user");
     const struct reach_rule *rule = reach_at(finder->reach, real);
     if (!real || is_out_of_bounds(finder, real) || (rule && rule->kind == REACH_SHARED))
         return;

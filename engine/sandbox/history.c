@@ -6,6 +6,7 @@
 #include "journal/git/index.h"
 #include "journal/os/os.h"
 #include "journal/scope/path.h"
+#include "journal/scope/sensitive.h"
 
 #include <errno.h>
 #include <string.h>
@@ -183,16 +184,35 @@ static enum subtx_status fill(const struct launch *launch, const struct findings
     return launch_run(&own, &ending, err);
 }
 
+/* A linked worktree lacks the main one's secret files, but shares the history that held them. */
+static void find_in_main_tree(struct arena *arena, const char *common_folder,
+                              struct findings *findings)
+{
+    if (!common_folder || strcmp(common_folder, findings->git_folder) == 0)
+        return;
+    struct reach reach = {.arena = arena};
+    struct list entries = reach_list(&reach, reach_join(&reach, common_folder, ".."));
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        if (S_ISDIR(entry->type) || sensitive_secrecy(entry->name) != SECRET_ALWAYS ||
+            reach_resolve(&reach, reach_join(&reach, findings->top, entry->name)))
+            continue;
+        buffer_append(&findings->hidden, entry->name, strlen(entry->name) + 1);
+    }
+}
+
 static void find(const struct subtx_transaction *transaction, const struct policy *policy,
                  struct arena *arena, struct findings *findings)
 {
-    findings->git_folder = git_folder_find(arena, policy->root, &findings->top).git_folder;
+    struct repository repository = git_folder_find(arena, policy->root, &findings->top);
+    findings->git_folder = repository.git_folder;
 
     if (!findings->git_folder)
         return;
     if (hides_anything(transaction))
         findings->is_tracked =
             find_hidden(transaction, policy, arena, findings->top, &findings->tracked);
+    find_in_main_tree(arena, repository.common_folder, findings);
     const char *below = policy->root + strlen(findings->top);
     for (size_t i = 0; i < policy->absent.count; i++) {
         const char *path = policy->absent.items[i];

@@ -1,5 +1,6 @@
 #include "engine/sandbox/programs.h"
 
+#include "engine/sandbox/strays.h"
 #include "journal/base/map.h"
 #include "journal/os/os.h"
 #include "journal/scope/path.h"
@@ -82,6 +83,17 @@ static void reveal_plain_entries(struct reach *reach, const char *real)
         if (path && !S_ISLNK(entry->type) && !is_program(path))
             reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
     }
+    strays_mask(reach, real, NULL);
+}
+
+/* What is beside a folder of programs may be a checkout's sources. */
+static void reveal_less_secrets(struct reach *reach, const char *path)
+{
+    const char *real = reach_follow(reach, path);
+    if (!reach_is_personal(reach, real))
+        return;
+    reach_reveal(reach, real);
+    strays_mask(reach, real, NULL);
 }
 
 static void add_libraries(struct reach *reach, const char *prefix)
@@ -90,10 +102,10 @@ static void add_libraries(struct reach *reach, const char *prefix)
         if (reach_resolve(reach, reach_join(reach, prefix, name)))
             reach_reveal(reach, prefix);
     for (const char *rest = beside_programs, *name; (name = reach_next(reach, &rest, ' '));)
-        reach_reveal(reach, reach_join(reach, prefix, name));
+        reveal_less_secrets(reach, reach_join(reach, prefix, name));
     /* ~/share and ~/.local/share are the user's own data. */
     if (prefix && reach_is_personal(reach, prefix) && strcmp(path_name(prefix), ".local") != 0)
-        reach_reveal(reach, reach_join(reach, prefix, "share"));
+        reveal_less_secrets(reach, reach_join(reach, prefix, "share"));
 }
 
 /* What follows `#!`, or NULL. */

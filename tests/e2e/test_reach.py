@@ -78,6 +78,16 @@ class Home(ReachTest):
         output = self.leaky("one; two; three; four; five; grep -Rs made-up ~; :")["output"]
         self.assertEqual(output.split(), ["one", "two", "three", "four", "five"])
 
+    def test_a_checkout_that_a_variable_leads_to_keeps_its_secret_files(self):
+        self.make(self.home / "tool/bin/tool", "cat ~/tool/lib/data ~/library/a/code.py")
+        for name in ["tool/lib/data", "library/a/code.py"]:
+            self.at_home(name, "code\n")
+        for name in ["tool/lib/.env", "library/secrets.json", "library/a/.env"]:
+            self.at_home(name, "made-up\n")
+        self.on_path(self.home / "tool/bin")
+        env = {"PYTHONPATH": str(self.home / "library")}
+        self.assertEqual(self.leaky("tool; grep -rs made-up ~; :", env=env)["output"], "code\n" * 2)
+
     def test_a_link_that_a_command_could_have_made_is_not_followed(self):
         self.make(self.home / "private/bin/deploy", "echo made-up")
         (self.root / "bin").symlink_to(self.home / "private/bin")
@@ -244,6 +254,45 @@ class Sockets(ReachTest):
         own = "s = socket.socket(1); s.bind(p); s.listen(); socket.socket(1).connect(p)"
         for place in ["/tmp/own", "own"]:
             self.exec(f"python3 -c 'import socket; p = \"{place}\"; {own}' && rm {place}")
+
+
+class Checkouts(ReachTest):
+    def commit(self, top, *names):
+        self.git("-C", top, "add", "-f", *names)
+        self.git("-C", top, "commit", "-qm", "add")
+
+    def repository(self):
+        self.need("git")
+        top = self.outside_tmp() / "top"
+        self.git("init", "-q", top)
+        for name in ["part/a", ".env.test"]:
+            self.write(top / name, "tracked\n")
+        self.commit(top, ".")
+        self.write(top / ".env", "made-up\n")
+        return top
+
+    def test_a_project_that_is_one_folder_of_a_repository(self):
+        part = self.repository() / "part"
+        self.write(part / "a", "changed\n")
+        for run in [self.exec, self.leaky]:
+            self.assertEqual(run("git status -suno", "--root", part, cwd=part)["output"], " M a\n")
+        result = self.leaky("cat ../.env ../.env.test", "--root", part, cwd=part)
+        self.assertEqual(result["output"], "tracked\n")
+
+    def test_a_worktree_does_not_show_a_secret_that_was_once_committed(self):
+        top = self.repository()
+        self.commit(top, ".env")
+        self.git("-C", top, "rm", "-q", "--cached", ".env")
+        self.git("-C", top, "commit", "-qm", "remove")
+        self.git("-C", top, "worktree", "add", "-q", "../other")
+        for folder in [top, top.parent / "other"]:
+            result = self.leaky("git status -suno && git show HEAD~:.env", cwd=folder, status=1)
+            self.assertNotIn("made-up", result["output"])
+            self.assertIn("history of files is withheld", " ".join(result["notes"]))
+
+    def test_a_failed_commit_says_why(self):
+        result = self.exec("git commit --allow-empty -m x", cwd=self.repository(), status=1)
+        self.assert_notes(result, "leave git to the user")
 
 
 class Git(ReachTest):

@@ -1,0 +1,15 @@
+/* strays.h: secret files in folders beside the project that a command has to be able to read. */
+#ifndef ENGINE_SANDBOX_STRAYS_H
+#define ENGINE_SANDBOX_STRAYS_H
+
+#include "engine/sandbox/reach.h"
+#include "journal/git/index.h"
+
+/*
+ * Masks the files under the folder `real` that would be hidden in a project, other than those in
+ * `tracked`, which may be NULL. The search is for the usual case, and goes four folders deep and
+ * through a few thousand entries, nearest first. It enters neither the project nor a masked folder.
+ */
+void strays_mask(struct reach *reach, const char *real, const struct git_names *tracked);
+
+#endif
