@@ -199,16 +199,18 @@ static void clean_inner_repositories(const struct policy *policy, struct reach *
     }
 }
 
-/* For a project that is one folder of a working tree. */
-static void add_outer_tree(const struct policy *policy, struct reach *reach, const char *top,
-                           const char *git_folder)
+const char *git_folder_outer_top(struct arena *arena, const char *root)
 {
-    /* The project is a mount of its own, at whose edge git would stop looking. */
-    list_add(&reach->variables, reach->arena, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
-    if (!policy->can_leak)
-        return;
-    struct git_names tracked = git_names_read(reach->arena, git_folder);
-    strays_mask(reach, top, tracked.unknown ? NULL : &tracked);
+    const char *top = NULL;
+    return git_folder_find(arena, root, &top).git_folder && strcmp(top, root) != 0 ? top : NULL;
+}
+
+void git_folder_let_find(const struct policy *policy, struct reach *reach)
+{
+    /* Git would take all the files of a closed folder for deleted. */
+    const char *top = git_folder_outer_top(reach->arena, policy->root);
+    if (top && !reach_is_blank(reach_at(reach, top)))
+        list_add(&reach->variables, reach->arena, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
 }
 
 struct list git_folder_add(const struct policy *policy, struct reach *reach)
@@ -238,10 +240,12 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         if (paths[i])
             list_add(&folders, reach->arena, paths[i]);
     }
-    if (repository.git_folder && strcmp(top, policy->root) != 0)
-        add_outer_tree(policy, reach, top, repository.git_folder);
     if (!policy->can_leak)
         return folders;
+    if (repository.git_folder && strcmp(top, policy->root) != 0) {
+        struct git_names tracked = git_names_read(reach->arena, repository.git_folder);
+        strays_mask(reach, top, tracked.unknown ? NULL : &tracked);
+    }
     if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))
         clean_repository(policy, reach, paths[1], paths[0]);
     clean_inner_repositories(policy, reach);

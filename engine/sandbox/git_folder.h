@@ -14,4 +14,9 @@ struct repository git_folder_find(struct arena *arena, const char *root, const c
  */
 struct list git_folder_add(const struct policy *policy, struct reach *reach);
 
+/* The top of the working tree, if the project is only one folder of it. Else NULL. */
+const char *git_folder_outer_top(struct arena *arena, const char *root);
+/* Lets git look past such a project, which is a mount of its own. Call it after all other rules. */
+void git_folder_let_find(const struct policy *policy, struct reach *reach);
+
 #endif

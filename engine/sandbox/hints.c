@@ -1,5 +1,6 @@
 #include "engine/sandbox/hints.h"
 
+#include "engine/sandbox/git_folder.h"
 #include "engine/text/name.h"
 #include "journal/git/file.h"
 #include "journal/scope/path.h"
@@ -205,6 +206,14 @@ static void find_logins(struct finder *finder)
     }
 }
 
+static void find_repository(struct finder *finder)
+{
+    const char *top = git_folder_outer_top(finder->reach->arena, finder->policy->root);
+    if (top && reach_is_blank(reach_at(finder->reach, top)))
+        hint(finder, "the repository around the project was withheld; --expose %s lets it through",
+             show(finder, top));
+}
+
 void hints_find(const struct fence_options *options, struct reach *reach, const char *output,
                 bool failed, struct buffer *lines)
 {
@@ -218,6 +227,8 @@ void hints_find(const struct fence_options *options, struct reach *reach, const 
              "the command had no network, and a loopback of its own; --net gives it the machine's");
     if (reach->net && says(&finder, output, no_login))
         find_logins(&finder);
+    if (says(&finder, output, "not a git repository"))
+        find_repository(&finder);
     if (options->policy.history && says(&finder, output, no_object))
         hint(&finder, "git's history of files is withheld, because it holds a file that is hidden; "
                       "git status, git diff and git log without patches work");

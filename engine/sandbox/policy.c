@@ -5,6 +5,7 @@
 #include "engine/sandbox/home.h"
 #include "engine/sandbox/programs.h"
 #include "engine/sandbox/settings.h"
+#include "engine/sandbox/strays.h"
 #include "journal/scope/path.h"
 
 #include <string.h>
@@ -160,6 +161,8 @@ static void add_personal(const struct policy *policy, struct reach *reach)
     settings_add(policy, &homes, reach);
     struct list guarded = git_folder_add(policy, reach);
     home_mask_credentials(policy, &homes, reach);
+    if (policy->can_leak)
+        strays_mask_around(reach, policy->root);
 
     for (size_t i = 0; i < homes.count; i++)
         list_add(&guarded, reach->arena, homes.items[i]);
@@ -170,6 +173,7 @@ static void add_personal(const struct policy *policy, struct reach *reach)
         let_through(policy, reach, policy->share.items[i], REACH_SHARED, &guarded);
     reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = find_stores(policy, reach)});
     drop_absent(policy, reach);
+    git_folder_let_find(policy, reach);
 }
 
 enum subtx_status policy_apply(const struct policy *policy, struct reach *reach,

@@ -1,6 +1,7 @@
 #include "engine/sandbox/strays.h"
 
 #include "journal/git/file.h"
+#include "journal/git/repository.h"
 #include "journal/os/os.h"
 #include "journal/scope/path.h"
 #include "journal/scope/sensitive.h"
@@ -9,6 +10,7 @@
 
 enum {
     DEPTH_MAX = 4,
+    NEIGHBOURS_MAX = 200,
     ENTRIES_MAX = 5000, /* the search is made for each command */
 };
 
@@ -55,4 +57,49 @@ void strays_mask(struct reach *reach, const char *real, const struct git_names *
                 reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
         }
     }
+}
+
+static bool is_tracked_in(struct reach *reach, const char *folder, const char *name)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    const char *top = repository_find_top(&arena, folder);
+    const char *git_folder = top && *top ? repository_find(&arena, top).git_folder : NULL;
+    const char *path = reach_join(reach, folder, name);
+    if (!git_folder || !path || !path_within(path, top))
+        return false;
+    struct git_names names = git_names_read(&arena, git_folder);
+    return !names.unknown && git_names_include(&names, path + strlen(top) + 1);
+}
+
+/* Other names are left alone, since a toolchain may be among the neighbours, with its `go.env`. */
+static void mask_dot_files(struct reach *reach, const char *folder, bool and_below)
+{
+    struct list entries = is_open(reach, folder) ? reach_list(reach, folder) : (struct list){0};
+    for (size_t i = 0; i < entries.count && i < NEIGHBOURS_MAX; i++) {
+        const struct os_entry *entry = entries.items[i];
+        const char *path = reach_join(reach, folder, entry->name);
+        if (path && S_ISDIR(entry->type) && and_below)
+            mask_dot_files(reach, path, false);
+        else if (path && S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, path) &&
+                 is_secret(reach, path, entry->name) && !is_tracked_in(reach, folder, entry->name))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
+    }
+}
+
+void strays_mask_around(struct reach *reach, const char *root)
+{
+    struct list entries = reach_list(reach, root);
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        if (!S_ISLNK(entry->type) || sensitive_secrecy(entry->name) == SECRET_NEVER)
+            continue;
+        const char *real = reach_resolve(reach, reach_join(reach, root, entry->name));
+        struct stat info;
+        if (real && is_open(reach, real) && stat(real, &info) == 0 && S_ISREG(info.st_mode) &&
+            !sensitive_is_example(path_name(real)) && is_secret(reach, real, entry->name))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
+    }
+    const char *above = arena_bytes(reach->arena, path_parent(bytes_of(root)));
+    if (above && strlen(above) > 1)
+        mask_dot_files(reach, above, true);
 }

@@ -12,4 +12,10 @@
  */
 void strays_mask(struct reach *reach, const char *real, const struct git_names *tracked);
 
+/*
+ * Masks what the links with secret names in the project's top folder lead to, and such files as
+ * `.env` in the folder above the project and in those beside it.
+ */
+void strays_mask_around(struct reach *reach, const char *root);
+
 #endif

@@ -279,6 +279,25 @@ class Checkouts(ReachTest):
         result = self.leaky("cat ../.env ../.env.test", "--root", part, cwd=part)
         self.assertEqual(result["output"], "tracked\n")
 
+    def test_git_never_takes_a_closed_folders_files_for_deleted(self):
+        top = Path(shutil.move(self.repository(), self.home / "top"))
+        part = top / "part"
+        result = self.leaky("git status -s", "--root", part, cwd=part, status=1)
+        self.assertIn(f"--expose {top} ", " ".join(result["notes"]))
+        result = self.leaky("git status -suno", "--root", part, "--expose", top, cwd=part)
+        self.assertEqual(result["output"], "")
+
+    def test_secret_files_beside_a_project_outside_the_home_folder(self):
+        top = self.repository()
+        for name in [".env", "other/.env", "shared/live"]:
+            self.write(top.parent / name, "made-up\n")
+        self.write(top.parent / "go/go.env", "setting\n")
+        (top / ".env.local").symlink_to("../shared/live")
+        script = "cat .env.local ../.env ../other/.env ../go/go.env"
+        self.assertEqual(self.leaky(script, cwd=top)["output"], "setting\n")
+        self.assertEqual(self.exec(script, cwd=top)["output"].count("made-up"), 3)
+        self.leaky("test -s .env.local", "--expose", top / ".env.local", cwd=top)
+
     def test_a_worktree_does_not_show_a_secret_that_was_once_committed(self):
         top = self.repository()
         self.commit(top, ".env")
