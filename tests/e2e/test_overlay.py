@@ -8,7 +8,10 @@ from support.disks import mount, mount_small
 from support.harness import ProjectTest
 
 WORK = [edit("a", "old", "new"), delete("b"), move("c", "d/c"), delete("gone", recursive=True)]
-FOLDER_MOVE = [move("d", "moved"), write("moved/sub/e"), write("d/again")]
+FOLDER_MOVE = [
+    move("d", "moved"), {"tool": "read", "path": "moved/sub/e"}, write("moved/sub/e"),
+    write("d/again"),
+]
 
 
 class Overlay:
