@@ -4,8 +4,8 @@
 
 #include "journal/base/arena.h"
 #include "journal/base/limits.h"
+#include "journal/model/state.h"
 #include "journal/tree/resolve.h"
-#include "journal/tree/state.h"
 
 /* As tree_resolve(), in the journal's project. */
 MUST_CHECK enum subtx_status journal_resolve(const struct subtx_journal *journal, const char *path,

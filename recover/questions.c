@@ -1,12 +1,12 @@
 #include "recover/questions.h"
 
 #include "journal/base/map.h"
+#include "journal/base/path.h"
 #include "journal/history/diff.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/access.h"
-#include "journal/transaction/answer.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/report.h"
+#include "recover/answer.h"
 
 /* The questions about one orphan. */
 struct inquiry {

@@ -2,7 +2,7 @@
 #include "engine/agent/child.h"
 
 #include "journal/os/clock.h"
-#include "journal/store/lock.h"
+#include "journal/records/lock.h"
 
 const char *subtx_reason_name(enum subtx_reason reason)
 {

@@ -4,7 +4,7 @@
 #include "engine/agent/prompt.h"
 #include "engine/json/json.h"
 #include "engine/secrets/redactor.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/access.h"
 
 #include <string.h>

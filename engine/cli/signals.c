@@ -1,7 +1,7 @@
 #include "engine/cli/signals.h"
 
 #include "engine/request/result.h"
-#include "journal/store/database.h"
+#include "journal/records/database.h"
 
 #include <signal.h>
 #include <string.h>

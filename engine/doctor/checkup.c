@@ -3,8 +3,8 @@
 #include "engine/request/runner.h"
 #include "engine/sandbox/probe.h"
 #include "journal/base/hash.h"
+#include "journal/base/path.h"
 #include "journal/journal.h"
-#include "journal/scope/path.h"
 #include "journal/store/audit.h"
 #include "journal/store/locate.h"
 

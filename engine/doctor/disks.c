@@ -1,7 +1,7 @@
 /* Whether the project's and the store's file systems offer what the journal relies on. */
 #include "engine/doctor/checkup.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <errno.h>

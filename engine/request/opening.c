@@ -9,7 +9,7 @@
 #include "engine/text/space.h"
 #include "journal/journal.h"
 #include "journal/os/clock.h"
-#include "journal/store/lock.h"
+#include "journal/records/lock.h"
 #include "journal/transaction/access.h"
 #include "recover/recovery.h"
 

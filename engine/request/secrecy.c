@@ -3,8 +3,8 @@
 #include "engine/json/paths.h"
 #include "engine/sandbox/environment.h"
 #include "engine/text/name.h"
-#include "journal/git/file.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
+#include "journal/os/file.h"
 #include "journal/scope/sensitive.h"
 #include "journal/transaction/access.h"
 

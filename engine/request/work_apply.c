@@ -5,9 +5,9 @@
 #include "engine/request/work.h"
 #include "engine/text/locate.h"
 #include "journal/base/map.h"
+#include "journal/base/path.h"
 #include "journal/journal.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 #include "journal/scope/scope.h"
 
 #include <stdio.h>

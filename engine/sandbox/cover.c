@@ -3,8 +3,8 @@
 
 #include "engine/sandbox/hidden.h"
 #include "engine/sandbox/layer.h"
+#include "journal/base/path.h"
 #include "journal/journal.h"
-#include "journal/scope/path.h"
 #include "journal/tree/tree.h"
 
 #include <string.h>

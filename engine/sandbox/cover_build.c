@@ -2,8 +2,8 @@
 #include "engine/sandbox/cover.h"
 
 #include "engine/sandbox/layer.h"
+#include "journal/base/path.h"
 #include "journal/journal.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/access.h"
 #include "journal/tree/tree.h"
 

@@ -1,7 +1,7 @@
 #include "engine/sandbox/fence.h"
 
 #include "engine/sandbox/system.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 #include <unistd.h>

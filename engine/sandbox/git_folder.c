@@ -3,9 +3,9 @@
 #include "engine/sandbox/settings.h"
 #include "engine/sandbox/strays.h"
 #include "engine/secrets/git_config.h"
-#include "journal/git/file.h"
+#include "journal/base/path.h"
+#include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "engine/sandbox/layer.h"
 #include "journal/base/limits.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <errno.h>

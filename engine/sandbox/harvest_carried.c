@@ -8,7 +8,7 @@
 #include "engine/sandbox/harvest.h"
 
 #include "engine/sandbox/layer.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* harvest_pair.c: finding the moves among what a command removed and made. */
 #include "engine/sandbox/harvest.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "engine/sandbox/harvest.h"
 
 #include "engine/sandbox/layer.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/change.h"
 
 /* Every change is gone through twice, so that a refusal comes before anything is touched. */

@@ -7,7 +7,7 @@
 #include "engine/sandbox/harvest.h"
 
 #include "engine/sandbox/layer.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 enum {
     SECOND_NS = 1000 * 1000 * 1000,

@@ -1,6 +1,6 @@
 #include "engine/sandbox/hidden.h"
 
-#include "journal/scope/glob.h"
+#include "journal/base/glob.h"
 #include "journal/tree/tree.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 
 #include "engine/sandbox/git_folder.h"
 #include "engine/text/name.h"
-#include "journal/git/file.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
+#include "journal/os/file.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,10 +2,10 @@
 
 #include "engine/sandbox/git_folder.h"
 #include "engine/sandbox/layer.h"
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/index.h"
+#include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 #include "journal/scope/sensitive.h"
 
 #include <errno.h>

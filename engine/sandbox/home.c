@@ -1,7 +1,7 @@
 #include "engine/sandbox/home.h"
 
+#include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <pwd.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #include "engine/sandbox/layer.h"
 #include "engine/sandbox/process.h"
 #include "engine/sandbox/system.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "engine/sandbox/layer.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <errno.h>

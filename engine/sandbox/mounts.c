@@ -1,8 +1,8 @@
 #include "engine/sandbox/mounts.h"
 
 #include "engine/sandbox/system.h"
+#include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <string.h>
 

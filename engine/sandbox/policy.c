@@ -6,7 +6,7 @@
 #include "engine/sandbox/programs.h"
 #include "engine/sandbox/settings.h"
 #include "engine/sandbox/strays.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 

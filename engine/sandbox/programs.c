@@ -2,8 +2,8 @@
 
 #include "engine/sandbox/strays.h"
 #include "journal/base/map.h"
+#include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <string.h>
 

@@ -4,9 +4,9 @@
 #include "engine/sandbox/history.h"
 #include "engine/sandbox/layer.h"
 #include "engine/sandbox/upper.h"
+#include "journal/base/glob.h"
 #include "journal/journal.h"
 #include "journal/os/clock.h"
-#include "journal/scope/glob.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "engine/sandbox/scratch.h"
 
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
 #include "journal/git/ignore_rules.h"
-#include "journal/scope/glob.h"
-#include "journal/scope/path.h"
 
 enum {
     RULES_LIMIT_BYTES = 64 << 10,

@@ -2,10 +2,10 @@
 
 #include "engine/sandbox/environment.h"
 #include "engine/secrets/git_config.h"
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/index.h"
 #include "journal/git/repository.h"
-#include "journal/scope/path.h"
+#include "journal/os/file.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "engine/sandbox/strays.h"
 
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/repository.h"
+#include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 #include "journal/scope/sensitive.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "engine/sandbox/system.h"
 
+#include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <string.h>
 

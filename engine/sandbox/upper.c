@@ -3,7 +3,7 @@
 #include "engine/sandbox/hidden.h"
 #include "engine/sandbox/layer.h"
 #include "journal/base/map.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/siblings.h"
 #include "journal/tree/tree.h"
 

@@ -3,7 +3,7 @@
 #include "engine/schedule/address.h"
 #include "engine/text/space.h"
 #include "journal/os/os.h"
-#include "journal/store/lock.h"
+#include "journal/records/lock.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "engine/json/writer.h"
 #include "engine/text/codec.h"
 #include "engine/text/name.h"
-#include "journal/scope/glob.h"
+#include "journal/base/glob.h"
 
 #include <string.h>
 

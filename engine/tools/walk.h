@@ -8,7 +8,7 @@
 #define ENGINE_TOOLS_WALK_H
 
 #include "engine/tools/tool.h"
-#include "journal/scope/glob.h"
+#include "journal/base/glob.h"
 
 #define GLOB_PARAMETER              \
     PARAMETER(glob, WORD, OPTIONAL, \

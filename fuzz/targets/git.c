@@ -5,10 +5,10 @@
  */
 #include "fuzz/support/fuzz.h"
 
+#include "journal/base/path.h"
 #include "journal/git/ignore_rules.h"
 #include "journal/git/index.h"
 #include "journal/git/reftable.h"
-#include "journal/scope/path.h"
 
 static enum ignore_verdict judge(struct bytes text, const char *path, enum ignore_kind kind,
                                  enum ignore_case letters)

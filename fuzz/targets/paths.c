@@ -6,8 +6,8 @@
 
 #include "engine/text/name.h"
 #include "engine/text/utf8.h"
-#include "journal/scope/glob.h"
-#include "journal/scope/path.h"
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
 #include "journal/scope/scope.h"
 
 static void check_clean(const char *path, struct arena *arena)

@@ -8,8 +8,8 @@
  */
 #include "fuzz/support/fuzz.h"
 
+#include "journal/base/path.h"
 #include "journal/plan/planner.h"
-#include "journal/scope/path.h"
 
 enum {
     OPERATIONS_MAX = 40,

@@ -4,7 +4,7 @@
  */
 #include "fuzz/support/fuzz.h"
 
-#include "journal/plan/manifest.h"
+#include "journal/model/manifest.h"
 #include "journal/store/schema.h"
 #include "journal/transaction/report.h"
 

@@ -1,8 +1,8 @@
 #include "journal/git/checkout.h"
 
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/reftable.h"
-#include "journal/scope/path.h"
+#include "journal/os/file.h"
 
 #include <limits.h>
 #include <string.h>

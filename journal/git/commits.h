@@ -3,7 +3,7 @@
 #define JOURNAL_GIT_COMMITS_H
 
 #include "journal/git/checkout.h"
-#include "journal/tree/state.h"
+#include "journal/model/state.h"
 
 struct commits;
 

@@ -2,10 +2,10 @@
 #include "journal/git/ignore.h"
 
 #include "journal/base/map.h"
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/ignore_rules.h"
 #include "journal/git/index.h"
-#include "journal/scope/path.h"
+#include "journal/os/file.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -27,7 +27,7 @@ MUST_CHECK enum subtx_status ignore_open(const char *root, struct ignore **ignor
 void ignore_close(struct ignore *ignore);
 
 /*
- * `path` is clean (scope/path.h) and need not exist. Everything under an ignored folder is ignored,
+ * `path` is clean (base/path.h) and need not exist. Everything under an ignored folder is ignored,
  * so a walk can skip it. `.git` itself is the caller's business.
  */
 MUST_CHECK enum subtx_status ignore_check(struct ignore *ignore, const char *path,

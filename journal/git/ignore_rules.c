@@ -1,6 +1,6 @@
 #include "journal/git/ignore_rules.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 

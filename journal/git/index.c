@@ -1,6 +1,6 @@
 #include "journal/git/index.h"
 
-#include "journal/git/file.h"
+#include "journal/os/file.h"
 
 #include <errno.h>
 #include <sodium.h>

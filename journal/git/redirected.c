@@ -1,10 +1,10 @@
 #include "journal/git/redirected.h"
 
-#include "journal/git/file.h"
+#include "journal/base/path.h"
 #include "journal/git/libgit2.h"
 #include "journal/git/repository.h"
+#include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "journal/git/reftable.h"
 
-#include "journal/git/file.h"
+#include "journal/os/file.h"
 
 #include <sodium.h>
 #include <stdint.h>

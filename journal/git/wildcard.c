@@ -119,7 +119,7 @@ static bool skip_folder(struct place *place)
     return slash != NULL;
 }
 
-/* Only the latest star of each kind is ever tried again, for the reason given in scope/match.c. */
+/* Only the latest star of each kind is ever tried again, for the reason given in base/match.c. */
 bool wildcard_match(const char *pattern, const char *path, enum ignore_case letters)
 {
     struct place at = {pattern, path};

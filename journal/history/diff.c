@@ -1,8 +1,8 @@
 #include "journal/history/diff.h"
 
-#include "journal/history/changes.h"
 #include "journal/history/find.h"
 #include "journal/history/patch.h"
+#include "journal/plan/changes.h"
 #include "journal/transaction/transaction.h"
 
 #include <assert.h>

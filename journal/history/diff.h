@@ -2,8 +2,8 @@
 #ifndef JOURNAL_HISTORY_DIFF_H
 #define JOURNAL_HISTORY_DIFF_H
 
-#include "journal/transaction/answer.h"
 #include "journal/tree/observe.h"
+#include "recover/answer.h"
 
 /* Starts the line that stands in for a file too large to compare. */
 #define HISTORY_LEFT_OUT "# left out, being larger than 64 MiB: "

@@ -3,7 +3,7 @@
 #include "journal/base/codec.h"
 #include "journal/history/find.h"
 #include "journal/os/clock.h"
-#include "journal/store/shrink.h"
+#include "journal/records/shrink.h"
 #include "journal/transaction/transaction.h"
 
 #include <string.h>

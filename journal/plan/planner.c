@@ -1,8 +1,8 @@
 #include "journal/plan/planner.h"
 
-#include "journal/plan/ledger.h"
+#include "journal/base/path.h"
+#include "journal/model/ledger.h"
 #include "journal/plan/reversal.h"
-#include "journal/scope/path.h"
 
 struct planner {
     struct reverser reverser;

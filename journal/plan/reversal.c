@@ -1,6 +1,6 @@
 #include "journal/plan/reversal.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 static const struct verdict done = {0};
 

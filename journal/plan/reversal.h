@@ -2,7 +2,7 @@
 #ifndef JOURNAL_PLAN_REVERSAL_H
 #define JOURNAL_PLAN_REVERSAL_H
 
-#include "journal/plan/view.h"
+#include "journal/model/view.h"
 
 /* One step, or consecutive writes of one path folded into one. */
 struct run {

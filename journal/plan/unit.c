@@ -1,7 +1,7 @@
 #include "journal/plan/unit.h"
 
 #include "journal/base/map.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 static struct unit *leader(struct unit *unit)
 {

@@ -7,7 +7,7 @@
 #ifndef JOURNAL_PLAN_UNIT_H
 #define JOURNAL_PLAN_UNIT_H
 
-#include "journal/plan/step.h"
+#include "journal/model/step.h"
 
 struct unit {
     struct list steps; /* those still in force, oldest first */

@@ -1,7 +1,7 @@
 #include "journal/publish/order.h"
 
 #include "journal/base/map.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 /* How many rounds must pass before a step at this path, and before one below it. */
 struct wait {

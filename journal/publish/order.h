@@ -2,7 +2,7 @@
 #ifndef JOURNAL_PUBLISH_ORDER_H
 #define JOURNAL_PUBLISH_ORDER_H
 
-#include "journal/plan/step.h"
+#include "journal/model/step.h"
 
 /*
  * Adds a struct list of steps for each round. A step comes in a later round than every earlier

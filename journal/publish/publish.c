@@ -1,8 +1,8 @@
 #include "journal/publish/publish.h"
 
+#include "journal/base/path.h"
 #include "journal/publish/order.h"
 #include "journal/publish/wave.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/claims.h"
 
 #include <errno.h>

@@ -4,11 +4,11 @@
  * A temporary holds the new side before the swap and the old side after it, unless a writer got
  * in between: then it may hold that writer's only copy (invariant 3).
  */
+#include "journal/base/path.h"
 #include "journal/publish/publish.h"
 #include "journal/publish/race.h"
 #include "journal/publish/temporaries.h"
 #include "journal/publish/wave.h"
-#include "journal/scope/path.h"
 
 #include <errno.h>
 #include <stdio.h>

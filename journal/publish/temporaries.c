@@ -1,6 +1,6 @@
 #include "journal/publish/temporaries.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "journal/publish/wave.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <assert.h>
 #include <errno.h>

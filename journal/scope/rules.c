@@ -1,7 +1,7 @@
 #include "journal/scope/rules.h"
 
-#include "journal/scope/glob.h"
-#include "journal/scope/path.h"
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
 
 enum subtx_status subtx_scope_new(struct subtx_scope **scope, struct subtx_error *err)
 {

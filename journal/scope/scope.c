@@ -1,9 +1,9 @@
 #include "journal/scope/scope.h"
 
+#include "journal/base/glob.h"
+#include "journal/base/match.h"
+#include "journal/base/path.h"
 #include "journal/scope/describe.h"
-#include "journal/scope/glob.h"
-#include "journal/scope/match.h"
-#include "journal/scope/path.h"
 #include "journal/scope/rules.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "journal/scope/sensitive.h"
 
-#include "journal/scope/glob.h"
-#include "journal/scope/path.h"
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

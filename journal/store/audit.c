@@ -2,8 +2,8 @@
 
 #include "journal/base/codec.h"
 #include "journal/os/os.h"
+#include "journal/records/isolate.h"
 #include "journal/store/blob.h"
-#include "journal/store/isolate.h"
 #include "journal/store/schema.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "journal/store/claim.h"
 
 #include "journal/base/hash.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/store/schema.h"
 
 #include <string.h>

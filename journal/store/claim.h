@@ -9,7 +9,7 @@
 #define JOURNAL_STORE_CLAIM_H
 
 #include "journal/base/arena.h"
-#include "journal/store/database.h"
+#include "journal/records/database.h"
 
 struct claim {
     const char *path;

@@ -1,6 +1,6 @@
 #include "journal/store/locate.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/store/migrate.h"
 
 #include <errno.h>

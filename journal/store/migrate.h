@@ -7,8 +7,8 @@
 #define JOURNAL_STORE_MIGRATE_H
 
 #include "journal/base/arena.h"
+#include "journal/model/state.h"
 #include "journal/store/store.h"
-#include "journal/tree/state.h"
 
 /*
  * Brings an open store to SCHEMA_FORMAT, unless it is there. SUBTX_CLAIMED ("older_subtx_running")

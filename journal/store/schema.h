@@ -17,8 +17,8 @@
 #define JOURNAL_STORE_SCHEMA_H
 
 #include "journal/git/checkout.h"
-#include "journal/plan/step.h"
-#include "journal/store/database.h"
+#include "journal/model/step.h"
+#include "journal/records/database.h"
 
 enum {
     SCHEMA_FORMAT = 2,

@@ -1,7 +1,7 @@
 #include "journal/store/store.h"
 
+#include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 #include "journal/store/migrate.h"
 #include "journal/store/schema.h"
 

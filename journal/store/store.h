@@ -15,7 +15,7 @@
 #ifndef JOURNAL_STORE_STORE_H
 #define JOURNAL_STORE_STORE_H
 
-#include "journal/store/database.h"
+#include "journal/records/database.h"
 
 struct store {
     char *path;

@@ -1,6 +1,6 @@
 #include "journal/transaction/access.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/claims.h"
 #include "journal/transaction/queue.h"
 

@@ -1,5 +1,5 @@
 /* Taking a change from a caller, and the checks that every kind of change goes through. */
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/claims.h"
 #include "journal/transaction/expand.h"
 

@@ -1,7 +1,7 @@
 #include "journal/transaction/claims.h"
 
+#include "journal/base/path.h"
 #include "journal/os/clock.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/orphan.h"
 
 #include <stdio.h>

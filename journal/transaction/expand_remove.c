@@ -1,7 +1,7 @@
 /* The steps that delete or move something, with all that is in it. */
-#include "journal/plan/manifest.h"
+#include "journal/base/path.h"
+#include "journal/model/manifest.h"
 #include "journal/publish/publish.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/expand.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 #include "journal/transaction/guard.h"
 
 #include "journal/base/map.h"
+#include "journal/base/path.h"
 #include "journal/git/ignore.h"
-#include "journal/plan/step.h"
-#include "journal/scope/path.h"
+#include "journal/model/step.h"
 #include "journal/scope/sensitive.h"
 #include "journal/tree/hard_links.h"
 #include "journal/tree/resolve.h"

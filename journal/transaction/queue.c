@@ -1,7 +1,7 @@
 #include "journal/transaction/queue.h"
 
+#include "journal/base/path.h"
 #include "journal/publish/publish.h"
-#include "journal/scope/path.h"
 #include "journal/transaction/expand.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "journal/transaction/real_names.h"
 
-#include "journal/scope/glob.h"
+#include "journal/base/glob.h"
 #include "journal/tree/resolve.h"
 
 #include <errno.h>

@@ -3,7 +3,7 @@
 #define JOURNAL_TRANSACTION_REPORT_H
 
 #include "journal/base/arena.h"
-#include "journal/store/database.h"
+#include "journal/records/database.h"
 
 struct unit;
 

@@ -1,6 +1,6 @@
 #include "journal/transaction/siblings.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/transaction/claims.h"
 
 struct census {

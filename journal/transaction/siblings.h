@@ -3,7 +3,7 @@
 #define JOURNAL_TRANSACTION_SIBLINGS_H
 
 #include "journal/base/map.h"
-#include "journal/history/changes.h"
+#include "journal/plan/changes.h"
 #include "journal/tree/observe.h"
 
 /* How far everybody had come at one instant. Its memory is an arena's. */

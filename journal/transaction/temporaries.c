@@ -1,7 +1,7 @@
 #include "journal/transaction/temporaries.h"
 
+#include "journal/base/path.h"
 #include "journal/publish/publish.h"
-#include "journal/scope/path.h"
 
 enum {
     STEPS_AHEAD_MAX = 128,

@@ -40,7 +40,7 @@
 #define JOURNAL_TRANSACTION_TRANSACTION_H
 
 #include "journal/journal.h"
-#include "journal/plan/ledger.h"
+#include "journal/model/ledger.h"
 #include "journal/plan/planner.h"
 #include "journal/store/blob.h"
 #include "journal/store/schema.h"

@@ -1,6 +1,6 @@
 #include "journal/tree/hard_links.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <errno.h>
 #include <string.h>

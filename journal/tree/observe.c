@@ -1,8 +1,8 @@
 #include "journal/tree/observe.h"
 
 #include "journal/base/limits.h"
+#include "journal/base/path.h"
 #include "journal/os/clock.h"
-#include "journal/scope/path.h"
 #include "journal/tree/attributes.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "journal/tree/resolve.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/tree/spellings.h"
 #include "journal/tree/tree.h"
 

@@ -1,7 +1,7 @@
 #include "journal/tree/spellings.h"
 
+#include "journal/base/path.h"
 #include "journal/os/clock.h"
-#include "journal/scope/path.h"
 
 #include <errno.h>
 

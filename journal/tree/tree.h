@@ -3,8 +3,8 @@
 #define JOURNAL_TREE_TREE_H
 
 #include "journal/base/error.h"
+#include "journal/model/state.h"
 #include "journal/os/os.h"
-#include "journal/tree/state.h"
 
 struct tree {
     char *path; /* absolute, without links */

@@ -3,7 +3,7 @@
 
 #include "journal/history/diff.h"
 #include "journal/history/prune.h"
-#include "journal/store/lock.h"
+#include "journal/records/lock.h"
 #include "tests/support/project.h"
 
 static bool has_committed(const char *id)

@@ -17,7 +17,7 @@ from support.model_server import ModelServer
 from support.terminal import Terminal
 from support.workers import WorkerTest
 
-WRITING = 1  # of the three kinds in journal/store/lock.h
+WRITING = 1  # of the three kinds in journal/records/lock.h
 FLOCK = "hhqqi"
 FILES = 300
 

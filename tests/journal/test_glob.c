@@ -1,5 +1,5 @@
-#include "journal/scope/glob.h"
-#include "journal/scope/match.h"
+#include "journal/base/glob.h"
+#include "journal/base/match.h"
 #include "tests/support/test.h"
 
 static bool ask(bool (*question)(const struct glob *, const char *), const char *pattern,

@@ -2,7 +2,7 @@
 #include "tests/support/test.h"
 
 #include "journal/os/os.h"
-#include "journal/store/shrink.h"
+#include "journal/records/shrink.h"
 
 #include <inttypes.h>
 #include <sys/prctl.h>

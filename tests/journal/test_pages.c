@@ -2,7 +2,7 @@
 #include "tests/support/test.h"
 
 #include "journal/os/os.h"
-#include "journal/store/database.h"
+#include "journal/records/database.h"
 
 #include <limits.h>
 

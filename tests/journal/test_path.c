@@ -1,4 +1,4 @@
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "tests/support/test.h"
 
 static void cleaning_drops_dots_slashes_and_the_root(void **state)

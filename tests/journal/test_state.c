@@ -1,4 +1,4 @@
-#include "journal/tree/state.h"
+#include "journal/model/state.h"
 #include "tests/support/test.h"
 
 static void any_metadata_makes_a_state_differ(void **state)

@@ -4,7 +4,7 @@
  * Without outside edits the tree must follow the model exactly, through rollback, a crash, undo
  * and redo. With them, nothing that the outsider wrote may be lost.
  */
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "recover/recovery.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"

@@ -5,7 +5,7 @@
 #include "engine/request/summary.h"
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "tests/crash/rig/recording.h"
 
-#include "journal/scope/path.h"
+#include "journal/base/path.h"
 #include "journal/tree/attributes.h"
 #include "tests/crash/rig/identity.h"
 #include "tests/crash/rig/site.h"

@@ -9,7 +9,7 @@
 #define TESTS_CRASH_RIG_RECORDING_H
 
 #include "journal/base/map.h"
-#include "journal/tree/state.h"
+#include "journal/model/state.h"
 #include "tests/crash/rig/scene.h"
 
 struct metadata_copy {

@@ -1,8 +1,8 @@
 #include "tests/crash/rig/stranger.h"
 
+#include "journal/base/path.h"
 #include "journal/journal.h"
 #include "journal/os/os.h"
-#include "journal/scope/path.h"
 
 #define fault(err, ...) error_set(err, SUBTX_CONFLICT, "fault", __VA_ARGS__)
 

@@ -1,0 +1,30 @@
+#include "journal/model/step.h"
+
+enum step_action step_action(const struct step *step)
+{
+    enum kind before = step->before.state.kind;
+    enum kind after = step->after.state.kind;
+    if (step->destination)
+        return STEP_MOVE;
+    if (before == KIND_ABSENT)
+        return STEP_CREATE;
+    if (before == KIND_DIRECTORY)
+        return after == KIND_ABSENT ? STEP_REMOVE_FOLDER : STEP_CHANGE_MODE;
+    return after == KIND_ABSENT ? STEP_DELETE : STEP_REPLACE;
+}
+
+bool step_is_structural(const struct step *step)
+{
+    return step->destination || step->before.state.kind == KIND_DIRECTORY ||
+           step->after.state.kind == KIND_DIRECTORY;
+}
+
+bool step_is_work(const struct step *step)
+{
+    return !step->undo && step->status != STEP_ABANDONED && step->status != STEP_RETRACTED;
+}
+
+bool step_is_in_force(const struct step *step)
+{
+    return !step->undo && step->status == STEP_RESOLVED;
+}

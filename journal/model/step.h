@@ -1,0 +1,81 @@
+/* step.h: the unit of a transaction, which reaches the disk with one atomic call. */
+#ifndef JOURNAL_MODEL_STEP_H
+#define JOURNAL_MODEL_STEP_H
+
+#include "journal/base/arena.h"
+#include "journal/model/state.h"
+
+/* These values are stored. */
+enum step_status {
+    STEP_PENDING = 0,   /* recorded; the tree may show either side */
+    STEP_RESOLVED = 1,  /* published, durably, and still in force */
+    STEP_ABANDONED = 2, /* never published */
+    STEP_UNDONE = 3,    /* taken back by the rollback */
+    STEP_RETRACTED = 4, /* taken back while the transaction was open: no part of its work */
+    STEP_KEPT = 5,      /* held, and then answered with "keep" */
+    STEP_MERGED = 6,    /* held, and then answered with "merge" */
+};
+
+/* Where a new file or folder gets its mode, owner and attributes. */
+enum metadata {
+    METADATA_EXACT,     /* from the after state */
+    METADATA_INHERITED, /* as open() or mkdir() gives them, from the after state's mode */
+    METADATA_MODE_ONLY, /* as inherited, but with exactly that mode */
+};
+
+/* The held steps of another transaction that one step of an answer takes back. */
+struct answered {
+    uint64_t transaction;
+    enum step_status status; /* theirs, if this step stands although the answer was cut short */
+    const uint64_t *indexes;
+    size_t count;
+};
+
+/*
+ * Without a destination, a step replaces `before` with `after` at `path`. A folder only ever
+ * replaces nothing, is replaced by nothing, or changes its mode. A move has the moved thing on
+ * both sides.
+ */
+struct step {
+    size_t index; /* in its transaction */
+    enum step_status status;
+    const char *path;
+    const char *destination;
+    struct version before;
+    struct version after; /* a new file's identity is known once it is staged */
+    struct hash manifest; /* what was in a moved folder (manifest.h) */
+    bool implied;         /* a missing parent, which nobody asked for by name */
+    bool undo;            /* part of taking this same transaction back */
+
+    /* Of an undo: the steps that it takes back, and the file that its new one stands for. */
+    struct list undoes;
+    struct identity stands_for;
+
+    struct answered answers; /* empty, too, once it is in doubt whether the step is in the tree */
+    bool taken_out;          /* by an answer that was cut short, so no merge may do that again */
+
+    /* Not stored. */
+    enum metadata metadata;
+    bool marked_here; /* this process gave it its status */
+    bool unsaved;
+    struct step *next_unsaved;
+};
+
+enum step_action {
+    STEP_CREATE,  /* a file, link or folder where there was nothing */
+    STEP_REPLACE, /* a file or link with another */
+    STEP_DELETE,  /* a file or link */
+    STEP_REMOVE_FOLDER,
+    STEP_CHANGE_MODE, /* of a folder */
+    STEP_MOVE,
+};
+
+enum step_action step_action(const struct step *step);
+/* Whether it is a move or concerns a folder, so that paths below it are affected. */
+bool step_is_structural(const struct step *step);
+/* Whether it counts as what the transaction did, whatever the outcome. */
+bool step_is_work(const struct step *step);
+/* Whether a rollback still has to take it back. */
+bool step_is_in_force(const struct step *step);
+
+#endif

@@ -1,0 +1,21 @@
+#include "journal/os/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    FILE_BYTES_MAX = 1 << 30,
+};
+
+struct bytes git_file_read(struct arena *arena, const char *path, int flags)
+{
+    const struct bytes none = {0};
+    /* Not through os.h, which follows no link: settings are often reached through one. */
+    AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags) : -1;
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode) || info.st_size > FILE_BYTES_MAX)
+        return none;
+    char *data = arena_alloc(arena, (size_t)info.st_size + 1);
+    ssize_t size = data ? read(fd, data, (size_t)info.st_size) : -1;
+    return size < 0 ? none : (struct bytes){data, (size_t)size};
+}

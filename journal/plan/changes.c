@@ -1,0 +1,73 @@
+#include "journal/plan/changes.h"
+
+#include "journal/model/manifest.h"
+#include "journal/transaction/transaction.h"
+
+#include <string.h>
+
+static const struct version carried_versions[] = {
+    [KIND_FILE] = {.state.kind = KIND_FILE},
+    [KIND_LINK] = {.state.kind = KIND_LINK},
+    [KIND_DIRECTORY] = {.state.kind = KIND_DIRECTORY},
+    [KIND_OPAQUE] = {.state.kind = KIND_OPAQUE},
+};
+
+static enum subtx_status add_carried(const struct store *store, const struct step *move,
+                                     struct trie *ledger, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer manifest = {0};
+    TRY(blob_read(store, &move->manifest, move->path, &manifest, err));
+    struct decoder decoder = {.rest = buffer_bytes(&manifest)};
+    for (struct manifest_entry entry; manifest_next(&decoder, ledger->arena, &entry);) {
+        const char *path = tree_join(ledger->arena, move->path, entry.path);
+        struct slot *slot = path ? trie_reach(ledger, bytes_of(path)) : NULL;
+        if (slot && !slot->snapshot)
+            slot->snapshot = slot->current = &carried_versions[entry.kind];
+    }
+    return SUBTX_OK;
+}
+
+static void add_change(const struct slot *slot, struct buffer *path, struct arena *arena,
+                       struct list *changes)
+{
+    struct net_change change = {
+        .before = &slot->snapshot->state, .after = &slot->current->state, .carried = !slot->first};
+    if (slot->node.origin && change.before->kind != KIND_ABSENT)
+        change.old_path = slot->node.origin;
+    if (change.after->kind != KIND_ABSENT && trie_path(&slot->node, path))
+        change.new_path = buffer_text(path);
+    if (!change.old_path)
+        change.before = &version_absent.state;
+    if (!change.new_path)
+        change.after = &version_absent.state;
+    if (state_equal(change.before, change.after) &&
+        (!change.old_path || !change.new_path || strcmp(change.old_path, change.new_path) == 0))
+        return;
+
+    struct net_change *copy = arena_alloc(arena, sizeof *copy);
+    if (!list_add(changes, arena, copy))
+        return;
+    *copy = change;
+    copy->old_path = change.old_path ? arena_text(arena, change.old_path) : NULL;
+    copy->new_path = change.new_path ? arena_text(arena, change.new_path) : NULL;
+}
+
+enum subtx_status changes_collect(const struct subtx_journal *journal, const struct list *steps,
+                                  struct arena *arena, struct list *changes,
+                                  struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena scratch = {0};
+    struct trie ledger = ledger_new(&scratch);
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = steps->items[i];
+        if (step->destination)
+            TRY(add_carried(&journal->store, step, &ledger, err));
+        if (!ledger_apply(&ledger, step))
+            return error_memory(err);
+    }
+    AUTO(buffer_release) struct buffer path = {0};
+    for (size_t i = 0; i < ledger.nodes.count; i++)
+        if (((const struct slot *)ledger.nodes.items[i])->snapshot)
+            add_change(ledger.nodes.items[i], &path, arena, changes);
+    return path.failed || scratch.failed || arena->failed ? error_memory(err) : SUBTX_OK;
+}

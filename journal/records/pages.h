@@ -1,0 +1,36 @@
+/*
+ * pages.h: checking the structure of LMDB's file before LMDB relies on it.
+ *
+ * LMDB trusts every size, offset and page number that it reads. One wrong bit can make it write
+ * past a buffer, or hand out a page that is in use, long before a record fails its checksum. These
+ * functions read the file with plain calls and trust none of it, so no damage can crash them.
+ * They know the file format of LMDB 0.9.
+ */
+#ifndef JOURNAL_RECORDS_PAGES_H
+#define JOURNAL_RECORDS_PAGES_H
+
+#include "journal/base/error.h"
+
+#include <stdint.h>
+
+enum pages_extent {
+    PAGES_SOME, /* the free pages and the first 128 of records, so that history adds no cost */
+    PAGES_ALL,
+};
+
+/*
+ * What LMDB needs merely to open the file. One of another format is SUBTX_UNSUPPORTED
+ * ("other_lmdb"). `path` names the store in messages.
+ */
+MUST_CHECK enum subtx_status pages_check_start(int fd, const char *path, struct subtx_error *err);
+
+/*
+ * The trees of the commit numbered `commit`: every page is well formed, at its right depth, and
+ * used or free only once; only free ones lie past the end of the file; the keys are in order.
+ * The caller is reading that commit. Two later ones overwrite its meta page, and if they do so
+ * before this has read it, that looks like damage.
+ */
+MUST_CHECK enum subtx_status pages_check(int fd, const char *path, uint64_t commit,
+                                         enum pages_extent extent, struct subtx_error *err);
+
+#endif
