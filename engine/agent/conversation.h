@@ -8,7 +8,7 @@
 #ifndef ENGINE_AGENT_CONVERSATION_H
 #define ENGINE_AGENT_CONVERSATION_H
 
-#include "engine/agent/turn.h"
+#include "engine/provider/turn.h"
 #include "journal/base/error.h"
 
 struct conversation {

@@ -3,7 +3,7 @@
 #include "engine/cli/print.h"
 #include "engine/cli/signals.h"
 #include "engine/request/summary.h"
-#include "engine/tasks/worker.h"
+#include "engine/worker/worker.h"
 
 static void print_recovery(struct bytes json)
 {

@@ -6,7 +6,7 @@
 #ifndef ENGINE_CLI_COMMAND_H
 #define ENGINE_CLI_COMMAND_H
 
-#include "engine/config/config.h"
+#include "engine/request/config.h"
 #include "engine/request/result.h"
 
 enum command_group {

@@ -2,8 +2,8 @@
 
 #include "engine/mcp/translate.h"
 #include "engine/request/work.h"
-#include "engine/tasks/run.h"
-#include "engine/tasks/worker.h"
+#include "engine/runs/run.h"
+#include "engine/worker/worker.h"
 #include "journal/os/clock.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "engine/mcp/settings.h"
 
 #include "engine/agent/scope_json.h"
-#include "engine/tasks/worker.h"
+#include "engine/worker/worker.h"
 
 enum subtx_status mcp_settings_make(struct request *flags, uint64_t wait_ms,
                                     struct mcp_settings *settings, struct subtx_error *err)

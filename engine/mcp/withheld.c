@@ -4,9 +4,9 @@
 #include "engine/request/overview.h"
 #include "engine/request/patch_document.h"
 #include "engine/request/runner.h"
+#include "engine/runs/runs.h"
 #include "engine/sandbox/environment.h"
 #include "engine/secrets/redactor.h"
-#include "engine/tasks/runs.h"
 #include "journal/history/find.h"
 #include "journal/journal.h"
 

@@ -1,10 +1,10 @@
 #include "engine/provider/remote.h"
 
-#include "engine/agent/turn.h"
 #include "engine/provider/complaint.h"
 #include "engine/provider/decoder.h"
 #include "engine/provider/endpoint.h"
 #include "engine/provider/retry.h"
+#include "engine/provider/turn.h"
 #include "journal/os/clock.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "engine/provider/script.h"
 
-#include "engine/agent/turn.h"
 #include "engine/http/patience.h"
 #include "engine/json/writer.h"
+#include "engine/provider/turn.h"
 #include "journal/os/clock.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Any text is refused with a reason, or fires in order at exactly the minutes that it names. */
 #include "fuzz/support/fuzz.h"
 
-#include "engine/schedule/cron.h"
+#include "engine/cron/cron.h"
 #include "engine/text/utf8.h"
 
 #include <time.h>

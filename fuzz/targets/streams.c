@@ -4,8 +4,8 @@
  */
 #include "fuzz/support/fuzz.h"
 
-#include "engine/agent/turn.h"
 #include "engine/provider/decoder.h"
+#include "engine/provider/turn.h"
 #include "engine/text/utf8.h"
 
 static void list_events(struct bytes body, size_t piece_size, struct buffer *listing)

@@ -1,7 +1,7 @@
 /* Composing and splitting only: nothing here opens a connection. */
 #include "tests/support/test.h"
 
-#include "engine/schedule/message.h"
+#include "engine/chat/message.h"
 #include "engine/text/utf8.h"
 
 #define GAP "\xe2\x80\x8b" /* a zero-width space */

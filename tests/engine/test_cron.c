@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "engine/schedule/cron.h"
+#include "engine/cron/cron.h"
 
 #include <time.h>
 

@@ -1,9 +1,9 @@
 /* The three protocols without a network: real recordings, and cases derived from known quirks. */
 #include "tests/support/test.h"
 
-#include "engine/agent/turn.h"
 #include "engine/json/writer.h"
 #include "engine/provider/decoder.h"
+#include "engine/provider/turn.h"
 
 #include <glob.h>
 

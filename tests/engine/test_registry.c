@@ -1,5 +1,5 @@
 /* Which ended runs the registry keeps. */
-#include "engine/tasks/registry.h"
+#include "engine/runs/registry.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Schedules on a clock that the test sets, with real workers and a scripted model. */
 #include "tests/support/test.h"
 
-#include "engine/schedule/server.h"
+#include "engine/api/server.h"
 
 #include <libgen.h>
 #include <poll.h>

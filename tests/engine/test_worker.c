@@ -1,8 +1,8 @@
 /* Workers as their parent sees them. This program is its own worker, as subtx is. */
-#include "engine/tasks/runs.h"
-#include "engine/tasks/wire.h"
-#include "engine/tasks/worker.h"
-#include "engine/tasks/worker_process.h"
+#include "engine/runs/runs.h"
+#include "engine/runs/worker_process.h"
+#include "engine/worker/wire.h"
+#include "engine/worker/worker.h"
 #include "tests/support/test.h"
 
 #include <sys/prctl.h>

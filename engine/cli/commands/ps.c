@@ -1,5 +1,5 @@
 #include "engine/cli/print.h"
-#include "engine/tasks/runs.h"
+#include "engine/runs/runs.h"
 
 #include <string.h>
 

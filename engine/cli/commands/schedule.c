@@ -1,9 +1,9 @@
 #include "engine/agent/scope_json.h"
+#include "engine/api/access.h"
+#include "engine/chat/chats.h"
 #include "engine/cli/print.h"
 #include "engine/cli/signals.h"
 #include "engine/request/summary.h"
-#include "engine/schedule/access.h"
-#include "engine/schedule/chats.h"
 #include "engine/text/utf8.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "engine/cli/print.h"
-#include "engine/tasks/runs.h"
+#include "engine/runs/runs.h"
 
 static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
 {

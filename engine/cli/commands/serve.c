@@ -1,9 +1,9 @@
 #include "engine/agent/scope_json.h"
+#include "engine/api/server.h"
+#include "engine/chat/chats.h"
 #include "engine/cli/print.h"
 #include "engine/cli/signals.h"
 #include "engine/request/runner.h"
-#include "engine/schedule/chats.h"
-#include "engine/schedule/server.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7878"
 

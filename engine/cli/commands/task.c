@@ -1,5 +1,5 @@
+#include "engine/board/board.h"
 #include "engine/cli/print.h"
-#include "engine/tasks/board.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "engine/cli/command.h"
-#include "engine/tasks/wire.h"
-#include "engine/tasks/worker_process.h"
+#include "engine/runs/worker_process.h"
+#include "engine/worker/wire.h"
 
 #include <sys/prctl.h>
 

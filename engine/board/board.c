@@ -1,0 +1,384 @@
+#include "engine/board/board.h"
+
+#include "engine/board/card.h"
+#include "engine/request/side_store.h"
+#include "journal/base/hash.h"
+#include "journal/base/map.h"
+#include "journal/os/clock.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    BOARD_FORMAT = 1,
+    ID_DIGITS_MAX = 9,
+    SESSION_LIMIT_BYTES = 200,
+};
+
+/* Each key goes on with the hash of the session's name. */
+enum table {
+    TABLE_LAST_ID = 'N',
+    TABLE_LAST_POSITION = 'P',
+    TABLE_CARD = 'T', /* id: record */
+};
+
+/* One operation, inside one read or write. */
+struct visit {
+    const char *session;
+    const char *id;
+    const cJSON *fields;
+    struct buffer *out;
+    enum subtx_status (*operation)(struct visit *visit, struct subtx_error *err);
+
+    struct records *records; /* NULL if the project has no board */
+    struct arena arena;
+};
+
+bool board_is_id(const char *id)
+{
+    size_t size = strlen(id);
+    return size > 0 && size <= ID_DIGITS_MAX && strspn(id, "0123456789") == size;
+}
+
+static struct key session_key(const struct visit *visit, enum table table)
+{
+    struct hash hash = hash_of(bytes_of(visit->session));
+    struct key key = key_of((char)table);
+    key_add(&key, (struct bytes){(const char *)hash.bytes, sizeof hash.bytes});
+    return key;
+}
+
+static struct key card_key(const struct visit *visit, uint64_t id)
+{
+    struct key key = session_key(visit, TABLE_CARD);
+    key_add_number(&key, id);
+    return key;
+}
+
+static enum subtx_status decode(struct visit *visit, struct bytes record, struct card *card,
+                                struct subtx_error *err)
+{
+    if (!card_decode(record, &visit->arena, card))
+        return records_damaged(visit->records, "a task's record is malformed", err);
+    return visit->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+static enum subtx_status load(struct visit *visit, uint64_t id, struct card *card,
+                              struct subtx_error *err)
+{
+    struct key key = card_key(visit, id);
+    struct bytes record = {0};
+    if (visit->records)
+        TRY(records_get(visit->records, &key, &record, err));
+    if (!record.data)
+        return error_set(err, SUBTX_NOT_FOUND, "not_found",
+                         "there is no task %" PRIu64 " in the session `%s`; see `subtx task list`",
+                         id, visit->session);
+    return decode(visit, record, card, err);
+}
+
+static enum subtx_status load_named(struct visit *visit, const char *id, struct card *card,
+                                    struct subtx_error *err)
+{
+    struct scan newest = {.prefix = session_key(visit, TABLE_CARD), .backwards = true};
+    if (strcmp(id, "last") == 0 && visit->records && records_next(visit->records, &newest, err))
+        return decode(visit, newest.value, card, err);
+    TRY(newest.status);
+    if (!board_is_id(id))
+        return error_set(err, SUBTX_NOT_FOUND, "not_found",
+                         "there is no task `%.200s` in the session `%s`; see `subtx task list`", id,
+                         visit->session);
+    return load(visit, strtoull(id, NULL, 10), card, err);
+}
+
+static enum subtx_status save(struct visit *visit, struct card *card, struct subtx_error *err)
+{
+    if (visit->arena.failed)
+        return error_memory(err);
+    card->updated_ms = (uint64_t)clock_wall_ms();
+    struct key key = card_key(visit, card->id);
+    if (card->status == CARD_DELETED)
+        return records_delete(visit->records, &key, err);
+    AUTO(buffer_release) struct buffer record = {0};
+    card_encode(card, &record);
+    return records_put_buffer(visit->records, &key, &record, err);
+}
+
+static void put_card(const struct visit *visit, const struct card *card, enum card_status before)
+{
+    json_open_object(visit->out, NULL);
+    card_put_members(visit->out, card, visit->session);
+    if (card->status == CARD_DELETED)
+        json_put_string(visit->out, "previous_status", card_status_name(before));
+    json_close_object(visit->out);
+}
+
+/* Links */
+
+static enum subtx_status part(struct visit *visit, struct card *card, struct card *other,
+                              struct subtx_error *err)
+{
+    card_unlink(card, other->id);
+    return card_unlink(other, card->id) ? save(visit, other, err) : SUBTX_OK;
+}
+
+static enum subtx_status join(struct visit *visit, struct card *card, enum link_side side,
+                              struct card *other, struct subtx_error *err)
+{
+    if (other->id == card->id)
+        return error_set(err, SUBTX_INVALID, "cycle", "task %" PRIu64 " cannot wait for itself",
+                         card->id);
+    card_link(card, side, other->id, &visit->arena);
+    card_link(other, side == LINK_BLOCKS ? LINK_BLOCKED_BY : LINK_BLOCKS, card->id, &visit->arena);
+    return save(visit, other, err);
+}
+
+/* A `side` of LINK_SIDES takes links away. */
+static enum subtx_status edit_links(struct visit *visit, struct card *card, const char *key,
+                                    enum link_side side, struct subtx_error *err)
+{
+    const cJSON *ids = NULL;
+    TRY(json_get_array(visit->fields, key, JSON_OPTIONAL, &ids, err));
+    const cJSON *id = NULL;
+    cJSON_ArrayForEach (id, ids) {
+        struct card other;
+        if (cJSON_IsString(id))
+            TRY(load_named(visit, id->valuestring, &other, err));
+        else if (cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint)
+            TRY(load(visit, (uint64_t)id->valueint, &other, err));
+        else
+            return error_set(err, SUBTX_INVALID, "invalid_argument",
+                             "`%s` must be an array of task ids", key);
+        TRY(side == LINK_SIDES ? part(visit, card, &other, err)
+                               : join(visit, card, side, &other, err));
+    }
+    return SUBTX_OK;
+}
+
+/* There was none before, so a new cycle must pass through `card`. */
+static enum subtx_status check_cycles(struct visit *visit, const struct card *card,
+                                      struct subtx_error *err)
+{
+    struct map seen = {0};
+    struct list queue = {0};
+    struct card reached = *card;
+    for (size_t next = 0;; next++) {
+        for (size_t i = 0; i < reached.links[LINK_BLOCKS].count; i++) {
+            const uint64_t *id = reached.links[LINK_BLOCKS].items[i];
+            struct bytes key = {(const char *)id, sizeof *id};
+            if (*id == card->id)
+                return error_set(err, SUBTX_INVALID, "cycle",
+                                 "tasks %" PRIu64 " and %" PRIu64 " would each wait for the other, "
+                                 "so neither could start; leave out a link",
+                                 card->id, reached.id);
+            if (!map_get(&seen, key) &&
+                !(map_put(&seen, &visit->arena, key, id) && list_add(&queue, &visit->arena, id)))
+                return error_memory(err);
+        }
+        if (next == queue.count)
+            return SUBTX_OK;
+        TRY(load(visit, *(const uint64_t *)queue.items[next], &reached, err));
+    }
+}
+
+static enum subtx_status check_blockers(struct visit *visit, const struct card *card,
+                                        struct subtx_error *err)
+{
+    for (size_t i = 0; i < card->links[LINK_BLOCKED_BY].count; i++) {
+        struct card blocker;
+        TRY(load(visit, card_linked(card, LINK_BLOCKED_BY, i), &blocker, err));
+        if (blocker.status != CARD_COMPLETED)
+            return error_set(err, SUBTX_CONFLICT, "blocked",
+                             "task %" PRIu64 " cannot start until task %" PRIu64
+                             " (%.200s) is completed",
+                             card->id, blocker.id, blocker.subject);
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status drop_links(struct visit *visit, struct card *card, struct subtx_error *err)
+{
+    for (enum link_side side = 0; side < LINK_SIDES; side++) {
+        while (card->links[side].count > 0) {
+            struct card other;
+            TRY(load(visit, card_linked(card, side, 0), &other, err));
+            TRY(part(visit, card, &other, err));
+        }
+    }
+    return SUBTX_OK;
+}
+
+/* Operations */
+
+static enum subtx_status note_position(struct visit *visit, const struct card *card,
+                                       struct subtx_error *err)
+{
+    struct key key = session_key(visit, TABLE_LAST_POSITION);
+    uint64_t last = 0;
+    TRY(records_get_number(visit->records, &key, &last, err));
+    return card->position > last ? records_put_number(visit->records, &key, card->position, err)
+                                 : SUBTX_OK;
+}
+
+/* Any failure abandons the whole write, so the checks can come after the changes. */
+static enum subtx_status change(struct visit *visit, struct card *card, struct subtx_error *err)
+{
+    static const char *const known[] = {"subject", "description", "active_form", "status",
+                                        "owner",   "position",    "blocks",      "blocked_by",
+                                        "unlink",  "metadata",    NULL};
+    TRY(json_check_fields(visit->fields, known, err));
+    enum card_status before = card->status;
+    TRY(card_edit(card, visit->fields, &visit->arena, err));
+    TRY(edit_links(visit, card, "unlink", LINK_SIDES, err));
+    TRY(edit_links(visit, card, "blocks", LINK_BLOCKS, err));
+    TRY(edit_links(visit, card, "blocked_by", LINK_BLOCKED_BY, err));
+    if (card->status == CARD_DELETED)
+        TRY(drop_links(visit, card, err));
+    if (json_member(visit->fields, "blocks") || json_member(visit->fields, "blocked_by"))
+        TRY(check_cycles(visit, card, err));
+    if (card->status == CARD_IN_PROGRESS && before != CARD_IN_PROGRESS)
+        TRY(check_blockers(visit, card, err));
+    TRY(note_position(visit, card, err));
+    TRY(save(visit, card, err));
+    put_card(visit, card, before);
+    return SUBTX_OK;
+}
+
+static enum subtx_status create_card(struct visit *visit, struct subtx_error *err)
+{
+    struct card card = {
+        .subject = "",
+        .description = "",
+        .active_form = "",
+        .owner = "",
+        .metadata = "{}",
+        .created_ms = (uint64_t)clock_wall_ms(),
+    };
+    struct key last_id = session_key(visit, TABLE_LAST_ID);
+    struct key last_position = session_key(visit, TABLE_LAST_POSITION);
+    TRY(records_get_number(visit->records, &last_id, &card.id, err));
+    TRY(records_get_number(visit->records, &last_position, &card.position, err));
+    card.position++;
+    TRY(records_put_number(visit->records, &last_id, ++card.id, err));
+    return change(visit, &card, err);
+}
+
+static enum subtx_status update_card(struct visit *visit, struct subtx_error *err)
+{
+    struct card card;
+    TRY(load_named(visit, visit->id, &card, err));
+    return change(visit, &card, err);
+}
+
+static enum subtx_status get_card(struct visit *visit, struct subtx_error *err)
+{
+    struct card card;
+    TRY(load_named(visit, visit->id, &card, err));
+    put_card(visit, &card, card.status);
+    return SUBTX_OK;
+}
+
+static int by_position(const void *left, const void *right)
+{
+    const struct card *a = *(const struct card *const *)left;
+    const struct card *b = *(const struct card *const *)right;
+    if (a->position != b->position)
+        return a->position < b->position ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static enum subtx_status list_cards(struct visit *visit, struct subtx_error *err)
+{
+    struct list cards = {0};
+    struct scan scan = {.prefix = session_key(visit, TABLE_CARD)};
+    while (visit->records && records_next(visit->records, &scan, err)) {
+        struct card *card = arena_alloc(&visit->arena, sizeof *card);
+        if (!list_add(&cards, &visit->arena, card))
+            return error_memory(err);
+        TRY(decode(visit, scan.value, card, err));
+    }
+    TRY(scan.status);
+    if (cards.count > 1)
+        qsort(cards.items, cards.count, sizeof *cards.items, by_position);
+    json_open_array(visit->out, NULL);
+    for (size_t i = 0; i < cards.count; i++)
+        put_card(visit, cards.items[i], CARD_PENDING);
+    json_close_array(visit->out);
+    return SUBTX_OK;
+}
+
+static enum subtx_status attempt(struct records *records, void *context, struct subtx_error *err)
+{
+    struct visit *visit = context;
+    visit->records = records;
+    buffer_release(visit->out);
+    enum subtx_status status = visit->operation(visit, err);
+    arena_release(&visit->arena);
+    return status == SUBTX_OK && visit->out->failed ? error_memory(err) : status;
+}
+
+static enum subtx_status perform(const struct request *project, struct visit visit,
+                                 struct subtx_error *err)
+{
+    visit.session = visit.session ? visit.session : "default";
+    if (!*visit.session || strlen(visit.session) > SESSION_LIMIT_BYTES)
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "a session's name takes 1 to %d bytes", SESSION_LIMIT_BYTES);
+    AUTO(side_store_close) struct side_store store = SIDE_STORE_CLOSED;
+    enum store_mode mode = visit.operation == create_card ? STORE_CREATE : STORE_EXISTING;
+    TRY(side_store_open(&store, project, "board", BOARD_FORMAT, mode, err));
+    enum subtx_status status = SUBTX_OK;
+    if (store.database)
+        status =
+            (visit.fields ? database_write : database_read)(store.database, attempt, &visit, err);
+    else
+        status = attempt(NULL, &visit, err);
+    if (status != SUBTX_OK)
+        buffer_release(visit.out);
+    return status;
+}
+
+static enum subtx_status check_object(const cJSON *fields, struct subtx_error *err)
+{
+    if (cJSON_IsObject(fields))
+        return SUBTX_OK;
+    return error_set(err, SUBTX_INVALID, "invalid_argument", "a task's fields must be an object");
+}
+
+enum subtx_status board_create(const struct request *project, const char *session,
+                               const cJSON *fields, struct result *task, struct subtx_error *err)
+{
+    TRY(check_object(fields, err));
+    struct visit visit = {session, .fields = fields, .out = &task->json, .operation = create_card};
+    return perform(project, visit, err);
+}
+
+enum subtx_status board_get(const struct request *project, const char *session, const char *id,
+                            struct result *task, struct subtx_error *err)
+{
+    struct visit visit = {session, id, .out = &task->json, .operation = get_card};
+    return perform(project, visit, err);
+}
+
+enum subtx_status board_update(const struct request *project, const char *session, const char *id,
+                               const cJSON *fields, struct result *task, struct subtx_error *err)
+{
+    TRY(check_object(fields, err));
+    struct visit visit = {session, id, fields, &task->json, .operation = update_card};
+    return perform(project, visit, err);
+}
+
+enum subtx_status board_stop(const struct request *project, const char *session, const char *id,
+                             struct result *task, struct subtx_error *err)
+{
+    AUTO_JSON cJSON *fields = NULL;
+    TRY(json_parse(bytes_of("{\"status\":\"deleted\"}"), &fields, err));
+    return board_update(project, session, id, fields, task, err);
+}
+
+enum subtx_status board_list(const struct request *project, const char *session,
+                             struct result *list, struct subtx_error *err)
+{
+    struct visit visit = {session, .out = &list->json, .operation = list_cards};
+    return perform(project, visit, err);
+}

@@ -1,0 +1,265 @@
+#include "engine/cron/scheduled.h"
+
+#include "engine/agent/scope_json.h"
+#include "engine/chat/chats.h"
+#include "engine/request/result.h"
+#include "engine/text/space.h"
+#include "journal/base/codec.h"
+
+#include <string.h>
+
+/* The last moment that RFC 3339 can write. */
+#define LATEST_MS UINT64_C(253402300799999)
+
+#define invalid(err, ...) error_set(err, SUBTX_INVALID, "invalid_argument", __VA_ARGS__)
+
+/* Puts the field's name before an error about its value. Passes other statuses through. */
+static enum subtx_status blame(const char *key, enum subtx_status status, struct subtx_error *err)
+{
+    if (status == SUBTX_OK || status == SUBTX_IO)
+        return status;
+    char code[sizeof err->code];
+    memcpy(code, err->code, sizeof code);
+    return error_set(err, SUBTX_INVALID, code, "`%s`: %s", key, err->message);
+}
+
+static bool is_given(const cJSON *fields, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(fields, key) != NULL;
+}
+
+static enum subtx_status change_text(const cJSON *fields, const char *key, enum json_need need,
+                                     struct arena *arena, const char **text,
+                                     struct subtx_error *err)
+{
+    if (*text && !is_given(fields, key))
+        return SUBTX_OK;
+    const char *given = NULL;
+    TRY(json_get_string(fields, key, need, &given, err));
+    if (given ? text_is_blank(given) : need == JSON_REQUIRED)
+        return invalid(err, "`%s` must not be blank", key);
+    *text = given ? arena_text(arena, given) : NULL;
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
+static enum subtx_status read_target(struct scheduled *task, const cJSON *target,
+                                     struct arena *arena, struct subtx_error *err)
+{
+    TRY(json_check_fields(target, (const char *const[]){"channel", "chatId", NULL}, err));
+    const char *name = NULL;
+    const struct channel *channel = NULL;
+    TRY(json_get_string(target, "channel", JSON_REQUIRED, &name, err));
+    TRY(channel_find(name, &channel, err));
+    task->channel = channel->name;
+    TRY(chats_read_id(target, "chatId", arena, &task->chat, err));
+    if (task->chat && text_is_blank(task->chat))
+        return invalid(err, "`chatId` must not be blank; leave it out to mean every known chat");
+    if (task->chat && strstr(task->chat, "://"))
+        return invalid(err, "`chatId` is the name or id of a chat in the config, not an address");
+    return SUBTX_OK;
+}
+
+static enum subtx_status read_scope(const cJSON *object, const struct scheduled_rules *rules,
+                                    struct subtx_scope **scope, struct subtx_error *err)
+{
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *parsed = NULL;
+    TRY(blame("scope", scope_from_json(object, rules->root, &parsed, err), err));
+    if (rules->has_ceiling) {
+        enum subtx_status status = scope_check_within(parsed, rules->ceiling, err);
+        if (status == SUBTX_DENIED)
+            return error_set(err, SUBTX_INVALID, "scope_too_wide",
+                             "`scope` passes the server's: %s", err->message);
+        TRY(status);
+    }
+    *scope = take_pointer(&parsed);
+    return SUBTX_OK;
+}
+
+static enum subtx_status change_scope(struct scheduled *task, const cJSON *fields,
+                                      const struct scheduled_rules *rules, struct arena *arena,
+                                      struct subtx_error *err)
+{
+    const cJSON *object = NULL;
+    TRY(json_get_object(fields, "scope", JSON_OPTIONAL, &object, err));
+    task->scope = NULL;
+    if (!object)
+        return SUBTX_OK;
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
+    TRY(read_scope(object, rules, &scope, err));
+    AUTO(buffer_release) struct buffer text = {0};
+    json_put_value(&text, NULL, object);
+    task->scope = arena_text(arena, buffer_text(&text));
+    return text.failed || !task->scope ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status scheduled_change(struct scheduled *task, const cJSON *fields,
+                                   const struct scheduled_rules *rules, int64_t now_ms,
+                                   struct arena *arena, struct subtx_error *err)
+{
+    static const char *const known[] = {"name",  "schedule", "prompt", "enabled", "target",
+                                        "scope", "verify",   "dryRun", NULL};
+    TRY(json_check_fields(fields, known, err));
+    const struct scheduled before = *task;
+    if (!before.name) {
+        task->enabled = true;
+        task->created_ms = now_ms;
+    }
+    TRY(change_text(fields, "name", JSON_REQUIRED, arena, &task->name, err));
+    if (strlen(task->name) > SCHEDULED_NAME_LIMIT_BYTES || strpbrk(task->name, "\r\n"))
+        return invalid(err, "`name` must be one line of at most %d bytes",
+                       SCHEDULED_NAME_LIMIT_BYTES);
+    TRY(change_text(fields, "schedule", JSON_REQUIRED, arena, &task->schedule, err));
+    TRY(blame("schedule", cron_parse(task->schedule, &task->cron, err), err));
+    TRY(change_text(fields, "prompt", JSON_REQUIRED, arena, &task->prompt, err));
+    TRY(change_text(fields, "verify", JSON_OPTIONAL, arena, &task->verify, err));
+    TRY(json_get_bool(fields, "enabled", JSON_OPTIONAL, &task->enabled, err));
+    TRY(json_get_bool(fields, "dryRun", JSON_OPTIONAL, &task->dry_run, err));
+
+    if (is_given(fields, "target")) {
+        const cJSON *target = NULL;
+        TRY(json_get_object(fields, "target", JSON_OPTIONAL, &target, err));
+        task->channel = task->chat = NULL;
+        if (target)
+            TRY(blame("target", read_target(task, target, arena, err), err));
+    }
+    if (is_given(fields, "scope"))
+        TRY(change_scope(task, fields, rules, arena, err));
+
+    /* Times that went by under another schedule, or while it was off, were not missed. */
+    if (!before.enabled || strcmp(before.schedule, task->schedule) != 0)
+        task->since_ms = now_ms;
+    return SUBTX_OK;
+}
+
+int64_t scheduled_next_ms(const struct scheduled *task)
+{
+    return task->enabled ? cron_next_ms(&task->cron, task->since_ms) : 0;
+}
+
+enum subtx_status scheduled_request(const struct scheduled *task, const struct request *defaults,
+                                    const struct scheduled_rules *rules, struct request *request,
+                                    struct subtx_error *err)
+{
+    TRY(request_copy(defaults, request, err));
+    request->kind = REQUEST_RUN;
+    request->folder = NULL;
+    request->instruction = task->prompt;
+    request->description = arena_format(&request->arena, "schedule %s", task->name);
+    request->invocation = task->last.transaction;
+    request->dry_run |= task->dry_run;
+    if (task->verify)
+        list_add(&request->verify, &request->arena, task->verify);
+    if (request->arena.failed)
+        return error_memory(err);
+    if (!task->scope)
+        return SUBTX_OK;
+
+    /* Checked again, since the task may come from a shell or from a server with a wider scope. */
+    AUTO_JSON cJSON *object = NULL;
+    TRY(json_parse(bytes_of(task->scope), &object, err));
+    struct subtx_scope *scope = NULL;
+    TRY(read_scope(object, rules, &scope, err));
+    struct subtx_scope *outer = request->scope;
+    request->scope = scope;
+    if (rules->has_ceiling) {
+        request->ceiling = outer;
+        return SUBTX_OK;
+    }
+    /* Flags that only protect or hide set no ceiling, and still hold. */
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *guards = outer;
+    for (size_t i = 0; guards && i < scope_rule_count(guards); i++) {
+        struct scope_rule guard = scope_rule_at(guards, i);
+        TRY(subtx_scope_add(scope, guard.rule, *guard.pattern ? guard.pattern : ".", err));
+    }
+    return SUBTX_OK;
+}
+
+const char *last_status_name(enum last_status status)
+{
+    static const char *const names[] = {NULL,          "running",     "committed", "dry_run",
+                                        "rolled_back", "unrecovered", "refused",   "interrupted"};
+    return names[status];
+}
+
+void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task)
+{
+    static const char *const deliveries[] = {NULL, "sending", "sent", "failed"};
+    json_open_object(out, key);
+    json_put_string(out, "id", task->id);
+    json_put_string(out, "name", task->name);
+    json_put_string(out, "schedule", task->schedule);
+    json_put_string(out, "prompt", task->prompt);
+    json_put_bool(out, "enabled", task->enabled);
+    if (task->channel) {
+        json_open_object(out, "target");
+        json_put_string(out, "channel", task->channel);
+        if (task->chat)
+            json_put_string(out, "chatId", task->chat);
+        json_close_object(out);
+    } else {
+        json_put_null(out, "target");
+    }
+    json_put_raw(out, "scope", bytes_of(task->scope ? task->scope : "null"));
+    json_put_string(out, "verify", task->verify);
+    json_put_bool(out, "dryRun", task->dry_run);
+    json_put_time(out, "createdAt", task->created_ms);
+    json_put_time(out, "nextRun", scheduled_next_ms(task));
+    json_put_time(out, "lastRun", task->last.started_ms);
+    json_put_string(out, "lastStatus", last_status_name(task->last.status));
+    json_put_string(out, "lastError", task->last.error);
+    json_put_string(out, "lastDelivery", deliveries[task->last.delivery]);
+    json_put_string(out, "lastTransaction", task->last.transaction);
+    json_close_object(out);
+}
+
+void scheduled_encode(struct buffer *record, const struct scheduled *task)
+{
+    encode_text(record, task->id);
+    encode_text(record, task->name);
+    encode_text(record, task->schedule);
+    encode_text(record, task->prompt);
+    encode_number(record, task->enabled);
+    encode_text(record, task->channel);
+    encode_text(record, task->chat);
+    encode_text(record, task->scope);
+    encode_text(record, task->verify);
+    encode_number(record, task->dry_run);
+    encode_number(record, (uint64_t)task->created_ms);
+    encode_number(record, (uint64_t)task->since_ms);
+    encode_number(record, (uint64_t)task->last.started_ms);
+    encode_number(record, task->last.status);
+    encode_number(record, task->last.delivery);
+    encode_text(record, task->last.error);
+    encode_text(record, task->last.transaction);
+}
+
+static const char *decode_optional(struct decoder *decoder, struct arena *arena)
+{
+    const char *text = decode_text(decoder, arena);
+    return *text ? text : NULL;
+}
+
+bool scheduled_decode(struct bytes record, struct arena *arena, struct scheduled *task)
+{
+    struct decoder decoder = {.rest = record};
+    task->id = decode_text(&decoder, arena);
+    task->name = decode_text(&decoder, arena);
+    task->schedule = decode_text(&decoder, arena);
+    task->prompt = decode_text(&decoder, arena);
+    task->enabled = decode_at_most(&decoder, 1);
+    task->channel = decode_optional(&decoder, arena);
+    task->chat = decode_optional(&decoder, arena);
+    task->scope = decode_optional(&decoder, arena);
+    task->verify = decode_optional(&decoder, arena);
+    task->dry_run = decode_at_most(&decoder, 1);
+    task->created_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
+    task->since_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
+    task->last.started_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
+    task->last.status = (enum last_status)decode_at_most(&decoder, LAST_INTERRUPTED);
+    task->last.delivery = (enum last_delivery)decode_at_most(&decoder, DELIVERY_FAILED);
+    task->last.error = decode_optional(&decoder, arena);
+    task->last.transaction = decode_optional(&decoder, arena);
+    struct subtx_error unused;
+    return decode_finished(&decoder) && !arena->failed &&
+           cron_parse(task->schedule, &task->cron, &unused) == SUBTX_OK;
+}

@@ -1,0 +1,294 @@
+#include "engine/cron/timetable.h"
+
+#include "engine/request/side_store.h"
+#include "journal/base/hash.h"
+#include "journal/journal.h"
+#include "journal/os/os.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FOLDER "schedules"
+#define TURNS "turns"
+
+enum {
+    FORMAT = 1,
+    TABLE_REVISION = 'R', /* one number */
+    TABLE_TASK = 'T',     /* by the revision that added it: a struct scheduled */
+    TABLE_ID = 'I',       /* by id: that revision */
+};
+
+struct timetable {
+    struct side_store store;
+    int turns_fd; /* holds no lock, so that it can probe them all */
+};
+
+/* The arguments of whichever work is being done on the database. */
+struct visit {
+    const struct timetable *timetable;
+    const char *id;
+    struct arena *arena;
+    struct scheduled *task;
+    struct list *tasks;
+    timetable_edit *edit;
+    void *context;
+};
+
+static int open_turns(const struct timetable *timetable)
+{
+    return os_open(timetable->store.fd, TURNS, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+}
+
+enum subtx_status timetable_open(const struct request *project, enum store_mode mode,
+                                 struct timetable **timetable, struct subtx_error *err)
+{
+    AUTO(timetable_close_pointer) struct timetable *opened = malloc(sizeof *opened);
+    if (!opened)
+        return error_memory(err);
+    *opened = (struct timetable){SIDE_STORE_CLOSED, -1};
+    TRY(side_store_open(&opened->store, project, FOLDER, FORMAT, mode, err));
+    if (!opened->store.database) {
+        *timetable = NULL;
+        return SUBTX_OK;
+    }
+    opened->turns_fd = open_turns(opened);
+    if (opened->turns_fd < 0)
+        return error_io(err, opened->turns_fd, "open the locks in", opened->store.path);
+    *timetable = take_pointer(&opened);
+    return SUBTX_OK;
+}
+
+void timetable_close(struct timetable *timetable)
+{
+    if (!timetable)
+        return;
+    cleanup_close(&timetable->turns_fd);
+    side_store_close(&timetable->store);
+    free(timetable);
+}
+
+const char *timetable_path(const struct timetable *timetable)
+{
+    return timetable->store.path;
+}
+
+enum subtx_status timetable_check_project(const struct timetable *timetable,
+                                          struct subtx_error *err)
+{
+    const char *root = subtx_journal_root(timetable->store.journal);
+    struct stat opened;
+    struct stat now;
+    if (fstat(journal_root_fd(timetable->store.journal), &opened) == 0 && stat(root, &now) == 0 &&
+        opened.st_dev == now.st_dev && opened.st_ino == now.st_ino)
+        return SUBTX_OK;
+    return error_set(err, SUBTX_CONFLICT, "project_moved",
+                     "%s is no longer the project's folder, so no task can run; start "
+                     "`subtx serve` again where the project is now",
+                     root);
+}
+
+int timetable_fd(const struct timetable *timetable)
+{
+    return timetable->store.fd;
+}
+
+static int lock_byte(const struct timetable *timetable, uint64_t offset)
+{
+    AUTO_CLOSE int fd = open_turns(timetable);
+    int rc = fd < 0 ? fd : os_try_lock_byte(fd, offset);
+    return rc < 0 ? rc : take_fd(&fd);
+}
+
+int timetable_lock_task(const struct timetable *timetable, const struct scheduled *task)
+{
+    return lock_byte(timetable, TIMETABLE_SLOTS + task->number);
+}
+
+int timetable_lock_slot(const struct timetable *timetable)
+{
+    int fd = -EAGAIN;
+    for (uint64_t slot = 0; slot < TIMETABLE_SLOTS && fd == -EAGAIN; slot++)
+        fd = lock_byte(timetable, slot);
+    return fd;
+}
+
+static enum subtx_status notice_interruption(struct records *records,
+                                             const struct timetable *timetable,
+                                             struct scheduled *task, struct subtx_error *err)
+{
+    struct last_run *last = &task->last;
+    struct key key = key_numbered(TABLE_TASK, task->number);
+    bool lives = true;
+    if (last->status == LAST_RUNNING || last->delivery == DELIVERY_SENDING)
+        TRY(records_owner_lives(records, &key, timetable->turns_fd, TIMETABLE_SLOTS + task->number,
+                                &lives, err));
+    if (lives)
+        return SUBTX_OK;
+    if (last->status == LAST_RUNNING) {
+        last->status = LAST_INTERRUPTED;
+        last->error = "subtx was killed during the run; `subtx log` tells what became of it";
+    } else {
+        last->delivery = DELIVERY_FAILED;
+        if (!last->error)
+            last->error = "subtx was killed during the delivery";
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status decode(struct records *records, const struct visit *visit, uint64_t number,
+                                struct bytes record, struct scheduled *task,
+                                struct subtx_error *err)
+{
+    task->number = number;
+    if (!scheduled_decode(record, visit->arena, task))
+        return visit->arena->failed ? error_memory(err)
+                                    : records_damaged(records, "a task is malformed", err);
+    return notice_interruption(records, visit->timetable, task, err);
+}
+
+static enum subtx_status get_task(struct records *records, void *context, struct subtx_error *err)
+{
+    const struct visit *visit = context;
+    uint64_t number = 0;
+    if (strlen(visit->id) == SCHEDULED_ID_DIGITS) {
+        struct key id = key_named(TABLE_ID, visit->id);
+        TRY(records_get_number(records, &id, &number, err));
+    }
+    if (number == 0)
+        return error_set(err, SUBTX_NOT_FOUND, "not_found", "no scheduled task has the id %s",
+                         visit->id);
+    struct key key = key_numbered(TABLE_TASK, number);
+    struct bytes record;
+    TRY(records_get(records, &key, &record, err));
+    return decode(records, visit, number, record, visit->task, err);
+}
+
+static enum subtx_status get_revision(struct records *records, void *revision,
+                                      struct subtx_error *err)
+{
+    struct key key = key_of(TABLE_REVISION);
+    return records_get_number(records, &key, revision, err);
+}
+
+static enum subtx_status raise_revision(struct records *records, uint64_t *revision,
+                                        struct subtx_error *err)
+{
+    TRY(get_revision(records, revision, err));
+    struct key key = key_of(TABLE_REVISION);
+    return records_put_number(records, &key, ++*revision, err);
+}
+
+static enum subtx_status put_task(struct records *records, const struct scheduled *task,
+                                  struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer record = {0};
+    scheduled_encode(&record, task);
+    struct key key = key_numbered(TABLE_TASK, task->number);
+    return records_put_buffer(records, &key, &record, err);
+}
+
+static enum subtx_status add_task(struct records *records, void *context, struct subtx_error *err)
+{
+    struct scheduled *task = context;
+    struct scan scan = {.prefix = key_of(TABLE_ID), .keys_only = true};
+    size_t count = 0;
+    while (records_next(records, &scan, err))
+        count++;
+    TRY(scan.status);
+    if (count >= TIMETABLE_TASK_LIMIT)
+        return error_set(err, SUBTX_LIMIT, "too_many_tasks",
+                         "a project may have %d scheduled tasks; remove one first",
+                         TIMETABLE_TASK_LIMIT);
+    TRY(raise_revision(records, &task->number, err));
+    struct key id = key_named(TABLE_ID, task->id);
+    TRY(records_put_number(records, &id, task->number, err));
+    return put_task(records, task, err);
+}
+
+enum subtx_status timetable_add(struct timetable *timetable, struct scheduled *task,
+                                struct arena *arena, struct subtx_error *err)
+{
+    char *id = arena_alloc(arena, SCHEDULED_ID_DIGITS + 1);
+    if (!id)
+        return error_memory(err);
+    random_hex(id, SCHEDULED_ID_DIGITS + 1);
+    task->id = id;
+    return database_write(timetable->store.database, add_task, task, err);
+}
+
+static enum subtx_status list_tasks(struct records *records, void *context, struct subtx_error *err)
+{
+    const struct visit *visit = context;
+    struct scan scan = {.prefix = key_of(TABLE_TASK)};
+    while (records_next(records, &scan, err)) {
+        struct scheduled *task = arena_alloc(visit->arena, sizeof *task);
+        if (!task || !list_add(visit->tasks, visit->arena, task))
+            return error_memory(err);
+        TRY(decode(records, visit, key_last_number(&scan.key), scan.value, task, err));
+    }
+    return scan.status;
+}
+
+enum subtx_status timetable_list(struct timetable *timetable, struct arena *arena,
+                                 struct list *tasks, struct subtx_error *err)
+{
+    struct visit visit = {.timetable = timetable, .arena = arena, .tasks = tasks};
+    return database_read(timetable->store.database, list_tasks, &visit, err);
+}
+
+enum subtx_status timetable_revision(struct timetable *timetable, uint64_t *revision,
+                                     struct subtx_error *err)
+{
+    return database_read(timetable->store.database, get_revision, revision, err);
+}
+
+enum subtx_status timetable_get(struct timetable *timetable, const char *id, struct arena *arena,
+                                struct scheduled *task, struct subtx_error *err)
+{
+    struct visit visit = {.timetable = timetable, .id = id, .arena = arena, .task = task};
+    return database_read(timetable->store.database, get_task, &visit, err);
+}
+
+static enum subtx_status remove_task(struct records *records, void *context,
+                                     struct subtx_error *err)
+{
+    const struct visit *visit = context;
+    TRY(get_task(records, context, err));
+    struct key id = key_named(TABLE_ID, visit->id);
+    struct key key = key_numbered(TABLE_TASK, visit->task->number);
+    uint64_t revision = 0;
+    TRY(records_delete(records, &id, err));
+    TRY(records_delete(records, &key, err));
+    return raise_revision(records, &revision, err);
+}
+
+enum subtx_status timetable_remove(struct timetable *timetable, const char *id,
+                                   struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct scheduled task = {0};
+    struct visit visit = {.timetable = timetable, .id = id, .arena = &arena, .task = &task};
+    return database_write(timetable->store.database, remove_task, &visit, err);
+}
+
+static enum subtx_status update_task(struct records *records, void *context,
+                                     struct subtx_error *err)
+{
+    const struct visit *visit = context;
+    TRY(get_task(records, context, err));
+    TRY(visit->edit(visit->task, visit->context, err));
+    uint64_t revision = 0;
+    TRY(raise_revision(records, &revision, err));
+    return put_task(records, visit->task, err);
+}
+
+enum subtx_status timetable_update(struct timetable *timetable, const char *id,
+                                   timetable_edit *edit, void *context, struct arena *arena,
+                                   struct scheduled *task, struct subtx_error *err)
+{
+    struct scheduled edited = {0};
+    struct visit visit = {timetable, id, arena, &edited, NULL, edit, context};
+    TRY(database_write(timetable->store.database, update_task, &visit, err));
+    *task = edited;
+    return SUBTX_OK;
+}
