@@ -48,7 +48,7 @@ static void add_outside_files(const struct request *request, struct redactor *re
         enum secrecy secrecy = sensitive_secrecy(path + (path[0] == '/'));
         if (secrecy == SECRET_NEVER || path_within(path, request->root))
             continue;
-        struct bytes contents = git_file_read(&arena, path, 0);
+        struct bytes contents = file_read(&arena, path, 0);
         if (contents.data && sensitive_holds_secret(secrecy, contents.data))
             redactor_add_file(redactor, contents);
     }

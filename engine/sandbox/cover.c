@@ -81,7 +81,7 @@ static bool holds_more(struct cover *cover, int root_fd, const char *folder)
         return false;
     for (size_t i = 0; i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
-        const char *path = tree_join(&arena, folder, name);
+        const char *path = path_join(&arena, folder, name);
         const struct patch *patch = path ? cover_at(cover, path) : NULL;
         if (!path_is_temporary(name) && (!patch || !patch->state || patch->shared))
             return true;

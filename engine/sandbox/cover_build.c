@@ -62,9 +62,9 @@ static enum subtx_status fetch(const struct builder *builder, const struct patch
          siblings_read(builder->transaction, patch->state, patch->path, NULL, err) == SUBTX_OK))
         return siblings_read(builder->transaction, patch->state, patch->path, sink, err);
     int rc = copy_from_project(builder, patch, patch->now_at, sink);
-    if (tree_is_missing(rc)) /* the move is pending, or has been taken back */
+    if (os_is_missing(rc)) /* the move is pending, or has been taken back */
         rc = copy_from_project(builder, patch, patch->path, sink);
-    if (tree_is_missing(rc) || rc == -EACCES)
+    if (os_is_missing(rc) || rc == -EACCES)
         return SUBTX_NOT_FOUND;
     return rc < 0 ? error_io(err, rc, "copy", patch->now_at) : SUBTX_OK;
 }
@@ -96,7 +96,7 @@ static enum subtx_status make(const struct builder *builder, const struct patch 
     const char *name = path_name(patch->path);
     AUTO_CLOSE int parent_fd = layer_open_parent(builder->layer_fd, patch->path);
     int rc = parent_fd;
-    if (tree_is_missing(rc))
+    if (os_is_missing(rc))
         return SUBTX_OK; /* what is above it hides it already */
     if (rc >= 0 && is_folder(patch)) {
         rc = os_make_directory(parent_fd, name, 0700);

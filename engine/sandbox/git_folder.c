@@ -41,7 +41,7 @@ static bool is_among(struct reach *reach, const char *patterns, const char *name
 
 static void clean_urls(struct reach *reach, const char *path)
 {
-    struct bytes text = git_file_read(reach->arena, path, O_NOFOLLOW);
+    struct bytes text = file_read(reach->arena, path, O_NOFOLLOW);
     AUTO(buffer_release) struct buffer clean = {0};
     urls_without_credentials(text, &clean);
     reach->arena->failed |= clean.failed;
@@ -88,7 +88,7 @@ static void add_alternates(const struct policy *policy, struct reach *reach, con
                            int depth)
 {
     const char *rest =
-        git_file_read(reach->arena, reach_join(reach, objects, "info/alternates"), 0).data;
+        file_read(reach->arena, reach_join(reach, objects, "info/alternates"), 0).data;
     for (const char *line; depth < NESTING_MAX && (line = reach_next(reach, &rest, '\n'));) {
         const char *path = *line == '/' ? line : reach_join(reach, objects, line);
         if (policy->history)

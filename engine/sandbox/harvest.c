@@ -204,7 +204,7 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
     rc = fd < 0 ? fd : os_list(fd, &harvest->arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *inside = NULL;
-        TRY(tree_join_bounded(&harvest->arena, path,
+        TRY(path_join_bounded(&harvest->arena, path,
                               ((const struct os_entry *)entries.items[i])->name, &inside, err));
         TRY(add_gone(reader, fd, inside, item, err));
     }
@@ -287,7 +287,7 @@ static enum subtx_status add_missing(struct reader *reader, const struct spot *f
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *path = NULL;
         struct statx info;
-        TRY(tree_join_bounded(&harvest->arena, folder->path, name, &path, err));
+        TRY(path_join_bounded(&harvest->arena, folder->path, name, &path, err));
         if (os_stat(folder->upper_fd, name, &info) != -ENOENT)
             continue;
         enum scratch_verdict verdict = SCRATCH_NAMED;
@@ -415,7 +415,7 @@ static enum subtx_status read_entry(struct reader *reader, const struct spot *pa
                         .ignored_top = parent->ignored_top,
                         .real_fd = -1,
                         .is_carried = parent->is_carried};
-    TRY(tree_join_bounded(&reader->harvest->arena, parent->path, name, &spot.path, err));
+    TRY(path_join_bounded(&reader->harvest->arena, parent->path, name, &spot.path, err));
     int rc = parent->real_fd < 0 ? -ENOENT : os_stat(parent->real_fd, name, &spot.real);
     if (rc == -ENOENT)
         spot.real.stx_mode = 0;

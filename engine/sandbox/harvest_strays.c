@@ -124,7 +124,7 @@ static void look_in(struct search *search, int parent_fd, const char *path)
     int rc = fd < 0 ? fd : os_list(fd, &arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++)
         look_in(search, fd,
-                tree_join(&arena, path, ((const struct os_entry *)entries.items[i])->name));
+                path_join(&arena, path, ((const struct os_entry *)entries.items[i])->name));
     search->arena.failed |= arena.failed || rc == -ENOMEM;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/sandbox/hidden.h"
 
 #include "journal/base/glob.h"
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <errno.h>
@@ -21,11 +22,11 @@ static enum subtx_status search_in(const struct search *search, int parent_fd, c
     /* A folder that cannot be listed may still let a name through, so all of it is hidden. */
     if (rc == -EACCES && *folder)
         list_add(search->paths, search->arena, arena_text(search->arena, folder));
-    else if (rc < 0 && !tree_is_missing(rc))
+    else if (rc < 0 && !os_is_missing(rc))
         return error_io(err, rc, "look for hidden paths in", *folder ? folder : ".");
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *path = tree_join(&arena, folder, entry->name);
+        const char *path = path_join(&arena, folder, entry->name);
         if (!path)
             return error_memory(err);
         if (glob_covers(&search->glob, path))

@@ -194,7 +194,7 @@ static void find_logins(struct finder *finder)
     for (size_t i = 0; i < finder->reach->rules.count; i++) {
         const struct reach_rule *rule = finder->reach->rules.items[i];
         const char *text = rule->kind == REACH_REPLACED
-                               ? git_file_read(finder->reach->arena, rule->path, 0).data
+                               ? file_read(finder->reach->arena, rule->path, 0).data
                                : NULL;
         static const char *const signs[] = {"auth", "token", "password", "credential"};
         bool lost = text && strstr(text, "://") && strchr(text, '@') && !strchr(rule->text, '@');

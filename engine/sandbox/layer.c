@@ -73,7 +73,7 @@ int layer_remove(int layer_fd, const char *path)
     AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
     int rc = parent_fd < 0 ? parent_fd : os_stat(parent_fd, "", &info);
     if (rc < 0)
-        return tree_is_missing(rc) ? 0 : rc;
+        return os_is_missing(rc) ? 0 : rc;
     fchmod(parent_fd, (info.stx_mode & ALLPERMS) | S_IRWXU);
     rc = os_remove_tree(parent_fd, path_name(path));
     fchmod(parent_fd, info.stx_mode & ALLPERMS);

@@ -211,7 +211,7 @@ static void add_git(struct reach *reach, const char *path, int depth)
 {
     const char *real = reach_follow(reach, path);
     const struct reach_rule *around = reach_at(reach, real);
-    struct bytes text = git_file_read(reach->arena, real, 0);
+    struct bytes text = file_read(reach->arena, real, 0);
     if (!text.data || (around && around->kind == REACH_REPLACED) || is_tracked(reach, real))
         return;
     AUTO(buffer_release) struct buffer clean = {0};
@@ -252,7 +252,7 @@ static void add_file(const struct policy *policy, struct reach *reach, enum form
         const char *real = reach_follow(reach, path);
         if (!real && !reach_is_blank(reach_at(reach, reach_resolve(reach, path))))
             real = reach_resolve(reach, path);
-        struct bytes text = git_file_read(reach->arena, real, 0);
+        struct bytes text = file_read(reach->arena, real, 0);
         if (!text.data || is_tracked(reach, real))
             return;
         AUTO(buffer_release) struct buffer clean = {0};

@@ -1,5 +1,6 @@
 #include "engine/sandbox/sightings.h"
 
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <string.h>
@@ -67,7 +68,7 @@ static void survey(struct sightings *sightings, const char *folder)
         const struct os_entry *entry = entries.items[i];
         if (!S_ISDIR(entry->type) || strcmp(entry->name, ".git") == 0)
             continue;
-        const char *path = tree_join(&sightings->arena, folder, entry->name);
+        const char *path = path_join(&sightings->arena, folder, entry->name);
         if (list_add(&sightings->to_survey, &sightings->arena, path))
             note_folder(sightings, fd, path, entry->name);
     }
@@ -95,7 +96,7 @@ static void look(struct sightings *sightings, const char *folder)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *path = tree_join(&arena, folder, entry->name);
+        const char *path = path_join(&arena, folder, entry->name);
         struct sighting *seen =
             path ? map_ensure(&sightings->by_path, &sightings->arena, bytes_of(path), sizeof *seen)
                  : NULL;

@@ -19,7 +19,7 @@ static bool is_secret(struct reach *reach, const char *path, const char *below)
     enum secrecy secrecy = sensitive_secrecy(below);
     if (secrecy == SECRET_NEVER || secrecy == SECRET_ALWAYS)
         return secrecy == SECRET_ALWAYS;
-    const char *text = git_file_read(reach->arena, path, O_NOFOLLOW).data;
+    const char *text = file_read(reach->arena, path, O_NOFOLLOW).data;
     return text && sensitive_holds_secret(secrecy, text);
 }
 

@@ -84,7 +84,7 @@ static int sweep_in(const struct sweep *sweep, int fd, const char *folder)
     int rc = os_list(fd, arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
-        const char *path = tree_join(arena, folder, name);
+        const char *path = path_join(arena, folder, name);
         if (!path)
             return -ENOMEM;
         if (map_get(&sweep->above_scratch, bytes_of(path))) {

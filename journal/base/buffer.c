@@ -1,6 +1,7 @@
 #include "journal/base/buffer.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -136,4 +137,15 @@ char *text_format(const char *format, ...)
     buffer_vprintf(&buffer, format, arguments);
     va_end(arguments);
     return buffer_take(&buffer);
+}
+
+static int append_chunk(void *buffer, struct bytes chunk)
+{
+    buffer_append(buffer, chunk.data, chunk.size);
+    return ((const struct buffer *)buffer)->failed ? -ENOMEM : 0;
+}
+
+struct sink sink_to_buffer(struct buffer *buffer)
+{
+    return (struct sink){append_chunk, buffer};
 }

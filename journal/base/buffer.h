@@ -49,4 +49,13 @@ char *buffer_take(struct buffer *buffer);
 /* A formatted string for the caller to free, or NULL. */
 PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
 
+/* Takes bytes as they are read; returns 0 or a negative errno value. */
+struct sink {
+    int (*take)(void *context, struct bytes chunk);
+    void *context;
+};
+
+/* A sink that appends to a buffer. */
+struct sink sink_to_buffer(struct buffer *buffer);
+
 #endif

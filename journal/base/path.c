@@ -168,3 +168,25 @@ bool path_names_equivalent(const char *a, const char *b)
     struct path_composed room_b;
     return strcmp(path_compose(a, &room_a), path_compose(b, &room_b)) == 0;
 }
+
+char *path_join(struct arena *arena, const char *folder, const char *name)
+{
+    size_t folder_size = strlen(folder);
+    char *path = arena_alloc(arena, folder_size + strlen(name) + 2);
+    if (path)
+        stpcpy(stpcpy(stpcpy(path, folder), folder_size > 0 && name[0] ? "/" : ""), name);
+    return path;
+}
+
+enum subtx_status path_join_bounded(struct arena *arena, const char *folder, const char *name,
+                                    const char **path, struct subtx_error *err)
+{
+    *path = path_join(arena, folder, name);
+    if (!*path)
+        return error_memory(err);
+    if (strlen(*path) > SUBTX_PATH_MAX)
+        return error_path(err, SUBTX_LIMIT, "path_too_long", folder,
+                          "a path under %.1500s would pass the limit of %d bytes; shorten it",
+                          folder, SUBTX_PATH_MAX);
+    return SUBTX_OK;
+}

@@ -6,6 +6,7 @@
 #ifndef JOURNAL_BASE_PATH_H
 #define JOURNAL_BASE_PATH_H
 
+#include "journal/base/arena.h"
 #include "journal/base/buffer.h"
 #include "journal/base/error.h"
 
@@ -42,5 +43,12 @@ struct path_composed {
  * UTF-8 stay as they are.
  */
 const char *path_compose(const char *path, struct path_composed *room);
+
+/* `folder/name`, or `name` alone at the root. */
+char *path_join(struct arena *arena, const char *folder, const char *name);
+/* The same, or SUBTX_LIMIT if that would be too long for a path. */
+MUST_CHECK enum subtx_status path_join_bounded(struct arena *arena, const char *folder,
+                                               const char *name, const char **path,
+                                               struct subtx_error *err);
 
 #endif

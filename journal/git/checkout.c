@@ -16,7 +16,7 @@ enum {
 
 static const char *read_text(struct arena *arena, const char *folder, const char *name)
 {
-    return git_file_read(arena, arena_format(arena, "%s/%s", folder, name), 0).data;
+    return file_read(arena, arena_format(arena, "%s/%s", folder, name), 0).data;
 }
 
 static const char *first_line(struct arena *arena, const char *text)

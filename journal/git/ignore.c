@@ -71,10 +71,10 @@ static enum subtx_status start_tree(struct arena *arena, const char *top,
     if (!tree)
         return error_memory(err);
     *tree = (struct tree){.repository = repository, .top_size = strlen(top)};
-    ignore_rules_parse(&tree->rules, arena, git_file_read(arena, repository.excludes_file, 0));
+    ignore_rules_parse(&tree->rules, arena, file_read(arena, repository.excludes_file, 0));
     if (repository.common_folder) {
         const char *path = arena_format(arena, "%s/info/exclude", repository.common_folder);
-        ignore_rules_parse(&tree->rules, arena, git_file_read(arena, path, 0));
+        ignore_rules_parse(&tree->rules, arena, file_read(arena, path, 0));
     }
     *folder = (struct folder){.tree = tree, .path_size = tree->top_size};
     return SUBTX_OK;
@@ -99,7 +99,7 @@ static enum subtx_status enter(struct ignore *ignore, const struct folder *paren
     }
     if (!folder->excluded) {
         const char *rules = arena_format(arena, "%s/.gitignore", path);
-        ignore_rules_parse(&folder->rules, arena, git_file_read(arena, rules, O_NOFOLLOW));
+        ignore_rules_parse(&folder->rules, arena, file_read(arena, rules, O_NOFOLLOW));
     }
     if (arena->failed || !map_put(&ignore->folders, arena, bytes_of(path), folder))
         return error_memory(err);

@@ -139,7 +139,7 @@ struct git_names git_names_read_index(struct arena *arena, const char *git_folde
     struct bytes shared = {0};
     if (!path || (access(path, F_OK) != 0 && errno == ENOENT))
         return names;
-    struct bytes file = git_file_read(arena, path, 0);
+    struct bytes file = file_read(arena, path, 0);
     names.unknown = !file.data || !parse_either(arena, file, &names.paths, &shared);
     const unsigned char *shared_id = (const unsigned char *)shared.data;
     if (names.unknown || !shared_id || sodium_is_zero(shared_id, shared.size))
@@ -148,7 +148,7 @@ struct git_names git_names_read_index(struct arena *arena, const char *git_folde
     /* A file that has since left the shared half still counts, which is the safe side. */
     char id[SHA256_BYTES * 2 + 1];
     sodium_bin2hex(id, sizeof id, shared_id, shared.size);
-    file = git_file_read(arena, arena_format(arena, "%s/sharedindex.%s", git_folder, id), 0);
+    file = file_read(arena, arena_format(arena, "%s/sharedindex.%s", git_folder, id), 0);
     names.unknown = !file.data || !parse_either(arena, file, &names.paths, &shared);
     list_sort_unique(&names.paths);
     return names;

@@ -28,7 +28,7 @@ static enum subtx_status read_top(struct arena *arena, const char *git_folder, c
                                   struct subtx_error *err)
 {
     const char *path = arena_format(arena, "%s/config", git_folder);
-    const char *text = git_file_read(arena, path, 0).data;
+    const char *text = file_read(arena, path, 0).data;
     if (!text || !strcasestr(text, "worktree"))
         return SUBTX_OK;
     AUTO(libgit2_close) struct libgit2 git = {0};

@@ -124,13 +124,13 @@ const char *reftable_find(struct arena *arena, const char *git_folder, const cha
 {
     struct lookup lookup = {.arena = arena, .name = bytes_of(name)};
     const char *line =
-        git_file_read(arena, arena_format(arena, "%s/reftable/tables.list", git_folder), 0).data;
+        file_read(arena, arena_format(arena, "%s/reftable/tables.list", git_folder), 0).data;
     while (line && *line) {
         AUTO(arena_release) struct arena scratch = {0};
         size_t length = strcspn(line, "\n");
         const char *path =
             arena_format(&scratch, "%s/reftable/%.*s", git_folder, (int)length, line);
-        read_table(&lookup, git_file_read(&scratch, path, 0));
+        read_table(&lookup, file_read(&scratch, path, 0));
         line += length + strspn(line + length, "\n");
     }
     return lookup.failed ? NULL : lookup.value;

@@ -18,7 +18,7 @@ static const char *join(struct arena *arena, const char *folder, const char *pat
 static const char *read_pointer(struct arena *arena, const char *folder, const char *name,
                                 const char *label)
 {
-    struct bytes file = git_file_read(arena, join(arena, folder, name), 0);
+    struct bytes file = file_read(arena, join(arena, folder, name), 0);
     if (!file.data || !bytes_start_with(file, bytes_of(label)))
         return NULL;
     const char *start = file.data + strlen(label);
@@ -34,7 +34,7 @@ struct repository repository_find(struct arena *arena, const char *top)
 
 struct repository repository_at(struct arena *arena, const char *folder)
 {
-    if (!git_file_read(arena, join(arena, folder, "HEAD"), 0).data)
+    if (!file_read(arena, join(arena, folder, "HEAD"), 0).data)
         return (struct repository){0};
     const char *common = read_pointer(arena, folder, "commondir", "");
     return (struct repository){.git_folder = folder, .common_folder = common ? common : folder};
@@ -93,7 +93,7 @@ static const char *user_file(struct arena *arena, const char *name)
 /* Most files say nothing of interest, and then libgit2 need not be loaded to parse them. */
 static bool may_matter(struct arena *arena, const char *path)
 {
-    const char *text = git_file_read(arena, path, 0).data;
+    const char *text = file_read(arena, path, 0).data;
     return text && (strcasestr(text, "excludesfile") || strcasestr(text, "ignorecase") ||
                     strcasestr(text, "hookspath") || strcasestr(text, "worktreeconfig") ||
                     strcasestr(text, "[include"));

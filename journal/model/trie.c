@@ -1,5 +1,6 @@
 #include "journal/model/trie.h"
 
+#include "journal/base/path.h"
 #include "journal/tree/tree.h"
 
 #include <limits.h>
@@ -57,7 +58,7 @@ void *trie_reach(struct trie *trie, struct bytes path)
             continue;
         node = add_node(trie, parent, arena_bytes(trie->arena, name));
         if (node && parent->origin)
-            node->origin = tree_join(trie->arena, parent->origin, node->name);
+            node->origin = path_join(trie->arena, parent->origin, node->name);
     }
     return trie->arena->failed ? NULL : node;
 }

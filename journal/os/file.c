@@ -7,7 +7,7 @@ enum {
     FILE_BYTES_MAX = 1 << 30,
 };
 
-struct bytes git_file_read(struct arena *arena, const char *path, int flags)
+struct bytes file_read(struct arena *arena, const char *path, int flags)
 {
     const struct bytes none = {0};
     /* Not through os.h, which follows no link: settings are often reached through one. */

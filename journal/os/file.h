@@ -1,4 +1,4 @@
-/* file.h: reading the files that git keeps, any of which may be missing. */
+/* file.h: reading small files, such as settings, any of which may be missing. */
 #ifndef JOURNAL_OS_FILE_H
 #define JOURNAL_OS_FILE_H
 
@@ -8,6 +8,6 @@
  * The contents, with a NUL after them, in the arena's memory. `data` is NULL if `path` is NULL or
  * is not a regular file that can be read. `flags` adds to those for open(2).
  */
-struct bytes git_file_read(struct arena *arena, const char *path, int flags);
+struct bytes file_read(struct arena *arena, const char *path, int flags);
 
 #endif

@@ -73,6 +73,11 @@ int os_open_beneath(int dir_fd, const char *path)
     return fd;
 }
 
+bool os_is_missing(int rc)
+{
+    return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP;
+}
+
 int os_open_path(const char *path)
 {
     return CALL(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -1,5 +1,6 @@
 #include "journal/plan/changes.h"
 
+#include "journal/base/path.h"
 #include "journal/model/manifest.h"
 #include "journal/transaction/transaction.h"
 
@@ -19,7 +20,7 @@ static enum subtx_status add_carried(const struct store *store, const struct ste
     TRY(blob_read(store, &move->manifest, move->path, &manifest, err));
     struct decoder decoder = {.rest = buffer_bytes(&manifest)};
     for (struct manifest_entry entry; manifest_next(&decoder, ledger->arena, &entry);) {
-        const char *path = tree_join(ledger->arena, move->path, entry.path);
+        const char *path = path_join(ledger->arena, move->path, entry.path);
         struct slot *slot = path ? trie_reach(ledger, bytes_of(path)) : NULL;
         if (slot && !slot->snapshot)
             slot->snapshot = slot->current = &carried_versions[entry.kind];

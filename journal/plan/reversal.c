@@ -110,7 +110,7 @@ static struct verdict clear(struct reverser *reverser, const char *path)
     struct list entries = kind == KIND_DIRECTORY ? view_real_entries(view, path) : (struct list){0};
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *inside = tree_join(view->arena, path, entry->name);
+        const char *inside = path_join(view->arena, path, entry->name);
         struct verdict verdict = inside ? clear(reverser, inside) : done;
         if (verdict.hold)
             return verdict;

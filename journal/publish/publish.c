@@ -80,7 +80,7 @@ static enum subtx_status check_folders(const struct flight *flight, struct subtx
         return SUBTX_OK;
     if (rc == -ENOENT)
         return wave_folder_gone(path, err);
-    return tree_is_missing(rc) ? overtaken(path, err) : error_io(err, rc, "reach", path);
+    return os_is_missing(rc) ? overtaken(path, err) : error_io(err, rc, "reach", path);
 }
 
 static int take_stamp(int folder_fd, const char *path, struct stamp *stamp)
@@ -301,7 +301,7 @@ static enum subtx_status explain_refusal(const struct flight *flight, int rc,
     if (rc == -ENOENT && step->destination && os_stat(flight->destination_fd, "", &info) == 0 &&
         info.stx_nlink == 0)
         return wave_folder_gone(step->destination, err);
-    if (rc == -EEXIST || rc == -ENOTEMPTY || tree_is_missing(rc))
+    if (rc == -EEXIST || rc == -ENOTEMPTY || os_is_missing(rc))
         return overtaken(rc == -EEXIST && step->destination ? step->destination : step->path, err);
     if (rc == -EINVAL || rc == -ENOSYS)
         return error_path(err, SUBTX_UNSUPPORTED, "unsupported_file_system", step->path,

@@ -28,7 +28,7 @@ static enum subtx_status look(const struct wave *wave, int folder_fd, const char
     int rc = folder_fd < 0
                  ? folder_fd
                  : observe_at(&wave->transaction->journal->tree, folder_fd, name, NULL, seen);
-    return rc < 0 && !tree_is_missing(rc) ? error_io(err, rc, "look at", path) : SUBTX_OK;
+    return rc < 0 && !os_is_missing(rc) ? error_io(err, rc, "look at", path) : SUBTX_OK;
 }
 
 static enum subtx_status look_at_target(const struct wave *wave, const struct flight *flight,
@@ -125,7 +125,7 @@ static enum subtx_status judge(const struct wave *wave, struct flight *flight,
         (flight->swap == SWAP_NOT_MADE || step->after.identity.inode == 0)) {
         flight->outcome = STEP_ABANDONED;
         *leftover = flight->folder_fd >= 0 ? LEFTOVER_SPENT : LEFTOVER_NONE;
-        return tree_is_missing(flight->folder_fd) || flight->folder_fd >= 0
+        return os_is_missing(flight->folder_fd) || flight->folder_fd >= 0
                    ? SUBTX_OK
                    : error_io(err, flight->folder_fd, "reach", step->path);
     }
@@ -235,8 +235,8 @@ static enum subtx_status sync_changed_folder(const struct flight *flight, struct
 {
     AUTO_CLOSE int fd = os_open_directory(flight->folder_fd, path_name(flight->step->path));
     int rc = fd >= 0 ? os_sync(fd) : fd;
-    return rc < 0 && rc != -EACCES && !tree_is_missing(rc) ? error_sync(err, rc, flight->step->path)
-                                                           : SUBTX_OK;
+    return rc < 0 && rc != -EACCES && !os_is_missing(rc) ? error_sync(err, rc, flight->step->path)
+                                                         : SUBTX_OK;
 }
 
 /* Until both folders are synced, a power cut can leave a moved file in both: btrfs does. */
@@ -362,7 +362,7 @@ static bool has_trace(const struct wave *wave, const struct flight *flight)
     struct identity identity;
     int fd = flight->folder_fd;
     if (fd < 0)
-        return !tree_is_missing(fd);
+        return !os_is_missing(fd);
     return os_stat(fd, wave_temporary(wave, step).name, &info) == 0 ||
            (os_stat(fd, name, &info) == 0 &&
             tree_identify(&wave->transaction->journal->tree, fd, name, &info, &identity) == 0 &&

@@ -7,7 +7,7 @@
 
 static bool is_out_of_reach(int rc)
 {
-    return tree_is_missing(rc) || rc == -EACCES || rc == -EPERM || rc == -ENAMETOOLONG;
+    return os_is_missing(rc) || rc == -EACCES || rc == -EPERM || rc == -ENAMETOOLONG;
 }
 
 enum subtx_status temporaries_search(const struct tree *tree, const char *nonce,
@@ -27,9 +27,9 @@ enum subtx_status temporaries_search(const struct tree *tree, const char *nonce,
         for (size_t i = 0; i < entries.count; i++) {
             const struct os_entry *entry = entries.items[i];
             if (path_is_temporary(entry->name) && strstr(entry->name, nonce))
-                map_put(paths, arena, bytes_of(entry->name), tree_join(arena, folder, entry->name));
+                map_put(paths, arena, bytes_of(entry->name), path_join(arena, folder, entry->name));
             else if (S_ISDIR(entry->type) && !path_in_git(entry->name))
-                list_add(&folders, &walk, tree_join(&walk, folder, entry->name));
+                list_add(&folders, &walk, path_join(&walk, folder, entry->name));
         }
     }
     return walk.failed || arena->failed ? error_memory(err) : SUBTX_OK;

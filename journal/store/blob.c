@@ -238,7 +238,7 @@ static int stream_file(const struct store *store, const struct hash *hash, const
                             ? blobs_fd
                             : os_open(blobs_fd, hash_format(hash).text, O_RDONLY | O_NONBLOCK, 0);
     if (fd < 0)
-        return tree_is_missing(fd) ? 0 : fd;
+        return os_is_missing(fd) ? 0 : fd;
     struct state state = {0};
     int rc = observe_content(fd, sink, &state);
     *found = state.content;

@@ -270,7 +270,7 @@ static void tag_from_records(const struct home *home, int store_fd, struct candi
     AUTO(arena_release) struct arena arena = {0};
     struct subtx_error ignored;
     struct origin origin;
-    const char *path = tree_join(&arena, home->path, store->name.text);
+    const char *path = path_join(&arena, home->path, store->name.text);
     if (!path || store_read_origin(store_fd, path, &arena, &origin, &ignored) != SUBTX_OK)
         return;
     store->identity = origin.identity;
@@ -310,7 +310,7 @@ static int list_stores(const struct home *home, struct arena *arena, struct list
         struct store_entry *listed = arena_alloc(arena, sizeof *listed);
         if (load(home, name, &store) == -ENOMEM || !list_add(stores, arena, listed))
             return -ENOMEM;
-        *listed = (struct store_entry){tree_join(arena, home->path, entry->name),
+        *listed = (struct store_entry){path_join(arena, home->path, entry->name),
                                        arena_text(arena, store.root)};
     }
     return arena->failed ? -ENOMEM : rc;

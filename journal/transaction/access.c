@@ -45,7 +45,7 @@ void opened_file_release(struct opened_file *file)
 static enum subtx_status unreachable(int rc, const char *operation, const char *path,
                                      struct subtx_error *err)
 {
-    if (!tree_is_missing(rc))
+    if (!os_is_missing(rc))
         return error_io(err, rc, operation, path);
     return error_path(err, SUBTX_NOT_FOUND, "not_found", path,
                       "%s does not exist; list its folder to see what does", path);
@@ -122,7 +122,7 @@ enum subtx_status transaction_list(struct subtx_transaction *transaction, const 
     found.path = arena_text(&found.arena, real);
     for (size_t i = 0; i < all.count; i++) {
         const struct os_entry *entry = all.items[i];
-        const char *inside = tree_join(&found.arena, real, entry->name);
+        const char *inside = path_join(&found.arena, real, entry->name);
         if (inside && is_visible(transaction, inside))
             list_add(&found.entries, &found.arena, entry);
     }

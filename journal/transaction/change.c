@@ -85,7 +85,7 @@ static enum subtx_status require_folder(const struct expansion *expansion, struc
                           "%.900s cannot be made, because %.900s is not a folder; choose another "
                           "path",
                           needed_by, path);
-    if (!tree_is_missing(rc))
+    if (!os_is_missing(rc))
         return error_io(err, rc, "look at", path);
 
     TRY(require_folder(expansion, path_parent(folder), needed_by, err));

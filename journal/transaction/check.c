@@ -1,4 +1,5 @@
 /* Judging a path by a transaction's scopes and its guard, for access.h. */
+#include "journal/base/path.h"
 #include "journal/transaction/transaction.h"
 
 #include <errno.h>
@@ -151,11 +152,11 @@ static enum subtx_status add_links_under(const struct subtx_transaction *transac
     AUTO(arena_release) struct arena own = {0};
     struct list entries = {0};
     int rc = tree_list(&transaction->journal->tree, path, &own, &entries);
-    if (rc < 0 && rc != -EACCES && !tree_is_missing(rc))
+    if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look for hard links in", path);
     for (size_t i = 0; i < entries.count; i++) {
         const char *inside =
-            tree_join(&own, path, ((const struct os_entry *)entries.items[i])->name);
+            path_join(&own, path, ((const struct os_entry *)entries.items[i])->name);
         if (!inside)
             return error_memory(err);
         if (strlen(inside) <= SUBTX_PATH_MAX)

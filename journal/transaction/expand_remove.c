@@ -43,7 +43,7 @@ static enum subtx_status delete_tree(const struct expansion *expansion, const ch
                           path);
     for (size_t i = 0; i < entries.count; i++) {
         const char *inside = NULL;
-        TRY(tree_join_bounded(&arena, path, ((const struct os_entry *)entries.items[i])->name,
+        TRY(path_join_bounded(&arena, path, ((const struct os_entry *)entries.items[i])->name,
                               &inside, err));
         TRY(delete_tree(expansion, inside, NULL, err));
     }
@@ -76,8 +76,8 @@ static enum subtx_status check_inside(const struct subtx_transaction *transactio
         const struct os_entry *entry = entries.items[i];
         const char *from = NULL;
         const char *to = NULL;
-        TRY(tree_join_bounded(&arena, source, entry->name, &from, err));
-        TRY(tree_join_bounded(&arena, destination, entry->name, &to, err));
+        TRY(path_join_bounded(&arena, source, entry->name, &from, err));
+        TRY(path_join_bounded(&arena, destination, entry->name, &to, err));
         TRY(transaction_check_carried(transaction, from, to, err));
         manifest_add(manifest, (struct manifest_entry){kind_of(entry->type), from + top_size + 1});
         if (S_ISDIR(entry->type))
@@ -127,8 +127,8 @@ static enum subtx_status move_piecemeal(const struct expansion *expansion, const
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *from = NULL;
         const char *to = NULL;
-        TRY(tree_join_bounded(&arena, source, name, &from, err));
-        TRY(tree_join_bounded(&arena, destination, name, &to, err));
+        TRY(path_join_bounded(&arena, source, name, &from, err));
+        TRY(path_join_bounded(&arena, destination, name, &to, err));
         TRY(move_piecemeal(expansion, from, to, err));
     }
     struct step remove = {.path = source, .before = seen.version, .implied = true};

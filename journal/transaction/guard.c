@@ -171,7 +171,7 @@ static enum subtx_status read_head(const struct guard *guard, const char *path, 
     AUTO_CLOSE int folder_fd = tree_open_parent(guard->tree, path);
     AUTO_CLOSE int fd =
         folder_fd < 0 ? folder_fd : os_open(folder_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
-    if (fd == -EACCES || tree_is_missing(fd))
+    if (fd == -EACCES || os_is_missing(fd))
         return SUBTX_OK;
     char *room = buffer_reserve(head, HEAD_BYTES);
     ssize_t size = fd < 0 ? fd : room ? os_read_at(fd, room, HEAD_BYTES, 0) : -ENOMEM;
@@ -205,7 +205,7 @@ static enum subtx_status judge_secret(struct guard *guard, const char *path, boo
     enum secrecy secrecy = sensitive_secrecy(link ? link : path);
     struct statx info;
     int rc = secrecy == SECRET_NEVER ? -ENOENT : tree_stat(guard->tree, path, &info);
-    if (rc < 0 && rc != -EACCES && !tree_is_missing(rc))
+    if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look at", path);
     if (rc < 0 || !S_ISREG(info.stx_mode))
         return SUBTX_OK;
@@ -290,15 +290,15 @@ static enum subtx_status search(struct guard *guard, const char *folder, struct 
     int rc = tree_list(guard->tree, folder, &arena, &entries);
     if (rc == -EACCES && *folder) {
         /* Without the right to list it, there may still be the right to open a name in it. */
-        const char *inside = tree_join(&arena, folder, ".env");
+        const char *inside = path_join(&arena, folder, ".env");
         if (!inside || tree_stat(guard->tree, inside, &(struct statx){0}) != -EACCES)
             list_add(&guard->found, &guard->arena, arena_text(&guard->arena, folder));
-    } else if (rc < 0 && !tree_is_missing(rc)) {
+    } else if (rc < 0 && !os_is_missing(rc)) {
         return error_io(err, rc, "look for secret files in", *folder ? folder : ".");
     }
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *path = tree_join(&arena, folder, entry->name);
+        const char *path = path_join(&arena, folder, entry->name);
         const char *hidden = NULL;
         if (!path)
             return error_memory(err);
@@ -351,7 +351,7 @@ static enum subtx_status add_startup_file(struct guard *guard, const char *path,
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
         if (S_ISLNK(entry->type))
-            TRY(add_resolved(guard, files, tree_join(&arena, folder, entry->name), FOLLOW_ALL,
+            TRY(add_resolved(guard, files, path_join(&arena, folder, entry->name), FOLLOW_ALL,
                              err));
     }
     return arena.failed ? error_memory(err) : SUBTX_OK;

@@ -21,7 +21,7 @@ static enum subtx_status list(void *context, const char *path, struct arena *are
 {
     struct witness *witness = context;
     int rc = tree_list(&witness->journal->tree, path, arena, entries);
-    if (rc < 0 && !tree_is_missing(rc))
+    if (rc < 0 && !os_is_missing(rc))
         return error_io(err, rc, "list", path);
     if (!witness->rolling_back)
         return SUBTX_OK;

@@ -35,11 +35,11 @@ static enum subtx_status search(struct hard_links *links, const struct tree *tre
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
     int rc = tree_list(tree, folder, &arena, &entries);
-    if (rc < 0 && rc != -EACCES && !tree_is_missing(rc))
+    if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look for hard links in", *folder ? folder : ".");
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *path = tree_join(&arena, folder, entry->name);
+        const char *path = path_join(&arena, folder, entry->name);
         if (!path)
             return error_memory(err);
         struct statx info;

@@ -14,17 +14,6 @@ enum {
     LOOK_ATTEMPTS = 8,
 };
 
-static int append_chunk(void *buffer, struct bytes chunk)
-{
-    buffer_append(buffer, chunk.data, chunk.size);
-    return ((const struct buffer *)buffer)->failed ? -ENOMEM : 0;
-}
-
-struct sink sink_to_buffer(struct buffer *buffer)
-{
-    return (struct sink){append_chunk, buffer};
-}
-
 int observe_content(int fd, const struct sink *sink, struct state *state)
 {
     char chunk[CHUNK_BYTES];
@@ -179,7 +168,7 @@ enum subtx_status observe_path(const struct tree *tree, const char *path, struct
     int rc = parent_fd;
     if (parent_fd >= 0)
         rc = observe_at(tree, parent_fd, path_name(path), capture, observation);
-    else if (tree_is_missing(parent_fd))
+    else if (os_is_missing(parent_fd))
         rc = 0;
     else if (parent_fd == -EACCES)
         rc = opaque(OPAQUE_UNREADABLE, observation);

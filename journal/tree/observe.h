@@ -19,12 +19,6 @@ struct observation {
     bool replaceable;     /* this process could give a copy the same owner and attributes */
 };
 
-/* Takes bytes as they are read; returns 0 or a negative errno value. */
-struct sink {
-    int (*take)(void *context, struct bytes chunk);
-    void *context;
-};
-
 /* Where an observation leaves the very bytes that it hashed. */
 struct capture {
     struct sink content;
@@ -42,9 +36,6 @@ MUST_CHECK enum subtx_status observe_path(const struct tree *tree, const char *p
 
 /* Hashes a whole file into `state`, in constant memory; -EFBIG past the limit. */
 MUST_CHECK int observe_content(int fd, const struct sink *sink, struct state *state);
-
-/* A sink that appends to a buffer. */
-struct sink sink_to_buffer(struct buffer *buffer);
 
 /* SUBTX_OK if what was seen could be replaced or removed now, and put back later. */
 MUST_CHECK enum subtx_status observation_check_replaceable(const struct observation *observation,

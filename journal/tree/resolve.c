@@ -115,7 +115,7 @@ static enum subtx_status descend(struct walk *walk, struct bytes name, enum foll
     if (rc < 0 && walk->missing_at == 0)
         walk->missing_at = walk->done.size;
     if (rc < 0)
-        return tree_is_missing(rc) ? SUBTX_OK : error_io(err, rc, "look at", walk->given);
+        return os_is_missing(rc) ? SUBTX_OK : error_io(err, rc, "look at", walk->given);
     const char *rest = walk->rest + walk->at;
     if (!S_ISLNK(info.stx_mode) || (rest[0] == '\0' && follow == FOLLOW_PARENTS))
         return SUBTX_OK;

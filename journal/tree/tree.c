@@ -56,11 +56,6 @@ int tree_open_parent(const struct tree *tree, const char *path)
     return tree_open_folder(tree, path_parent(bytes_of(path)));
 }
 
-bool tree_is_missing(int rc)
-{
-    return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP;
-}
-
 int tree_stat(const struct tree *tree, const char *path, struct statx *info)
 {
     AUTO_CLOSE int parent_fd = tree_open_parent(tree, path);
@@ -88,26 +83,4 @@ int tree_identify(const struct tree *tree, int dir_fd, const char *name, const s
         identity->birth_ns =
             (uint64_t)info->stx_btime.tv_sec * 1000000000 + info->stx_btime.tv_nsec;
     return 0;
-}
-
-char *tree_join(struct arena *arena, const char *folder, const char *name)
-{
-    size_t folder_size = strlen(folder);
-    char *path = arena_alloc(arena, folder_size + strlen(name) + 2);
-    if (path)
-        stpcpy(stpcpy(stpcpy(path, folder), folder_size > 0 && name[0] ? "/" : ""), name);
-    return path;
-}
-
-enum subtx_status tree_join_bounded(struct arena *arena, const char *folder, const char *name,
-                                    const char **path, struct subtx_error *err)
-{
-    *path = tree_join(arena, folder, name);
-    if (!*path)
-        return error_memory(err);
-    if (strlen(*path) > SUBTX_PATH_MAX)
-        return error_path(err, SUBTX_LIMIT, "path_too_long", folder,
-                          "a path under %.1500s would pass the limit of %d bytes; shorten it",
-                          folder, SUBTX_PATH_MAX);
-    return SUBTX_OK;
 }

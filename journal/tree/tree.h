@@ -27,8 +27,6 @@ void tree_close(struct tree *tree);
 /* A descriptor of the folder at a clean path, or a negative errno value. */
 MUST_CHECK int tree_open_folder(const struct tree *tree, struct bytes path);
 MUST_CHECK int tree_open_parent(const struct tree *tree, const char *path);
-/* Whether that value means that no folder is there: a link or a file on the way counts as none. */
-bool tree_is_missing(int rc);
 
 /* As os_stat() and os_list(), for a clean path. */
 MUST_CHECK int tree_stat(const struct tree *tree, const char *path, struct statx *info);
@@ -38,12 +36,5 @@ MUST_CHECK int tree_list(const struct tree *tree, const char *path, struct arena
 /* `info` is what os_stat() said of the same name. */
 MUST_CHECK int tree_identify(const struct tree *tree, int dir_fd, const char *name,
                              const struct statx *info, struct identity *identity);
-
-/* `folder/name`, or `name` alone at the root. */
-char *tree_join(struct arena *arena, const char *folder, const char *name);
-/* The same, or SUBTX_LIMIT if that would be too long for a path. */
-MUST_CHECK enum subtx_status tree_join_bounded(struct arena *arena, const char *folder,
-                                               const char *name, const char **path,
-                                               struct subtx_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "tests/crash/rig/image.h"
 
+#include "journal/base/path.h"
 #include "journal/tree/attributes.h"
 #include "tests/crash/rig/identity.h"
 
@@ -120,7 +121,7 @@ static void add_file(struct replay *replay, const struct inode *inode, const cha
         const struct entry *entry = outcome->entries.items[i];
         const struct outcome *below = entry->inode ? &replay->outcomes[entry->inode->index] : NULL;
         if (below && !below->freed && !below->on_path)
-            add_file(replay, entry->inode, tree_join(&image->arena, path, entry->name));
+            add_file(replay, entry->inode, path_join(&image->arena, path, entry->name));
     }
     outcome->on_path = false;
 }

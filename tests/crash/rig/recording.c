@@ -81,7 +81,7 @@ static void scan(struct recording *recording, const struct inode *folder, const 
     assert_true(os_list(fd, &recording->arena, &entries) == 0);
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *found = entries.items[i];
-        const char *below = tree_join(&recording->arena, path, found->name);
+        const char *below = path_join(&recording->arena, path, found->name);
         if (strcmp(below, recording->scene->fixture->user) == 0)
             continue;
         const struct inode *inode = inode_at(recording, below, AT_SYMLINK_NOFOLLOW);
