@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #define PROJECT_DISK "project_disk"
@@ -42,7 +43,7 @@ static const char *find_weakness(const struct tree *tree, int folder_fd)
     struct os_volume volume;
     if (os_volume(folder_fd, &volume) == 0 && volume.network)
         return "it is a network file system, so writers on other machines can escape notice";
-    struct statx info;
+    struct os_info info;
     struct identity identity;
     if (os_stat(folder_fd, "a", &info) < 0 ||
         tree_identify(tree, folder_fd, "a", &info, &identity) < 0 ||
@@ -58,12 +59,12 @@ static const char *find_weakness(const struct tree *tree, int folder_fd)
 /* Only ext4 has such a file in /sys, under the name of its device. */
 static bool is_ext4_without_journal(int folder_fd, struct arena *arena)
 {
-    struct statx info;
+    struct os_info info;
     if (os_stat(folder_fd, "", &info) < 0)
         return false;
     AUTO(buffer_release) struct buffer device = {0};
     const char *link =
-        arena_format(arena, "/sys/dev/block/%u:%u", info.stx_dev_major, info.stx_dev_minor);
+        arena_format(arena, "/sys/dev/block/%u:%u", major(info.device), minor(info.device));
     if (!link || os_read_link(AT_FDCWD, link, &device) < 0)
         return false;
     const char *file =

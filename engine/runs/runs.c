@@ -78,12 +78,12 @@ static enum subtx_status sight(struct sighting *sighting, const struct request *
 static void note_last_output(const struct registry *registry, struct run *run)
 {
     AUTO_CLOSE int fd = registry_open_file(registry, run, "output", O_RDONLY);
-    struct statx info;
+    struct os_info info;
     run->ended_ms = run->started_ms ? run->started_ms : run->created_ms;
     if (fd < 0 || os_stat(fd, "", &info) < 0)
         return;
-    run->output_bytes = info.stx_size;
-    uint64_t written_ms = (uint64_t)info.stx_mtime.tv_sec * 1000 + info.stx_mtime.tv_nsec / 1000000;
+    run->output_bytes = info.size;
+    uint64_t written_ms = (uint64_t)info.modified_ns / 1000000;
     if (written_ms > run->ended_ms)
         run->ended_ms = written_ms;
 }
@@ -367,11 +367,11 @@ void run_output_release(struct run_output *output)
 
 static int read_output(int fd, uint64_t offset, size_t limit, struct run_output *output)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(fd, "", &info);
     if (rc < 0)
         return rc;
-    output->size = info.stx_size;
+    output->size = info.size;
     if (offset >= output->size)
         return 0;
     uint64_t left = output->size - offset;

@@ -107,9 +107,9 @@ static void add_uncovered(struct cover *cover, int root_fd, struct cover_memory 
 {
     for (size_t i = 0; i < memory->all.count; i++) {
         const char *path = ((const struct remembered *)memory->all.items[i])->path;
-        struct statx info;
+        struct os_info info;
         if (cover_conceals(cover, path) || layer_stat(root_fd, path, &info) < 0 ||
-            !S_ISREG(info.stx_mode))
+            !S_ISREG(info.mode))
             continue;
         struct patch *patch = reach(cover, bytes_of(path), NULL);
         if (!patch)

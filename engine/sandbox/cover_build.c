@@ -25,11 +25,11 @@ static int dress(const struct builder *builder, const struct patch *patch, int f
     const struct state *state = patch->state;
     if (state && !patch->shared && !patch->from_project)
         return layer_dress(fd, state->mode, state->owner, state->group);
-    struct statx info;
+    struct os_info info;
     if (layer_stat(builder->root_fd, patch->now_at ? patch->now_at : patch->path, &info) < 0 &&
         layer_stat(builder->root_fd, patch->path, &info) < 0)
         return os_set_mode(fd, 0755);
-    return layer_dress(fd, info.stx_mode, info.stx_uid, info.stx_gid);
+    return layer_dress(fd, info.mode, info.owner, info.group);
 }
 
 static int write_to(void *context, struct bytes chunk)
@@ -76,15 +76,11 @@ static enum subtx_status make_file(const struct builder *builder, const struct p
     if (fd < 0)
         return error_io(err, fd, "show the snapshot of", patch->path);
     TRY(fetch(builder, patch, &(struct sink){write_to, &fd}, err));
-    struct statx now;
-    bool changed_again = !patch->of_sibling &&
-                         layer_stat(builder->root_fd, patch->path, &now) == 0 &&
-                         (now.stx_mtime.tv_sec > patch->modified.tv_sec ||
-                          (now.stx_mtime.tv_sec == patch->modified.tv_sec &&
-                           now.stx_mtime.tv_nsec > patch->modified.tv_nsec));
-    struct timespec modified = changed_again
-                                   ? (struct timespec){now.stx_mtime.tv_sec, now.stx_mtime.tv_nsec}
-                                   : patch->modified;
+    struct os_info now;
+    struct timespec modified = patch->modified;
+    if (!patch->of_sibling && layer_stat(builder->root_fd, patch->path, &now) == 0 &&
+        now.modified_ns > modified.tv_sec * 1000000000 + modified.tv_nsec)
+        modified = (struct timespec){now.modified_ns / 1000000000, now.modified_ns % 1000000000};
     int rc = futimens(fd, (struct timespec[]){modified, modified}) == 0 ? dress(builder, patch, fd)
                                                                         : -errno;
     return rc < 0 ? error_io(err, rc, "show the snapshot of", patch->path) : SUBTX_OK;

@@ -24,8 +24,8 @@ struct reader {
 struct spot {
     const char *path;
     const struct spot *parent;
-    struct statx upper;
-    struct statx real;       /* its mode is 0 if there is nothing */
+    struct os_info upper;
+    struct os_info real;     /* its mode is 0 if there is nothing */
     const char *ignored_top; /* the topmost ignored path at or above it, or NULL */
     struct item *item;       /* of a new folder */
 
@@ -85,7 +85,7 @@ static void conflict(struct harvest *harvest, const char *path)
                    "somebody else changed %.1500s while the command ran; run it again", path);
 }
 
-static bool is_fresh(const struct harvest *harvest, const struct statx *info)
+static bool is_fresh(const struct harvest *harvest, const struct os_info *info)
 {
     return layer_changed_since(info, harvest->since_ns);
 }
@@ -93,7 +93,7 @@ static bool is_fresh(const struct harvest *harvest, const struct statx *info)
 /* The journal could neither check nor take back what its owner may not read. */
 static void check_publishable(struct harvest *harvest, const struct spot *spot)
 {
-    uint32_t mode = spot->upper.stx_mode;
+    uint32_t mode = spot->upper.mode;
     uint32_t needed = geteuid() == 0 ? 0 : S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
     bool special = !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode);
     if (!special && (mode & needed) == needed)
@@ -125,23 +125,24 @@ static bool is_in_doubted_folder(const struct reader *reader, const char *path)
 }
 
 /* The command must have seen the very thing that its change replaces. */
-static void check_seen(struct reader *reader, const char *path, const struct statx *real)
+static void check_seen(struct reader *reader, const char *path, const struct os_info *real)
 {
     struct harvest *harvest = reader->harvest;
     const struct patch *patch = cover_at(harvest->cover, path);
     uint64_t sighted = sightings_inode(harvest->sightings, path);
     if (patch && (patch->of_sibling || patch->sibling_inside))
         conflict(harvest, patch->of_sibling ? path : patch->sibling_inside);
-    else if (real->stx_mode ? is_fresh(harvest, real) || is_in_doubted_folder(reader, path) ||
-                                  (sighted && sighted != real->stx_ino)
-                            : sighted != 0)
+    else if (real->mode ? is_fresh(harvest, real) || is_in_doubted_folder(reader, path) ||
+                              (sighted && sighted != real->inode)
+                        : sighted != 0)
         conflict(harvest, path);
 }
 
 /* Items */
 
-static enum subtx_status new_item(struct reader *reader, const char *path, const struct statx *info,
-                                  struct item **item, struct subtx_error *err)
+static enum subtx_status new_item(struct reader *reader, const char *path,
+                                  const struct os_info *info, struct item **item,
+                                  struct subtx_error *err)
 {
     /* A folder that is moved counts once in the end, but twice for each path here. */
     if (++reader->items > 4 * (size_t)JOURNAL_PATH_LIMIT)
@@ -151,7 +152,7 @@ static enum subtx_status new_item(struct reader *reader, const char *path, const
     *item = arena_alloc(&reader->harvest->arena, sizeof **item);
     if (!*item)
         return error_memory(err);
-    **item = (struct item){path, info->stx_mode, info->stx_size, .modified = info->stx_mtime};
+    **item = (struct item){path, info->mode, info->size, .modified_ns = info->modified_ns};
     return SUBTX_OK;
 }
 
@@ -181,7 +182,7 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
                                   struct item *parent, struct subtx_error *err)
 {
     struct harvest *harvest = reader->harvest;
-    struct statx real;
+    struct os_info real;
     int rc = folder_fd < 0 ? -ENOENT : os_stat(folder_fd, path_name(path), &real);
     if (rc == -ENOENT) {
         conflict(harvest, path);
@@ -192,11 +193,11 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
     check_seen(reader, path, &real);
     struct item *item = NULL;
     TRY(new_item(reader, path, &real, &item, err));
-    item->hard_linked = !S_ISDIR(real.stx_mode) && real.stx_nlink > 1;
+    item->hard_linked = !S_ISDIR(real.mode) && real.names > 1;
     adopt(harvest, &harvest->gone, parent, item);
     if (parent && !reader->second)
         TRY(note_carried(harvest, item, err));
-    if (!S_ISDIR(real.stx_mode))
+    if (!S_ISDIR(real.mode))
         return SUBTX_OK;
 
     struct list entries = {0};
@@ -216,7 +217,7 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
 static bool is_unchanged(const struct harvest *harvest, const struct spot *spot)
 {
     const struct patch *patch = cover_at(harvest->cover, spot->path);
-    uint32_t mode = spot->upper.stx_mode;
+    uint32_t mode = spot->upper.mode;
     /* Such a file always counts as changed, or a right guess at its contents would show. */
     bool is_hidden = cover_conceals(harvest->cover, spot->path) && !(patch && patch->now_at);
     struct hash before;
@@ -227,8 +228,7 @@ static bool is_unchanged(const struct harvest *harvest, const struct spot *spot)
         if (seen->kind != (S_ISLNK(mode) ? KIND_LINK : KIND_FILE) ||
             (S_ISREG(mode) && seen->mode != (mode & ALLPERMS)))
             return false;
-    } else if (is_hidden || mode != spot->real.stx_mode ||
-               spot->upper.stx_size != spot->real.stx_size ||
+    } else if (is_hidden || mode != spot->real.mode || spot->upper.size != spot->real.size ||
                harvest_hash(harvest->root_fd, spot->path, mode, &before) < 0) {
         return false;
     }
@@ -247,23 +247,23 @@ static enum subtx_status read_file(struct reader *reader, const struct spot *spo
 {
     struct harvest *harvest = reader->harvest;
     const struct spot *parent = spot->parent;
-    bool regular = S_ISREG(spot->upper.stx_mode);
+    bool regular = S_ISREG(spot->upper.mode);
     AUTO_CLOSE int fd =
         regular ? layer_open(parent->upper_fd, path_name(spot->path), &spot->upper) : -1;
-    if (is_unchanged(harvest, spot) || (spot->real.stx_mode && is_git_index(spot->path)))
+    if (is_unchanged(harvest, spot) || (spot->real.mode && is_git_index(spot->path)))
         return SUBTX_OK;
     check_publishable(harvest, spot);
-    if (S_ISDIR(spot->real.stx_mode))
+    if (S_ISDIR(spot->real.mode))
         TRY(add_gone(reader, parent->real_fd, spot->path, NULL, err));
     else
         check_seen(reader, spot->path, &spot->real);
 
     struct item *item = NULL;
     TRY(new_item(reader, spot->path, &spot->upper, &item, err));
-    item->replaces = spot->real.stx_mode != 0;
-    item->hard_linked = item->replaces && !S_ISDIR(spot->real.stx_mode) && spot->real.stx_nlink > 1;
+    item->replaces = spot->real.mode != 0;
+    item->hard_linked = item->replaces && !S_ISDIR(spot->real.mode) && spot->real.names > 1;
     item->lost_its_original = !item->replaces && fd >= 0 && layer_is_copied_up(fd) &&
-                              (!parent->real.stx_mode || is_fresh(harvest, &parent->real));
+                              (!parent->real.mode || is_fresh(harvest, &parent->real));
     adopt(harvest, &harvest->made, parent->item, item);
     return SUBTX_OK;
 }
@@ -286,7 +286,7 @@ static enum subtx_status add_missing(struct reader *reader, const struct spot *f
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *path = NULL;
-        struct statx info;
+        struct os_info info;
         TRY(path_join_bounded(&harvest->arena, folder->path, name, &path, err));
         if (os_stat(folder->upper_fd, name, &info) != -ENOENT)
             continue;
@@ -311,8 +311,8 @@ static enum subtx_status read_old_folder(struct reader *reader, struct spot *spo
     spot->real_fd = real_fd;
     if (may_have_moved(harvest, spot))
         map_put(&reader->doubted, &harvest->arena, bytes_of(spot->path), reader);
-    *change = (struct mode_change){spot->path, spot->real.stx_mode & ALLPERMS,
-                                   spot->upper.stx_mode & ALLPERMS};
+    *change =
+        (struct mode_change){spot->path, spot->real.mode & ALLPERMS, spot->upper.mode & ALLPERMS};
     const struct patch *patch = cover_at(harvest->cover, spot->path);
     bool of_sibling = patch && patch->of_sibling;
     if (of_sibling && (patch->state->kind != KIND_DIRECTORY || patch->state->mode == change->after))
@@ -334,10 +334,10 @@ static enum subtx_status read_new_folder(struct reader *reader, struct spot *spo
 {
     struct harvest *harvest = reader->harvest;
     size_t scratch_before = harvest->scratch.count;
-    if (spot->real.stx_mode)
+    if (spot->real.mode)
         TRY(add_gone(reader, spot->parent->real_fd, spot->path, NULL, err));
     TRY(new_item(reader, spot->path, &spot->upper, &spot->item, err));
-    spot->item->replaces = spot->real.stx_mode != 0;
+    spot->item->replaces = spot->real.mode != 0;
     spot->item->parent = spot->parent->item;
     TRY(read_entries(reader, spot, err));
 
@@ -361,15 +361,15 @@ static enum subtx_status judge(struct reader *reader, struct spot *spot,
     *verdict = scratch_is_declared(rules, spot->path) ? SCRATCH_WHOLE : SCRATCH_NONE;
     if (*verdict == SCRATCH_WHOLE || spot->is_carried)
         return SUBTX_OK;
-    uint32_t mode = layer_is_whiteout(&spot->upper) ? spot->real.stx_mode : spot->upper.stx_mode;
+    uint32_t mode = layer_is_whiteout(&spot->upper) ? spot->real.mode : spot->upper.mode;
     enum ignore_kind kind = S_ISDIR(mode) ? IGNORE_FOLDER : IGNORE_FILE;
     if (!spot->ignored_top) {
         bool ignored = false;
         TRY(scratch_is_ignored(rules, spot->path, kind, &ignored, err));
-        if (!ignored && !(spot->upper_fd >= 0 && !spot->real.stx_mode &&
-                          scratch_ignores_itself(spot->upper_fd)))
+        if (!ignored &&
+            !(spot->upper_fd >= 0 && !spot->real.mode && scratch_ignores_itself(spot->upper_fd)))
             return SUBTX_OK;
-        spot->is_carried = reader->second && spot->parent->item && !spot->real.stx_mode &&
+        spot->is_carried = reader->second && spot->parent->item && !spot->real.mode &&
                            harvest_is_carried(reader->harvest, spot->path, spot->parent->item);
         if (spot->is_carried)
             return SUBTX_OK;
@@ -390,7 +390,7 @@ static enum subtx_status read_spot(struct reader *reader, struct spot *spot,
     enum scratch_verdict verdict = SCRATCH_NONE;
     TRY(judge(reader, spot, &verdict, err));
     if (verdict == SCRATCH_WHOLE) {
-        reader->replaced_any |= spot->real.stx_mode != 0;
+        reader->replaced_any |= spot->real.mode != 0;
         return list_add(&harvest->scratch, &harvest->arena, spot->path) ? SUBTX_OK
                                                                         : error_memory(err);
     }
@@ -399,7 +399,7 @@ static enum subtx_status read_spot(struct reader *reader, struct spot *spot,
         TRY(add_gone(reader, spot->parent->real_fd, spot->path, NULL, err));
     else if (spot->upper_fd < 0)
         TRY(read_file(reader, spot, err));
-    else if (S_ISDIR(spot->real.stx_mode))
+    else if (S_ISDIR(spot->real.mode))
         TRY(read_old_folder(reader, spot, err));
     else
         TRY(read_new_folder(reader, spot, err));
@@ -418,24 +418,24 @@ static enum subtx_status read_entry(struct reader *reader, const struct spot *pa
     TRY(path_join_bounded(&reader->harvest->arena, parent->path, name, &spot.path, err));
     int rc = parent->real_fd < 0 ? -ENOENT : os_stat(parent->real_fd, name, &spot.real);
     if (rc == -ENOENT)
-        spot.real.stx_mode = 0;
+        spot.real.mode = 0;
     if (rc == 0 || rc == -ENOENT)
         rc = os_stat(parent->upper_fd, name, &spot.upper);
     if (rc < 0)
         return error_io(err, rc, "look at", spot.path);
 
     /* Opening may lift its mode, so a second reading goes by what the first one found. */
-    uint16_t *mode = map_ensure(&reader->first_modes, &reader->harvest->arena, bytes_of(spot.path),
+    uint32_t *mode = map_ensure(&reader->first_modes, &reader->harvest->arena, bytes_of(spot.path),
                                 sizeof *mode);
     if (!mode)
         return error_memory(err);
-    spot.upper.stx_mode = *mode = *mode ? *mode : spot.upper.stx_mode;
+    spot.upper.mode = *mode = *mode ? *mode : spot.upper.mode;
     bool is_folder = S_ISDIR(*mode);
     AUTO_CLOSE int fd = is_folder ? layer_open(parent->upper_fd, name, &spot.upper) : -1;
     if (is_folder && fd < 0)
         return error_io(err, fd, "open", spot.path);
     spot.upper_fd = fd;
-    reader->replaced_any |= spot.real.stx_mode && !S_ISDIR(spot.real.stx_mode);
+    reader->replaced_any |= spot.real.mode && !S_ISDIR(spot.real.mode);
     spot.opaque = is_folder && (parent->opaque || layer_is_opaque(fd));
     return read_spot(reader, &spot, err);
 }

@@ -17,7 +17,7 @@ struct item {
     const char *path;
     uint32_t mode; /* with its type */
     uint64_t size;
-    struct statx_timestamp modified;
+    int64_t modified_ns;
     struct item *parent; /* NULL unless that goes or comes with it */
     struct list children;
     bool replaces;          /* the project has something there now */

@@ -23,15 +23,14 @@ struct traces {
     bool same_names; /* all that it held is there again */
 };
 
-static bool has_time_of(const struct statx *info, const struct item *item)
+static bool has_time_of(const struct os_info *info, const struct item *item)
 {
-    return info->stx_mtime.tv_sec == item->modified.tv_sec &&
-           info->stx_mtime.tv_nsec == item->modified.tv_nsec;
+    return info->modified_ns == item->modified_ns;
 }
 
 static struct traces seek(const struct harvest *harvest, const struct item *gone, const char *made)
 {
-    struct statx info;
+    struct os_info info;
     AUTO_CLOSE int fd = os_open_beneath(harvest->upper_fd, made);
     if (fd < 0 || os_stat(fd, "", &info) < 0)
         return (struct traces){.sought = true};

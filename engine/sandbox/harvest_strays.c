@@ -35,8 +35,7 @@ static void search_release(struct search *search)
 
 static struct lookalikes *lookalikes_of(struct search *search, const struct item *item, bool create)
 {
-    const uint64_t looks[] = {item->mode & S_IFMT, item->size, (uint64_t)item->modified.tv_sec,
-                              item->modified.tv_nsec};
+    const uint64_t looks[] = {item->mode & S_IFMT, item->size, (uint64_t)item->modified_ns};
     struct bytes key = {(const char *)looks, sizeof looks};
     return create ? map_ensure(&search->by_looks, &search->arena, key, sizeof(struct lookalikes))
                   : map_get(&search->by_looks, key);
@@ -61,13 +60,13 @@ static void enrol_displaced(struct search *search)
     struct list displaced = {0};
     for (size_t i = 0; i < harvest->made.count; i++) {
         const char *path = ((const struct item *)harvest->made.items[i])->path;
-        struct statx real;
+        struct os_info real;
         if (!map_get(search->strays, bytes_of(path)) ||
             layer_stat(harvest->root_fd, path, &real) < 0)
             continue;
         struct item *item = arena_alloc(&search->arena, sizeof *item);
         if (list_add(&displaced, &search->arena, item))
-            *item = (struct item){path, real.stx_mode, real.stx_size, .modified = real.stx_mtime};
+            *item = (struct item){path, real.mode, real.size, .modified_ns = real.modified_ns};
     }
     enrol(search, &displaced, true);
 }
@@ -106,12 +105,12 @@ static bool is_missing_elsewhere(struct search *search, const struct item *item)
 static void look_in(struct search *search, int parent_fd, const char *path)
 {
     struct harvest *harvest = search->harvest;
-    struct statx info;
+    struct os_info info;
     if (!path || strlen(path) > SUBTX_PATH_MAX || scratch_is_declared(harvest->rules, path) ||
         os_stat(parent_fd, path_name(path), &info) < 0)
         return;
-    if (!S_ISDIR(info.stx_mode)) {
-        struct item item = {path, info.stx_mode, info.stx_size, .modified = info.stx_mtime};
+    if (!S_ISDIR(info.mode)) {
+        struct item item = {path, info.mode, info.size, .modified_ns = info.modified_ns};
         if (layer_changed_since(&info, harvest->since_ns) && is_missing_elsewhere(search, &item))
             for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
                 map_put(search->strays, &harvest->arena, at, harvest);

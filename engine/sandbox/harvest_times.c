@@ -28,11 +28,9 @@ static void add_written(struct list *files, struct arena *arena, const struct li
 
 static int newest_first(const void *a, const void *b)
 {
-    const struct statx_timestamp *first = &(*(const struct item *const *)a)->modified;
-    const struct statx_timestamp *second = &(*(const struct item *const *)b)->modified;
-    if (first->tv_sec != second->tv_sec)
-        return first->tv_sec > second->tv_sec ? -1 : 1;
-    return (first->tv_nsec < second->tv_nsec) - (first->tv_nsec > second->tv_nsec);
+    int64_t first = (*(const struct item *const *)a)->modified_ns;
+    int64_t second = (*(const struct item *const *)b)->modified_ns;
+    return (first < second) - (first > second);
 }
 
 /* By ctime, which nobody can set ahead. 0 if none can be looked at. */
@@ -40,10 +38,10 @@ static int64_t published_ns(const struct harvest *harvest, const struct list *fi
 {
     int64_t latest_ns = 0;
     for (size_t i = 0; i < files->count; i++) {
-        struct statx info;
+        struct os_info info;
         if (layer_stat(harvest->root_fd, ((const struct item *)files->items[i])->path, &info) < 0)
             continue;
-        int64_t time_ns = info.stx_ctime.tv_sec * SECOND_NS + info.stx_ctime.tv_nsec;
+        int64_t time_ns = info.changed_ns;
         latest_ns = time_ns > latest_ns ? time_ns : latest_ns;
     }
     return latest_ns;

@@ -8,9 +8,9 @@
 
 #define OPAQUE "user.overlay.opaque"
 
-bool layer_is_whiteout(const struct statx *info)
+bool layer_is_whiteout(const struct os_info *info)
 {
-    return S_ISCHR(info->stx_mode) && info->stx_rdev_major == 0 && info->stx_rdev_minor == 0;
+    return S_ISCHR(info->mode) && info->special_device == 0;
 }
 
 int layer_make_whiteout(int folder_fd, const char *name)
@@ -41,9 +41,9 @@ bool layer_fits(int fd)
            fsetxattr(fd, "user.subtx", "", 0, 0) == 0;
 }
 
-bool layer_changed_since(const struct statx *info, int64_t since_ns)
+bool layer_changed_since(const struct os_info *info, int64_t since_ns)
 {
-    return info->stx_ctime.tv_sec * 1000000000 + info->stx_ctime.tv_nsec >= since_ns;
+    return info->changed_ns >= since_ns;
 }
 
 int layer_open_parent(int layer_fd, const char *path)
@@ -53,30 +53,30 @@ int layer_open_parent(int layer_fd, const char *path)
     return parent ? os_open_beneath(layer_fd, parent) : -ENOMEM;
 }
 
-int layer_stat(int layer_fd, const char *path, struct statx *info)
+int layer_stat(int layer_fd, const char *path, struct os_info *info)
 {
     AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
     return parent_fd < 0 ? parent_fd : os_stat(parent_fd, path_name(path), info);
 }
 
-int layer_open(int folder_fd, const char *name, const struct statx *info)
+int layer_open(int folder_fd, const char *name, const struct os_info *info)
 {
-    mode_t needed = S_ISDIR(info->stx_mode) ? S_IRWXU : S_IRUSR;
-    if ((info->stx_mode & needed) != needed && geteuid() != 0)
-        fchmodat(folder_fd, name, (info->stx_mode & ALLPERMS) | needed, 0);
+    mode_t needed = S_ISDIR(info->mode) ? S_IRWXU : S_IRUSR;
+    if ((info->mode & needed) != needed && geteuid() != 0)
+        fchmodat(folder_fd, name, (info->mode & ALLPERMS) | needed, 0);
     return os_open(folder_fd, name, O_RDONLY | O_NONBLOCK, 0);
 }
 
 int layer_remove(int layer_fd, const char *path)
 {
-    struct statx info;
+    struct os_info info;
     AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
     int rc = parent_fd < 0 ? parent_fd : os_stat(parent_fd, "", &info);
     if (rc < 0)
         return os_is_missing(rc) ? 0 : rc;
-    fchmod(parent_fd, (info.stx_mode & ALLPERMS) | S_IRWXU);
+    fchmod(parent_fd, (info.mode & ALLPERMS) | S_IRWXU);
     rc = os_remove_tree(parent_fd, path_name(path));
-    fchmod(parent_fd, info.stx_mode & ALLPERMS);
+    fchmod(parent_fd, info.mode & ALLPERMS);
     return rc;
 }
 

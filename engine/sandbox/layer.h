@@ -7,7 +7,7 @@
 /* Functions that give an int return a negative errno value on failure. */
 
 /* A whiteout hides what lower layers have at its name; an opaque folder, what they have in it. */
-bool layer_is_whiteout(const struct statx *info);
+bool layer_is_whiteout(const struct os_info *info);
 MUST_CHECK int layer_make_whiteout(int folder_fd, const char *name);
 bool layer_is_opaque(int fd);
 void layer_clear_opaque(int fd);
@@ -17,12 +17,12 @@ bool layer_is_copied_up(int fd);
 bool layer_fits(int fd);
 
 /* These work on the project too, and follow no link. */
-bool layer_changed_since(const struct statx *info, int64_t since_ns);
+bool layer_changed_since(const struct os_info *info, int64_t since_ns);
 MUST_CHECK int layer_open_parent(int layer_fd, const char *path);
-MUST_CHECK int layer_stat(int layer_fd, const char *path, struct statx *info);
+MUST_CHECK int layer_stat(int layer_fd, const char *path, struct os_info *info);
 
 /* Opens a file or a folder of a layer for reading, first lifting a mode that forbids it. */
-MUST_CHECK int layer_open(int folder_fd, const char *name, const struct statx *info);
+MUST_CHECK int layer_open(int folder_fd, const char *name, const struct os_info *info);
 /* Absence is success. */
 MUST_CHECK int layer_remove(int layer_fd, const char *path);
 /* An empty folder in place of whatever had that name. */

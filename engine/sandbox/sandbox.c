@@ -160,9 +160,9 @@ static int64_t draw_line_in_time(void)
 /* The top of an overlay has the mode and the owner of its upper layer. */
 static int dress_as_root(const struct sandbox *sandbox, int fd)
 {
-    struct statx root;
+    struct os_info root;
     int rc = fd < 0 ? fd : os_stat(sandbox->upper.root_fd, "", &root);
-    return rc < 0 ? rc : layer_dress(fd, root.stx_mode, root.stx_uid, root.stx_gid);
+    return rc < 0 ? rc : layer_dress(fd, root.mode, root.owner, root.group);
 }
 
 static enum subtx_status lay_layers(struct visit *visit, struct overlay *overlay,

@@ -39,8 +39,8 @@ enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *pa
 
 bool scratch_ignores_itself(int folder_fd)
 {
-    struct statx info;
-    if (os_stat(folder_fd, ".gitignore", &info) < 0 || !S_ISREG(info.stx_mode))
+    struct os_info info;
+    if (os_stat(folder_fd, ".gitignore", &info) < 0 || !S_ISREG(info.mode))
         return false;
     AUTO_CLOSE int fd = os_open(folder_fd, ".gitignore", O_RDONLY, 0);
     AUTO(buffer_release) struct buffer text = {0};

@@ -36,25 +36,20 @@ static int64_t now_us(clockid_t clock)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static int64_t in_ns(struct statx_timestamp time)
-{
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static void note_folder(struct sightings *sightings, int parent_fd, const char *path,
                         const char *name)
 {
-    struct statx own;
-    struct statx parent;
+    struct os_info own;
+    struct os_info parent;
     if (map_get(&sightings->folders, bytes_of(path)) || os_stat(parent_fd, name, &own) < 0 ||
         os_stat(parent_fd, "", &parent) < 0)
         return;
     struct folder *folder =
         map_ensure(&sightings->folders, &sightings->arena, bytes_of(path), sizeof *folder);
-    int64_t own_ns = in_ns(own.stx_ctime);
-    int64_t parent_ns = in_ns(parent.stx_ctime);
+    int64_t own_ns = own.changed_ns;
+    int64_t parent_ns = parent.changed_ns;
     if (folder)
-        *folder = (struct folder){own.stx_ino, own_ns < parent_ns ? own_ns : parent_ns};
+        *folder = (struct folder){own.inode, own_ns < parent_ns ? own_ns : parent_ns};
 }
 
 static void survey(struct sightings *sightings, const char *folder)
@@ -102,9 +97,9 @@ static void look(struct sightings *sightings, const char *folder)
                  : NULL;
         if (!seen)
             return;
-        struct statx info;
+        struct os_info info;
         if (!seen->looked && os_stat(real_fd, entry->name, &info) == 0)
-            *seen = (struct sighting){.is_folder = S_ISDIR(info.stx_mode), .inode = info.stx_ino};
+            *seen = (struct sighting){.is_folder = S_ISDIR(info.mode), .inode = info.inode};
         seen->looked = true;
         if (seen->is_folder && S_ISDIR(entry->type)) {
             note_folder(sightings, real_fd, path, entry->name);
@@ -134,10 +129,10 @@ uint64_t sightings_inode(const struct sightings *sightings, const char *path)
 }
 
 bool sightings_folder_stayed(const struct sightings *sightings, const char *path,
-                             const struct statx *now, int64_t since_ns)
+                             const struct os_info *now, int64_t since_ns)
 {
     const struct folder *folder = map_get(&sightings->folders, bytes_of(path));
     /* A change of entries sets both times. A move away and back sets only the ctime. */
-    return folder && folder->arrived_ns < since_ns && folder->inode == now->stx_ino &&
-           in_ns(now->stx_mtime) == in_ns(now->stx_ctime);
+    return folder && folder->arrived_ns < since_ns && folder->inode == now->inode &&
+           now->modified_ns == now->changed_ns;
 }

@@ -36,6 +36,6 @@ void sightings_update(void *context);
 uint64_t sightings_inode(const struct sightings *sightings, const char *path);
 /* Whether the folder at `path`, as `now` describes it, is known to be there since `since_ns`. */
 bool sightings_folder_stayed(const struct sightings *sightings, const char *path,
-                             const struct statx *now, int64_t since_ns);
+                             const struct os_info *now, int64_t since_ns);
 
 #endif

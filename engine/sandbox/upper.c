@@ -30,12 +30,12 @@ void upper_release(struct upper *upper)
 /* A .gitignore stays, since it may be all that makes the rest of its folder scratch. */
 static int drop_fresh(int folder_fd, const char *name, int64_t since_ns)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(folder_fd, name, &info);
     if (rc < 0 || strcmp(name, ".gitignore") == 0)
         return rc;
     bool fresh = layer_changed_since(&info, since_ns);
-    if (!S_ISDIR(info.stx_mode))
+    if (!S_ISDIR(info.mode))
         return !fresh || unlinkat(folder_fd, name, 0) == 0 ? 0 : -errno;
 
     AUTO(arena_release) struct arena arena = {0};
@@ -55,7 +55,7 @@ enum subtx_status upper_drop_fresh(const struct upper *upper, int64_t since_ns,
     size_t kept = 0;
     for (size_t i = 0; i < scratch->count; i++) {
         const char *path = scratch->items[i];
-        struct statx info;
+        struct os_info info;
         AUTO_CLOSE int parent_fd = layer_open_parent(upper->fd, path);
         int rc = parent_fd < 0 ? parent_fd : drop_fresh(parent_fd, path_name(path), since_ns);
         if (rc < 0)
@@ -70,7 +70,7 @@ enum subtx_status upper_drop_fresh(const struct upper *upper, int64_t since_ns,
 static int add_carrier(struct upper *upper, const char *path)
 {
     struct carrier *carrier = arena_alloc(&upper->arena, sizeof *carrier);
-    struct statx real;
+    struct os_info real;
     if (!list_add(&upper->carriers, &upper->arena, carrier))
         return -ENOMEM;
     *carrier = (struct carrier){path, layer_stat(upper->root_fd, path, &real) == 0};
@@ -128,10 +128,9 @@ static int uncover(const struct upper *upper, const char *path)
         AUTO_CLOSE int fd = os_open_beneath(upper->fd, part);
         if (fd == -ENOENT)
             return 0;
-        struct statx real;
+        struct os_info real;
         if (fd < 0 || layer_is_opaque(fd) ||
-            (!path[end] &&
-             (layer_stat(upper->root_fd, path, &real) < 0 || !S_ISDIR(real.stx_mode))))
+            (!path[end] && (layer_stat(upper->root_fd, path, &real) < 0 || !S_ISDIR(real.mode))))
             return layer_remove(upper->fd, part);
         if (!path[end])
             return 0;
@@ -141,14 +140,14 @@ static int uncover(const struct upper *upper, const char *path)
 /* It must look as the project's folder does now, or the next harvest would take it for a change. */
 static int refresh_carrier(const struct upper *upper, const struct carrier *carrier)
 {
-    struct statx real;
+    struct os_info real;
     int rc = layer_stat(upper->root_fd, carrier->path, &real);
     if (rc < 0 && !carrier->in_project)
         return 0;
-    if (rc < 0 || !S_ISDIR(real.stx_mode))
+    if (rc < 0 || !S_ISDIR(real.mode))
         return layer_remove(upper->fd, carrier->path);
     AUTO_CLOSE int fd = os_open_beneath(upper->fd, carrier->path);
-    return fd < 0 ? 0 : layer_dress(fd, real.stx_mode, real.stx_uid, real.stx_gid);
+    return fd < 0 ? 0 : layer_dress(fd, real.mode, real.owner, real.group);
 }
 
 enum subtx_status upper_refresh(struct upper *upper, const struct subtx_transaction *transaction,

@@ -44,14 +44,14 @@ struct repository repository_at(struct arena *arena, const char *folder)
 static bool is_top(struct arena *arena, const char *top, const char *folder)
 {
     const char *marker = join(arena, top, ".git");
-    struct statx found;
-    struct statx here;
+    struct os_info found;
+    struct os_info here;
     if (!marker || os_stat(AT_FDCWD, marker, &found) < 0 ||
-        (!S_ISREG(found.stx_mode) && !repository_find(arena, top).git_folder))
+        (!S_ISREG(found.mode) && !repository_find(arena, top).git_folder))
         return false;
     /* Anybody can leave a repository in /tmp, and would then choose our root and our rules. */
-    return found.stx_uid == os_user() || strcmp(top, folder) == 0 ||
-           (os_stat(AT_FDCWD, folder, &here) == 0 && found.stx_uid == here.stx_uid);
+    return found.owner == os_user() || strcmp(top, folder) == 0 ||
+           (os_stat(AT_FDCWD, folder, &here) == 0 && found.owner == here.owner);
 }
 
 const char *repository_find_top(struct arena *arena, const char *folder)

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
 
@@ -105,9 +106,34 @@ int os_close_on_exec(int fd)
     return CALL(fcntl(fd, F_SETFD, FD_CLOEXEC));
 }
 
-int os_stat(int dir_fd, const char *name, struct statx *info)
+/* A time past the year 2262 wraps around, and is still equal only to itself. */
+static uint64_t nanoseconds(struct statx_timestamp time)
 {
-    return CALL(statx(dir_fd, name, at_flags(name), STATX_BASIC_STATS | STATX_BTIME, info));
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+int os_stat(int dir_fd, const char *name, struct os_info *info)
+{
+    struct statx found;
+    int rc = CALL(statx(dir_fd, name, at_flags(name), STATX_BASIC_STATS | STATX_BTIME, &found));
+    if (rc < 0)
+        return rc;
+    *info = (struct os_info){
+        .mode = found.stx_mode,
+        .names = found.stx_nlink,
+        .owner = found.stx_uid,
+        .group = found.stx_gid,
+        .device = makedev(found.stx_dev_major, found.stx_dev_minor),
+        .special_device = makedev(found.stx_rdev_major, found.stx_rdev_minor),
+        .inode = found.stx_ino,
+        .size = found.stx_size,
+        .disk_bytes = found.stx_blocks * 512,
+        .modified_ns = (int64_t)nanoseconds(found.stx_mtime),
+        .changed_ns = (int64_t)nanoseconds(found.stx_ctime),
+        .birth_ns = found.stx_mask & STATX_BTIME ? nanoseconds(found.stx_btime) : 0,
+        .is_mount_point = found.stx_attributes & STATX_ATTR_MOUNT_ROOT,
+    };
+    return 0;
 }
 
 int os_file_handle(int dir_fd, const char *name, struct buffer *handle)
@@ -188,11 +214,11 @@ static int add_entry(int dir_fd, const struct dirent64 *found, struct arena *are
         return 0;
     mode_t type = DTTOIF((mode_t)found->d_type);
     if (found->d_type == DT_UNKNOWN) {
-        struct statx info;
+        struct os_info info;
         int rc = os_stat(dir_fd, found->d_name, &info);
         if (rc < 0)
             return rc == -ENOENT ? 0 : rc;
-        type = info.stx_mode & S_IFMT;
+        type = info.mode & S_IFMT;
     }
     size_t size = strlen(found->d_name) + 1;
     struct os_entry *entry = arena_alloc(arena, sizeof *entry + size);
@@ -367,12 +393,12 @@ static int remove_entry(int dir_fd, const char *name, int top_fd, int depth, boo
         return rc < 0 ? rc : os_remove_directory(dir_fd, name);
     }
 
-    struct statx info;
+    struct os_info info;
     rc = os_stat(fd, "", &info);
     if (rc < 0)
         return rc;
     char unique[32];
-    snprintf(unique, sizeof unique, "deep-%llu", (unsigned long long)info.stx_ino);
+    snprintf(unique, sizeof unique, "deep-%llu", (unsigned long long)info.inode);
     *moved_up = true;
     return os_rename(dir_fd, name, top_fd, unique, OS_RENAME_NO_REPLACE);
 }

@@ -31,7 +31,24 @@ MUST_CHECK int os_close_on_exec(int fd);
 
 /* Looking. An empty `name` means `dir_fd` itself. */
 
-MUST_CHECK int os_stat(int dir_fd, const char *name, struct statx *info);
+struct os_info {
+    uint32_t mode;  /* with the type */
+    uint32_t names; /* hard links */
+    uint32_t owner;
+    uint32_t group;
+    uint64_t device;
+    uint64_t special_device; /* which one it is, if it is a device itself */
+    uint64_t inode;
+    uint64_t size;
+    uint64_t disk_bytes;
+    /* Since the epoch. */
+    int64_t modified_ns;
+    int64_t changed_ns;
+    uint64_t birth_ns; /* 0 where the file system keeps none */
+    bool is_mount_point;
+};
+
+MUST_CHECK int os_stat(int dir_fd, const char *name, struct os_info *info);
 /* Appends the kernel's handle for the inode, which outlives reuse of its number. */
 MUST_CHECK int os_file_handle(int dir_fd, const char *name, struct buffer *handle);
 MUST_CHECK int os_read_link(int dir_fd, const char *name, struct buffer *text);

@@ -85,13 +85,11 @@ static enum subtx_status check_folders(const struct flight *flight, struct subtx
 
 static int take_stamp(int folder_fd, const char *path, struct stamp *stamp)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(folder_fd, path_name(path), &info);
     *stamp = (struct stamp){0};
-    if (rc == 0 && !S_ISDIR(info.stx_mode))
-        *stamp =
-            (struct stamp){info.stx_ino, info.stx_size,
-                           (uint64_t)info.stx_mtime.tv_sec * 1000000000 + info.stx_mtime.tv_nsec};
+    if (rc == 0 && !S_ISDIR(info.mode))
+        *stamp = (struct stamp){info.inode, info.size, (uint64_t)info.modified_ns};
     return rc == -ENOENT ? 0 : rc;
 }
 
@@ -294,12 +292,12 @@ static enum subtx_status explain_refusal(const struct flight *flight, int rc,
                                          struct subtx_error *err)
 {
     const struct step *step = flight->step;
-    struct statx info;
+    struct os_info info;
     if (rc == -EEXIST && !step->undo && makes_folder(step) &&
-        os_stat(flight->folder_fd, path_name(step->path), &info) == 0 && S_ISDIR(info.stx_mode))
+        os_stat(flight->folder_fd, path_name(step->path), &info) == 0 && S_ISDIR(info.mode))
         return SUBTX_OK;
     if (rc == -ENOENT && step->destination && os_stat(flight->destination_fd, "", &info) == 0 &&
-        info.stx_nlink == 0)
+        info.names == 0)
         return wave_folder_gone(step->destination, err);
     if (rc == -EEXIST || rc == -ENOTEMPTY || os_is_missing(rc))
         return overtaken(rc == -EEXIST && step->destination ? step->destination : step->path, err);

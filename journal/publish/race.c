@@ -44,8 +44,8 @@ static void text_release(struct text *text)
 /* False unless it is a file that could be merged and replaced. */
 static bool text_read(const struct race *race, const char *name, struct text *text)
 {
-    struct statx info;
-    if (os_stat(race->folder_fd, name, &info) < 0 || info.stx_size > JOURNAL_TEXT_LIMIT_BYTES)
+    struct os_info info;
+    if (os_stat(race->folder_fd, name, &info) < 0 || info.size > JOURNAL_TEXT_LIMIT_BYTES)
         return false;
     struct capture capture = {.content = sink_to_buffer(&text->content)};
     int rc = observe_at(race->tree, race->folder_fd, name, &capture, &text->seen);
@@ -179,7 +179,7 @@ static int merge_round(struct race *race, struct race_base base, int round, bool
 int race_merge(struct race *race, struct race_base base, bool *merged)
 {
     /* If a merge was cut short, the temporary may be its half-written result. */
-    struct statx info;
+    struct os_info info;
     if (os_stat(race->folder_fd, race->rescue_name, &info) != -ENOENT)
         return race_rescue(race);
     return merge_round(race, base, 0, merged);

@@ -358,7 +358,7 @@ static bool has_trace(const struct wave *wave, const struct flight *flight)
 {
     const struct step *step = flight->step;
     const char *name = path_name(step->path);
-    struct statx info;
+    struct os_info info;
     struct identity identity;
     int fd = flight->folder_fd;
     if (fd < 0)

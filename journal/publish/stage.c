@@ -15,9 +15,9 @@ static int write_chunk(void *fd, struct bytes chunk)
 
 static int set_owner(int dir_fd, const char *name, const struct state *state)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(dir_fd, name, &info);
-    if (rc < 0 || (info.stx_uid == state->owner && info.stx_gid == state->group))
+    if (rc < 0 || (info.owner == state->owner && info.group == state->group))
         return rc;
     return os_set_owner(dir_fd, name, state->owner, state->group);
 }
@@ -49,7 +49,7 @@ static enum subtx_status describe(const struct tree *tree, int dir_fd, const cha
     struct version made = {.state = step->after.state};
     bool link = made.state.kind == KIND_LINK;
     AUTO(buffer_release) struct buffer attributes = {0};
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(dir_fd, name, &info);
     if (rc == 0)
         rc = tree_identify(tree, dir_fd, name, &info, &made.identity);
@@ -59,9 +59,9 @@ static enum subtx_status describe(const struct tree *tree, int dir_fd, const cha
         return error_io(err, rc, "write", step->path);
 
     made.identity.provisional = false;
-    made.state.mode = link ? 0 : info.stx_mode & 07777U;
-    made.state.owner = info.stx_uid;
-    made.state.group = info.stx_gid;
+    made.state.mode = link ? 0 : info.mode & 07777U;
+    made.state.owner = info.owner;
+    made.state.group = info.group;
     made.state.attributes = (struct hash){{0}};
     if (attributes.size > 0)
         TRY(drafts_add(drafts, buffer_bytes(&attributes), &made.state.attributes, err));

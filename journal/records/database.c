@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sys/sysmacros.h>
 
 enum {
     FIRST_HEADROOM_BYTES = 16 << 20,
@@ -233,22 +232,22 @@ static enum subtx_status open_new(int dir_fd, const struct database_options *opt
 static enum subtx_status find_or_open(int dir_fd, const struct database_options *options,
                                       struct database **opened, struct subtx_error *err)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_fill_standard_descriptors();
     if (rc == 0)
         rc = os_stat(dir_fd, "", &info);
     if (rc != 0)
         return error_io(err, rc, "open the store", options->path);
 
-    dev_t device = makedev(info.stx_dev_major, info.stx_dev_minor);
+    dev_t device = info.device;
     struct database *database = open_databases;
-    while (database && (database->device != device || database->inode != info.stx_ino ||
+    while (database && (database->device != device || database->inode != info.inode ||
                         database->process != getpid()))
         database = database->next;
     if (!database) {
         TRY(open_new(dir_fd, options, &database, err));
         database->device = device;
-        database->inode = info.stx_ino;
+        database->inode = info.inode;
         database->next = open_databases;
         open_databases = database;
     }

@@ -54,7 +54,7 @@ static enum subtx_status open_handle(const struct environment *environment, cons
     /* Through the descriptor, so that a folder swapped in at the path redirects nothing. */
     char held[64];
     snprintf(held, sizeof held, "/proc/self/fd/%d", environment->dir_fd);
-    struct statx info;
+    struct os_info info;
     const char *folder = os_stat(AT_FDCWD, held, &info) == -ENOENT ? environment->path : held;
     AUTO_FREE char *path = text_format("%s/%s", folder, file);
     if (!path)
@@ -63,7 +63,7 @@ static enum subtx_status open_handle(const struct environment *environment, cons
     /* Always set: otherwise LMDB would map the largest size that anybody ever used. */
     size_t size = environment->headroom;
     if (os_stat(environment->dir_fd, DATA_FILE, &info) == 0)
-        size += (size_t)(info.stx_size / MAP_UNIT_BYTES * MAP_UNIT_BYTES);
+        size += (size_t)(info.size / MAP_UNIT_BYTES * MAP_UNIT_BYTES);
 
     AUTO(mdb_env_close_pointer) MDB_env *opened = NULL;
     int fd = -1;
@@ -105,16 +105,16 @@ static int sync_with_ancestors(int dir_fd)
     int fd = os_open_directory(dir_fd, ".");
     while (fd >= 0) {
         AUTO_CLOSE int current = fd;
-        struct statx info;
+        struct os_info info;
         int rc = os_stat(current, "", &info);
-        if (rc < 0 || info.stx_ino == below)
+        if (rc < 0 || info.inode == below)
             return rc;
         rc = os_sync(current);
         if (rc < 0 && rc != -EINVAL && rc != -EROFS)
             return rc;
-        if (info.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        if (info.is_mount_point)
             return 0;
-        below = info.stx_ino;
+        below = info.inode;
         fd = os_open_directory(current, "..");
     }
     return fd == -EACCES ? 0 : fd;
@@ -136,7 +136,7 @@ static int add_lock_file(int dir_fd)
 static enum subtx_status check_folder(const struct environment *environment,
                                       struct subtx_error *err)
 {
-    struct statx info;
+    struct os_info info;
     struct os_volume volume = {0};
     int rc = os_stat(environment->dir_fd, "", &info);
     if (rc == 0)
@@ -148,12 +148,12 @@ static enum subtx_status check_folder(const struct environment *environment,
                          "the store %s is on a network file system, where its locks do not hold; "
                          "set SUBTX_HOME to a local folder",
                          environment->path);
-    if (info.stx_uid != os_user())
+    if (info.owner != os_user())
         return error_set(err, SUBTX_UNSUPPORTED, "foreign_store",
                          "the store %s belongs to another user; set SUBTX_HOME to a folder of "
                          "your own",
                          environment->path);
-    if (info.stx_mode & (S_IRWXG | S_IRWXO))
+    if (info.mode & (S_IRWXG | S_IRWXO))
         rc = os_set_mode(environment->dir_fd, S_IRWXU);
     return rc < 0 ? error_io(err, rc, "make private", environment->path) : SUBTX_OK;
 }
@@ -162,13 +162,13 @@ static enum subtx_status check_folder(const struct environment *environment,
 static enum subtx_status measure(const struct environment *environment, const char *file,
                                  int64_t *size, struct subtx_error *err)
 {
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(environment->dir_fd, file, &info);
     if (rc < 0 && rc != -ENOENT)
         return error_io(err, rc, "examine the store", environment->path);
-    if (rc == 0 && !S_ISREG(info.stx_mode))
+    if (rc == 0 && !S_ISREG(info.mode))
         return database_damaged(environment->path, "a database file is not a regular file", err);
-    *size = rc == 0 ? (int64_t)info.stx_size : -1;
+    *size = rc == 0 ? (int64_t)info.size : -1;
     return SUBTX_OK;
 }
 

@@ -329,11 +329,11 @@ enum subtx_status pages_check(int fd, const char *path, uint64_t commit, enum pa
     TRY(read_meta(&walk, commit, err));
     REQUIRE(&walk, walk.meta.commit == commit && walk.meta.last_page != NO_PAGE, err);
 
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(fd, "", &info);
     if (rc < 0)
         return error_io(err, rc, "examine the store", path);
-    walk.present = (size_t)(info.stx_size / walk.page_bytes);
+    walk.present = (size_t)(info.size / walk.page_bytes);
     if (walk.present <= walk.meta.last_page)
         walk.missing = walk.meta.last_page + 1 - walk.present;
     walk.taken = calloc(walk.present / CHAR_BIT + 1, 1);

@@ -9,7 +9,6 @@
 #include <errno.h>
 
 enum {
-    BLOCK_BYTES = 512,
     USAGE_DEPTH = 64,
 };
 
@@ -163,9 +162,9 @@ static uint64_t disk_usage(int dir_fd, unsigned depth)
     uint64_t bytes = 0;
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        struct statx info;
+        struct os_info info;
         if (os_stat(dir_fd, entry->name, &info) == 0)
-            bytes += info.stx_blocks * BLOCK_BYTES;
+            bytes += info.disk_bytes;
         AUTO_CLOSE int fd = S_ISDIR(entry->type) ? os_open_directory(dir_fd, entry->name) : -1;
         bytes += disk_usage(fd, depth - 1);
     }

@@ -130,7 +130,7 @@ static int place_file(const struct drafts *drafts, struct draft *draft, const st
     AUTO_CLOSE int blobs_fd = store_open_folder(drafts->store, "blobs");
     if (blobs_fd < 0)
         return blobs_fd;
-    struct statx info;
+    struct os_info info;
     if (!draft->file)
         return os_stat(blobs_fd, hash_format(hash).text, &info);
 

@@ -91,10 +91,10 @@ static bool is_same_folder(const struct identity *a, const struct identity *b)
 }
 
 static bool is_folder_at(const struct tree *project, const char *path,
-                         const struct identity *identity, struct statx *info)
+                         const struct identity *identity, struct os_info *info)
 {
     struct identity found;
-    return os_stat(AT_FDCWD, path, info) == 0 && info->stx_ino == identity->inode &&
+    return os_stat(AT_FDCWD, path, info) == 0 && info->inode == identity->inode &&
            tree_identify(project, AT_FDCWD, path, info, &found) == 0 &&
            is_same_folder(&found, identity);
 }
@@ -102,20 +102,16 @@ static bool is_folder_at(const struct tree *project, const char *path,
 /* A copy of a whole disk has its identities too. Then the original is still where it was. */
 static bool is_copy_of(const struct tree *project, const struct candidate *store)
 {
-    struct statx original;
-    struct statx own;
+    struct os_info original;
+    struct os_info own;
     return is_folder_at(project, store->root, &store->identity, &original) &&
-           os_stat(project->fd, "", &own) == 0 &&
-           (own.stx_dev_major != original.stx_dev_major ||
-            own.stx_dev_minor != original.stx_dev_minor);
+           os_stat(project->fd, "", &own) == 0 && own.device != original.device;
 }
 
 static bool is_born_before(const char *path, const struct identity *identity)
 {
-    struct statx info;
-    return os_stat(AT_FDCWD, path, &info) < 0 ||
-           (uint64_t)info.stx_btime.tv_sec * 1000000000 + info.stx_btime.tv_nsec <
-               identity->birth_ns;
+    struct os_info info;
+    return os_stat(AT_FDCWD, path, &info) < 0 || info.birth_ns < identity->birth_ns;
 }
 
 /*
@@ -137,7 +133,7 @@ static const char *find_predecessor(const struct tree *project, const struct ide
             const struct os_entry *entry = entries.items[i];
             if (!S_ISDIR(entry->type))
                 continue;
-            struct statx info;
+            struct os_info info;
             const char *path =
                 arena_format(arena, "%s%s%s", above, entry->name, project->path + at.size);
             if (path && is_folder_at(project, path, identity, &info))
@@ -321,7 +317,7 @@ static int index_once(const struct home *home)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list stores = {0};
-    struct statx info;
+    struct os_info info;
     if (os_stat(home->fd, INDEXED_FILE, &info) == 0)
         return 0;
     int rc = list_stores(home, &arena, &stores);

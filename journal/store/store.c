@@ -135,9 +135,9 @@ void store_sweep_work(const struct store *store)
 
 bool store_fill_reserve(const struct store *store)
 {
-    struct statx info;
+    struct os_info info;
     struct os_volume volume;
-    uint64_t held = os_stat(store->fd, "reserve", &info) == 0 ? info.stx_size : 0;
+    uint64_t held = os_stat(store->fd, "reserve", &info) == 0 ? info.size : 0;
     if (held >= RESERVE_BYTES || os_volume(store->fd, &volume) < 0)
         return false;
     uint64_t size = (volume.free_bytes + held) / RESERVE_SHARE;

@@ -51,15 +51,15 @@ static enum subtx_status unreachable(int rc, const char *operation, const char *
                       "%s does not exist; list its folder to see what does", path);
 }
 
-static enum subtx_status check_regular(int rc, const struct statx *info, const char *path,
+static enum subtx_status check_regular(int rc, const struct os_info *info, const char *path,
                                        struct subtx_error *err)
 {
     if (rc < 0)
         return unreachable(rc, "read", path, err);
-    if (S_ISDIR(info->stx_mode))
+    if (S_ISDIR(info->mode))
         return error_path(err, SUBTX_INVALID, "is_directory", path,
                           "%s is a folder; list it, or name a file in it", path[0] ? path : ".");
-    if (!S_ISREG(info->stx_mode))
+    if (!S_ISREG(info->mode))
         return error_path(err, SUBTX_INVALID, "special_file", path,
                           "%s is a FIFO, socket or device, not a file; leave it alone", path);
     return SUBTX_OK;
@@ -78,13 +78,13 @@ enum subtx_status transaction_open_file(struct subtx_transaction *transaction, c
     }
 
     /* Before opening, which can have effects on a device, and again on what was opened. */
-    struct statx info;
+    struct os_info info;
     AUTO_CLOSE int folder_fd = tree_open_parent(&transaction->journal->tree, real);
     int rc = folder_fd < 0 ? folder_fd : os_stat(folder_fd, path_name(real), &info);
     TRY(check_regular(rc, &info, real, err));
     AUTO_CLOSE int fd = os_open(folder_fd, path_name(real), O_RDONLY | O_NONBLOCK, 0);
     TRY(check_regular(fd < 0 ? fd : os_stat(fd, "", &info), &info, real, err));
-    *file = (struct opened_file){take_fd(&fd), take_pointer(&real), info.stx_size};
+    *file = (struct opened_file){take_fd(&fd), take_pointer(&real), info.size};
     return SUBTX_OK;
 }
 
@@ -111,7 +111,7 @@ enum subtx_status transaction_list(struct subtx_transaction *transaction, const 
 
     AUTO(listing_release) struct listing found = {0};
     struct list all = {0};
-    struct statx info;
+    struct os_info info;
     int rc = tree_list(tree, real, &found.arena, &all);
     if (rc == -ENOTDIR && tree_stat(tree, real, &info) == 0)
         return error_path(err, SUBTX_INVALID, "not_directory", real,

@@ -203,8 +203,8 @@ static enum subtx_status declare(struct declaring *declaring, const char *path,
         return status == SUBTX_DENIED ? SUBTX_OK : status;
 
     /* A folder is a pattern: what is under it is claimed at first touch. */
-    struct statx info;
-    if (tree_stat(&transaction->journal->tree, path, &info) == 0 && S_ISDIR(info.stx_mode))
+    struct os_info info;
+    if (tree_stat(&transaction->journal->tree, path, &info) == 0 && S_ISDIR(info.mode))
         return SUBTX_OK;
     if (transaction->declared.count == JOURNAL_PATH_LIMIT)
         return error_set(err, SUBTX_LIMIT, "too_many_paths",

@@ -76,9 +76,9 @@ static enum subtx_status require_folder(const struct expansion *expansion, struc
     AUTO_FREE char *path = text_format("%.*s", (int)folder.size, folder.data);
     if (!path)
         return error_memory(err);
-    struct statx info;
+    struct os_info info;
     int rc = tree_stat(&transaction->journal->tree, path, &info);
-    if (rc == 0 && S_ISDIR(info.stx_mode))
+    if (rc == 0 && S_ISDIR(info.mode))
         return SUBTX_OK;
     if (rc == 0)
         return error_path(err, SUBTX_INVALID, "not_directory", needed_by,

@@ -55,9 +55,9 @@ static enum subtx_status check_action(const struct subtx_transaction *transactio
     TRY(transaction_check_move(transaction, action->path, action->destination, err));
 
     /* A folder that an earlier action brings here was checked where it is now. */
-    struct statx info;
+    struct os_info info;
     AUTO(buffer_release) struct buffer manifest = {0};
-    if (tree_stat(&transaction->journal->tree, action->path, &info) < 0 || !S_ISDIR(info.stx_mode))
+    if (tree_stat(&transaction->journal->tree, action->path, &info) < 0 || !S_ISDIR(info.mode))
         return SUBTX_OK;
     return expand_check_folder_move(transaction, action->path, action->destination, &manifest, err);
 }

@@ -33,10 +33,10 @@ static enum subtx_status draft_content(const struct expansion *expansion, const 
 
     AUTO(draft_writer_release) struct draft_writer writer = DRAFT_WRITER(drafts);
     struct sink sink = draft_writer_sink(&writer);
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(wanted->content_fd, "", &info);
     if (rc == 0)
-        rc = info.stx_size > JOURNAL_FILE_LIMIT_BYTES
+        rc = info.size > JOURNAL_FILE_LIMIT_BYTES
                  ? -EFBIG
                  : observe_content(wanted->content_fd, &sink, after);
     if (rc < 0)

@@ -203,11 +203,11 @@ static enum subtx_status judge_secret(struct guard *guard, const char *path, boo
     *hidden = false;
     const char *link = map_get(&guard->linked, bytes_of(path));
     enum secrecy secrecy = sensitive_secrecy(link ? link : path);
-    struct statx info;
+    struct os_info info;
     int rc = secrecy == SECRET_NEVER ? -ENOENT : tree_stat(guard->tree, path, &info);
     if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look at", path);
-    if (rc < 0 || !S_ISREG(info.stx_mode))
+    if (rc < 0 || !S_ISREG(info.mode))
         return SUBTX_OK;
 
     AUTO(arena_release) struct arena arena = {0};
@@ -275,9 +275,9 @@ static enum subtx_status judge_entry(struct guard *guard, const char *path, mode
 static enum subtx_status judge_link(struct guard *guard, const char *path, bool *hidden,
                                     struct subtx_error *err)
 {
-    struct statx info;
+    struct os_info info;
     const char *target = NULL;
-    if (tree_stat(guard->tree, path, &info) == 0 && S_ISLNK(info.stx_mode))
+    if (tree_stat(guard->tree, path, &info) == 0 && S_ISLNK(info.mode))
         TRY(judge_entry(guard, path, S_IFLNK, &target, err));
     *hidden = target != NULL;
     return SUBTX_OK;
@@ -291,7 +291,7 @@ static enum subtx_status search(struct guard *guard, const char *folder, struct 
     if (rc == -EACCES && *folder) {
         /* Without the right to list it, there may still be the right to open a name in it. */
         const char *inside = path_join(&arena, folder, ".env");
-        if (!inside || tree_stat(guard->tree, inside, &(struct statx){0}) != -EACCES)
+        if (!inside || tree_stat(guard->tree, inside, &(struct os_info){0}) != -EACCES)
             list_add(&guard->found, &guard->arena, arena_text(&guard->arena, folder));
     } else if (rc < 0 && !os_is_missing(rc)) {
         return error_io(err, rc, "look for secret files in", *folder ? folder : ".");
@@ -423,9 +423,9 @@ enum subtx_status guard_look(struct guard *guard, struct subtx_error *err)
 static bool redirects(const struct guard *guard, enum access access, const char *path,
                       const char *startup_file)
 {
-    struct statx info;
+    struct os_info info;
     return access == ACCESS_WRITE && path_within(startup_file, path) &&
-           (tree_stat(guard->tree, path, &info) < 0 || !S_ISDIR(info.stx_mode)) &&
+           (tree_stat(guard->tree, path, &info) < 0 || !S_ISDIR(info.mode)) &&
            !is_named(guard, startup_file, startup_file);
 }
 

@@ -12,21 +12,16 @@ void hard_links_release(struct hard_links *links)
 }
 
 /* A new name or a rename changes the ctime, and so the file is no longer found under its key. */
-static struct list *paths_of(struct hard_links *links, const struct statx *info)
+static struct list *paths_of(struct hard_links *links, const struct os_info *info)
 {
-    const uint64_t key[] = {info->stx_dev_major,
-                            info->stx_dev_minor,
-                            info->stx_ino,
-                            info->stx_nlink,
-                            (uint64_t)info->stx_ctime.tv_sec,
-                            info->stx_ctime.tv_nsec};
+    const uint64_t key[] = {info->device, info->inode, info->names, (uint64_t)info->changed_ns};
     return map_ensure(&links->files, &links->arena, (struct bytes){(const char *)key, sizeof key},
                       sizeof(struct list));
 }
 
-static bool has_several_names(const struct statx *info)
+static bool has_several_names(const struct os_info *info)
 {
-    return S_ISREG(info->stx_mode) && info->stx_nlink > 1;
+    return S_ISREG(info->mode) && info->names > 1;
 }
 
 static enum subtx_status search(struct hard_links *links, const struct tree *tree,
@@ -42,7 +37,7 @@ static enum subtx_status search(struct hard_links *links, const struct tree *tre
         const char *path = path_join(&arena, folder, entry->name);
         if (!path)
             return error_memory(err);
-        struct statx info;
+        struct os_info info;
         if (path_in_git(entry->name) || strlen(path) > SUBTX_PATH_MAX)
             continue;
         if (S_ISDIR(entry->type)) {
@@ -60,7 +55,7 @@ enum subtx_status hard_links_of(struct hard_links *links, const struct tree *tre
                                 struct list *paths, struct subtx_error *err)
 {
     *paths = (struct list){0};
-    struct statx info;
+    struct os_info info;
     if (!*path || tree_stat(tree, path, &info) < 0 || !has_several_names(&info))
         return SUBTX_OK;
     const struct list *found = paths_of(links, &info);

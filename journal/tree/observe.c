@@ -48,24 +48,25 @@ static bool stays_busy(int fd)
     return false;
 }
 
-static bool may_own(int dir_fd, const struct statx *info)
+static bool may_own(int dir_fd, const struct os_info *info)
 {
-    if (os_may_own(info->stx_uid, info->stx_gid))
+    if (os_may_own(info->owner, info->group))
         return true;
     /* A set-group-id folder gives new files its group, whether or not we are in it. */
-    struct statx folder;
-    return info->stx_uid == os_user() && os_stat(dir_fd, "", &folder) == 0 &&
-           (folder.stx_mode & S_ISGID) && folder.stx_gid == info->stx_gid;
+    struct os_info folder;
+    return info->owner == os_user() && os_stat(dir_fd, "", &folder) == 0 &&
+           (folder.mode & S_ISGID) && folder.group == info->group;
 }
 
-static void describe(int dir_fd, const struct statx *info, enum kind kind, struct observation *seen)
+static void describe(int dir_fd, const struct os_info *info, enum kind kind,
+                     struct observation *seen)
 {
     seen->version.state = (struct state){.kind = kind,
-                                         .mode = kind == KIND_LINK ? 0 : info->stx_mode & 07777U,
-                                         .owner = info->stx_uid,
-                                         .group = info->stx_gid};
-    seen->names = info->stx_nlink;
-    seen->changed_ns = info->stx_ctime.tv_sec * 1000000000 + info->stx_ctime.tv_nsec;
+                                         .mode = kind == KIND_LINK ? 0 : info->mode & 07777U,
+                                         .owner = info->owner,
+                                         .group = info->group};
+    seen->names = info->names;
+    seen->changed_ns = info->changed_ns;
     seen->replaceable = may_own(dir_fd, info);
 }
 
@@ -77,13 +78,13 @@ static int observe_opened(const struct tree *tree, int dir_fd, const char *name,
         return fd;
     /* Before reading, so that all that a departed writer wrote is read. */
     seen->busy = stays_busy(fd);
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(fd, "", &info);
     if (rc < 0)
         return rc;
-    if (!S_ISREG(info.stx_mode) && !S_ISDIR(info.stx_mode))
+    if (!S_ISREG(info.mode) && !S_ISDIR(info.mode))
         return -EAGAIN;
-    describe(dir_fd, &info, S_ISREG(info.stx_mode) ? KIND_FILE : KIND_DIRECTORY, seen);
+    describe(dir_fd, &info, S_ISREG(info.mode) ? KIND_FILE : KIND_DIRECTORY, seen);
 
     AUTO(buffer_release) struct buffer unwanted = {0};
     struct buffer *attributes = capture ? &capture->attributes : &unwanted;
@@ -94,16 +95,16 @@ static int observe_opened(const struct tree *tree, int dir_fd, const char *name,
         seen->version.state.attributes = hash_of(buffer_bytes(attributes));
         seen->replaceable &= attributes_may_apply(buffer_bytes(attributes));
     }
-    if (rc < 0 || S_ISDIR(info.stx_mode))
+    if (rc < 0 || S_ISDIR(info.mode))
         return rc;
     const struct sink *sink = capture && capture->content.take ? &capture->content : NULL;
-    return info.stx_size > JOURNAL_FILE_LIMIT_BYTES
-               ? -EFBIG
-               : observe_content(fd, sink, &seen->version.state);
+    return info.size > JOURNAL_FILE_LIMIT_BYTES ? -EFBIG
+                                                : observe_content(fd, sink, &seen->version.state);
 }
 
 static int observe_link(const struct tree *tree, int dir_fd, const char *name,
-                        const struct statx *info, struct capture *capture, struct observation *seen)
+                        const struct os_info *info, struct capture *capture,
+                        struct observation *seen)
 {
     AUTO(buffer_release) struct buffer text = {0};
     int rc = os_read_link(dir_fd, name, &text);
@@ -129,13 +130,13 @@ static int observe_once(const struct tree *tree, int dir_fd, const char *name,
                         struct capture *capture, struct observation *seen)
 {
     /* The type comes first: opening a device or a FIFO can have effects. */
-    struct statx info;
+    struct os_info info;
     int rc = os_stat(dir_fd, name, &info);
     if (rc < 0)
         return rc;
-    if (S_ISLNK(info.stx_mode))
+    if (S_ISLNK(info.mode))
         return observe_link(tree, dir_fd, name, &info, capture, seen);
-    if (!S_ISREG(info.stx_mode) && !S_ISDIR(info.stx_mode))
+    if (!S_ISREG(info.mode) && !S_ISDIR(info.mode))
         return opaque(OPAQUE_SPECIAL, seen);
     return observe_opened(tree, dir_fd, name, capture, seen);
 }

@@ -86,7 +86,7 @@ static void add_name(struct walk *walk, struct bytes name)
 }
 
 /* Looks at the last component of `done`, and respells it if it exists in another composition. */
-static int look(struct walk *walk, int parent_fd, struct statx *info)
+static int look(struct walk *walk, int parent_fd, struct os_info *info)
 {
     const char *name = path_name(buffer_text(&walk->done));
     int rc = os_stat(parent_fd, name, info);
@@ -108,7 +108,7 @@ static enum subtx_status descend(struct walk *walk, struct bytes name, enum foll
     AUTO_CLOSE int parent_fd =
         walk->missing_at > 0 ? -ENOENT : tree_open_folder(walk->tree, buffer_bytes(&walk->done));
     add_name(walk, name);
-    struct statx info;
+    struct os_info info;
     int rc = parent_fd < 0 ? parent_fd : look(walk, parent_fd, &info);
     if (walk->done.failed)
         return error_memory(err);
@@ -117,7 +117,7 @@ static enum subtx_status descend(struct walk *walk, struct bytes name, enum foll
     if (rc < 0)
         return os_is_missing(rc) ? SUBTX_OK : error_io(err, rc, "look at", walk->given);
     const char *rest = walk->rest + walk->at;
-    if (!S_ISLNK(info.stx_mode) || (rest[0] == '\0' && follow == FOLLOW_PARENTS))
+    if (!S_ISLNK(info.mode) || (rest[0] == '\0' && follow == FOLLOW_PARENTS))
         return SUBTX_OK;
 
     if (++walk->links > LINK_LIMIT)

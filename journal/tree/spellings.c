@@ -16,30 +16,23 @@ void spellings_release(struct spellings *spellings)
     *spellings = (struct spellings){0};
 }
 
-static bool same_time(struct statx_timestamp a, struct statx_timestamp b)
+static bool is_unchanged(const struct os_info *then, const struct os_info *now)
 {
-    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
-}
-
-static bool is_unchanged(const struct statx *then, const struct statx *now)
-{
-    return then->stx_ino == now->stx_ino && then->stx_dev_major == now->stx_dev_major &&
-           then->stx_dev_minor == now->stx_dev_minor &&
-           same_time(then->stx_mtime, now->stx_mtime) && same_time(then->stx_ctime, now->stx_ctime);
+    return then->inode == now->inode && then->device == now->device &&
+           then->modified_ns == now->modified_ns && then->changed_ns == now->changed_ns;
 }
 
 /* A second change within the same tick would leave the folder's time as it is. */
-static bool would_show_a_change(struct statx_timestamp modified)
+static bool would_show_a_change(int64_t modified_ns)
 {
-    int64_t before_ms = clock_wall_ms() - (modified.tv_nsec == 0 ? COARSE_TICK_MS : TICK_MS);
-    return modified.tv_sec < before_ms / 1000 ||
-           (modified.tv_sec == before_ms / 1000 && modified.tv_nsec / 1000000 < before_ms % 1000);
+    int64_t tick_ms = modified_ns % 1000000000 == 0 ? COARSE_TICK_MS : TICK_MS;
+    return modified_ns / 1000000 < clock_wall_ms() - tick_ms;
 }
 
-static int learn(struct spellings *spellings, int folder_fd, const struct statx *folder)
+static int learn(struct spellings *spellings, int folder_fd, const struct os_info *folder)
 {
     spellings_release(spellings);
-    bool reusable = would_show_a_change(folder->stx_mtime);
+    bool reusable = would_show_a_change(folder->modified_ns);
     struct list entries = {0};
     int rc = os_list(folder_fd, &spellings->arena, &entries);
     /* Backwards, so that the first of several spellings is the one that stays. */
@@ -57,7 +50,7 @@ static int learn(struct spellings *spellings, int folder_fd, const struct statx 
 
 int spellings_find(struct spellings *spellings, int folder_fd, const char *name, const char **found)
 {
-    struct statx folder;
+    struct os_info folder;
     int rc = os_stat(folder_fd, "", &folder);
     if (rc == 0 && !(spellings->reusable && is_unchanged(&spellings->folder, &folder)))
         rc = learn(spellings, folder_fd, &folder);

@@ -14,7 +14,7 @@
 struct spellings {
     struct arena arena;
     struct map by_composed; /* the names that are not ASCII */
-    struct statx folder;    /* as it was before the listing */
+    struct os_info folder;  /* as it was before the listing */
     bool reusable;
 };
 

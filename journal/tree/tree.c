@@ -19,7 +19,7 @@ enum subtx_status tree_open(struct tree *tree, const char *path, struct subtx_er
                           "the project root %s is not a folder; name one that exists", path);
 
     struct os_volume volume = {0};
-    struct statx info;
+    struct os_info info;
     if (rc >= 0)
         rc = os_volume(tree->fd, &volume);
     tree->overlay = volume.overlay;
@@ -56,7 +56,7 @@ int tree_open_parent(const struct tree *tree, const char *path)
     return tree_open_folder(tree, path_parent(bytes_of(path)));
 }
 
-int tree_stat(const struct tree *tree, const char *path, struct statx *info)
+int tree_stat(const struct tree *tree, const char *path, struct os_info *info)
 {
     AUTO_CLOSE int parent_fd = tree_open_parent(tree, path);
     return parent_fd < 0 ? parent_fd : os_stat(parent_fd, path_name(path), info);
@@ -68,7 +68,7 @@ int tree_list(const struct tree *tree, const char *path, struct arena *arena, st
     return fd < 0 ? fd : os_list(fd, arena, entries);
 }
 
-int tree_identify(const struct tree *tree, int dir_fd, const char *name, const struct statx *info,
+int tree_identify(const struct tree *tree, int dir_fd, const char *name, const struct os_info *info,
                   struct identity *identity)
 {
     AUTO(buffer_release) struct buffer handle = {0};
@@ -76,11 +76,9 @@ int tree_identify(const struct tree *tree, int dir_fd, const char *name, const s
     if (rc < 0 && rc != -EOPNOTSUPP && rc != -ENOSYS && rc != -EPERM && rc != -EOVERFLOW)
         return rc;
 
-    *identity = (struct identity){.inode = info->stx_ino, .provisional = tree->overlay};
+    *identity = (struct identity){.inode = info->inode, .provisional = tree->overlay};
     if (rc == 0)
         identity->handle = hash_short(buffer_bytes(&handle), 0) | 1;
-    if (info->stx_mask & STATX_BTIME)
-        identity->birth_ns =
-            (uint64_t)info->stx_btime.tv_sec * 1000000000 + info->stx_btime.tv_nsec;
+    identity->birth_ns = info->birth_ns;
     return 0;
 }

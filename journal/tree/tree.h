@@ -29,12 +29,12 @@ MUST_CHECK int tree_open_folder(const struct tree *tree, struct bytes path);
 MUST_CHECK int tree_open_parent(const struct tree *tree, const char *path);
 
 /* As os_stat() and os_list(), for a clean path. */
-MUST_CHECK int tree_stat(const struct tree *tree, const char *path, struct statx *info);
+MUST_CHECK int tree_stat(const struct tree *tree, const char *path, struct os_info *info);
 MUST_CHECK int tree_list(const struct tree *tree, const char *path, struct arena *arena,
                          struct list *entries);
 
 /* `info` is what os_stat() said of the same name. */
 MUST_CHECK int tree_identify(const struct tree *tree, int dir_fd, const char *name,
-                             const struct statx *info, struct identity *identity);
+                             const struct os_info *info, struct identity *identity);
 
 #endif

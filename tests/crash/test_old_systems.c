@@ -116,7 +116,7 @@ static int use_each_call(const void *context)
     assert_int_equal(os_make_link(folder, "l", "b"), 0);
     assert_int_equal(os_read_link(folder, "l", &text), 0);
     assert_int_not_equal(os_file_handle(folder, "l", &text), -EINTR);
-    struct statx info;
+    struct os_info info;
     assert_int_equal(os_stat(folder, "l", &info), 0);
     struct list entries = {0};
     assert_int_equal(os_list(root, &arena, &entries), 0);

@@ -3,9 +3,9 @@
 #include "tests/support/test.h"
 
 int __real_tree_identify(const struct tree *tree, int dir_fd, const char *name,
-                         const struct statx *info, struct identity *identity);
+                         const struct os_info *info, struct identity *identity);
 int __wrap_tree_identify(const struct tree *tree, int dir_fd, const char *name,
-                         const struct statx *info, struct identity *identity);
+                         const struct os_info *info, struct identity *identity);
 
 static struct {
     struct identity copy;
@@ -14,7 +14,7 @@ static struct {
 static size_t alias_count;
 
 int __wrap_tree_identify(const struct tree *tree, int dir_fd, const char *name,
-                         const struct statx *info, struct identity *identity)
+                         const struct os_info *info, struct identity *identity)
 {
     int rc = __real_tree_identify(tree, dir_fd, name, info, identity);
     for (size_t i = 0; rc == 0 && i < alias_count; i++)
@@ -27,7 +27,7 @@ int __wrap_tree_identify(const struct tree *tree, int dir_fd, const char *name,
 
 struct identity identity_at(int dir_fd, const char *name)
 {
-    struct statx info;
+    struct os_info info;
     struct identity identity;
     assert_true(os_stat(dir_fd, name, &info) == 0);
     assert_true(tree_identify(&(struct tree){0}, dir_fd, name, &info, &identity) == 0);
