@@ -105,14 +105,14 @@ enum subtx_status answers_store(struct subtx_transaction *orphan, const struct l
 /* The held items of one answer, or all of them, planned together: one may be another's folder. */
 struct selection {
     struct arena arena;
-    struct witness witness;
+    struct project_oracle project;
     struct held **item_of; /* by step index; NULL where it is not selected or stays held */
     struct plan plan;
 };
 
 static void selection_release(struct selection *selection)
 {
-    witness_release(&selection->witness);
+    project_oracle_release(&selection->project);
     arena_release(&selection->arena);
 }
 
@@ -127,7 +127,7 @@ static enum subtx_status plan_selection(const struct answering *answering, enum 
                                         struct subtx_error *err)
 {
     const struct list *all = &answering->orphan->steps;
-    selection->witness.journal = answering->orphan->journal;
+    selection->project.journal = answering->orphan->journal;
     selection->item_of = arena_alloc(&selection->arena, all->count * sizeof(void *));
     if (!selection->item_of)
         return error_memory(err);
@@ -144,7 +144,7 @@ static enum subtx_status plan_selection(const struct answering *answering, enum 
             return error_memory(err);
     }
 
-    struct oracle oracle = witness_oracle(&selection->witness);
+    struct oracle oracle = project_oracle(&selection->project);
     TRY(plan_undo(&steps, policy, &oracle, &selection->arena, &selection->plan, err));
     for (size_t i = 0; i < selection->plan.held.count; i++)
         assign(selection, selection->plan.held.items[i], NULL);
@@ -254,7 +254,7 @@ static enum subtx_status publish_selection(struct fix *fix, const struct subtx_t
     queue_begin_batch(transaction);
     enum subtx_status status = derived_admit(transaction, &selection->plan, err);
     if (status == SUBTX_OK)
-        status = witness_publish(&selection->witness, transaction, &selection->plan, err);
+        status = plan_publish(&selection->project, transaction, &selection->plan, err);
     if (status != SUBTX_OK)
         queue_abort_batch(transaction, err);
     queue_clear(transaction);

@@ -182,8 +182,8 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
     if (!gather(target, purpose, &steps))
         return error_memory(err);
 
-    AUTO(witness_release) struct witness witness = {.journal = target->journal};
-    struct oracle oracle = witness_oracle(&witness);
+    AUTO(project_oracle_release) struct project_oracle project = {.journal = target->journal};
+    struct oracle oracle = project_oracle(&project);
     struct plan plan;
     for (bool outdated = true; outdated;) {
         TRY(plan_undo(&steps, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
@@ -199,7 +199,7 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
 
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
-    return witness_publish(&witness, transaction, &plan, err);
+    return plan_publish(&project, transaction, &plan, err);
 }
 
 /* The task's own words, so that undoing and redoing in turn does not pile up their prefixes. */

@@ -16,15 +16,15 @@ struct batch {
     struct subtx_transaction *transaction;
     enum publishing how;
     struct arena arena;
-    struct list claims;     /* taken with the first wave's record */
-    struct drafts captured; /* what the wave will replace, and the attributes of what it makes */
+    struct list claims;        /* taken with the first wave's record */
+    struct new_blobs captured; /* what the wave will replace, and the attributes of what it makes */
     struct wave wave;
 };
 
 static void batch_release(struct batch *batch)
 {
     wave_release(&batch->wave);
-    drafts_clear(&batch->captured);
+    new_blobs_clear(&batch->captured);
     arena_release(&batch->arena);
 }
 
@@ -53,11 +53,11 @@ static enum subtx_status capture(struct batch *batch, const struct flight *fligh
                                  struct observation *seen, struct subtx_error *err)
 {
     const struct step *step = flight->step;
-    AUTO(draft_writer_release) struct draft_writer writer = DRAFT_WRITER(&batch->captured);
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(&batch->captured);
     struct capture copy = {0};
     /* What an undo replaces is the after side of a step, and so is stored already. */
     if (!step->undo && state_has_content(&step->before.state))
-        copy.content = draft_writer_sink(&writer);
+        copy.content = blob_writer_sink(&writer);
     int rc = observe_at(&batch->transaction->journal->tree, flight->folder_fd,
                         path_name(step->path), &copy, seen);
     AUTO(buffer_release) struct buffer attributes = copy.attributes;
@@ -66,9 +66,9 @@ static enum subtx_status capture(struct batch *batch, const struct flight *fligh
 
     struct state *state = &seen->version.state;
     if (copy.content.take && state_has_content(state))
-        TRY(draft_writer_finish(&writer, &state->content, err));
+        TRY(blob_writer_finish(&writer, &state->content, err));
     if (attributes.size > 0 && state->kind != KIND_OPAQUE)
-        TRY(drafts_add(&batch->captured, buffer_bytes(&attributes), &state->attributes, err));
+        TRY(new_blobs_add(&batch->captured, buffer_bytes(&attributes), &state->attributes, err));
     return SUBTX_OK;
 }
 
@@ -194,9 +194,9 @@ static enum subtx_status write_pending(struct records *records, void *context,
         const struct step *step = batch->wave.flights[i].step;
         TRY(blob_use(records, &batch->captured, &step->before.state.content, err));
         TRY(blob_use(records, &batch->captured, &step->before.state.attributes, err));
-        TRY(blob_use(records, &transaction->drafts, &step->after.state.content, err));
-        TRY(blob_use(records, &transaction->drafts, &step->after.state.attributes, err));
-        TRY(blob_use(records, &transaction->drafts, &step->manifest, err));
+        TRY(blob_use(records, &transaction->blobs, &step->after.state.content, err));
+        TRY(blob_use(records, &transaction->blobs, &step->after.state.attributes, err));
+        TRY(blob_use(records, &transaction->blobs, &step->manifest, err));
         TRY(step_put(records, transaction->header.number, step, err));
     }
     return SUBTX_OK;
@@ -377,7 +377,7 @@ enum subtx_status publish(struct subtx_transaction *transaction, const struct li
             if (batch.wave.count > 0)
                 TRY(publish_wave(&batch, err));
             wave_release(&batch.wave);
-            drafts_clear(&batch.captured);
+            new_blobs_clear(&batch.captured);
             if (options->progress && planned->count > WAVE_STEPS)
                 options->progress(options->context, done + next, planned->count);
         }

@@ -12,7 +12,7 @@ enum publishing {
 
 /*
  * Publishes copies of `planned` (struct step), with the effect of doing them in order. Their new
- * contents are in the store or among the transaction's drafts.
+ * contents are in the store or among the transaction's blobs.
  *
  * SUBTX_CONFLICT means that a path was not in its step's before state, and was left alone; its
  * `system_error` is ENOENT if the path's folder has gone. After any failure the steps that were

@@ -44,7 +44,8 @@ static enum subtx_status apply_metadata(const struct store *store, const struct 
 
 /* The kernel has a say in metadata, so the record is of what was really made. */
 static enum subtx_status describe(const struct tree *tree, int dir_fd, const char *name,
-                                  struct step *step, struct drafts *drafts, struct subtx_error *err)
+                                  struct step *step, struct new_blobs *blobs,
+                                  struct subtx_error *err)
 {
     struct version made = {.state = step->after.state};
     bool link = made.state.kind == KIND_LINK;
@@ -64,13 +65,13 @@ static enum subtx_status describe(const struct tree *tree, int dir_fd, const cha
     made.state.group = info.group;
     made.state.attributes = (struct hash){{0}};
     if (attributes.size > 0)
-        TRY(drafts_add(drafts, buffer_bytes(&attributes), &made.state.attributes, err));
+        TRY(new_blobs_add(blobs, buffer_bytes(&attributes), &made.state.attributes, err));
     step->after = made;
     return SUBTX_OK;
 }
 
 static enum subtx_status stage_link(const struct wave *wave, const struct flight *flight,
-                                    const char *name, struct drafts *drafts,
+                                    const char *name, struct new_blobs *blobs,
                                     struct subtx_error *err)
 {
     const struct subtx_journal *journal = wave->transaction->journal;
@@ -84,7 +85,7 @@ static enum subtx_status stage_link(const struct wave *wave, const struct flight
         rc = set_owner(flight->folder_fd, name, &step->after.state);
     if (rc < 0)
         return error_io(err, rc, "make the link", step->path);
-    return describe(&journal->tree, flight->folder_fd, name, step, drafts, err);
+    return describe(&journal->tree, flight->folder_fd, name, step, blobs, err);
 }
 
 static int create(int folder_fd, const char *name, const struct step *step)
@@ -101,13 +102,13 @@ static int create(int folder_fd, const char *name, const struct step *step)
 }
 
 static enum subtx_status stage(const struct wave *wave, struct flight *flight,
-                               struct drafts *drafts, struct subtx_error *err)
+                               struct new_blobs *blobs, struct subtx_error *err)
 {
     const struct subtx_journal *journal = wave->transaction->journal;
     struct step *step = flight->step;
     struct temporary temporary = wave_temporary(wave, step);
     if (step->after.state.kind == KIND_LINK)
-        return stage_link(wave, flight, temporary.name, drafts, err);
+        return stage_link(wave, flight, temporary.name, blobs, err);
 
     flight->staged_fd = create(flight->folder_fd, temporary.name, step);
     if (flight->staged_fd == -ENOENT)
@@ -121,7 +122,7 @@ static enum subtx_status stage(const struct wave *wave, struct flight *flight,
             os_start_sync(flight->staged_fd);
     }
     TRY(apply_metadata(&journal->store, step, flight->staged_fd, err));
-    return describe(&journal->tree, flight->staged_fd, "", step, drafts, err);
+    return describe(&journal->tree, flight->staged_fd, "", step, blobs, err);
 }
 
 static enum subtx_status sync_staged(struct flight *flight, struct subtx_error *err)
@@ -132,7 +133,8 @@ static enum subtx_status sync_staged(struct flight *flight, struct subtx_error *
     return rc < 0 ? error_sync(err, rc, flight->step->path) : SUBTX_OK;
 }
 
-enum subtx_status wave_stage(struct wave *wave, struct drafts *attributes, struct subtx_error *err)
+enum subtx_status wave_stage(struct wave *wave, struct new_blobs *attributes,
+                             struct subtx_error *err)
 {
     for (size_t first = 0; first < wave->count; first += OPEN_AT_ONCE) {
         size_t end = first + OPEN_AT_ONCE < wave->count ? first + OPEN_AT_ONCE : wave->count;

@@ -68,7 +68,7 @@ struct temporary wave_temporary(const struct wave *wave, const struct step *step
 bool step_is_staged(const struct step *step);
 
 /* stage.c: makes each new side under its temporary name, durably, and completes `step->after`. */
-MUST_CHECK enum subtx_status wave_stage(struct wave *wave, struct drafts *attributes,
+MUST_CHECK enum subtx_status wave_stage(struct wave *wave, struct new_blobs *attributes,
                                         struct subtx_error *err);
 
 /* settle.c: clears the temporaries, syncs, and marks each step. After a failure all stay pending.

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-struct draft {
+struct new_blob {
     uint64_t size;
     struct bytes record;
     const char *file; /* in the work folder, until it has moved to blobs/ */
@@ -31,35 +31,35 @@ static struct key use_key(const struct hash *hash, uint64_t number)
 }
 
 /* Whatever stays behind goes with the work folder. */
-static void discard_file(const struct drafts *drafts, const char *file)
+static void discard_file(const struct new_blobs *blobs, const char *file)
 {
-    AUTO_CLOSE int work_fd = store_open_work(drafts->store, drafts->number);
+    AUTO_CLOSE int work_fd = store_open_work(blobs->store, blobs->number);
     int rc = work_fd < 0 ? work_fd : os_unlink(work_fd, file);
     (void)rc;
 }
 
-void drafts_clear(struct drafts *drafts)
+void new_blobs_clear(struct new_blobs *blobs)
 {
-    for (size_t i = 0; i < drafts->all.count; i++) {
-        const struct draft *draft = drafts->all.items[i];
-        if (draft->file)
-            discard_file(drafts, draft->file);
+    for (size_t i = 0; i < blobs->all.count; i++) {
+        const struct new_blob *blob = blobs->all.items[i];
+        if (blob->file)
+            discard_file(blobs, blob->file);
     }
-    arena_release(&drafts->arena);
-    *drafts = (struct drafts){.store = drafts->store, .number = drafts->number};
+    arena_release(&blobs->arena);
+    *blobs = (struct new_blobs){.store = blobs->store, .number = blobs->number};
 }
 
-void draft_writer_release(struct draft_writer *writer)
+void blob_writer_release(struct blob_writer *writer)
 {
     if (writer->file[0])
-        discard_file(writer->drafts, writer->file);
+        discard_file(writer->blobs, writer->file);
     cleanup_close(&writer->fd);
     buffer_release(&writer->memory);
 }
 
-static int spill(struct draft_writer *writer)
+static int spill(struct blob_writer *writer)
 {
-    AUTO_CLOSE int work_fd = store_open_work(writer->drafts->store, writer->drafts->number);
+    AUTO_CLOSE int work_fd = store_open_work(writer->blobs->store, writer->blobs->number);
     if (work_fd < 0)
         return work_fd;
     random_hex(writer->file, sizeof writer->file);
@@ -71,7 +71,7 @@ static int spill(struct draft_writer *writer)
 
 static int take_chunk(void *context, struct bytes chunk)
 {
-    struct draft_writer *writer = context;
+    struct blob_writer *writer = context;
     writer->size += chunk.size;
     if (writer->size <= BLOB_INLINE_BYTES) {
         buffer_append(&writer->memory, chunk.data, chunk.size);
@@ -81,100 +81,100 @@ static int take_chunk(void *context, struct bytes chunk)
     return rc < 0 ? rc : os_write_all(writer->fd, chunk);
 }
 
-struct sink draft_writer_sink(struct draft_writer *writer)
+struct sink blob_writer_sink(struct blob_writer *writer)
 {
     return (struct sink){take_chunk, writer};
 }
 
-enum subtx_status draft_writer_finish(struct draft_writer *writer, const struct hash *hash,
-                                      struct subtx_error *err)
+enum subtx_status blob_writer_finish(struct blob_writer *writer, const struct hash *hash,
+                                     struct subtx_error *err)
 {
-    struct drafts *drafts = writer->drafts;
-    if (map_get(&drafts->by_hash, hash_bytes(hash)))
+    struct new_blobs *blobs = writer->blobs;
+    if (map_get(&blobs->by_hash, hash_bytes(hash)))
         return SUBTX_OK;
     /* Otherwise a power cut could leave a record whose file is empty. */
     int rc = writer->fd >= 0 ? os_sync(writer->fd) : 0;
     if (rc < 0)
-        return error_sync(err, rc, drafts->store->path);
+        return error_sync(err, rc, blobs->store->path);
 
     AUTO(buffer_release) struct buffer record = {0};
     encode_number(&record, writer->size);
     buffer_append(&record, writer->memory.data, writer->memory.size);
-    struct draft *draft = arena_alloc(&drafts->arena, sizeof *draft);
-    const char *copy = arena_bytes(&drafts->arena, buffer_bytes(&record));
-    const char *file = writer->fd >= 0 ? arena_text(&drafts->arena, writer->file) : NULL;
-    if (record.failed || !draft || drafts->arena.failed ||
-        !list_add(&drafts->all, &drafts->arena, draft) ||
-        !map_put(&drafts->by_hash, &drafts->arena, hash_bytes(hash), draft))
+    struct new_blob *blob = arena_alloc(&blobs->arena, sizeof *blob);
+    const char *copy = arena_bytes(&blobs->arena, buffer_bytes(&record));
+    const char *file = writer->fd >= 0 ? arena_text(&blobs->arena, writer->file) : NULL;
+    if (record.failed || !blob || blobs->arena.failed ||
+        !list_add(&blobs->all, &blobs->arena, blob) ||
+        !map_put(&blobs->by_hash, &blobs->arena, hash_bytes(hash), blob))
         return error_memory(err);
-    *draft = (struct draft){writer->size, {copy, record.size}, file};
-    drafts->bytes_in_memory += record.size;
+    *blob = (struct new_blob){writer->size, {copy, record.size}, file};
+    blobs->bytes_in_memory += record.size;
     writer->file[0] = '\0';
     return SUBTX_OK;
 }
 
-enum subtx_status drafts_add(struct drafts *drafts, struct bytes content, struct hash *hash,
-                             struct subtx_error *err)
+enum subtx_status new_blobs_add(struct new_blobs *blobs, struct bytes content, struct hash *hash,
+                                struct subtx_error *err)
 {
-    AUTO(draft_writer_release) struct draft_writer writer = DRAFT_WRITER(drafts);
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(blobs);
     int rc = take_chunk(&writer, content);
     if (rc < 0)
-        return error_io(err, rc, "write to the store", drafts->store->path);
+        return error_io(err, rc, "write to the store", blobs->store->path);
     *hash = hash_of(content);
-    return draft_writer_finish(&writer, hash, err);
+    return blob_writer_finish(&writer, hash, err);
 }
 
 /* Under the store's lock, so that pruning cannot take the file for an unused one. */
-static int place_file(const struct drafts *drafts, struct draft *draft, const struct hash *hash)
+static int place_file(const struct new_blobs *blobs, struct new_blob *blob, const struct hash *hash)
 {
-    AUTO_CLOSE int blobs_fd = store_open_folder(drafts->store, "blobs");
+    AUTO_CLOSE int blobs_fd = store_open_folder(blobs->store, "blobs");
     if (blobs_fd < 0)
         return blobs_fd;
     struct os_info info;
-    if (!draft->file)
+    if (!blob->file)
         return os_stat(blobs_fd, hash_format(hash).text, &info);
 
     /* Over any file that is there already, which could be damaged. */
-    AUTO_CLOSE int work_fd = store_open_work(drafts->store, drafts->number);
+    AUTO_CLOSE int work_fd = store_open_work(blobs->store, blobs->number);
     int rc = work_fd < 0 ? work_fd
-                         : os_rename(work_fd, draft->file, blobs_fd, hash_format(hash).text,
+                         : os_rename(work_fd, blob->file, blobs_fd, hash_format(hash).text,
                                      OS_RENAME_REPLACE);
     if (rc < 0)
         return rc;
-    draft->file = NULL;
+    blob->file = NULL;
     /* Otherwise a power cut could leave a record without its file, or without blobs/. */
     rc = os_sync(blobs_fd);
-    return rc < 0 ? rc : os_sync(drafts->store->fd);
+    return rc < 0 ? rc : os_sync(blobs->store->fd);
 }
 
-static enum subtx_status store_draft(struct records *records, const struct drafts *drafts,
-                                     struct draft *draft, const struct hash *hash,
-                                     struct subtx_error *err)
+static enum subtx_status store_new_blob(struct records *records, const struct new_blobs *blobs,
+                                        struct new_blob *blob, const struct hash *hash,
+                                        struct subtx_error *err)
 {
-    int rc = draft->size > BLOB_INLINE_BYTES ? place_file(drafts, draft, hash) : 0;
+    int rc = blob->size > BLOB_INLINE_BYTES ? place_file(blobs, blob, hash) : 0;
     if (rc < 0)
-        return error_io(err, rc, "write to the store", drafts->store->path);
+        return error_io(err, rc, "write to the store", blobs->store->path);
 
     /* A damaged copy is replaced: this may be the last time that the real bytes are at hand. */
     struct key key = blob_key(hash);
     struct bytes present = {0};
     enum subtx_status status = records_get(records, &key, &present, err);
-    if (status == SUBTX_OK && bytes_equal(present, draft->record))
+    if (status == SUBTX_OK && bytes_equal(present, blob->record))
         return SUBTX_OK;
     if (status == SUBTX_OK && !present.data)
         TRY(counter_add(records, COUNTER_BYTES, (int64_t)draft->size, NULL, err));
-    return records_put(records, &key, draft->record, err);
+    return records_put(records, &key, blob->record, err);
 }
 
-enum subtx_status blob_use(struct records *records, struct drafts *drafts, const struct hash *hash,
-                           struct subtx_error *err)
+enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
+                           const struct hash *hash, struct subtx_error *err)
 {
     if (!hash_is_set(hash))
         return SUBTX_OK;
-    struct draft *draft = map_get(&drafts->by_hash, hash_bytes(hash));
-    if (draft)
-        TRY(store_draft(records, drafts, draft, hash, err));
-    struct key key = use_key(hash, drafts->number);
+    struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
+    if (blob)
+        TRY(store_new_blob(records, blobs, blob, hash, err));
+    struct key key = use_key(hash, blobs->number);
     struct bytes used;
     TRY(records_get(records, &key, &used, err));
     return used.data ? SUBTX_OK : records_put(records, &key, bytes_of(""), err);

@@ -4,7 +4,7 @@
  * A blob's record is its size, and then its bytes if they are few. Larger contents are a file in
  * blobs/. A blob lasts as long as some transaction refers to it.
  *
- * Contents are first a draft, in memory or in the transaction's work folder, so that the slow part
+ * New contents first wait in memory or in the transaction's work folder, so that the slow part
  * happens outside the store's lock.
  */
 #ifndef JOURNAL_STORE_BLOB_H
@@ -18,8 +18,8 @@ enum {
     BLOB_INLINE_BYTES = 1 << 20,
 };
 
-/* Drafts that wait for one transaction's next record. Set the first two fields, zero the rest. */
-struct drafts {
+/* Contents that wait for one transaction's next record. Set the first two fields, zero the rest. */
+struct new_blobs {
     const struct store *store;
     uint64_t number;
     struct arena arena;
@@ -29,32 +29,32 @@ struct drafts {
 };
 
 /* Forgets them all; more may be added afterwards. */
-void drafts_clear(struct drafts *drafts);
-MUST_CHECK enum subtx_status drafts_add(struct drafts *drafts, struct bytes content,
-                                        struct hash *hash, struct subtx_error *err);
+void new_blobs_clear(struct new_blobs *blobs);
+MUST_CHECK enum subtx_status new_blobs_add(struct new_blobs *blobs, struct bytes content,
+                                           struct hash *hash, struct subtx_error *err);
 
-/* A draft whose bytes arrive through a sink. */
-struct draft_writer {
-    struct drafts *drafts;
+/* A new blob whose bytes arrive through a sink. */
+struct blob_writer {
+    struct new_blobs *blobs;
     struct buffer memory;
     int fd;
     char file[24];
     uint64_t size;
 };
 
-#define DRAFT_WRITER(set)         \
-    {                             \
-        .drafts = (set), .fd = -1 \
+#define BLOB_WRITER(set)         \
+    {                            \
+        .blobs = (set), .fd = -1 \
     }
 
-void draft_writer_release(struct draft_writer *writer);
-struct sink draft_writer_sink(struct draft_writer *writer);
+void blob_writer_release(struct blob_writer *writer);
+struct sink blob_writer_sink(struct blob_writer *writer);
 /* `hash` is that of all that the sink took. */
-MUST_CHECK enum subtx_status draft_writer_finish(struct draft_writer *writer,
-                                                 const struct hash *hash, struct subtx_error *err);
+MUST_CHECK enum subtx_status blob_writer_finish(struct blob_writer *writer, const struct hash *hash,
+                                                struct subtx_error *err);
 
-/* Records that the transaction uses a blob, and stores it first if it is among the drafts. */
-MUST_CHECK enum subtx_status blob_use(struct records *records, struct drafts *drafts,
+/* Records that the transaction uses a blob, and stores it first if it is among the new ones. */
+MUST_CHECK enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
                                       const struct hash *hash, struct subtx_error *err);
 
 /*

@@ -155,11 +155,11 @@ static struct name draft_name(void)
 }
 
 /* `rc` says how making the draft went. */
-static int put_in_place(int dir_fd, const struct name *draft, const char *name, int rc)
+static int put_in_place(int dir_fd, const struct name *blob, const char *name, int rc)
 {
     if (rc == 0)
-        rc = os_rename(dir_fd, draft->text, dir_fd, name, OS_RENAME_REPLACE);
-    int ignored = rc < 0 ? os_unlink(dir_fd, draft->text) : 0;
+        rc = os_rename(dir_fd, blob->text, dir_fd, name, OS_RENAME_REPLACE);
+    int ignored = rc < 0 ? os_unlink(dir_fd, blob->text) : 0;
     (void)ignored;
     return rc;
 }
@@ -192,8 +192,8 @@ static int point(const struct home *home, struct name link, const struct name *n
         return rc;
     char text[sizeof name->text + sizeof TAG_FILE];
     snprintf(text, sizeof text, "%s/" TAG_FILE, name->text);
-    struct name draft = draft_name();
-    return put_in_place(home->fd, &draft, link.text, os_make_link(home->fd, draft.text, text));
+    struct name blob = draft_name();
+    return put_in_place(home->fd, &blob, link.text, os_make_link(home->fd, draft.text, text));
 }
 
 static int open_store(const struct home *home, const struct name *name)
@@ -226,9 +226,9 @@ static int tag(const struct home *home, const struct name *name, const struct id
     rc = store_fd < 0 ? store_fd : read_tag(store_fd, &old);
     if (rc < 0 || strcmp(buffer_text(&old), text) == 0)
         return rc;
-    struct name draft = draft_name();
+    struct name blob = draft_name();
     AUTO_CLOSE int fd = os_open(store_fd, draft.text, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return put_in_place(store_fd, &draft, TAG_FILE, fd < 0 ? fd : os_write_all(fd, bytes_of(text)));
+    return put_in_place(store_fd, &blob, TAG_FILE, fd < 0 ? fd : os_write_all(fd, bytes_of(text)));
 }
 
 /* Says that the store belongs to that folder, at `root`. */

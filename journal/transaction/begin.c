@@ -176,7 +176,7 @@ enum subtx_status transaction_start(struct subtx_transaction *transaction,
     struct start start = {transaction, claims, owner_fd};
     TRY(claims_save(transaction, claims, write_intent, &start, err));
     transaction->owner_fd = take_fd(&owner_fd);
-    transaction->drafts.number = transaction->header.number;
+    transaction->blobs.number = transaction->header.number;
     return SUBTX_OK;
 }
 

@@ -116,8 +116,8 @@ static enum subtx_status move_piecemeal(const struct expansion *expansion, const
     TRY(observation_check_replaceable(&seen, source, err));
     struct step make = {.path = destination, .after.state = seen.version.state, .implied = true};
     if (attributes.size > 0)
-        TRY(drafts_add(&transaction->drafts, buffer_bytes(&attributes),
-                       &make.after.state.attributes, err));
+        TRY(new_blobs_add(&transaction->blobs, buffer_bytes(&attributes),
+                          &make.after.state.attributes, err));
     TRY(queue_add(transaction, &make, err));
 
     AUTO(arena_release) struct arena arena = {0};
@@ -146,7 +146,7 @@ static enum subtx_status move_folder(const struct expansion *expansion, struct s
     if (try_now)
         TRY(queue_publish(transaction, err));
     if (manifest.size > 0)
-        TRY(drafts_add(&transaction->drafts, buffer_bytes(&manifest), &step->manifest, err));
+        TRY(new_blobs_add(&transaction->blobs, buffer_bytes(&manifest), &step->manifest, err));
     if (!try_now)
         return queue_add(transaction, step, err);
 

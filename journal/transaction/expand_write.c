@@ -11,10 +11,10 @@ static enum subtx_status too_large(const char *path, struct subtx_error *err)
                       "%s would be larger than the limit of 1 GiB for one file; split it", path);
 }
 
-static enum subtx_status draft_content(const struct expansion *expansion, const char *path,
-                                       struct state *after, struct subtx_error *err)
+static enum subtx_status add_content(const struct expansion *expansion, const char *path,
+                                     struct state *after, struct subtx_error *err)
 {
-    struct drafts *drafts = &expansion->transaction->drafts;
+    struct new_blobs *blobs = &expansion->transaction->blobs;
     const struct exact_change *wanted = &expansion->wanted;
     if (wanted->content_fd < 0) {
         struct bytes content = {wanted->change.content, wanted->change.content_size};
@@ -28,11 +28,11 @@ static enum subtx_status draft_content(const struct expansion *expansion, const 
             return error_path(err, SUBTX_INVALID, "invalid_argument", path,
                               "the text of the link %s must be a path", path);
         after->size = content.size;
-        return drafts_add(drafts, content, &after->content, err);
+        return new_blobs_add(blobs, content, &after->content, err);
     }
 
-    AUTO(draft_writer_release) struct draft_writer writer = DRAFT_WRITER(drafts);
-    struct sink sink = draft_writer_sink(&writer);
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(blobs);
+    struct sink sink = blob_writer_sink(&writer);
     struct os_info info;
     int rc = os_stat(wanted->content_fd, "", &info);
     if (rc == 0)
@@ -41,7 +41,7 @@ static enum subtx_status draft_content(const struct expansion *expansion, const 
                  : observe_content(wanted->content_fd, &sink, after);
     if (rc < 0)
         return rc == -EFBIG ? too_large(path, err) : error_io(err, rc, "keep a copy of", path);
-    return draft_writer_finish(&writer, &after->content, err);
+    return blob_writer_finish(&writer, &after->content, err);
 }
 
 /* What stays of the same kind keeps its metadata; anything else gets that of a new file. */
@@ -107,7 +107,7 @@ enum subtx_status expand_write(const struct expansion *expansion, const char *pa
     struct step step = {.path = path, .before = seen.version};
     choose_metadata(&expansion->wanted, change->kind == SUBTX_KIND_SYMLINK ? KIND_LINK : KIND_FILE,
                     &step);
-    TRY(draft_content(expansion, path, &step.after.state, err));
+    TRY(add_content(expansion, path, &step.after.state, err));
     return queue_add(expansion->transaction, &step, err);
 }
 

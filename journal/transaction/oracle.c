@@ -4,36 +4,36 @@
 #include "journal/publish/publish.h"
 #include "journal/transaction/siblings.h"
 
-void witness_release(struct witness *witness)
+void project_oracle_release(struct project_oracle *project)
 {
-    arena_release(&witness->arena);
+    arena_release(&project->arena);
 }
 
 static enum subtx_status observe(void *context, const char *path, struct observation *observation,
                                  struct subtx_error *err)
 {
-    const struct witness *witness = context;
-    return observe_path(&witness->journal->tree, path, NULL, observation, err);
+    const struct project_oracle *project = context;
+    return observe_path(&project->journal->tree, path, NULL, observation, err);
 }
 
 static enum subtx_status list(void *context, const char *path, struct arena *arena,
                               struct list *entries, struct subtx_error *err)
 {
-    struct witness *witness = context;
-    int rc = tree_list(&witness->journal->tree, path, arena, entries);
+    struct project_oracle *project = context;
+    int rc = tree_list(&project->journal->tree, path, arena, entries);
     if (rc < 0 && !os_is_missing(rc))
         return error_io(err, rc, "list", path);
-    if (!witness->rolling_back)
+    if (!project->rolling_back)
         return SUBTX_OK;
 
     /*
      * A rollback removes its new folders under a shared claim only. What a sibling has taken out of
      * one may have to come back, and so counts as a nameless entry that keeps the folder there.
      */
-    if (!witness->knows_vacated)
-        TRY(siblings_vacated(witness->rolling_back, &witness->arena, &witness->vacated, err));
-    witness->knows_vacated = true;
-    if (map_get(&witness->vacated, bytes_of(path)) &&
+    if (!project->knows_vacated)
+        TRY(siblings_vacated(project->rolling_back, &project->arena, &project->vacated, err));
+    project->knows_vacated = true;
+    if (map_get(&project->vacated, bytes_of(path)) &&
         !list_add(entries, arena, arena_alloc(arena, sizeof(struct os_entry) + 1)))
         return error_memory(err);
     return SUBTX_OK;
@@ -49,21 +49,21 @@ static enum subtx_status unmergeable(struct subtx_error *err)
     return error_set(err, SUBTX_CONFLICT, "conflict", "the versions cannot be merged");
 }
 
-static enum subtx_status read_current(const struct witness *witness, const char *path,
+static enum subtx_status read_current(const struct project_oracle *project, const char *path,
                                       const struct state *current, struct buffer *content,
                                       struct subtx_error *err)
 {
-    const struct bytes *merged = map_get(&witness->merged, content_key(current));
+    const struct bytes *merged = map_get(&project->merged, content_key(current));
     if (merged) {
         buffer_append(content, merged->data, merged->size);
         return content->failed ? error_memory(err) : SUBTX_OK;
     }
     if (!path)
-        return blob_read(&witness->journal->store, &current->content, "a file", content, err);
+        return blob_read(&project->journal->store, &current->content, "a file", content, err);
 
     struct capture capture = {.content = sink_to_buffer(content)};
     struct observation seen;
-    enum subtx_status status = observe_path(&witness->journal->tree, path, &capture, &seen, err);
+    enum subtx_status status = observe_path(&project->journal->tree, path, &capture, &seen, err);
     buffer_release(&capture.attributes);
     TRY(status);
     return state_same_content(&seen.version.state, current) ? SUBTX_OK : unmergeable(err);
@@ -73,27 +73,27 @@ static enum subtx_status merge(void *context, const char *path, const struct sta
                                const struct state *target, const struct state *current,
                                struct state *merged, struct subtx_error *err)
 {
-    struct witness *witness = context;
+    struct project_oracle *project = context;
     if (base->size > JOURNAL_TEXT_LIMIT_BYTES || target->size > JOURNAL_TEXT_LIMIT_BYTES ||
         current->size > JOURNAL_TEXT_LIMIT_BYTES)
         return unmergeable(err);
 
-    const struct store *store = &witness->journal->store;
+    const struct store *store = &project->journal->store;
     AUTO(buffer_release) struct buffer base_text = {0};
     AUTO(buffer_release) struct buffer target_text = {0};
     AUTO(buffer_release) struct buffer current_text = {0};
     AUTO(buffer_release) struct buffer result = {0};
     TRY(blob_read(store, &base->content, path ? path : "a file", &base_text, err));
     TRY(blob_read(store, &target->content, path ? path : "a file", &target_text, err));
-    TRY(read_current(witness, path, current, &current_text, err));
+    TRY(read_current(project, path, current, &current_text, err));
     TRY(merge_three_way(buffer_bytes(&base_text), buffer_bytes(&current_text),
                         buffer_bytes(&target_text), &result, err));
 
     merged->size = result.size;
     merged->content = hash_of(buffer_bytes(&result));
-    const char *copy = arena_bytes(&witness->arena, buffer_bytes(&result));
+    const char *copy = arena_bytes(&project->arena, buffer_bytes(&result));
     struct bytes *kept =
-        copy ? map_ensure(&witness->merged, &witness->arena, content_key(merged), sizeof *kept)
+        copy ? map_ensure(&project->merged, &project->arena, content_key(merged), sizeof *kept)
              : NULL;
     if (!kept)
         return error_memory(err);
@@ -117,36 +117,36 @@ static const char *committed_path(const struct commits *commits, const struct st
 
 static const char *forbid(void *context, const struct unit *unit, struct arena *arena)
 {
-    const struct witness *witness = context;
+    const struct project_oracle *project = context;
     const struct step *first = unit->steps.items[0];
     /* A commit of the file as the steps found it has none of their work. */
     const struct state *found = unit->has_moves ? NULL : &first->before.state;
-    for (size_t i = 0; witness->commits && i < unit->steps.count; i++) {
-        const char *path = committed_path(witness->commits, unit->steps.items[i], found);
+    for (size_t i = 0; project->commits && i < unit->steps.count; i++) {
+        const char *path = committed_path(project->commits, unit->steps.items[i], found);
         if (path)
             return arena_format(arena, "%s %s committed to git since", path,
-                                commits_are_readable(witness->commits) ? "was" : "may have been");
+                                commits_are_readable(project->commits) ? "was" : "may have been");
     }
     return NULL;
 }
 
-struct oracle witness_oracle(struct witness *witness)
+struct oracle project_oracle(struct project_oracle *project)
 {
-    return (struct oracle){observe, list, merge, forbid, witness};
+    return (struct oracle){observe, list, merge, forbid, project};
 }
 
-enum subtx_status witness_publish(const struct witness *witness,
-                                  struct subtx_transaction *transaction, const struct plan *plan,
-                                  struct subtx_error *err)
+enum subtx_status plan_publish(const struct project_oracle *project,
+                               struct subtx_transaction *transaction, const struct plan *plan,
+                               struct subtx_error *err)
 {
     for (size_t i = 0; i < plan->actions.count; i++) {
         const struct step *action = plan->actions.items[i];
-        const struct bytes *merged = map_get(&witness->merged, content_key(&action->after.state));
+        const struct bytes *merged = map_get(&project->merged, content_key(&action->after.state));
         struct hash hash;
         if (merged)
-            TRY(drafts_add(&transaction->drafts, *merged, &hash, err));
+            TRY(new_blobs_add(&transaction->blobs, *merged, &hash, err));
     }
     enum subtx_status status = publish(transaction, &plan->actions, PUBLISH_WORK, err);
-    drafts_clear(&transaction->drafts);
+    new_blobs_clear(&transaction->blobs);
     return status;
 }

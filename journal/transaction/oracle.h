@@ -6,7 +6,7 @@
 #include "journal/transaction/transaction.h"
 
 /* Set `journal`, and `rolling_back` and `commits` if they apply; zero the rest. */
-struct witness {
+struct project_oracle {
     const struct subtx_journal *journal;
     const struct subtx_transaction *rolling_back; /* whose own steps the plan takes back */
     const struct commits *commits;                /* that git has got since those steps began */
@@ -16,12 +16,12 @@ struct witness {
     struct map merged; /* hash -> struct bytes */
 };
 
-void witness_release(struct witness *witness);
-struct oracle witness_oracle(struct witness *witness);
+void project_oracle_release(struct project_oracle *project);
+struct oracle project_oracle(struct project_oracle *project);
 
-/* Publishes a plan that the witness helped to make, as the transaction's own work. */
-MUST_CHECK enum subtx_status witness_publish(const struct witness *witness,
-                                             struct subtx_transaction *transaction,
-                                             const struct plan *plan, struct subtx_error *err);
+/* Publishes a plan that the project helped to make, as the transaction's own work. */
+MUST_CHECK enum subtx_status plan_publish(const struct project_oracle *project,
+                                          struct subtx_transaction *transaction,
+                                          const struct plan *plan, struct subtx_error *err);
 
 #endif

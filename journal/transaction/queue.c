@@ -73,7 +73,7 @@ static void empty(struct subtx_transaction *transaction)
 {
     arena_release(&transaction->queue.arena);
     transaction->queue = (struct queue){0};
-    drafts_clear(&transaction->drafts);
+    new_blobs_clear(&transaction->blobs);
 }
 
 void queue_clear(struct subtx_transaction *transaction)
@@ -159,9 +159,8 @@ enum subtx_status queue_publish(struct subtx_transaction *transaction, struct su
 enum subtx_status queue_publish_if_large(struct subtx_transaction *transaction,
                                          struct subtx_error *err)
 {
-    return transaction->drafts.bytes_in_memory > QUEUE_MEMORY_BYTES
-               ? queue_publish(transaction, err)
-               : SUBTX_OK;
+    return transaction->blobs.bytes_in_memory > QUEUE_MEMORY_BYTES ? queue_publish(transaction, err)
+                                                                   : SUBTX_OK;
 }
 
 static bool is_affected(const struct queue *queue, const char *path)

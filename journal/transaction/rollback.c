@@ -74,10 +74,10 @@ enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t
 
     AUTO(commits_close_pointer) struct commits *commits = NULL;
     TRY(commits_open(then, &now, &commits, err));
-    AUTO(witness_release)
-    struct witness witness = {
+    AUTO(project_oracle_release)
+    struct project_oracle project = {
         .journal = transaction->journal, .rolling_back = transaction, .commits = commits};
-    struct oracle oracle = witness_oracle(&witness);
+    struct oracle oracle = project_oracle(&project);
     return plan_undo(&steps, POLICY_OURS, &oracle, arena, &transaction->plan, err);
 }
 

@@ -18,7 +18,7 @@ enum subtx_status transaction_new(struct subtx_journal *journal,
         .journal = journal,
         .header = {.id = "", .nonce = "", .description = "", .reason = ""},
         .owner_fd = -1,
-        .drafts.store = &journal->store,
+        .blobs.store = &journal->store,
         .attachment = "",
     };
     *transaction = made;
@@ -63,7 +63,7 @@ enum subtx_status transaction_load(struct subtx_journal *journal, uint64_t numbe
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *loaded = NULL;
     TRY(transaction_new(journal, &loaded, err));
     loaded->adopted = true;
-    loaded->header.number = loaded->drafts.number = number;
+    loaded->header.number = loaded->blobs.number = number;
     TRY(database_read(journal->store.database, read_records, loaded, err));
     *transaction = take_pointer(&loaded);
     return SUBTX_OK;

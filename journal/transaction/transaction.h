@@ -109,7 +109,7 @@ struct subtx_transaction {
     struct map claimed;
 
     struct queue queue;
-    struct drafts drafts;
+    struct new_blobs blobs;
     bool in_batch;
     size_t batch_first_step;
 
