@@ -2,6 +2,7 @@
 
 #include "journal/base/codec.h"
 #include "journal/transaction/answered.h"
+#include "journal/transaction/commit.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
 #include "journal/transaction/queue.h"
@@ -227,10 +228,10 @@ static void fix_release(struct fix *fix)
 {
     AUTO(subtx_transaction_close_pointer)
     struct subtx_transaction *transaction = take_pointer(&fix->transaction);
-    if (!transaction || transaction->owner_fd < 0 || transaction->header.phase != PHASE_OPEN)
+    if (!transaction || transaction->state == TRANSACTION_NEW ||
+        transaction->header.phase != PHASE_OPEN)
         return;
     struct subtx_error ignored;
-    transaction->on_commit = NULL;
     subtx_transaction_rollback(transaction, "cancelled", &ignored);
     for (size_t i = 0; transaction->header.phase == PHASE_COMMITTED && i < fix->all->count; i++)
         answered_update(transaction, ((const struct answering *)fix->all->items[i])->orphan);
@@ -250,14 +251,12 @@ static enum subtx_status publish_selection(struct fix *fix, const struct subtx_t
     }
     struct subtx_transaction *transaction = fix->transaction;
     TRY(transaction_check_usable(transaction, err));
-    transaction->excused = orphan->header.number;
-    queue_begin_batch(transaction);
+    transaction->claiming.excused = orphan->header.number;
     enum subtx_status status = derived_admit(transaction, &selection->plan, err);
     if (status == SUBTX_OK)
-        status = plan_publish(&selection->project, transaction, &selection->plan, err);
+        status = derived_publish(transaction, &selection->project, &selection->plan, err);
     if (status != SUBTX_OK)
         queue_abort_batch(transaction, err);
-    queue_clear(transaction);
     fix->has_work |= status == SUBTX_OK;
     return status;
 }
@@ -316,12 +315,12 @@ static void note_failure(struct subtx_transaction *orphan, const struct subtx_er
 static void forget_earlier_failures(struct subtx_transaction *orphan)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < orphan->notes.count; i++) {
-        const char *note = orphan->notes.items[i];
+    for (size_t i = 0; i < orphan->remarks.notes.count; i++) {
+        const char *note = orphan->remarks.notes.items[i];
         if (!strstr(note, ASK_AGAIN) && !bytes_start_with(bytes_of(note), bytes_of(FAILED)))
-            orphan->notes.items[kept++] = orphan->notes.items[i];
+            orphan->remarks.notes.items[kept++] = orphan->remarks.notes.items[i];
     }
-    orphan->notes.count = kept;
+    orphan->remarks.notes.count = kept;
 }
 
 static void apply_all_kinds(struct fix *fix, const struct answering *answering)
@@ -372,9 +371,7 @@ static enum subtx_status record(struct fix *fix, struct subtx_error *err)
         return database_write(first->orphan->journal->store.database, write_all_applied, fix, err);
 
     /* In one write, so that no crash leaves a merged file that still counts as held. */
-    fix->transaction->on_commit = write_all_applied;
-    fix->transaction->on_commit_context = fix;
-    return subtx_transaction_commit(fix->transaction, err);
+    return transaction_commit(fix->transaction, write_all_applied, fix, err);
 }
 
 static void conclude(const struct fix *fix, const struct answering *answering)

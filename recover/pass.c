@@ -1,8 +1,8 @@
 /* The start-up pass: every dead owner's work goes back, and then held paths get their answers. */
 #include "journal/history/find.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/records/lock.h"
-#include "journal/transaction/access.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/report.h"
 #include "recover/questions.h"

@@ -3,7 +3,8 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/history/diff.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
+#include "journal/plan/unit.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/report.h"
 #include "recover/answer.h"
@@ -88,7 +89,8 @@ static enum subtx_status ask_each(struct inquiry *inquiry, struct subtx_error *e
         AUTO(buffer_release) struct buffer own = {0};
         AUTO(buffer_release) struct buffer other = {0};
         TRY(answer_refresh(inquiry->orphan, held, err));
-        TRY(history_diff_held(inquiry->orphan, held, &own, &other, err));
+        TRY(history_diff_held(transaction_journal(inquiry->orphan), &held->unit->steps, &own,
+                              &other, err));
         struct subtx_question question = {
             .transaction = report,
             .path = held->path,

@@ -5,7 +5,7 @@
 #include "engine/json/json.h"
 #include "engine/secrets/redactor.h"
 #include "journal/base/path.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 #include <string.h>
 

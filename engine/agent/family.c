@@ -2,8 +2,8 @@
 
 #include "engine/agent/scope_json.h"
 #include "engine/text/space.h"
-#include "journal/journal.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "engine/agent/answer.h"
 #include "engine/text/codec.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,5 +1,7 @@
 #include "engine/api/api.h"
 
+#include "engine/request/cure.h"
+
 #include <string.h>
 
 #define COLLECTION "/api/tasks"
@@ -168,6 +170,6 @@ void api_handle(struct scheduler *scheduler, const char *method, const char *pat
         api_refuse(reply, API_CONFLICT, err.message);
         break;
     default:
-        api_refuse(reply, API_FAILED, err.message);
+        api_refuse(reply, API_FAILED, error_with_cure(&err).message);
     }
 }

@@ -1,5 +1,6 @@
 #include "engine/cli/print.h"
 
+#include "engine/request/cure.h"
 #include "engine/request/summary.h"
 #include "journal/os/clock.h"
 #include "recover/display.h"
@@ -170,7 +171,7 @@ static void print_problem(const char *message)
 void print_refusal(const struct invocation *invocation, const struct subtx_error *error)
 {
     if (!invocation->json) {
-        print_problem(error->message);
+        print_problem(error_with_cure(error).message);
         return;
     }
     AUTO(buffer_release) struct buffer json = {0};

@@ -2,7 +2,7 @@
 
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/os.h"
 
 #include <errno.h>

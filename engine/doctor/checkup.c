@@ -4,9 +4,7 @@
 #include "engine/sandbox/probe.h"
 #include "journal/base/hash.h"
 #include "journal/base/path.h"
-#include "journal/journal.h"
-#include "journal/store/audit.h"
-#include "journal/store/locate.h"
+#include "journal/interface/project.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,18 +66,13 @@ static const char *how_to_set_aside(struct checkup *checkup, const struct part *
 static void add_unusable(struct checkup *checkup, const struct part *part, const char *path,
                          const struct subtx_error *error)
 {
-    /* The journal's messages end by sending people here. */
-    const char *referral = strrchr(error->message, ';');
-    bool refers = referral && strstr(referral, "`subtx doctor`");
-    size_t size = refers ? (size_t)(referral - error->message) : strlen(error->message);
     struct finding finding = {part->name, SEVERITY_PROBLEM,
-                              arena_bytes(&checkup->arena, (struct bytes){error->message, size}),
-                              NULL};
+                              arena_text(&checkup->arena, error->message), NULL};
     if (error->status == SUBTX_DAMAGED)
         finding.severity = SEVERITY_DAMAGE;
     if (strcmp(error->code, "damaged_store") == 0)
         finding.advice = how_to_set_aside(checkup, part, path, "To set it aside");
-    else if (refers)
+    else if (error->condition == CONDITION_STORE_SUSPECT)
         finding.advice =
             how_to_set_aside(checkup, part, path,
                              "If neither the disk nor memory is the cause, the store is damaged.\n"
@@ -90,12 +83,8 @@ static void add_unusable(struct checkup *checkup, const struct part *part, const
 static enum subtx_status locate_store(struct checkup *checkup, const char *root,
                                       struct subtx_error *err)
 {
-    AUTO_FREE char *home = NULL;
     AUTO_FREE char *path = NULL;
-    AUTO(tree_close) struct tree project = TREE_CLOSED;
-    TRY(journal_home(NULL, &home, err));
-    TRY(tree_open(&project, root, err));
-    TRY(store_locate(home, &project, STORE_EXISTING, &path, err));
+    TRY(journal_locate(root, &path, err));
     checkup->store = arena_text(&checkup->arena, path);
     return checkup->store ? store_check_outside(path, root, err) : error_memory(err);
 }

@@ -1,8 +1,9 @@
 /* Whether the project's and the store's file systems offer what the journal relies on. */
 #include "engine/doctor/checkup.h"
 
+#include "journal/base/hash.h"
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
+#include "journal/os/os.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -38,16 +39,15 @@ static int try_publishing(int folder_fd, int file_fd, const char **operation)
 }
 
 /* What is missing without being needed. The file "a" is open for writing. */
-static const char *find_weakness(const struct tree *tree, int folder_fd)
+static const char *find_weakness(int folder_fd)
 {
-    struct os_volume volume;
+    struct os_volume volume = {0};
     if (os_volume(folder_fd, &volume) == 0 && volume.network)
         return "it is a network file system, so writers on other machines can escape notice";
     struct os_info info;
-    struct identity identity;
+    AUTO(buffer_release) struct buffer handle = {0};
     if (os_stat(folder_fd, "a", &info) < 0 ||
-        tree_identify(tree, folder_fd, "a", &info, &identity) < 0 ||
-        (identity.handle == 0 && identity.birth_ns == 0))
+        (info.birth_ns == 0 && (volume.overlay || os_file_handle(folder_fd, "a", &handle) < 0)))
         return "it has neither file handles nor birth times, so only inode numbers tell files "
                "apart";
     AUTO_CLOSE int reader_fd = os_open(folder_fd, "a", O_RDONLY, 0);
@@ -74,20 +74,21 @@ static bool is_ext4_without_journal(int folder_fd, struct arena *arena)
     return fd >= 0 && os_read_at(fd, &first, 1, 0) == 1 && first == '<';
 }
 
-static struct finding try_folder(const struct tree *tree, const char *name, struct arena *arena)
+static struct finding try_folder(int root_fd, const char *root, const char *name,
+                                 struct arena *arena)
 {
     const char *operation = "create a file";
-    int rc = os_make_directory(tree->fd, name, S_IRWXU);
-    AUTO_CLOSE int folder_fd = rc < 0 ? rc : os_open_directory(tree->fd, name);
+    int rc = os_make_directory(root_fd, name, S_IRWXU);
+    AUTO_CLOSE int folder_fd = rc < 0 ? rc : os_open_directory(root_fd, name);
     AUTO_CLOSE int file_fd =
         folder_fd < 0 ? folder_fd : os_open(folder_fd, "a", O_WRONLY | O_CREAT | O_EXCL, 0600);
     rc = file_fd < 0 ? file_fd : try_publishing(folder_fd, file_fd, &operation);
     if (rc < 0)
         return (struct finding){
             PROJECT_DISK, SEVERITY_PROBLEM,
-            arena_format(arena, "cannot %s in %s: %s", operation, tree->path, strerror(-rc)),
+            arena_format(arena, "cannot %s in %s: %s", operation, root, strerror(-rc)),
             "The project must be writable, and on a file system such as ext4, xfs or btrfs."};
-    const char *weakness = find_weakness(tree, folder_fd);
+    const char *weakness = find_weakness(folder_fd);
     if (weakness)
         return (struct finding){PROJECT_DISK, SEVERITY_WARNING, weakness, NULL};
     if (is_ext4_without_journal(folder_fd, arena))
@@ -102,16 +103,17 @@ static struct finding try_folder(const struct tree *tree, const char *name, stru
 void checkup_project_disk(struct checkup *checkup, const char *root)
 {
     struct subtx_error err;
-    AUTO(tree_close) struct tree tree = TREE_CLOSED;
-    if (tree_open(&tree, root, &err) != SUBTX_OK) {
+    AUTO_CLOSE int root_fd = os_open_path(root);
+    if (root_fd < 0) {
+        error_fill_io(&err, root_fd, "open the project", root);
         checkup_add_error(checkup, PROJECT_DISK, SEVERITY_PROBLEM, &err);
         return;
     }
     char name[] = PATH_TEMPORARY_PREFIX "doctor-0123456789abcdef";
     char *tag = strrchr(name, '-') + 1;
     random_hex(tag, strlen(tag) + 1);
-    struct finding finding = try_folder(&tree, name, &checkup->arena);
-    int rc = os_remove_tree(tree.fd, name);
+    struct finding finding = try_folder(root_fd, root, name, &checkup->arena);
+    int rc = os_remove_tree(root_fd, name);
     if (rc < 0 && finding.severity != SEVERITY_PROBLEM) {
         error_fill_io(&err, rc, "remove", name);
         checkup_add_error(checkup, PROJECT_DISK, SEVERITY_PROBLEM, &err);

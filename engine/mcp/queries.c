@@ -10,7 +10,7 @@
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
 #include "engine/text/utf8.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/clock.h"
 
 #include <string.h>

@@ -7,8 +7,7 @@
 #include "engine/runs/runs.h"
 #include "engine/sandbox/environment.h"
 #include "engine/secrets/redactor.h"
-#include "journal/history/find.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 
 #include <errno.h>
 #include <string.h>
@@ -135,10 +134,8 @@ enum subtx_status patch_stream_for_model(const struct request *project, const ch
     const char *everything = ".";
     struct subtx_list exposed = level != SUBTX_GUARD_NONE ? list_view(&project->expose)
                                                           : (struct subtx_list){&everything, 1};
-    AUTO(tree_close) struct tree tree = TREE_CLOSED;
     AUTO(guard_close_pointer) struct guard *guard = NULL;
-    TRY(tree_open(&tree, project->root, err));
-    TRY(guard_open(&tree, SUBTX_GUARD_MODEL, exposed, &guard, err));
+    TRY(guard_open(journal, SUBTX_GUARD_MODEL, exposed, &guard, err));
     TRY(guard_trust(guard, project->ceiling, err));
     TRY(guard_look(guard, err));
     AUTO(redactor_release) struct redactor redactor = {0};

@@ -8,7 +8,7 @@
 #define ENGINE_MCP_WITHHELD_H
 
 #include "engine/request/request.h"
-#include "journal/tree/observe.h"
+#include "journal/base/buffer.h"
 
 #define WITHHELD_NOTICE "[withheld: this ran without the fence around secrets; the user can see it]"
 

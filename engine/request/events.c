@@ -2,8 +2,8 @@
 
 #include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
-#include "journal/transaction/access.h"
 
 #include <errno.h>
 #include <string.h>

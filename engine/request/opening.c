@@ -7,10 +7,10 @@
 #include "engine/request/shell.h"
 #include "engine/request/work.h"
 #include "engine/text/space.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
 #include "journal/records/lock.h"
-#include "journal/transaction/access.h"
 #include "recover/recovery.h"
 
 #include <string.h>

@@ -1,8 +1,9 @@
 #include "engine/request/overview.h"
 
 #include "engine/json/paths.h"
+#include "engine/request/cure.h"
 #include "engine/request/runner.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "recover/recovery.h"
 
 #include <string.h>
@@ -63,7 +64,7 @@ static void put_problem(const struct project_status *project, struct result *res
     json_open_object(&result->json, NULL);
     json_put_path(&result->json, "root", project->root);
     json_put_path(&result->json, "path", project->store);
-    json_put_string(&result->json, "message", project->problem);
+    json_put_string(&result->json, "message", error_with_cure(project->problem).message);
     json_close_object(&result->json);
     result->exit_status = EXIT_UNRECOVERED;
 }

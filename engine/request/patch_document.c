@@ -2,8 +2,7 @@
 
 #include "engine/request/overview.h"
 #include "engine/text/utf8.h"
-#include "journal/history/diff.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 
 #include <sodium.h>
 

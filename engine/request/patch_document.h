@@ -4,7 +4,7 @@
 
 #include "engine/request/request.h"
 #include "engine/request/result.h"
-#include "journal/tree/observe.h"
+#include "journal/base/buffer.h"
 
 /* Adds `patch` to an open object, and `patch_base64` if that is not UTF-8. */
 void patch_put_json(struct buffer *out, struct bytes patch);

@@ -1,6 +1,7 @@
 #include "engine/request/result.h"
 
 #include "engine/json/paths.h"
+#include "engine/request/cure.h"
 #include "journal/os/clock.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ void json_put_error(struct buffer *out, const char *key, const struct subtx_erro
     }
     json_open_object(out, key);
     json_put_string(out, "code", error->code);
-    json_put_string(out, "message", error->message);
+    json_put_string(out, "message", error_with_cure(error).message);
     if (error->path[0])
         json_put_path(out, "path", error->path);
     if (error->holder[0])

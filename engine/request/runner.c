@@ -6,9 +6,9 @@
 #include "engine/request/events.h"
 #include "engine/request/shell.h"
 #include "engine/request/work.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
-#include "journal/transaction/access.h"
 
 bool runner_interrupted(void *runner)
 {

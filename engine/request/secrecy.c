@@ -4,9 +4,9 @@
 #include "engine/sandbox/environment.h"
 #include "engine/text/name.h"
 #include "journal/base/path.h"
+#include "journal/interface/secrets.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/file.h"
-#include "journal/scope/sensitive.h"
-#include "journal/transaction/access.h"
 
 enum {
     NAMED_FILES = 5,
@@ -45,11 +45,10 @@ static void add_outside_files(const struct request *request, struct redactor *re
     AUTO(arena_release) struct arena arena = {0};
     for (size_t i = 0; i < request->expose.count; i++) {
         const char *path = request->expose.items[i];
-        enum secrecy secrecy = sensitive_secrecy(path + (path[0] == '/'));
-        if (secrecy == SECRET_NEVER || path_within(path, request->root))
+        if (path_within(path, request->root))
             continue;
-        struct bytes contents = file_read(&arena, path, 0);
-        if (contents.data && sensitive_holds_secret(secrecy, contents.data))
+        struct bytes contents = guard_read_secret(&arena, path);
+        if (contents.data)
             redactor_add_file(redactor, contents);
     }
     redactor->arena.failed |= arena.failed;

@@ -6,9 +6,8 @@
 #include "engine/sandbox/sandbox.h"
 #include "engine/text/name.h"
 #include "journal/base/glob.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
-#include "journal/transaction/access.h"
-#include "journal/transaction/fingerprint.h"
 #include "journal/transaction/siblings.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "engine/request/overview.h"
 #include "engine/request/runner.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/os.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
 #include "engine/text/locate.h"
 #include "journal/base/map.h"
 #include "journal/base/path.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/os.h"
 #include "journal/scope/scope.h"
 

@@ -5,7 +5,7 @@
 #include "engine/request/events.h"
 #include "engine/request/shell.h"
 #include "engine/request/work.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 #include "engine/runs/worker_process.h"
 
+#include "engine/request/cure.h"
 #include "engine/request/overview.h"
 #include "engine/request/runner.h"
 #include "engine/runs/recorder.h"
@@ -7,7 +8,7 @@
 #include "engine/worker/orphan.h"
 #include "engine/worker/wire.h"
 #include "engine/worker/worker.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 
@@ -78,7 +79,7 @@ static void tell_refusal(struct process *process, const struct subtx_error *erro
     /* Otherwise whatever the stack held behind its strings would be sent along. */
     struct subtx_error clean = {.status = error->status, .system_error = error->system_error};
     snprintf(clean.code, sizeof clean.code, "%s", error->code);
-    snprintf(clean.message, sizeof clean.message, "%s", error->message);
+    snprintf(clean.message, sizeof clean.message, "%s", error_with_cure(error).message);
     snprintf(clean.path, sizeof clean.path, "%s", error->path);
     snprintf(clean.holder, sizeof clean.holder, "%s", error->holder);
     tell(process, WORKER_REFUSAL, 0, (struct bytes){(const char *)&clean, sizeof clean});

@@ -4,8 +4,9 @@
 #include "engine/sandbox/hidden.h"
 #include "engine/sandbox/layer.h"
 #include "journal/base/path.h"
-#include "journal/journal.h"
-#include "journal/tree/tree.h"
+#include "journal/interface/project.h"
+#include "journal/interface/secrets.h"
+#include "journal/os/os.h"
 
 #include <string.h>
 

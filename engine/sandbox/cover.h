@@ -6,7 +6,6 @@
 #define ENGINE_SANDBOX_COVER_H
 
 #include "journal/transaction/siblings.h"
-#include "journal/transaction/temporaries.h"
 
 #include <time.h>
 

@@ -3,9 +3,9 @@
 
 #include "engine/sandbox/layer.h"
 #include "journal/base/path.h"
-#include "journal/journal.h"
-#include "journal/transaction/access.h"
-#include "journal/tree/tree.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
+#include "journal/os/os.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
 
 #include "engine/sandbox/layer.h"
 #include "journal/base/path.h"
-#include "journal/transaction/change.h"
+#include "journal/interface/transaction.h"
 
 /* Every change is gone through twice, so that a refusal comes before anything is touched. */
 enum pass {

@@ -8,7 +8,7 @@
 
 #include "engine/sandbox/layer.h"
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
+#include "journal/os/os.h"
 
 #include <errno.h>
 #include <string.h>

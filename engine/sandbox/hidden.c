@@ -2,7 +2,7 @@
 
 #include "journal/base/glob.h"
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
+#include "journal/os/os.h"
 
 #include <errno.h>
 

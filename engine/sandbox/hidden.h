@@ -2,7 +2,7 @@
 #ifndef ENGINE_SANDBOX_HIDDEN_H
 #define ENGINE_SANDBOX_HIDDEN_H
 
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 /*
  * Adds each topmost hidden path in the tree at `tree_fd`. Only the folders that a rule can reach

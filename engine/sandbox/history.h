@@ -10,7 +10,7 @@
 #define ENGINE_SANDBOX_HISTORY_H
 
 #include "engine/sandbox/launch.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 /* Among the layers. */
 #define HISTORY_FOLDER "history"

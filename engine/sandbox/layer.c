@@ -1,7 +1,7 @@
 #include "engine/sandbox/layer.h"
 
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
+#include "journal/os/os.h"
 
 #include <errno.h>
 #include <sys/xattr.h>

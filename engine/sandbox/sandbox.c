@@ -5,7 +5,8 @@
 #include "engine/sandbox/layer.h"
 #include "engine/sandbox/upper.h"
 #include "journal/base/glob.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/secrets.h"
 #include "journal/os/clock.h"
 
 #include <errno.h>

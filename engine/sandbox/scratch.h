@@ -10,7 +10,7 @@
 
 #include "journal/git/ignore.h"
 #include "journal/git/redirected.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 struct scratch_rules {
     struct subtx_transaction *transaction;

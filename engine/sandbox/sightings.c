@@ -1,7 +1,7 @@
 #include "engine/sandbox/sightings.h"
 
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
+#include "journal/os/os.h"
 
 #include <string.h>
 #include <time.h>

@@ -4,8 +4,8 @@
 #include "engine/sandbox/layer.h"
 #include "journal/base/map.h"
 #include "journal/base/path.h"
+#include "journal/os/os.h"
 #include "journal/transaction/siblings.h"
-#include "journal/tree/tree.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef ENGINE_SANDBOX_UPPER_H
 #define ENGINE_SANDBOX_UPPER_H
 
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 /* Set the descriptors and zero the rest. */
 struct upper {

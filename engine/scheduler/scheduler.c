@@ -1,6 +1,7 @@
 #include "engine/scheduler/scheduler.h"
 
 #include "engine/agent/scope_json.h"
+#include "engine/request/cure.h"
 #include "engine/worker/worker.h"
 #include "journal/base/hash.h"
 #include "journal/os/clock.h"
@@ -235,7 +236,7 @@ void scheduler_step(struct scheduler *scheduler)
     struct subtx_error err;
     if (scheduler->options.role == SCHEDULER_SERVER && !scheduler->stopping &&
         fire_due(scheduler, &err) != SUBTX_OK)
-        tell_trouble(scheduler, err.message);
+        tell_trouble(scheduler, error_with_cure(&err).message);
 }
 
 void scheduler_wait(const struct scheduler *scheduler, int fd, int64_t limit_ms)

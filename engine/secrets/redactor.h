@@ -8,7 +8,7 @@
 #define ENGINE_SECRETS_REDACTOR_H
 
 #include "journal/base/map.h"
-#include "journal/transaction/guard.h"
+#include "journal/interface/secrets.h"
 
 /* Zero blanks nothing. Once memory has run out, it fails every buffer that it is given. */
 struct redactor {

@@ -1,7 +1,7 @@
 /* read.c: the `read` tool. */
 #include "engine/text/utf8.h"
 #include "engine/tools/reader.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 
 #include <inttypes.h>
 

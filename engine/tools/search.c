@@ -2,6 +2,7 @@
 #include "engine/text/utf8.h"
 #include "engine/tools/pattern.h"
 #include "engine/tools/walk.h"
+#include "journal/interface/secrets.h"
 
 #include <inttypes.h>
 #include <string.h>

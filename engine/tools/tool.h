@@ -5,7 +5,7 @@
 #include "engine/tools/arguments.h"
 #include "engine/tools/seen.h"
 #include "engine/tools/toolbox.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/transaction.h"
 
 enum {
     /* What a tool may fill with a file's lines or names. The rest is for a path and notices. */

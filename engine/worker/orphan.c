@@ -1,7 +1,7 @@
 #include "engine/worker/orphan.h"
 
 #include "engine/runs/run.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "recover/recovery.h"
 
 #include <string.h>

@@ -9,6 +9,7 @@
 #include "fuzz/support/fuzz.h"
 
 #include "journal/base/path.h"
+#include "journal/os/os.h"
 #include "journal/plan/planner.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/scope/scope.h"
 
 #define SECRET "\xf0\x9f\x94\x91 0b6f1d"

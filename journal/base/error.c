@@ -19,6 +19,12 @@ void error_fill(struct subtx_error *err, enum subtx_status status, const char *c
     *err = filled;
 }
 
+void error_mark(struct subtx_error *err, enum condition condition, const char *transaction)
+{
+    err->condition = condition;
+    snprintf(err->transaction, sizeof err->transaction, "%s", transaction ? transaction : "");
+}
+
 void error_fill_io(struct subtx_error *err, int rc, const char *operation, const char *path)
 {
     const char *code = "io";

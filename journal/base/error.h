@@ -32,6 +32,34 @@
 #define error_sync(err, rc, path) (error_fill_sync(err, rc, path), (enum subtx_status)SUBTX_IO)
 #define error_memory(err) (error_fill_memory(err), (enum subtx_status)SUBTX_IO)
 
+/*
+ * What a front may want to tell apart within one code, in order to name its own cure: the journal's
+ * messages name no flag or command. Some concern a transaction, whose id is then in the error.
+ */
+enum condition {
+    CONDITION_NONE,
+    CONDITION_NOT_IN_HISTORY,
+    CONDITION_NOT_ENDED,
+    CONDITION_ROLLED_BACK,       /* so it can be redone */
+    CONDITION_PARTLY_BACK,       /* so it can be redone once the rest has gone back */
+    CONDITION_EDITED_SINCE,      /* so it cannot be undone or redone */
+    CONDITION_CHANGED_MEANWHILE, /* so it cannot commit */
+    CONDITION_HOLDER_OPEN,
+    CONDITION_HOLDER_DEAD,
+    CONDITION_PATHS_HELD,
+    CONDITION_COMMIT_IN_DOUBT,
+    CONDITION_OTHER_ROOT,
+    CONDITION_STORE_IN_PROJECT,
+    CONDITION_STORE_DAMAGED,
+    CONDITION_STORE_SUSPECT,
+};
+
+/* As error_path(). `path` and the id `transaction` may be NULL. */
+#define error_condition(err, status, code, path, condition, transaction, ...)                   \
+    (error_fill(err, status, code, path, __VA_ARGS__), error_mark(err, condition, transaction), \
+     (enum subtx_status)(status))
+
+void error_mark(struct subtx_error *err, enum condition condition, const char *transaction);
 /* The arguments may point into `err` itself, to wrap an earlier message. `path` may be NULL. */
 PRINTF_LIKE(5, 6)
 void error_fill(struct subtx_error *err, enum subtx_status status, const char *code,

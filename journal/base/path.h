@@ -51,4 +51,9 @@ MUST_CHECK enum subtx_status path_join_bounded(struct arena *arena, const char *
                                                const char *name, const char **path,
                                                struct subtx_error *err);
 
+enum follow {
+    FOLLOW_ALL,
+    FOLLOW_PARENTS, /* a link as the last component is itself the answer */
+};
+
 #endif

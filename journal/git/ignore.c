@@ -3,7 +3,6 @@
 
 #include "journal/base/map.h"
 #include "journal/base/path.h"
-#include "journal/git/ignore_rules.h"
 #include "journal/git/index.h"
 #include "journal/os/file.h"
 

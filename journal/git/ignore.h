@@ -12,14 +12,10 @@
 #ifndef JOURNAL_GIT_IGNORE_H
 #define JOURNAL_GIT_IGNORE_H
 
+#include "journal/git/ignore_rules.h"
 #include "journal/git/repository.h"
 
 struct ignore;
-
-enum ignore_kind {
-    IGNORE_FILE, /* a link too */
-    IGNORE_FOLDER,
-};
 
 /* `root` is absolute. */
 MUST_CHECK enum subtx_status ignore_open(const char *root, struct ignore **ignore,

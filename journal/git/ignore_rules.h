@@ -8,8 +8,12 @@
 #define JOURNAL_GIT_IGNORE_RULES_H
 
 #include "journal/base/arena.h"
-#include "journal/git/ignore.h"
 #include "journal/git/wildcard.h"
+
+enum ignore_kind {
+    IGNORE_FILE, /* a link too */
+    IGNORE_FOLDER,
+};
 
 enum ignore_verdict {
     IGNORE_UNDECIDED,

@@ -2,6 +2,7 @@
 
 #include "journal/history/find.h"
 #include "journal/history/patch.h"
+#include "journal/interface/secrets.h"
 #include "journal/plan/changes.h"
 #include "journal/transaction/transaction.h"
 
@@ -78,7 +79,7 @@ static enum subtx_status send_changes(const struct subtx_journal *journal, struc
     TRY(naming_find(subtx_journal_root(journal), &naming, err));
     AUTO(guard_close_pointer) struct guard *guard = NULL;
     if (visible)
-        TRY(guard_open(&journal->tree, SUBTX_GUARD_SECRETS, (struct subtx_list){0}, &guard, err));
+        TRY(guard_open(journal, SUBTX_GUARD_SECRETS, (struct subtx_list){0}, &guard, err));
     if (changes->count > 1)
         qsort(changes->items, changes->count, sizeof *changes->items, compare_changes);
     for (size_t i = 0; i < changes->count; i++) {
@@ -116,7 +117,8 @@ enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
         if (step_is_work(found->steps.items[i]) &&
             !list_add(&work, &found->arena, found->steps.items[i]))
             return error_memory(err);
-    enum subtx_status status = changes_collect(journal, &work, &found->arena, &changes, err);
+    enum subtx_status status =
+        changes_collect(&journal->store, &work, &found->arena, &changes, err);
     if (status == SUBTX_OK)
         status = send_changes(journal, &changes, visible, sink, err);
     return history_allow_for_pruning(journal, number, status, err);
@@ -145,25 +147,25 @@ static enum subtx_status append_since(const struct subtx_journal *journal, const
     return append_change(&journal->store, naming, &change, &content, patch, err);
 }
 
-enum subtx_status history_diff_held(const struct subtx_transaction *orphan, const struct held *held,
+enum subtx_status history_diff_held(const struct subtx_journal *journal, const struct list *steps,
                                     struct buffer *own, struct buffer *other,
                                     struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list changes = {0};
     struct sink sink = sink_to_buffer(own);
-    TRY(changes_collect(orphan->journal, &held->unit->steps, &arena, &changes, err));
-    TRY(send_changes(orphan->journal, &changes, NULL, &sink, err));
+    TRY(changes_collect(&journal->store, steps, &arena, &changes, err));
+    TRY(send_changes(journal, &changes, NULL, &sink, err));
 
     struct trie ledger = ledger_new(&arena);
-    for (size_t i = 0; i < held->unit->steps.count; i++)
-        if (!ledger_apply(&ledger, held->unit->steps.items[i]))
+    for (size_t i = 0; i < steps->count; i++)
+        if (!ledger_apply(&ledger, steps->items[i]))
             return error_memory(err);
     AUTO(buffer_release) struct buffer path = {0};
     for (size_t i = 0; i < ledger.nodes.count; i++) {
         const struct slot *slot = ledger.nodes.items[i];
         if (slot->current && trie_path(&slot->node, &path) && !path.failed)
-            TRY(append_since(orphan->journal, path.data, &slot->current->state, other, err));
+            TRY(append_since(journal, path.data, &slot->current->state, other, err));
     }
     return path.failed ? error_memory(err) : SUBTX_OK;
 }

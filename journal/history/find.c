@@ -17,15 +17,6 @@ static uint64_t number_at(const struct scan *scan)
     return decode_number(&decoder);
 }
 
-enum subtx_status history_header_at(struct records *records, const struct scan *scan,
-                                    struct arena *arena, struct header *header,
-                                    struct subtx_error *err)
-{
-    enum subtx_status status = header_get(records, number_at(scan), arena, header, err);
-    return status == SUBTX_NOT_FOUND ? records_damaged(records, "a header is missing", err)
-                                     : status;
-}
-
 static enum subtx_status find_last(struct records *records, void *context, struct subtx_error *err)
 {
     struct scan scan = {.prefix = key_of(TABLE_ENDED), .backwards = true};
@@ -54,9 +45,9 @@ static enum subtx_status find_by_id(struct records *records, void *context, stru
         }
     }
     TRY(scan.status);
-    return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",
-                     "this project has no transaction \"%.80s\"; `subtx log` lists them",
-                     lookup->id);
+    return error_condition(err, SUBTX_NOT_FOUND, "unknown_transaction", NULL,
+                           CONDITION_NOT_IN_HISTORY, NULL,
+                           "this project has no transaction \"%.80s\"", lookup->id);
 }
 
 enum subtx_status history_number(struct subtx_journal *journal, const char *id, uint64_t *number,
@@ -84,7 +75,7 @@ static enum subtx_status read_if_ended(struct records *records, void *context,
     TRY(header_get(records, reading->number, reading->arena, &header, err));
     if (header.end_order == 0)
         return SUBTX_OK;
-    return report_get(records, reading->number, reading->arena, &reading->report, err);
+    return report_get(records, reading->number, reading->arena, &reading->report, NULL, err);
 }
 
 enum subtx_status history_report(struct subtx_journal *journal, uint64_t number,
@@ -139,7 +130,8 @@ static enum subtx_status read_next(struct records *records, void *context, struc
     reading->report = NULL;
     if (!records_next(records, &reading->scan, err))
         return reading->scan.status;
-    return report_get(records, number_at(&reading->scan), reading->arena, &reading->report, err);
+    return report_get(records, number_at(&reading->scan), reading->arena, &reading->report, NULL,
+                      err);
 }
 
 enum subtx_status subtx_history_list(struct subtx_journal *journal,

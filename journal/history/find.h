@@ -8,19 +8,10 @@
 MUST_CHECK enum subtx_status history_number(struct subtx_journal *journal, const char *id,
                                             uint64_t *number, struct subtx_error *err);
 
-/* The guard that it ran under. `id` is as above. */
-MUST_CHECK enum subtx_status history_guard(struct subtx_journal *journal, const char *id,
-                                           enum subtx_guard *guard, struct subtx_error *err);
-
 /* Its stored report, or else how it stands now. */
 MUST_CHECK enum subtx_status history_report(struct subtx_journal *journal, uint64_t number,
                                             struct arena *arena, const struct subtx_report **report,
                                             struct subtx_error *err);
-
-/* The header that a scan of TABLE_ENDED is at. */
-MUST_CHECK enum subtx_status history_header_at(struct records *records, const struct scan *scan,
-                                               struct arena *arena, struct header *header,
-                                               struct subtx_error *err);
 
 /*
  * Pruning spares no mere reader, who then finds contents missing. This gives back the `status` of

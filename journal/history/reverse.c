@@ -49,7 +49,7 @@ static enum subtx_status choose(struct records *records, void *context, struct s
          newest = false) {
         AUTO(arena_release) struct arena arena = {0};
         struct header header;
-        TRY(history_header_at(records, &scan, &arena, &header, err));
+        TRY(header_get_ended(records, &scan, &arena, &header, err));
         TRY(consider(records, &header, choice, err));
         /* Straight after a dry run, redo applies it, even if it was that of an undo. */
         if (newest && choice->purpose == PURPOSE_REDO && header.has_work &&
@@ -60,11 +60,11 @@ static enum subtx_status choose(struct records *records, void *context, struct s
     if (choice->number != 0)
         return SUBTX_OK;
     if (choice->purpose == PURPOSE_UNDO)
-        return error_set(err, SUBTX_NOT_FOUND, "nothing_to_undo",
-                         "there is no committed work left to undo; `subtx log` shows the history");
-    return error_set(
-        err, SUBTX_NOT_FOUND, "nothing_to_redo",
-        "there is no rolled-back or undone work to redo; `subtx log` shows the history");
+        return error_condition(err, SUBTX_NOT_FOUND, "nothing_to_undo", NULL,
+                               CONDITION_NOT_IN_HISTORY, NULL,
+                               "there is no committed work left to undo");
+    return error_condition(err, SUBTX_NOT_FOUND, "nothing_to_redo", NULL, CONDITION_NOT_IN_HISTORY,
+                           NULL, "there is no rolled-back or undone work to redo");
 }
 
 struct bare_choice {
@@ -102,13 +102,12 @@ static enum subtx_status check_target(const struct header *target, enum purpose 
 {
     const char *id = target->id;
     if (!header_is_final(target))
-        return error_set(err, SUBTX_INVALID, "not_ended",
-                         "transaction %s is still open or unrecovered; see `subtx status`", id);
+        return error_condition(err, SUBTX_INVALID, "not_ended", NULL, CONDITION_NOT_ENDED, id,
+                               "transaction %s is still open or unrecovered", id);
     if (purpose == PURPOSE_UNDO && target->phase == PHASE_ROLLED_BACK)
-        return error_set(err, SUBTX_INVALID, "nothing_to_undo",
-                         "transaction %s was rolled back, so there is nothing to undo; `subtx redo "
-                         "%s` brings its work back",
-                         id, id);
+        return error_condition(err, SUBTX_INVALID, "nothing_to_undo", NULL, CONDITION_ROLLED_BACK,
+                               id, "transaction %s was rolled back, so there is nothing to undo",
+                               id);
     if (purpose == PURPOSE_REDO && target->phase == PHASE_COMMITTED &&
         target->standing == STANDING_AS_ENDED)
         return error_set(err, SUBTX_INVALID, "nothing_to_redo",
@@ -156,11 +155,11 @@ static enum subtx_status refuse_held(const struct header *target, enum purpose p
     }
     if (named < held->count)
         buffer_printf(&reasons, "; and %zu more", held->count - named);
-    return error_path(err, SUBTX_CONFLICT, "conflict", unit_path(held->items[0]),
-                      "cannot %s %s, and nothing was changed: %.1700s. Take the later edits back "
-                      "first, or use `subtx diff %s` to do it by hand",
-                      purpose == PURPOSE_UNDO ? "undo" : "redo", target->id, buffer_text(&reasons),
-                      target->id);
+    return error_condition(
+        err, SUBTX_CONFLICT, "conflict", unit_path(held->items[0]), CONDITION_EDITED_SINCE,
+        target->id,
+        "cannot %s %s, and nothing was changed: %.1700s. Take the later edits back first",
+        purpose == PURPOSE_UNDO ? "undo" : "redo", target->id, buffer_text(&reasons));
 }
 
 static enum subtx_status refuse_repeat(const struct header *target, enum purpose purpose,
@@ -192,14 +191,14 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
             TRY(refuse_held(header, purpose, &plan.held, err));
         if (!blocked && named && plan.actions.count == 0)
             TRY(refuse_repeat(header, purpose, err));
-        transaction->waited = false;
+        uint64_t waits = transaction->claiming.waits;
         TRY(derived_admit(transaction, &plan, err));
-        outdated = blocked || transaction->waited;
+        outdated = blocked || transaction->claiming.waits > waits;
     }
 
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
-    return plan_publish(&project, transaction, &plan, err);
+    return derived_publish(transaction, &project, &plan, err);
 }
 
 /* The task's own words, so that undoing and redoing in turn does not pile up their prefixes. */
@@ -256,7 +255,7 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
     TRY(derived_new(journal, options, flipped ? PURPOSE_REDO : purpose, &target->header, &begun,
                     err));
     enum subtx_status status = carry_out(target, purpose, id != NULL, begun, err);
-    if (status != SUBTX_OK && begun->owner_fd < 0)
+    if (status != SUBTX_OK && begun->state == TRANSACTION_NEW)
         return history_allow_for_pruning(journal, choice.number, status, err);
     /* It exists now, so a failure is the transaction's, to be reported with its outcome. */
     if (status != SUBTX_OK)

@@ -28,3 +28,8 @@ bool step_is_in_force(const struct step *step)
 {
     return !step->undo && step->status == STEP_RESOLVED;
 }
+
+bool step_makes_folder(const struct step *step)
+{
+    return step_action(step) == STEP_CREATE && step->after.state.kind == KIND_DIRECTORY;
+}

@@ -71,6 +71,7 @@ enum step_action {
 };
 
 enum step_action step_action(const struct step *step);
+bool step_makes_folder(const struct step *step);
 /* Whether it is a move or concerns a folder, so that paths below it are affected. */
 bool step_is_structural(const struct step *step);
 /* Whether it counts as what the transaction did, whatever the outcome. */

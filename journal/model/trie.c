@@ -1,7 +1,6 @@
 #include "journal/model/trie.h"
 
 #include "journal/base/path.h"
-#include "journal/tree/tree.h"
 
 #include <limits.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 #ifndef JOURNAL_MODEL_VIEW_H
 #define JOURNAL_MODEL_VIEW_H
 
+#include "journal/model/oracle.h"
 #include "journal/model/trie.h"
-#include "journal/plan/planner.h"
 
 struct view {
     const struct oracle *oracle;

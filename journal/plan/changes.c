@@ -1,8 +1,9 @@
 #include "journal/plan/changes.h"
 
 #include "journal/base/path.h"
+#include "journal/model/ledger.h"
 #include "journal/model/manifest.h"
-#include "journal/transaction/transaction.h"
+#include "journal/store/blob.h"
 
 #include <string.h>
 
@@ -53,7 +54,7 @@ static void add_change(const struct slot *slot, struct buffer *path, struct aren
     copy->new_path = change.new_path ? arena_text(arena, change.new_path) : NULL;
 }
 
-enum subtx_status changes_collect(const struct subtx_journal *journal, const struct list *steps,
+enum subtx_status changes_collect(const struct store *store, const struct list *steps,
                                   struct arena *arena, struct list *changes,
                                   struct subtx_error *err)
 {
@@ -62,7 +63,7 @@ enum subtx_status changes_collect(const struct subtx_journal *journal, const str
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = steps->items[i];
         if (step->destination)
-            TRY(add_carried(&journal->store, step, &ledger, err));
+            TRY(add_carried(store, step, &ledger, err));
         if (!ledger_apply(&ledger, step))
             return error_memory(err);
     }

@@ -2,8 +2,8 @@
 #ifndef JOURNAL_PLAN_CHANGES_H
 #define JOURNAL_PLAN_CHANGES_H
 
-#include "journal/base/error.h"
 #include "journal/model/step.h"
+#include "journal/store/store.h"
 
 /*
  * A file, link or folder that was made, changed, moved or removed. A path is NULL where that side
@@ -19,8 +19,8 @@ struct net_change {
 };
 
 /* Adds a struct net_change for each, given all of `steps` in order. It borrows from the steps. */
-MUST_CHECK enum subtx_status changes_collect(const struct subtx_journal *journal,
-                                             const struct list *steps, struct arena *arena,
-                                             struct list *changes, struct subtx_error *err);
+MUST_CHECK enum subtx_status changes_collect(const struct store *store, const struct list *steps,
+                                             struct arena *arena, struct list *changes,
+                                             struct subtx_error *err);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "journal/base/path.h"
 #include "journal/model/ledger.h"
-#include "journal/plan/reversal.h"
 
 struct planner {
     struct reverser reverser;

@@ -8,34 +8,7 @@
 #ifndef JOURNAL_PLAN_PLANNER_H
 #define JOURNAL_PLAN_PLANNER_H
 
-#include "journal/plan/unit.h"
-#include "journal/tree/observe.h"
-
-/* Each function describes the real tree, in which none of the plan has happened yet. */
-struct oracle {
-    enum subtx_status (*observe)(void *context, const char *path, struct observation *observation,
-                                 struct subtx_error *err);
-    /* Adds a struct os_entry for each thing in a folder. */
-    enum subtx_status (*list)(void *context, const char *path, struct arena *arena,
-                              struct list *entries, struct subtx_error *err);
-    /*
-     * Sets the size and content of `merged`: `current` with the edit from `base` to `target` made
-     * in it; SUBTX_CONFLICT if that is not clean. `current` is at `path`, or else an earlier
-     * result or a step's side. Needed only with POLICY_MERGE.
-     */
-    enum subtx_status (*merge)(void *context, const char *path, const struct state *base,
-                               const struct state *target, const struct state *current,
-                               struct state *merged, struct subtx_error *err);
-    /* Why a unit has to stay whatever is at its paths, or NULL. The function may be NULL too. */
-    const char *(*forbid)(void *context, const struct unit *unit, struct arena *arena);
-    void *context;
-};
-
-enum policy {
-    POLICY_OURS,  /* touch only the very files that the steps published */
-    POLICY_MERGE, /* go by contents, and merge around later edits */
-    POLICY_FORCE, /* put the snapshots back over whatever is there */
-};
+#include "journal/plan/reversal.h"
 
 struct plan {
     struct list actions;  /* struct step, in order, each with the steps that it `undoes` */

@@ -1,6 +1,7 @@
 #include "journal/plan/reversal.h"
 
 #include "journal/base/path.h"
+#include "journal/os/os.h"
 
 static const struct verdict done = {0};
 

@@ -3,6 +3,13 @@
 #define JOURNAL_PLAN_REVERSAL_H
 
 #include "journal/model/view.h"
+#include "journal/plan/unit.h"
+
+enum policy {
+    POLICY_OURS,  /* touch only the very files that the steps published */
+    POLICY_MERGE, /* go by contents, and merge around later edits */
+    POLICY_FORCE, /* put the snapshots back over whatever is there */
+};
 
 /* One step, or consecutive writes of one path folded into one. */
 struct run {

@@ -2,8 +2,8 @@
 
 #include "journal/base/path.h"
 #include "journal/publish/order.h"
-#include "journal/publish/wave.h"
-#include "journal/transaction/claims.h"
+#include "journal/publish/settle.h"
+#include "journal/publish/stage.h"
 
 #include <errno.h>
 #include <string.h>
@@ -13,10 +13,8 @@ enum {
 };
 
 struct batch {
-    struct subtx_transaction *transaction;
     enum publishing how;
     struct arena arena;
-    struct list claims;        /* taken with the first wave's record */
     struct new_blobs captured; /* what the wave will replace, and the attributes of what it makes */
     struct wave wave;
 };
@@ -33,11 +31,6 @@ static enum subtx_status overtaken(const char *path, struct subtx_error *err)
     return error_path(err, SUBTX_CONFLICT, "conflict", path,
                       "somebody else changed %s just now, so it was left alone; look at it again",
                       path);
-}
-
-static bool makes_folder(const struct step *step)
-{
-    return step_action(step) == STEP_CREATE && step->after.state.kind == KIND_DIRECTORY;
 }
 
 static bool is_as_planned(const struct version *seen, const struct version *planned)
@@ -58,8 +51,8 @@ static enum subtx_status capture(struct batch *batch, const struct flight *fligh
     /* What an undo replaces is the after side of a step, and so is stored already. */
     if (!step->undo && state_has_content(&step->before.state))
         copy.content = blob_writer_sink(&writer);
-    int rc = observe_at(&batch->transaction->journal->tree, flight->folder_fd,
-                        path_name(step->path), &copy, seen);
+    int rc = observe_at(batch->wave.publisher->tree, flight->folder_fd, path_name(step->path),
+                        &copy, seen);
     AUTO(buffer_release) struct buffer attributes = copy.attributes;
     if (rc < 0)
         return error_io(err, rc, "keep a copy of", step->path);
@@ -105,7 +98,7 @@ static enum subtx_status prepare(struct batch *batch, struct flight *flight, boo
         return error_io(err, rc, "look at", step->path);
     TRY(capture(batch, flight, &seen, err));
     /* Transactions may share a new folder, and another has made it first. */
-    *needed = step->undo || !makes_folder(step) || seen.version.state.kind != KIND_DIRECTORY;
+    *needed = step->undo || !step_makes_folder(step) || seen.version.state.kind != KIND_DIRECTORY;
     if (!*needed)
         return SUBTX_OK;
     if (!is_as_planned(&seen.version, &step->before))
@@ -122,18 +115,15 @@ static enum subtx_status prepare(struct batch *batch, struct flight *flight, boo
     seen.replaceable |= step->undo;
     TRY(observation_check_replaceable(&seen, step->path, err));
     if (!step->undo && seen.version.state.kind == KIND_FILE && seen.names > 1)
-        transaction_note(batch->transaction,
-                         "%s was a hard link: its other names keep the old contents, and are no "
-                         "longer linked to it",
-                         step->path);
+        wave_note(&batch->wave,
+                  "%s was a hard link: its other names keep the old contents, and are no "
+                  "longer linked to it",
+                  step->path);
     return SUBTX_OK;
 }
 
-/* A copy that lasts as long as the transaction. */
-static struct step *adopt(struct subtx_transaction *transaction, const struct step *planned,
-                          bool undo)
+static struct step *copy_step(struct arena *arena, const struct step *planned, bool undo)
 {
-    struct arena *arena = &transaction->arena;
     struct step *step = arena_alloc(arena, sizeof *step);
     if (!step)
         return NULL;
@@ -171,7 +161,7 @@ static enum subtx_status fill_wave(struct batch *batch, const struct list *round
            batch->captured.bytes_in_memory < WAVE_CAPTURE_BYTES &&
            (wave->count == 0 || batch->how != PUBLISH_UNDO_SINGLY)) {
         struct step *step =
-            adopt(batch->transaction, round->items[(*next)++], batch->how != PUBLISH_WORK);
+            copy_step(wave->publisher->arena, round->items[(*next)++], batch->how != PUBLISH_WORK);
         if (!step)
             return error_memory(err);
         struct flight *flight = wave_add(wave, step);
@@ -183,65 +173,13 @@ static enum subtx_status fill_wave(struct batch *batch, const struct list *round
     return SUBTX_OK;
 }
 
-static enum subtx_status write_pending(struct records *records, void *context,
-                                       struct subtx_error *err)
-{
-    struct batch *batch = context;
-    struct subtx_transaction *transaction = batch->transaction;
-    TRY(claims_check(records, transaction, &batch->claims, err));
-    TRY(claims_put(records, transaction->header.number, &batch->claims, err));
-    for (size_t i = 0; i < batch->wave.count; i++) {
-        const struct step *step = batch->wave.flights[i].step;
-        TRY(blob_use(records, &batch->captured, &step->before.state.content, err));
-        TRY(blob_use(records, &batch->captured, &step->before.state.attributes, err));
-        TRY(blob_use(records, &transaction->blobs, &step->after.state.content, err));
-        TRY(blob_use(records, &transaction->blobs, &step->after.state.attributes, err));
-        TRY(blob_use(records, &transaction->blobs, &step->manifest, err));
-        TRY(step_put(records, transaction->header.number, step, err));
-    }
-    return SUBTX_OK;
-}
-
-static enum subtx_status record_pending(struct batch *batch, struct subtx_error *err)
-{
-    struct subtx_transaction *transaction = batch->transaction;
-    size_t known = transaction->steps.count;
-    enum subtx_status status = SUBTX_OK;
-    for (size_t i = 0; status == SUBTX_OK && i < batch->wave.count; i++) {
-        struct step *step = batch->wave.flights[i].step;
-        step->index = transaction->steps.count;
-        if (!list_add(&transaction->steps, &transaction->arena, step))
-            status = error_memory(err);
-    }
-    if (status == SUBTX_OK)
-        status = claims_save(transaction, &batch->claims, write_pending, batch, err);
-    if (status != SUBTX_OK)
-        transaction->steps.count = known;
-    batch->claims.count = 0;
-    return status;
-}
-
-static enum subtx_status write_staged(struct records *records, void *context,
-                                      struct subtx_error *err)
-{
-    struct batch *batch = context;
-    for (size_t i = 0; i < batch->wave.count; i++) {
-        const struct step *step = batch->wave.flights[i].step;
-        if (!step_is_staged(step))
-            continue;
-        TRY(blob_use(records, &batch->captured, &step->after.state.attributes, err));
-        TRY(step_put(records, batch->transaction->header.number, step, err));
-    }
-    return SUBTX_OK;
-}
-
 static int change_mode(const struct flight *flight)
 {
     AUTO_CLOSE int fd = os_open_directory(flight->folder_fd, path_name(flight->step->path));
     return fd < 0 ? fd : os_set_mode(fd, flight->step->after.state.mode);
 }
 
-static int move(const struct subtx_transaction *transaction, const struct flight *flight)
+static int move(const struct wave *wave, const struct flight *flight)
 {
     struct step *step = flight->step;
     const char *name = path_name(step->destination);
@@ -257,7 +195,7 @@ static int move(const struct subtx_transaction *transaction, const struct flight
         return rc;
 
     /* On overlayfs the move was a copy-up, which gives a hard-linked file a new inode. */
-    const struct tree *tree = &transaction->journal->tree;
+    const struct tree *tree = wave->publisher->tree;
     struct observation seen;
     if (step->after.identity.provisional && step->after.state.kind == KIND_FILE &&
         observe_at(tree, flight->destination_fd, name, NULL, &seen) == 0 &&
@@ -284,7 +222,7 @@ static int swap(const struct wave *wave, const struct flight *flight)
     case STEP_CHANGE_MODE:
         return change_mode(flight);
     default:
-        return move(wave->transaction, flight);
+        return move(wave, flight);
     }
 }
 
@@ -293,7 +231,7 @@ static enum subtx_status explain_refusal(const struct flight *flight, int rc,
 {
     const struct step *step = flight->step;
     struct os_info info;
-    if (rc == -EEXIST && !step->undo && makes_folder(step) &&
+    if (rc == -EEXIST && !step->undo && step_makes_folder(step) &&
         os_stat(flight->folder_fd, path_name(step->path), &info) == 0 && S_ISDIR(info.mode))
         return SUBTX_OK;
     if (rc == -ENOENT && step->destination && os_stat(flight->destination_fd, "", &info) == 0 &&
@@ -315,12 +253,15 @@ static enum subtx_status explain_refusal(const struct flight *flight, int rc,
 static enum subtx_status stage_and_swap(struct batch *batch, struct subtx_error *err)
 {
     struct wave *wave = &batch->wave;
-    bool staged = false;
+    struct list staged = {0};
     for (size_t i = 0; i < wave->count; i++)
-        staged |= step_is_staged(wave->flights[i].step);
-    if (staged) {
+        if (step_is_staged(wave->flights[i].step) &&
+            !list_add(&staged, &batch->arena, wave->flights[i].step))
+            return error_memory(err);
+    if (staged.count > 0) {
+        const struct step_log *log = &wave->publisher->log;
         TRY(wave_stage(wave, &batch->captured, err));
-        TRY(transaction_save(batch->transaction, write_staged, batch, err));
+        TRY(log->update(log->context, &staged, &batch->captured, err));
     }
     for (size_t i = 0; i < wave->count; i++) {
         int rc = swap(wave, &wave->flights[i]);
@@ -334,13 +275,17 @@ static enum subtx_status stage_and_swap(struct batch *batch, struct subtx_error 
 
 static enum subtx_status publish_wave(struct batch *batch, struct subtx_error *err)
 {
-    TRY(record_pending(batch, err));
+    const struct step_log *log = &batch->wave.publisher->log;
+    struct list steps = {0};
+    for (size_t i = 0; i < batch->wave.count; i++)
+        if (!list_add(&steps, &batch->arena, batch->wave.flights[i].step))
+            return error_memory(err);
+    TRY(log->add(log->context, &steps, &batch->captured, err));
     enum subtx_status status = stage_and_swap(batch, err);
 
     struct subtx_error unsettled;
     if (wave_settle(&batch->wave, &unsettled) != SUBTX_OK) {
-        transaction_fail(batch->transaction, &unsettled);
-        if (status == SUBTX_OK || status == SUBTX_CONFLICT)
+        if (status != SUBTX_IO)
             *err = unsettled;
         return err->status;
     }
@@ -350,38 +295,32 @@ static enum subtx_status publish_wave(struct batch *batch, struct subtx_error *e
     return status;
 }
 
-enum subtx_status publish(struct subtx_transaction *transaction, const struct list *planned,
+enum subtx_status publish(const struct publisher *publisher, const struct list *planned,
                           enum publishing how, struct subtx_error *err)
 {
     AUTO(batch_release)
     struct batch batch = {
-        .transaction = transaction,
         .how = how,
-        .captured = {.store = &transaction->journal->store, .number = transaction->header.number},
-        .wave.transaction = transaction,
+        .captured = {.store = publisher->store, .number = publisher->owner},
+        .wave.publisher = publisher,
     };
     struct list rounds = {0};
-    if (how == PUBLISH_WORK)
-        claims_of_steps(&transaction->claimed, planned, &batch.arena, &batch.claims);
-    if (!order_rounds(planned, &batch.arena, &rounds) || batch.arena.failed)
+    if (!order_rounds(planned, &batch.arena, &rounds))
         return error_memory(err);
 
-    const struct subtx_transaction_options *options = &transaction->options;
+    const struct step_log *log = &publisher->log;
     size_t done = 0;
     for (size_t i = 0; i < rounds.count; i++) {
         const struct list *round = rounds.items[i];
         for (size_t next = 0; next < round->count;) {
-            if (how == PUBLISH_WORK)
-                TRY(transaction_check_cancelled(transaction, err));
+            TRY(log->proceed(log->context, done + next, planned->count, err));
             TRY(fill_wave(&batch, round, &next, err));
             if (batch.wave.count > 0)
                 TRY(publish_wave(&batch, err));
             wave_release(&batch.wave);
             new_blobs_clear(&batch.captured);
-            if (options->progress && planned->count > WAVE_STEPS)
-                options->progress(options->context, done + next, planned->count);
         }
         done += round->count;
     }
-    return SUBTX_OK;
+    return log->proceed(log->context, done, done, err);
 }

@@ -1,14 +1,8 @@
-/*
- * Finishing steps after their swap, or after a crash at any point around it.
- *
- * A temporary holds the new side before the swap and the old side after it, unless a writer got
- * in between: then it may hold that writer's only copy (invariant 3).
- */
+#include "journal/publish/settle.h"
+
+#include "journal/base/limits.h"
 #include "journal/base/path.h"
-#include "journal/publish/publish.h"
 #include "journal/publish/race.h"
-#include "journal/publish/temporaries.h"
-#include "journal/publish/wave.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -25,9 +19,8 @@ static enum subtx_status look(const struct wave *wave, int folder_fd, const char
                               const char *path, struct observation *seen, struct subtx_error *err)
 {
     *seen = (struct observation){0};
-    int rc = folder_fd < 0
-                 ? folder_fd
-                 : observe_at(&wave->transaction->journal->tree, folder_fd, name, NULL, seen);
+    int rc =
+        folder_fd < 0 ? folder_fd : observe_at(wave->publisher->tree, folder_fd, name, NULL, seen);
     return rc < 0 && !os_is_missing(rc) ? error_io(err, rc, "look at", path) : SUBTX_OK;
 }
 
@@ -161,30 +154,28 @@ static enum subtx_status reconcile(const struct wave *wave, struct flight *fligh
                                    struct subtx_error *err)
 {
     const struct step *step = flight->step;
-    const struct subtx_journal *journal = wave->transaction->journal;
     struct temporary temporary = wave_temporary(wave, step);
     char rescue_name[80];
-    snprintf(rescue_name, sizeof rescue_name, "subtx-rescued-%.8s-%zu",
-             wave->transaction->header.nonce, step->index);
-    struct race race = {&journal->tree, flight->folder_fd, path_name(step->path), temporary.name,
-                        .rescue_name = rescue_name};
+    snprintf(rescue_name, sizeof rescue_name, "subtx-rescued-%.8s-%zu", wave->publisher->nonce,
+             step->index);
+    struct race race = {wave->publisher->tree, flight->folder_fd, path_name(step->path),
+                        temporary.name, .rescue_name = rescue_name};
 
     const struct state *after = &step->after.state;
     AUTO(buffer_release) struct buffer content = {0};
     struct subtx_error ignored;
-    bool mergeable =
-        step_action(step) == STEP_REPLACE && after->kind == KIND_FILE &&
-        after->size <= JOURNAL_TEXT_LIMIT_BYTES &&
-        blob_read(&journal->store, &after->content, step->path, &content, &ignored) == SUBTX_OK;
+    bool mergeable = step_action(step) == STEP_REPLACE && after->kind == KIND_FILE &&
+                     after->size <= JOURNAL_TEXT_LIMIT_BYTES &&
+                     blob_read(wave->publisher->store, &after->content, step->path, &content,
+                               &ignored) == SUBTX_OK;
     struct race_base base = {after, buffer_bytes(&content), flight->outcome == STEP_ABANDONED};
     bool merged = false;
     int rc = mergeable ? race_merge(&race, base, &merged) : race_rescue(&race);
     if (merged)
         flight->outcome = STEP_ABANDONED;
     if (race.rescued[0] != '\0')
-        transaction_note(wave->transaction,
-                         "two other writers changed %s at once; one version is beside it, as %s",
-                         step->path, race.rescued);
+        wave_note(wave, "two other writers changed %s at once; one version is beside it, as %s",
+                  step->path, race.rescued);
     return rc < 0 ? error_io(err, rc, "clear the temporary of", step->path) : SUBTX_OK;
 }
 
@@ -264,8 +255,7 @@ static enum subtx_status mend_torn_move(const struct wave *wave, const struct fl
 static void freshen_moved(const struct wave *wave, const struct flight *flight)
 {
     const struct step *step = flight->step;
-    bool comes_back = step->undo || (wave->transaction->header.purpose != PURPOSE_WORK &&
-                                     flight->swap == SWAP_MADE);
+    bool comes_back = step->undo || (wave->publisher->freshens_moves && flight->swap == SWAP_MADE);
     if (comes_back && flight->outcome == STEP_RESOLVED && step->after.state.kind == KIND_FILE)
         os_touch(flight->destination_fd, path_name(step->destination));
 }
@@ -290,21 +280,10 @@ static enum subtx_status settle(const struct wave *wave, struct flight *flight,
     return rc < 0 ? error_io(err, rc, "clear the temporary of", flight->step->path) : SUBTX_OK;
 }
 
-static void mark_outcome(struct subtx_transaction *transaction, const struct flight *flight)
+static void mark_outcome(const struct wave *wave, const struct flight *flight)
 {
-    struct step *step = flight->step;
-    transaction_mark(transaction, step, flight->outcome);
-    if (flight->in_doubt)
-        step->answers = (struct answered){0};
-    for (size_t i = 0; flight->in_doubt && i < step->undoes.count; i++) {
-        struct step *undone = step->undoes.items[i];
-        if (undone->answers.count > 0)
-            transaction_mark(transaction, undone, undone->status);
-        undone->answers = (struct answered){0};
-    }
-    for (size_t i = 0; flight->outcome == STEP_RESOLVED && i < step->undoes.count; i++)
-        transaction_mark(transaction, step->undoes.items[i],
-                         transaction->header.phase == PHASE_OPEN ? STEP_RETRACTED : STEP_UNDONE);
+    const struct step_log *log = &wave->publisher->log;
+    log->mark(log->context, flight->step, flight->outcome, flight->in_doubt);
 }
 
 static bool may_have_taken_a_file_out(const struct wave *wave)
@@ -328,7 +307,7 @@ enum subtx_status wave_settle(struct wave *wave, struct subtx_error *err)
     /* Otherwise the store could record a swap, or a temporary's removal, that the disk forgets. */
     TRY(wave_sync_folders(wave, err));
     for (size_t i = 0; i < wave->count; i++)
-        mark_outcome(wave->transaction, &wave->flights[i]);
+        mark_outcome(wave, &wave->flights[i]);
     return SUBTX_OK;
 }
 
@@ -337,7 +316,7 @@ static enum subtx_status judge_only(struct wave *wave, struct subtx_error *err)
     for (size_t i = 0; i < wave->count; i++) {
         enum leftover leftover = LEFTOVER_NONE;
         TRY(judge(wave, &wave->flights[i], &leftover, err));
-        mark_outcome(wave->transaction, &wave->flights[i]);
+        mark_outcome(wave, &wave->flights[i]);
     }
     return SUBTX_OK;
 }
@@ -365,7 +344,7 @@ static bool has_trace(const struct wave *wave, const struct flight *flight)
         return !os_is_missing(fd);
     return os_stat(fd, wave_temporary(wave, step).name, &info) == 0 ||
            (os_stat(fd, name, &info) == 0 &&
-            tree_identify(&wave->transaction->journal->tree, fd, name, &info, &identity) == 0 &&
+            tree_identify(wave->publisher->tree, fd, name, &info, &identity) == 0 &&
             (identity_equal(&identity, &step->before.identity) ||
              identity_equal(&identity, &step->after.identity)));
 }
@@ -379,8 +358,8 @@ static enum subtx_status add_pending(struct wave *wave, struct step *step, struc
     if (!has_temporary || path_name(step->path) == step->path || has_trace(wave, flight))
         return SUBTX_OK;
     if (!search->done)
-        TRY(temporaries_search(&wave->transaction->journal->tree, wave->transaction->header.nonce,
-                               &search->arena, &search->paths, err));
+        TRY(temporaries_search(wave->publisher->tree, wave->publisher->nonce, &search->arena,
+                               &search->paths, err));
     search->done = true;
     const char *path = map_get(&search->paths, bytes_of(wave_temporary(wave, step).name));
     if (path)
@@ -388,33 +367,33 @@ static enum subtx_status add_pending(struct wave *wave, struct step *step, struc
     return SUBTX_OK;
 }
 
-static enum subtx_status for_pending(struct subtx_transaction *transaction,
+static enum subtx_status for_pending(const struct publisher *publisher, const struct list *steps,
                                      enum subtx_status (*finish)(struct wave *,
                                                                  struct subtx_error *),
                                      struct subtx_error *err)
 {
     /* They are the last steps, and of one wave (invariant 5). */
-    size_t next = transaction->steps.count;
-    while (next > 0 &&
-           ((const struct step *)transaction->steps.items[next - 1])->status == STEP_PENDING)
+    size_t next = steps->count;
+    while (next > 0 && ((const struct step *)steps->items[next - 1])->status == STEP_PENDING)
         next--;
     AUTO(search_release) struct search search = {0};
-    while (next < transaction->steps.count) {
-        AUTO(wave_release) struct wave wave = {.transaction = transaction};
-        while (next < transaction->steps.count && wave_has_room(&wave))
-            TRY(add_pending(&wave, transaction->steps.items[next++], &search, err));
+    while (next < steps->count) {
+        AUTO(wave_release) struct wave wave = {.publisher = publisher};
+        while (next < steps->count && wave_has_room(&wave))
+            TRY(add_pending(&wave, steps->items[next++], &search, err));
         TRY(finish(&wave, err));
     }
     return SUBTX_OK;
 }
 
-enum subtx_status settle_pending(struct subtx_transaction *transaction, struct subtx_error *err)
+enum subtx_status settle_pending(const struct publisher *publisher, const struct list *steps,
+                                 struct subtx_error *err)
 {
-    return for_pending(transaction, wave_settle, err);
+    return for_pending(publisher, steps, wave_settle, err);
 }
 
-enum subtx_status settle_pending_in_mind(struct subtx_transaction *transaction,
-                                         struct subtx_error *err)
+enum subtx_status judge_pending(const struct publisher *publisher, const struct list *steps,
+                                struct subtx_error *err)
 {
-    return for_pending(transaction, judge_only, err);
+    return for_pending(publisher, steps, judge_only, err);
 }

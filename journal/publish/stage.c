@@ -1,5 +1,5 @@
-/* Making the new side of each step, complete and durable, under its temporary name. */
-#include "journal/publish/wave.h"
+#include "journal/publish/stage.h"
+
 #include "journal/tree/attributes.h"
 
 #include <errno.h>
@@ -74,10 +74,9 @@ static enum subtx_status stage_link(const struct wave *wave, const struct flight
                                     const char *name, struct new_blobs *blobs,
                                     struct subtx_error *err)
 {
-    const struct subtx_journal *journal = wave->transaction->journal;
     struct step *step = flight->step;
     AUTO(buffer_release) struct buffer text = {0};
-    TRY(blob_read(&journal->store, &step->after.state.content, step->path, &text, err));
+    TRY(blob_read(wave->publisher->store, &step->after.state.content, step->path, &text, err));
     int rc = os_make_link(flight->folder_fd, name, buffer_text(&text));
     if (rc == -ENOENT)
         return wave_folder_gone(step->path, err);
@@ -85,7 +84,7 @@ static enum subtx_status stage_link(const struct wave *wave, const struct flight
         rc = set_owner(flight->folder_fd, name, &step->after.state);
     if (rc < 0)
         return error_io(err, rc, "make the link", step->path);
-    return describe(&journal->tree, flight->folder_fd, name, step, blobs, err);
+    return describe(wave->publisher->tree, flight->folder_fd, name, step, blobs, err);
 }
 
 static int create(int folder_fd, const char *name, const struct step *step)
@@ -104,7 +103,6 @@ static int create(int folder_fd, const char *name, const struct step *step)
 static enum subtx_status stage(const struct wave *wave, struct flight *flight,
                                struct new_blobs *blobs, struct subtx_error *err)
 {
-    const struct subtx_journal *journal = wave->transaction->journal;
     struct step *step = flight->step;
     struct temporary temporary = wave_temporary(wave, step);
     if (step->after.state.kind == KIND_LINK)
@@ -117,12 +115,13 @@ static enum subtx_status stage(const struct wave *wave, struct flight *flight,
         return error_io(err, flight->staged_fd, "write", step->path);
     if (step->after.state.kind == KIND_FILE) {
         struct sink sink = {write_chunk, &flight->staged_fd};
-        TRY(blob_stream(&journal->store, &step->after.state.content, &sink, step->path, err));
+        TRY(blob_stream(wave->publisher->store, &step->after.state.content, &sink, step->path,
+                        err));
         if (wave->count > 1)
             os_start_sync(flight->staged_fd);
     }
-    TRY(apply_metadata(&journal->store, step, flight->staged_fd, err));
-    return describe(&journal->tree, flight->staged_fd, "", step, blobs, err);
+    TRY(apply_metadata(wave->publisher->store, step, flight->staged_fd, err));
+    return describe(wave->publisher->tree, flight->staged_fd, "", step, blobs, err);
 }
 
 static enum subtx_status sync_staged(struct flight *flight, struct subtx_error *err)

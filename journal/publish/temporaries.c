@@ -3,7 +3,16 @@
 #include "journal/base/path.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+
+struct temporary temporary_of(const char *nonce, size_t step_index)
+{
+    struct temporary temporary;
+    snprintf(temporary.name, sizeof temporary.name, PATH_TEMPORARY_PREFIX "%.32s-%zu", nonce,
+             step_index);
+    return temporary;
+}
 
 static bool is_out_of_reach(int rc)
 {

@@ -25,7 +25,7 @@ static int folder_of(struct wave *wave, const char *path)
     for (size_t i = wave->folder_count; i-- > 0;)
         if (bytes_equal(wave->folders[i].path, parent))
             return wave->folders[i].fd;
-    int fd = tree_open_folder(&wave->transaction->journal->tree, parent);
+    int fd = tree_open_folder(wave->publisher->tree, parent);
     wave->folders[wave->folder_count].path = parent;
     wave->folders[wave->folder_count++].fd = fd;
     return fd;
@@ -72,20 +72,23 @@ enum subtx_status wave_folder_gone(const char *path, struct subtx_error *err)
     return status;
 }
 
-struct temporary temporary_of(const struct header *header, size_t step_index)
-{
-    struct temporary temporary;
-    snprintf(temporary.name, sizeof temporary.name, PATH_TEMPORARY_PREFIX "%.32s-%zu",
-             header->nonce, step_index);
-    return temporary;
-}
-
 struct temporary wave_temporary(const struct wave *wave, const struct step *step)
 {
-    return temporary_of(&wave->transaction->header, step->index);
+    return temporary_of(wave->publisher->nonce, step->index);
 }
 
 bool step_is_staged(const struct step *step)
 {
     return step_action(step) == STEP_CREATE || step_action(step) == STEP_REPLACE;
+}
+
+void wave_note(const struct wave *wave, const char *format, ...)
+{
+    AUTO(buffer_release) struct buffer note = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&note, format, arguments);
+    va_end(arguments);
+    if (!note.failed)
+        wave->publisher->log.note(wave->publisher->log.context, buffer_text(&note));
 }

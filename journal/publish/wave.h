@@ -7,7 +7,8 @@
 #ifndef JOURNAL_PUBLISH_WAVE_H
 #define JOURNAL_PUBLISH_WAVE_H
 
-#include "journal/publish/publish.h"
+#include "journal/publish/log.h"
+#include "journal/publish/temporaries.h"
 
 enum {
     WAVE_STEPS = 256,
@@ -41,7 +42,7 @@ struct flight {
 };
 
 struct wave {
-    struct subtx_transaction *transaction;
+    const struct publisher *publisher;
     struct flight flights[WAVE_STEPS];
     size_t count;
     struct {
@@ -67,12 +68,6 @@ struct temporary wave_temporary(const struct wave *wave, const struct step *step
 /* Whether the step makes its new side under that name first. */
 bool step_is_staged(const struct step *step);
 
-/* stage.c: makes each new side under its temporary name, durably, and completes `step->after`. */
-MUST_CHECK enum subtx_status wave_stage(struct wave *wave, struct new_blobs *attributes,
-                                        struct subtx_error *err);
-
-/* settle.c: clears the temporaries, syncs, and marks each step. After a failure all stay pending.
- */
-MUST_CHECK enum subtx_status wave_settle(struct wave *wave, struct subtx_error *err);
+PRINTF_LIKE(2, 3) void wave_note(const struct wave *wave, const char *format, ...);
 
 #endif

@@ -123,11 +123,9 @@ struct scan {
 
 bool records_next(struct records *records, struct scan *scan, struct subtx_error *err);
 
-/* SUBTX_DAMAGED, with a message that says what to do. */
-#define database_damaged(path, what, err)                                                          \
-    error_set(err, SUBTX_DAMAGED, "damaged_store",                                                 \
-              "the store %s is damaged (%s); run `subtx doctor` to see how to set it aside", path, \
-              what)
+#define database_damaged(path, what, err)                                                     \
+    error_condition(err, SUBTX_DAMAGED, "damaged_store", NULL, CONDITION_STORE_DAMAGED, NULL, \
+                    "the store %s is damaged (%s)", path, what)
 #define records_damaged(records, what, err) database_damaged(records_path(records), what, err)
 const char *records_path(const struct records *records);
 

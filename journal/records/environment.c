@@ -20,10 +20,8 @@ static enum subtx_status failed(int rc, const char *operation, const char *path,
                                 struct subtx_error *err)
 {
     error_fill_io(err, rc, operation, path);
-    size_t size = strlen(err->message);
     if (rc != -ENOSPC && rc != -EDQUOT)
-        snprintf(err->message + size, sizeof err->message - size,
-                 "; if this goes on, run `subtx doctor`");
+        error_mark(err, CONDITION_STORE_SUSPECT, NULL);
     return SUBTX_IO;
 }
 

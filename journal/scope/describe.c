@@ -1,6 +1,6 @@
 #include "journal/scope/describe.h"
 
-#include "journal/scope/scope.h"
+#include "journal/scope/rules.h"
 
 #include <string.h>
 

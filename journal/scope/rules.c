@@ -2,6 +2,7 @@
 
 #include "journal/base/glob.h"
 #include "journal/base/path.h"
+#include "journal/scope/tables.h"
 
 enum subtx_status subtx_scope_new(struct subtx_scope **scope, struct subtx_error *err)
 {

@@ -3,8 +3,7 @@
 #include "journal/base/glob.h"
 #include "journal/base/match.h"
 #include "journal/base/path.h"
-#include "journal/scope/describe.h"
-#include "journal/scope/rules.h"
+#include "journal/scope/tables.h"
 
 #include <string.h>
 

@@ -7,8 +7,8 @@
 #ifndef JOURNAL_SCOPE_SCOPE_H
 #define JOURNAL_SCOPE_SCOPE_H
 
-#include "journal/base/buffer.h"
-#include "journal/base/error.h"
+#include "journal/scope/describe.h"
+#include "journal/scope/rules.h"
 
 enum access {
     ACCESS_READ,      /* not hidden */
@@ -31,25 +31,6 @@ bool scope_allows(const struct subtx_scope *scope, enum access access, const cha
 MUST_CHECK enum subtx_status scope_check_move(const struct subtx_scope *scope, const char *source,
                                               const char *destination, struct subtx_error *err);
 
-/* As subtx_scope_add(), but no character of the clean `path` is special. */
-MUST_CHECK enum subtx_status scope_add_path(struct subtx_scope *scope, enum subtx_rule rule,
-                                            const char *path, struct subtx_error *err);
-
-/* A NULL `scope` gives an empty one. */
-MUST_CHECK enum subtx_status scope_copy(const struct subtx_scope *scope, struct subtx_scope **copy,
-                                        struct subtx_error *err);
-
-struct scope_rule {
-    enum subtx_rule rule;
-    const char *pattern; /* cleaned, and fit to be added again */
-    const char *path;    /* what it names exactly, or NULL for a glob */
-};
-
-size_t scope_rule_count(const struct subtx_scope *scope);
-struct scope_rule scope_rule_at(const struct subtx_scope *scope, size_t index);
-size_t scope_move_count(const struct subtx_scope *scope);
-struct subtx_move scope_move_at(const struct subtx_scope *scope, size_t index);
-
 /*
  * Refuses early, with SUBTX_DENIED ("scope_too_wide"), an `inner` scope that asks for something
  * that `outer` does not grant. In doubt, as between two unlike globs, it refuses. What `outer`
@@ -59,10 +40,5 @@ struct subtx_move scope_move_at(const struct subtx_scope *scope, size_t index);
 MUST_CHECK enum subtx_status scope_check_within(const struct subtx_scope *inner,
                                                 const struct subtx_scope *outer,
                                                 struct subtx_error *err);
-
-/* Appends the scope in words, one line for each kind of rule. Long lists are cut, with a count. */
-void scope_describe(const struct subtx_scope *scope, struct buffer *text);
-
-DEFINE_CLEANUP(struct subtx_scope, subtx_scope_free)
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * sensitive.h: the files that a guard (transaction/guard.h) is about, as far as a name can tell.
+ * sensitive.h: the files that a guard (interface/secrets.h) is about, as far as a name can tell.
  *
  * Pure: paths are clean, and the disk is never consulted. Letter case does not count. Nothing in a
  * folder of installed packages is sensitive, since its keys and settings are their authors'

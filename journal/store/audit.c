@@ -1,9 +1,10 @@
-#include "journal/store/audit.h"
-
+/* Checking a whole store. */
 #include "journal/base/codec.h"
+#include "journal/interface/project.h"
 #include "journal/os/os.h"
 #include "journal/records/isolate.h"
 #include "journal/store/blob.h"
+#include "journal/store/migrate.h"
 #include "journal/store/schema.h"
 
 #include <errno.h>
@@ -173,7 +174,7 @@ static uint64_t disk_usage(int dir_fd, unsigned depth)
 
 static enum subtx_status audit_all(struct auditor *auditor, struct subtx_error *err)
 {
-    TRY(store_open(&auditor->store, auditor->path, STORE_EXISTING, err));
+    TRY(store_open_current(&auditor->store, auditor->path, STORE_EXISTING, err));
     struct database *database = auditor->store.database;
     auditor->audit.disk_bytes = disk_usage(auditor->store.fd, USAGE_DEPTH);
     TRY(database_check(database, err));

@@ -162,7 +162,7 @@ static enum subtx_status store_new_blob(struct records *records, const struct ne
     if (status == SUBTX_OK && bytes_equal(present, blob->record))
         return SUBTX_OK;
     if (status == SUBTX_OK && !present.data)
-        TRY(counter_add(records, COUNTER_BYTES, (int64_t)draft->size, NULL, err));
+        TRY(counter_add(records, COUNTER_BYTES, (int64_t)blob->size, NULL, err));
     return records_put(records, &key, blob->record, err);
 }
 
@@ -266,10 +266,11 @@ enum subtx_status blob_stream(const struct store *store, const struct hash *hash
     if (rc < 0)
         return error_io(err, rc, "write", path);
     if (!hash_equal(&found, hash))
-        return error_path(err, SUBTX_DAMAGED, "damaged_store", path,
-                          "the stored copy of %s is missing or damaged, so it was not used; run "
-                          "`subtx doctor` to check the store %s",
-                          path, store->path);
+        return error_condition(err, SUBTX_DAMAGED, "damaged_store", path, CONDITION_STORE_DAMAGED,
+                               NULL,
+                               "the stored copy of %s is missing or damaged, so it was not used; "
+                               "it is in the store %s",
+                               path, store->path);
     return SUBTX_OK;
 }
 

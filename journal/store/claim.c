@@ -103,3 +103,25 @@ enum subtx_status claims_release(struct records *records, uint64_t number, struc
     struct key prefix = key_numbered(TABLE_CLAIMS, number);
     return records_delete_all(records, &prefix, err);
 }
+
+void claims_of_path(const struct map *held, const char *path, bool shared, struct arena *arena,
+                    struct list *claims)
+{
+    for (struct bytes above = bytes_of(path); held && above.size > 0; above = path_parent(above))
+        if (map_get(held, above))
+            return;
+    struct claim *claim = arena_alloc(arena, sizeof *claim);
+    if (list_add(claims, arena, claim))
+        *claim = (struct claim){path, shared};
+}
+
+void claims_of_steps(const struct map *held, const struct list *steps, struct arena *arena,
+                     struct list *claims)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = steps->items[i];
+        claims_of_path(held, step->path, step_makes_folder(step), arena, claims);
+        if (step->destination)
+            claims_of_path(held, step->destination, false, arena, claims);
+    }
+}

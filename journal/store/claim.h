@@ -8,7 +8,7 @@
 #ifndef JOURNAL_STORE_CLAIM_H
 #define JOURNAL_STORE_CLAIM_H
 
-#include "journal/base/arena.h"
+#include "journal/base/map.h"
 #include "journal/records/database.h"
 
 struct claim {
@@ -29,5 +29,11 @@ MUST_CHECK enum subtx_status claims_put(struct records *records, uint64_t number
                                         const struct list *claims, struct subtx_error *err);
 MUST_CHECK enum subtx_status claims_release(struct records *records, uint64_t number,
                                             struct subtx_error *err);
+
+/* Each adds a struct claim for what is not in `held` (may be NULL) yet. Check the arena. */
+void claims_of_path(const struct map *held, const char *path, bool shared, struct arena *arena,
+                    struct list *claims);
+void claims_of_steps(const struct map *held, const struct list *steps, struct arena *arena,
+                     struct list *claims);
 
 #endif

@@ -1,6 +1,7 @@
 #include "journal/store/locate.h"
 
 #include "journal/base/path.h"
+#include "journal/interface/project.h"
 #include "journal/store/migrate.h"
 
 #include <errno.h>
@@ -147,19 +148,19 @@ static const char *find_predecessor(const struct tree *project, const struct ide
 
 /* Links and tags. Each function returns 0 or a negative errno value. */
 
-static struct name draft_name(void)
+static struct name temporary_name(void)
 {
-    struct name name = {".draft-"};
+    struct name name = {".new-"};
     random_hex(name.text + strlen(name.text), NAME_HASH_DIGITS);
     return name;
 }
 
-/* `rc` says how making the draft went. */
-static int put_in_place(int dir_fd, const struct name *blob, const char *name, int rc)
+/* `rc` says how making the temporary went. */
+static int put_in_place(int dir_fd, const struct name *temporary, const char *name, int rc)
 {
     if (rc == 0)
-        rc = os_rename(dir_fd, blob->text, dir_fd, name, OS_RENAME_REPLACE);
-    int ignored = rc < 0 ? os_unlink(dir_fd, blob->text) : 0;
+        rc = os_rename(dir_fd, temporary->text, dir_fd, name, OS_RENAME_REPLACE);
+    int ignored = rc < 0 ? os_unlink(dir_fd, temporary->text) : 0;
     (void)ignored;
     return rc;
 }
@@ -192,8 +193,9 @@ static int point(const struct home *home, struct name link, const struct name *n
         return rc;
     char text[sizeof name->text + sizeof TAG_FILE];
     snprintf(text, sizeof text, "%s/" TAG_FILE, name->text);
-    struct name blob = draft_name();
-    return put_in_place(home->fd, &blob, link.text, os_make_link(home->fd, draft.text, text));
+    struct name temporary = temporary_name();
+    return put_in_place(home->fd, &temporary, link.text,
+                        os_make_link(home->fd, temporary.text, text));
 }
 
 static int open_store(const struct home *home, const struct name *name)
@@ -226,9 +228,10 @@ static int tag(const struct home *home, const struct name *name, const struct id
     rc = store_fd < 0 ? store_fd : read_tag(store_fd, &old);
     if (rc < 0 || strcmp(buffer_text(&old), text) == 0)
         return rc;
-    struct name blob = draft_name();
-    AUTO_CLOSE int fd = os_open(store_fd, draft.text, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return put_in_place(store_fd, &blob, TAG_FILE, fd < 0 ? fd : os_write_all(fd, bytes_of(text)));
+    struct name temporary = temporary_name();
+    AUTO_CLOSE int fd = os_open(store_fd, temporary.text, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    return put_in_place(store_fd, &temporary, TAG_FILE,
+                        fd < 0 ? fd : os_write_all(fd, bytes_of(text)));
 }
 
 /* Says that the store belongs to that folder, at `root`. */
@@ -421,10 +424,11 @@ enum subtx_status store_check_outside(const char *path, const char *root, struct
 {
     if (strcmp(root, "/") != 0 && !path_within(path, root))
         return SUBTX_OK;
-    return error_set(err, SUBTX_INVALID, "store_in_project",
-                     "the store would be at %s, inside the project %s; set SUBTX_HOME to a folder "
-                     "outside it, or choose a narrower project with --root",
-                     path, root);
+    return error_condition(
+        err, SUBTX_INVALID, "store_in_project", NULL, CONDITION_STORE_IN_PROJECT, NULL,
+        "the store would be at %s, inside the project %s; set SUBTX_HOME to a folder "
+        "outside it",
+        path, root);
 }
 
 static enum subtx_status make_store(const struct home *home, const struct tree *project,

@@ -34,10 +34,6 @@ MUST_CHECK enum subtx_status store_locate(const char *home_folder, const struct 
                                           enum store_mode mode, char **path,
                                           struct subtx_error *err);
 
-/* SUBTX_INVALID ("store_in_project") if `path` lies in the project. */
-MUST_CHECK enum subtx_status store_check_outside(const char *path, const char *root,
-                                                 struct subtx_error *err);
-
 struct store_entry {
     const char *path;
     const char *root; /* where its project was last seen; "" if that is unknown */

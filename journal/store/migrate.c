@@ -64,17 +64,19 @@ static enum subtx_status migrate(struct records *records, void *store, struct su
     return records_put_number(records, &key, SCHEMA_FORMAT, err);
 }
 
-enum subtx_status store_migrate(const struct store *store, struct subtx_error *err)
+enum subtx_status store_open_current(struct store *store, const char *path, enum store_mode mode,
+                                     struct subtx_error *err)
 {
+    TRY(store_open(store, path, mode, err));
     uint64_t format = 0;
     TRY(database_read(store->database, read_format, &format, err));
     if (format == SCHEMA_FORMAT)
         return SUBTX_OK;
-    enum subtx_status status = database_write(store->database, migrate, (void *)store, err);
+    enum subtx_status status = database_write(store->database, migrate, store, err);
     /* A crash may be waiting for its recovery, which is what the reserve is for. */
     if (status == SUBTX_IO && (err->system_error == ENOSPC || err->system_error == EDQUOT) &&
         store_free_reserve(store))
-        status = database_write(store->database, migrate, (void *)store, err);
+        status = database_write(store->database, migrate, store, err);
     return status;
 }
 

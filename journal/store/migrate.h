@@ -11,10 +11,11 @@
 #include "journal/store/store.h"
 
 /*
- * Brings an open store to SCHEMA_FORMAT, unless it is there. SUBTX_CLAIMED ("older_subtx_running")
+ * As store_open(), and brings it to SCHEMA_FORMAT. SUBTX_CLAIMED ("older_subtx_running")
  * while a transaction of the older release is running, since it could then no longer end.
  */
-MUST_CHECK enum subtx_status store_migrate(const struct store *store, struct subtx_error *err);
+MUST_CHECK enum subtx_status store_open_current(struct store *store, const char *path,
+                                                enum store_mode mode, struct subtx_error *err);
 
 /* The project that a store's records speak of. */
 struct origin {

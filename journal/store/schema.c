@@ -242,8 +242,9 @@ enum subtx_status header_get(struct records *records, uint64_t number, struct ar
     struct bytes record;
     TRY(records_get(records, &key, &record, err));
     if (!record.data)
-        return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",
-                         "that transaction is no longer in the history; `subtx log` lists what is");
+        return error_condition(err, SUBTX_NOT_FOUND, "unknown_transaction", NULL,
+                               CONDITION_NOT_IN_HISTORY, NULL,
+                               "that transaction is no longer in the history");
     return header_decode(record, arena, header) ? SUBTX_OK : undecodable(records, arena, err);
 }
 
@@ -298,4 +299,14 @@ enum subtx_status headers_get_active(struct records *records, struct arena *aren
     TRY(scan.status);
     return expected == 0 ? SUBTX_OK
                          : records_damaged(records, "an open transaction's record is missing", err);
+}
+
+enum subtx_status header_get_ended(struct records *records, const struct scan *scan,
+                                   struct arena *arena, struct header *header,
+                                   struct subtx_error *err)
+{
+    struct decoder decoder = {.rest = scan->value};
+    enum subtx_status status = header_get(records, decode_number(&decoder), arena, header, err);
+    return status == SUBTX_NOT_FOUND ? records_damaged(records, "a header is missing", err)
+                                     : status;
 }

@@ -102,6 +102,11 @@ MUST_CHECK enum subtx_status header_get(struct records *records, uint64_t number
                                         struct arena *arena, struct header *header,
                                         struct subtx_error *err);
 
+/* The header that a scan of TABLE_ENDED is at. */
+MUST_CHECK enum subtx_status header_get_ended(struct records *records, const struct scan *scan,
+                                              struct arena *arena, struct header *header,
+                                              struct subtx_error *err);
+
 MUST_CHECK enum subtx_status step_put(struct records *records, uint64_t number,
                                       const struct step *step, struct subtx_error *err);
 /* Fills the empty list `steps` with all of the transaction's. */

@@ -2,7 +2,6 @@
 
 #include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/store/migrate.h"
 #include "journal/store/schema.h"
 
 #include <errno.h>
@@ -65,7 +64,7 @@ enum subtx_status store_open(struct store *store, const char *path, enum store_m
     TRY(database_open(store->fd, &options, &store->database, err));
     store->owners_fd = store_open_owners(store);
     return store->owners_fd < 0 ? error_io(err, store->owners_fd, "open the store", path)
-                                : store_migrate(store, err);
+                                : SUBTX_OK;
 }
 
 void store_close(struct store *store)

@@ -38,7 +38,7 @@ enum store_mode {
     STORE_CREATE,
 };
 
-/* Brings an older store up to date (migrate.h). Close the store even after a failure. */
+/* It may be of an older format; see migrate.h. Close the store even after a failure. */
 MUST_CHECK enum subtx_status store_open(struct store *store, const char *path, enum store_mode mode,
                                         struct subtx_error *err);
 void store_close(struct store *store);

@@ -1,23 +1,10 @@
-#include "journal/transaction/access.h"
-
+/* Reading the project from inside a transaction. */
 #include "journal/base/path.h"
 #include "journal/transaction/claims.h"
 #include "journal/transaction/queue.h"
 
 #include <errno.h>
 #include <string.h>
-
-const struct subtx_scope *transaction_scope_at(const struct subtx_transaction *transaction,
-                                               size_t index)
-{
-    size_t count = 0;
-    for (const struct level *level = transaction->level; level; level = level->outer)
-        count += level->scope != NULL;
-    for (const struct level *level = transaction->level; level; level = level->outer)
-        if (level->scope && --count == index)
-            return level->scope;
-    return NULL;
-}
 
 enum subtx_status transaction_resolve(struct subtx_transaction *transaction, const char *path,
                                       enum follow follow, char **resolved, struct subtx_error *err)

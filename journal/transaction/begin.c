@@ -1,7 +1,8 @@
-/* Opening a transaction: its id, its chain of scopes, and the files that it declares. */
+#include "journal/transaction/begin.h"
+
 #include "journal/os/clock.h"
+#include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
-#include "journal/transaction/real_names.h"
 
 #include <errno.h>
 #include <string.h>
@@ -72,35 +73,8 @@ enum subtx_status transaction_configure(struct subtx_transaction *transaction,
     return own->ceiling ? transaction_push_level(transaction, own->ceiling, err) : SUBTX_OK;
 }
 
-enum subtx_status transaction_push_level(struct subtx_transaction *transaction,
-                                         const struct subtx_scope *scope, struct subtx_error *err)
-{
-    AUTO(subtx_scope_free_pointer) struct subtx_scope *copy = NULL;
-    if (scope) {
-        TRY(scope_copy(scope, &copy, err));
-        TRY(real_names_add(&transaction->journal->tree, copy, err));
-    }
-    struct level *level = malloc(sizeof *level);
-    if (!level)
-        return error_memory(err);
-    *level = (struct level){.outer = transaction->level,
-                            .scope = take_pointer(&copy),
-                            .first_step = transaction->steps.count};
-    transaction->level = level;
-    return SUBTX_OK;
-}
-
-void transaction_pop_level(struct subtx_transaction *transaction)
-{
-    struct level *level = transaction->level;
-    transaction->level = level->outer;
-    subtx_scope_free(level->scope);
-    free(level);
-}
-
 struct start {
     struct subtx_transaction *transaction;
-    const struct list *claims;
     int owner_fd;
 };
 
@@ -134,9 +108,9 @@ static enum subtx_status check_target_remains(struct records *records, const str
     TRY(records_get(records, &key, &target, err));
     if (target.data)
         return SUBTX_OK;
-    return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",
-                     "that transaction has just been pruned from history; `subtx log` lists the "
-                     "others");
+    return error_condition(err, SUBTX_NOT_FOUND, "unknown_transaction", NULL,
+                           CONDITION_NOT_IN_HISTORY, NULL,
+                           "that transaction has just been pruned from history");
 }
 
 static enum subtx_status write_intent(struct records *records, void *context,
@@ -144,7 +118,6 @@ static enum subtx_status write_intent(struct records *records, void *context,
 {
     const struct start *start = context;
     struct header *header = &start->transaction->header;
-    header->number = 0;
     struct key id = key_named(TABLE_IDS, header->id);
     struct bytes found;
     TRY(records_get(records, &id, &found, err));
@@ -152,15 +125,13 @@ static enum subtx_status write_intent(struct records *records, void *context,
         return error_set(err, SUBTX_INVALID, "id_in_use",
                          "there is a transaction %s already; choose a new id", header->id);
     TRY(check_target_remains(records, header, err));
-    TRY(claims_check(records, start->transaction, start->claims, err));
     TRY(take_number(records, start, err));
 
     struct key active = key_numbered(TABLE_ACTIVE, header->number);
     header->started_ms = header->updated_ms;
     TRY(records_put_number(records, &id, header->number, err));
     TRY(records_put_number(records, &active, 0, err));
-    TRY(counter_add(records, COUNTER_ACTIVE, 1, NULL, err));
-    return claims_put(records, header->number, start->claims, err);
+    return counter_add(records, COUNTER_ACTIVE, 1, NULL, err);
 }
 
 enum subtx_status transaction_start(struct subtx_transaction *transaction,
@@ -173,10 +144,11 @@ enum subtx_status transaction_start(struct subtx_transaction *transaction,
     store_fill_reserve(&journal->store);
 
     transaction->header.root = journal->tree.identity;
-    struct start start = {transaction, claims, owner_fd};
+    struct start start = {transaction, owner_fd};
     TRY(claims_save(transaction, claims, write_intent, &start, err));
     transaction->owner_fd = take_fd(&owner_fd);
     transaction->blobs.number = transaction->header.number;
+    transaction_enter(transaction, TRANSACTION_OPEN);
     return SUBTX_OK;
 }
 
@@ -255,7 +227,7 @@ enum subtx_status subtx_transaction_begin(struct subtx_journal *journal,
                                           struct subtx_transaction **transaction,
                                           struct subtx_error *err)
 {
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *begun = NULL;
+    AUTO(transaction_free_pointer) struct subtx_transaction *begun = NULL;
     AUTO(subtx_scope_free_pointer) struct subtx_scope *read_only = NULL;
     TRY(transaction_new(journal, &begun, err));
     TRY(transaction_configure(begun, options, err));

@@ -1,108 +1,6 @@
-/* Taking a change from a caller, and the checks that every kind of change goes through. */
-#include "journal/base/path.h"
-#include "journal/transaction/claims.h"
-#include "journal/transaction/expand.h"
-
-#include <string.h>
-
-static enum subtx_status check_hash(const char *path, const char *if_hash, const struct state *now,
-                                    struct subtx_error *err)
-{
-    struct hash expected;
-    if (!hash_parse(if_hash, &expected))
-        return error_path(err, SUBTX_INVALID, "invalid_argument", path,
-                          "if_hash must be 64 hex digits, as `b2sum -l 256` prints them");
-    if (state_has_content(now) && hash_equal(&expected, &now->content))
-        return SUBTX_OK;
-    return error_path(err, SUBTX_CONFLICT, "stale", path,
-                      "%s has changed since it was read%s; read it again first", path,
-                      now->kind == KIND_ABSENT ? ", and is gone" : "");
-}
-
-/*
- * Somebody else's change can be built on only by one who has seen it, and only if a rollback
- * would then still have a single version to go back to, or the caller accepts that it may not.
- */
-static enum subtx_status check_last_known(struct subtx_transaction *transaction, const char *path,
-                                          bool seen_by_caller, const struct state *now,
-                                          struct subtx_error *err)
-{
-    TRY(transaction_update_known(transaction, err));
-    const struct slot *slot = trie_find(&transaction->known.ledger, bytes_of(path));
-    if (!slot || !slot->current || state_equal(now, &slot->current->state) ||
-        (now->kind == KIND_DIRECTORY && slot->current->state.kind == KIND_DIRECTORY))
-        return SUBTX_OK;
-
-    bool accepts = transaction->options.on_conflict == SUBTX_ON_CONFLICT_ACCEPT;
-    if (!slot->first && seen_by_caller)
-        return SUBTX_OK;
-    if (accepts && (seen_by_caller || now->kind == KIND_ABSENT))
-        return list_add(&transaction->changed_by_others, &transaction->arena,
-                        arena_text(&transaction->arena, path))
-                   ? SUBTX_OK
-                   : error_memory(err);
-    return error_path(err, SUBTX_CONFLICT, "conflict", path,
-                      "somebody else changed %s during this transaction, so it was left alone; %s",
-                      path,
-                      accepts || !slot->first ? "read it again first"
-                                              : "the work cannot commit, so stop and say so");
-}
-
-enum subtx_status expand_look(const struct expansion *expansion, const char *path,
-                              const char *if_hash, struct observation *seen,
-                              struct subtx_error *err)
-{
-    struct subtx_transaction *transaction = expansion->transaction;
-    TRY(claims_prepare(transaction, path, false, err));
-    TRY(observe_path(&transaction->journal->tree, path, NULL, seen, err));
-    TRY(observation_check_readable(seen, path, err));
-    const struct state *now = &seen->version.state;
-    if (if_hash)
-        TRY(check_hash(path, if_hash, now, err));
-
-    int64_t since_ns = expansion->wanted.unchanged_since_ns;
-    if (since_ns != 0 && state_has_content(now) && seen->changed_ns >= since_ns)
-        return error_path(err, SUBTX_CONFLICT, "conflict", path,
-                          "somebody else changed %s while the command ran; run it again", path);
-    return check_last_known(transaction, path, if_hash || since_ns != 0, now, err);
-}
-
-static enum subtx_status require_folder(const struct expansion *expansion, struct bytes folder,
-                                        const char *needed_by, struct subtx_error *err)
-{
-    struct subtx_transaction *transaction = expansion->transaction;
-    if (folder.size == 0 || queue_makes_folder(transaction, folder))
-        return SUBTX_OK;
-    AUTO_FREE char *path = text_format("%.*s", (int)folder.size, folder.data);
-    if (!path)
-        return error_memory(err);
-    struct os_info info;
-    int rc = tree_stat(&transaction->journal->tree, path, &info);
-    if (rc == 0 && S_ISDIR(info.mode))
-        return SUBTX_OK;
-    if (rc == 0)
-        return error_path(err, SUBTX_INVALID, "not_directory", needed_by,
-                          "%.900s cannot be made, because %.900s is not a folder; choose another "
-                          "path",
-                          needed_by, path);
-    if (!os_is_missing(rc))
-        return error_io(err, rc, "look at", path);
-
-    TRY(require_folder(expansion, path_parent(folder), needed_by, err));
-    TRY(transaction_check(transaction, ACCESS_UNGUARDED, path, err));
-    TRY(check_last_known(transaction, path, false, &version_absent.state, err));
-    struct step step = {.path = path,
-                        .after.state = {.kind = KIND_DIRECTORY, .mode = 0777},
-                        .metadata = METADATA_INHERITED,
-                        .implied = true};
-    return queue_add(transaction, &step, err);
-}
-
-enum subtx_status expand_parents(const struct expansion *expansion, const char *path,
-                                 struct subtx_error *err)
-{
-    return require_folder(expansion, path_parent(bytes_of(path)), path, err);
-}
+/* Taking a change from a caller. */
+#include "journal/transaction/expand_remove.h"
+#include "journal/transaction/expand_write.h"
 
 static enum subtx_status locate(const struct expansion *expansion, const char *path,
                                 enum follow follow, char **located, struct subtx_error *err)
@@ -152,7 +50,6 @@ static enum subtx_status expand(const struct expansion *expansion, struct subtx_
 static enum subtx_status queue_expansion(const struct expansion *expansion, struct subtx_error *err)
 {
     TRY(transaction_check_usable(expansion->transaction, err));
-    queue_begin_batch(expansion->transaction);
     enum subtx_status status = expand(expansion, err);
     if (status != SUBTX_OK)
         queue_abort_batch(expansion->transaction, err);

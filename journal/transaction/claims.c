@@ -3,6 +3,7 @@
 #include "journal/base/path.h"
 #include "journal/os/clock.h"
 #include "journal/transaction/orphan.h"
+#include "journal/transaction/siblings.h"
 
 #include <stdio.h>
 
@@ -11,36 +12,14 @@ enum {
     LONGEST_CHAIN = 100000,
 };
 
-void claims_of_path(const struct map *held, const char *path, bool shared, struct arena *arena,
-                    struct list *claims)
-{
-    for (struct bytes above = bytes_of(path); held && above.size > 0; above = path_parent(above))
-        if (map_get(held, above))
-            return;
-    struct claim *claim = arena_alloc(arena, sizeof *claim);
-    if (list_add(claims, arena, claim))
-        *claim = (struct claim){path, shared};
-}
-
-void claims_of_steps(const struct map *held, const struct list *steps, struct arena *arena,
-                     struct list *claims)
-{
-    for (size_t i = 0; i < steps->count; i++) {
-        const struct step *step = steps->items[i];
-        bool new_folder =
-            step_action(step) == STEP_CREATE && step->after.state.kind == KIND_DIRECTORY;
-        claims_of_path(held, step->path, new_folder, arena, claims);
-        if (step->destination)
-            claims_of_path(held, step->destination, false, arena, claims);
-    }
-}
-
-enum subtx_status claims_check(struct records *records, struct subtx_transaction *transaction,
-                               const struct list *claims, struct subtx_error *err)
+static enum subtx_status claims_check(struct records *records,
+                                      struct subtx_transaction *transaction,
+                                      const struct list *claims, struct subtx_error *err)
 {
     struct rival rival;
-    TRY(claims_find_rival(records, transaction->header.number, transaction->excused, claims, &rival,
-                          err));
+    /* A number that an abandoned write gave a new transaction may be somebody else's by now. */
+    uint64_t own = transaction->state == TRANSACTION_NEW ? 0 : transaction->header.number;
+    TRY(claims_find_rival(records, own, transaction->claiming.excused, claims, &rival, err));
     if (rival.number == 0)
         return SUBTX_OK;
 
@@ -52,12 +31,10 @@ enum subtx_status claims_check(struct records *records, struct subtx_transaction
     bool working = lives && holder.phase != PHASE_UNRECOVERED;
     error_fill(err, SUBTX_CLAIMED, "claimed", rival.claim->path,
                "%.1500s is claimed by transaction %s, %s", rival.claim->path, holder.id,
-               working
-                   ? "which is still open; wait for it to end (--wait-claims), or work on other "
-                     "paths"
-                   : "which needs recovery; run `subtx recover`");
+               working ? "which is still open" : "which needs recovery");
+    error_mark(err, working ? CONDITION_HOLDER_OPEN : CONDITION_HOLDER_DEAD, holder.id);
     snprintf(err->holder, sizeof err->holder, "%s", holder.id);
-    transaction->rival = holder.phase == PHASE_UNRECOVERED ? 0 : rival.number;
+    transaction->claiming.rival = holder.phase == PHASE_UNRECOVERED ? 0 : rival.number;
     return SUBTX_CLAIMED;
 }
 
@@ -101,19 +78,19 @@ static enum subtx_status wait_a_moment(struct subtx_transaction *transaction, st
 {
     struct subtx_error refusal = *err;
     TRY(transaction_check_cancelled(transaction, err));
-    transaction->waited = true;
+    transaction->claiming.waits++;
     /* First, since a dead holder's record may still say that it waits for us. */
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *dead = NULL;
-    TRY(orphan_adopt(transaction->journal, transaction->rival, &dead, err));
+    AUTO(transaction_free_pointer) struct subtx_transaction *dead = NULL;
+    TRY(orphan_adopt(transaction->journal, transaction->claiming.rival, &dead, err));
     if (dead && orphan_roll_back(dead, err) == SUBTX_OK) {
         transaction_note(transaction,
                          "transaction %s died while this one waited for it, and was rolled back; "
-                         "`subtx redo %s` brings its work back",
+                         "a redo of %s brings its work back",
                          refusal.holder, refusal.holder);
         return SUBTX_OK;
     }
 
-    TRY(announce_wait(transaction, wait, transaction->rival, err));
+    TRY(announce_wait(transaction, wait, transaction->claiming.rival, err));
     if (wait->circular) {
         error_fill(
             err, SUBTX_CLAIMED, "claimed", refusal.path,
@@ -133,19 +110,46 @@ static void remember(struct subtx_transaction *transaction, const struct list *c
     for (size_t i = 0; i < claims->count; i++) {
         const struct claim *claim = claims->items[i];
         if (!claim->shared)
-            map_put(&transaction->claimed, &transaction->arena, bytes_of(claim->path), transaction);
+            map_put(&transaction->claiming.held, &transaction->arena, bytes_of(claim->path),
+                    transaction);
     }
+}
+
+struct wanted {
+    struct subtx_transaction *transaction;
+    struct list claims;
+    database_work *work;
+    void *context;
+};
+
+static enum subtx_status check_wanted(struct records *records, void *context,
+                                      struct subtx_error *err)
+{
+    struct wanted *wanted = context;
+    return claims_check(records, wanted->transaction, &wanted->claims, err);
+}
+
+/* The work comes in between, since that of a new transaction gives it its number. */
+static enum subtx_status take_wanted(struct records *records, void *context,
+                                     struct subtx_error *err)
+{
+    struct wanted *wanted = context;
+    TRY(check_wanted(records, wanted, err));
+    if (wanted->work)
+        TRY(wanted->work(records, wanted->context, err));
+    return claims_put(records, wanted->transaction->header.number, &wanted->claims, err);
 }
 
 enum subtx_status claims_save(struct subtx_transaction *transaction, const struct list *claims,
                               database_work *work, void *context, struct subtx_error *err)
 {
     int64_t start_ms = clock_monotonic_ms();
+    struct wanted wanted = {transaction, *claims, work, context};
     struct wait wait = {.waiter = transaction->header.number};
     enum subtx_status status = SUBTX_OK;
     for (int64_t pause_ms = 1; status == SUBTX_OK; pause_ms += pause_ms < LONGEST_PAUSE_MS) {
-        status = transaction_save(transaction, work, context, err);
-        if (status != SUBTX_CLAIMED || transaction->rival == 0 ||
+        status = transaction_save(transaction, take_wanted, &wanted, err);
+        if (status != SUBTX_CLAIMED || transaction->claiming.rival == 0 ||
             (uint64_t)(clock_monotonic_ms() - start_ms) >= transaction->options.wait_claims_ms)
             break;
         status = wait_a_moment(transaction, &wait, pause_ms, err);
@@ -159,33 +163,13 @@ enum subtx_status claims_save(struct subtx_transaction *transaction, const struc
     return status;
 }
 
-struct wanted {
-    struct subtx_transaction *transaction;
-    struct list claims;
-};
-
-static enum subtx_status check_wanted(struct records *records, void *context,
-                                      struct subtx_error *err)
-{
-    struct wanted *wanted = context;
-    return claims_check(records, wanted->transaction, &wanted->claims, err);
-}
-
 enum subtx_status claims_probe(struct subtx_transaction *transaction, const struct list *claims,
                                struct subtx_error *err)
 {
-    struct wanted wanted = {transaction, *claims};
+    struct wanted wanted = {transaction, .claims = *claims};
     return claims->count > 0
                ? database_read(transaction->journal->store.database, check_wanted, &wanted, err)
                : SUBTX_OK;
-}
-
-static enum subtx_status take_wanted(struct records *records, void *context,
-                                     struct subtx_error *err)
-{
-    struct wanted *wanted = context;
-    TRY(check_wanted(records, wanted, err));
-    return claims_put(records, wanted->transaction->header.number, &wanted->claims, err);
 }
 
 enum subtx_status claims_prepare(struct subtx_transaction *transaction, const char *path,
@@ -193,12 +177,21 @@ enum subtx_status claims_prepare(struct subtx_transaction *transaction, const ch
 {
     AUTO(arena_release) struct arena arena = {0};
     struct wanted wanted = {.transaction = transaction};
-    claims_of_path(&transaction->claimed, path, shared, &arena, &wanted.claims);
+    claims_of_path(&transaction->claiming.held, path, shared, &arena, &wanted.claims);
     if (arena.failed)
         return error_memory(err);
     if (wanted.claims.count == 0)
         return SUBTX_OK;
     if (transaction->options.wait_claims_ms == 0)
         return claims_probe(transaction, &wanted.claims, err);
-    return claims_save(transaction, &wanted.claims, take_wanted, &wanted, err);
+    return claims_save(transaction, &wanted.claims, NULL, NULL, err);
+}
+
+enum subtx_status siblings_check_claim(struct subtx_transaction *transaction, const char *path,
+                                       struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list claims = {0};
+    claims_of_path(NULL, path, false, &arena, &claims);
+    return arena.failed ? error_memory(err) : claims_probe(transaction, &claims, err);
 }

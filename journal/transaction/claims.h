@@ -5,23 +5,12 @@
 #include "journal/store/claim.h"
 #include "journal/transaction/transaction.h"
 
-/* Each adds a struct claim for what is not in `held` (may be NULL) yet. Check the arena. */
-void claims_of_path(const struct map *held, const char *path, bool shared, struct arena *arena,
-                    struct list *claims);
-void claims_of_steps(const struct map *held, const struct list *steps, struct arena *arena,
-                     struct list *claims);
-
-/* SUBTX_CLAIMED, naming the holder, if another transaction is in the way. */
-MUST_CHECK enum subtx_status claims_check(struct records *records,
-                                          struct subtx_transaction *transaction,
-                                          const struct list *claims, struct subtx_error *err);
-
-/* The same, in a read of its own. */
+/* SUBTX_CLAIMED, naming the holder, if another transaction is in the way. Never waits. */
 MUST_CHECK enum subtx_status claims_probe(struct subtx_transaction *transaction,
                                           const struct list *claims, struct subtx_error *err);
 
 /*
- * Saves the transaction with `work`, which checks and puts `claims`. While they are refused it
+ * Takes `claims` in one write with transaction_save(). While they are refused it
  * tries again, for as long as the transaction may wait. A wait that could never end is refused at
  * once, and the work of a holder that dies meanwhile is taken back.
  */

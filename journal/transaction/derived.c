@@ -1,7 +1,10 @@
 #include "journal/transaction/derived.h"
 
+#include "journal/transaction/begin.h"
+#include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
-#include "journal/transaction/expand.h"
+#include "journal/transaction/expand_remove.h"
+#include "journal/transaction/log.h"
 
 enum subtx_status derived_new(struct subtx_journal *journal,
                               const struct subtx_transaction_options *options, enum purpose purpose,
@@ -10,7 +13,7 @@ enum subtx_status derived_new(struct subtx_journal *journal,
 {
     static const char *const verbs[] = {
         [PURPOSE_UNDO] = "undo", [PURPOSE_REDO] = "redo", [PURPOSE_ANSWER] = "recover"};
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *made = NULL;
+    AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
     AUTO(subtx_scope_free_pointer) struct subtx_scope *everything = NULL;
     AUTO_FREE char *description =
         text_format("%s %s%s%s", verbs[purpose], target->id, target->description[0] ? ": " : "",
@@ -73,7 +76,7 @@ bool derived_is_blocked(struct subtx_transaction *transaction, const struct plan
     AUTO(arena_release) struct arena arena = {0};
     struct list claims = {0};
     struct subtx_error err;
-    if (transaction->owner_fd < 0)
+    if (transaction->state == TRANSACTION_NEW)
         add_held(plan, &arena, &claims);
     return claims_probe(transaction, &claims, &err) == SUBTX_CLAIMED;
 }
@@ -83,7 +86,7 @@ enum subtx_status derived_admit(struct subtx_transaction *transaction, const str
 {
     for (size_t i = 0; i < plan->actions.count; i++)
         TRY(check_action(transaction, plan->actions.items[i], err));
-    if (transaction->owner_fd >= 0)
+    if (transaction->state != TRANSACTION_NEW)
         return SUBTX_OK;
 
     AUTO(arena_release) struct arena arena = {0};
@@ -97,4 +100,22 @@ enum subtx_status derived_admit(struct subtx_transaction *transaction, const str
             claims_of_path(NULL, step->path, false, &arena, &claims);
     }
     return arena.failed ? error_memory(err) : transaction_start(transaction, &claims, err);
+}
+
+enum subtx_status derived_publish(struct subtx_transaction *transaction,
+                                  const struct project_oracle *project, const struct plan *plan,
+                                  struct subtx_error *err)
+{
+    for (size_t i = 0; i < plan->actions.count; i++) {
+        const struct step *action = plan->actions.items[i];
+        const struct bytes *merged = project_oracle_merged(project, &action->after.state);
+        struct hash hash;
+        if (merged)
+            TRY(new_blobs_add(&transaction->blobs, *merged, &hash, err));
+    }
+    enum subtx_status status = log_publish(transaction, &plan->actions, claims_save, err);
+    new_blobs_clear(&transaction->blobs);
+    if (status == SUBTX_OK)
+        transaction->flushed = transaction->steps.count;
+    return status;
 }

@@ -2,7 +2,7 @@
 #ifndef JOURNAL_TRANSACTION_DERIVED_H
 #define JOURNAL_TRANSACTION_DERIVED_H
 
-#include "journal/transaction/transaction.h"
+#include "journal/transaction/oracle.h"
 
 /* A handle, not yet in the store, that only the ceiling in `options` (may be NULL) binds. */
 MUST_CHECK enum subtx_status derived_new(struct subtx_journal *journal,
@@ -21,5 +21,10 @@ bool derived_is_blocked(struct subtx_transaction *transaction, const struct plan
 /* Checks the plan's actions against the scopes and, the first time, starts with their claims. */
 MUST_CHECK enum subtx_status derived_admit(struct subtx_transaction *transaction,
                                            const struct plan *plan, struct subtx_error *err);
+
+/* Publishes a plan that `project` helped to make, as one batch of the transaction's own work. */
+MUST_CHECK enum subtx_status derived_publish(struct subtx_transaction *transaction,
+                                             const struct project_oracle *project,
+                                             const struct plan *plan, struct subtx_error *err);
 
 #endif

@@ -1,18 +1,19 @@
-/* Ending a transaction: the check before a commit, and the record of any outcome. */
+#include "journal/transaction/end.h"
+
 #include "journal/base/codec.h"
-#include "journal/history/prune.h"
 #include "journal/os/clock.h"
+#include "journal/store/claim.h"
+#include "journal/store/retention.h"
 #include "journal/transaction/answered.h"
-#include "journal/transaction/claims.h"
 #include "journal/transaction/report.h"
-#include "journal/transaction/siblings.h"
 
 #include <assert.h>
 
 struct ending {
     struct subtx_transaction *transaction;
     uint64_t earlier_order; /* one that was unrecovered keeps its place */
-    const uint64_t *expected_commits;
+    database_work *work;
+    void *context;
     struct buffer report;
 };
 
@@ -65,17 +66,13 @@ static enum subtx_status record_commit(struct records *records, const struct end
 {
     const struct subtx_transaction *transaction = ending->transaction;
     const struct header *header = &transaction->header;
-    uint64_t commits = 0;
-    TRY(counter_add(records, COUNTER_COMMITS, header->has_work, &commits, err));
-    if (ending->expected_commits && commits - header->has_work != *ending->expected_commits)
-        return error_set(err, SUBTX_CONFLICT, "overtaken",
-                         "another transaction committed meanwhile; check the work again");
-    if (header->purpose == PURPOSE_UNDO || header->purpose == PURPOSE_REDO)
-        TRY(update_target(records, header, err));
-    if (transaction->on_commit)
-        TRY(transaction->on_commit(records, transaction->on_commit_context, err));
+    if (ending->work)
+        TRY(ending->work(records, ending->context, err));
     else if (header->purpose == PURPOSE_ANSWER)
         TRY(answered_record(records, transaction, err));
+    TRY(counter_add(records, COUNTER_COMMITS, header->has_work, NULL, err));
+    if (header->purpose == PURPOSE_UNDO || header->purpose == PURPOSE_REDO)
+        TRY(update_target(records, header, err));
     return SUBTX_OK;
 }
 
@@ -120,11 +117,11 @@ static bool is_stored_already(struct ending *ending)
         return false;
     report_encode_transaction(transaction, &ending->report);
     struct hash hash = hash_of(buffer_bytes(&ending->report));
-    return hash_equal(&hash, &transaction->stored_report);
+    return hash_equal(&hash, &transaction->remarks.stored);
 }
 
-static enum subtx_status end(struct subtx_transaction *transaction, enum phase phase,
-                             const uint64_t *expected_commits, struct subtx_error *err)
+enum subtx_status transaction_end(struct subtx_transaction *transaction, enum phase phase,
+                                  database_work *work, void *context, struct subtx_error *err)
 {
     struct header *header = &transaction->header;
     struct header before = *header;
@@ -138,7 +135,7 @@ static enum subtx_status end(struct subtx_transaction *transaction, enum phase p
         header->reason = "completed";
 
     AUTO(ending_release)
-    struct ending ending = {transaction, before.end_order, expected_commits, {0}};
+    struct ending ending = {transaction, before.end_order, work, context, {0}};
     if (is_stored_already(&ending))
         return SUBTX_OK;
     enum subtx_status status = transaction_save(transaction, write_outcome, &ending, err);
@@ -146,82 +143,9 @@ static enum subtx_status end(struct subtx_transaction *transaction, enum phase p
         *header = before;
         return status;
     }
-    transaction->stored_report = hash_of(buffer_bytes(&ending.report));
-    history_trim(transaction->journal);
+    if (!transaction_is_foreign(transaction))
+        transaction_enter(transaction, TRANSACTION_ENDED);
+    transaction->remarks.stored = hash_of(buffer_bytes(&ending.report));
+    retention_trim(transaction->journal);
     return SUBTX_OK;
-}
-
-enum subtx_status transaction_end(struct subtx_transaction *transaction, enum phase phase,
-                                  struct subtx_error *err)
-{
-    return end(transaction, phase, NULL, err);
-}
-
-static bool is_as_known(const struct state *now, const struct state *known)
-{
-    return known->kind == KIND_DIRECTORY ? now->kind == KIND_DIRECTORY : state_equal(now, known);
-}
-
-/* Adds each declared or touched path that is not in its last known state. */
-static enum subtx_status find_changed(struct subtx_transaction *transaction, struct list *changed,
-                                      struct subtx_error *err)
-{
-    TRY(transaction_update_known(transaction, err));
-    const struct list *slots = &transaction->known.ledger.nodes;
-    AUTO(buffer_release) struct buffer path = {0};
-    for (size_t i = 0; i < slots->count; i++) {
-        const struct slot *slot = slots->items[i];
-        if (!slot->current || !trie_path(&slot->node, &path))
-            continue;
-        struct observation seen;
-        if (path.failed)
-            return error_memory(err);
-        TRY(observe_path(&transaction->journal->tree, path.data, NULL, &seen, err));
-        if (!is_as_known(&seen.version.state, &slot->current->state) &&
-            !list_add(changed, &transaction->arena, arena_text(&transaction->arena, path.data)))
-            return error_memory(err);
-    }
-    return SUBTX_OK;
-}
-
-static enum subtx_status check_unchanged(struct subtx_transaction *transaction,
-                                         struct subtx_error *err)
-{
-    struct list changed = {0};
-    TRY(find_changed(transaction, &changed, err));
-    for (size_t i = 0; i < changed.count; i++)
-        if (!list_add(&transaction->changed_by_others, &transaction->arena, changed.items[i]))
-            return error_memory(err);
-    if (changed.count == 0 || transaction->options.on_conflict == SUBTX_ON_CONFLICT_ACCEPT)
-        return SUBTX_OK;
-    const char *first = changed.items[0];
-    return error_path(
-        err, SUBTX_CONFLICT, "conflict", first,
-        "somebody else changed %.1500s%s during the work, so it cannot commit; run it "
-        "again, or use --on-conflict accept if an editor formats on save",
-        first, changed.count > 1 ? " and other paths" : "");
-}
-
-static enum subtx_status commit(struct subtx_transaction *transaction,
-                                const uint64_t *expected_commits, struct subtx_error *err)
-{
-    TRY(subtx_transaction_flush(transaction, err));
-    if (transaction->level && transaction->level->nested)
-        return error_set(err, SUBTX_INVALID, "invalid_argument",
-                         "a nested level is still open; absorb or retract it before committing");
-    TRY(check_unchanged(transaction, err));
-    transaction->commit_tried = true;
-    return end(transaction, PHASE_COMMITTED, expected_commits, err);
-}
-
-enum subtx_status subtx_transaction_commit(struct subtx_transaction *transaction,
-                                           struct subtx_error *err)
-{
-    return commit(transaction, NULL, err);
-}
-
-enum subtx_status transaction_commit_unless_overtaken(struct subtx_transaction *transaction,
-                                                      uint64_t commits, struct subtx_error *err)
-{
-    return commit(transaction, &commits, err);
 }

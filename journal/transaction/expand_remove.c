@@ -1,8 +1,9 @@
-/* The steps that delete or move something, with all that is in it. */
-#include "journal/base/path.h"
+#include "journal/transaction/expand_remove.h"
+
 #include "journal/model/manifest.h"
-#include "journal/publish/publish.h"
-#include "journal/transaction/expand.h"
+#include "journal/transaction/bounds.h"
+#include "journal/transaction/claims.h"
+#include "journal/transaction/log.h"
 
 #include <errno.h>
 #include <string.h>
@@ -151,7 +152,8 @@ static enum subtx_status move_folder(const struct expansion *expansion, struct s
         return queue_add(transaction, step, err);
 
     void *only = step;
-    enum subtx_status status = publish(transaction, &(struct list){&only, 1, 1}, PUBLISH_WORK, err);
+    enum subtx_status status =
+        log_publish(transaction, &(struct list){&only, 1, 1}, claims_save, err);
     if (status != SUBTX_IO || err->system_error != EXDEV)
         return status;
     return move_piecemeal(expansion, step->path, step->destination, err);
@@ -176,7 +178,7 @@ enum subtx_status expand_move(const struct expansion *expansion, const char *sou
     if (path_within(destination, source))
         return error_path(err, SUBTX_INVALID, "invalid_argument", destination,
                           "%s cannot move into itself; move it through another name", source);
-    TRY(expand_parents(expansion, destination, err));
+    TRY(queue_add_parents(expansion->transaction, destination, err));
 
     struct step step = {.path = source, .destination = destination, .before = moved.version};
     step.after = step.before;

@@ -1,6 +1,6 @@
-/* The steps that make or replace a file, a link or a folder. */
+#include "journal/transaction/expand_write.h"
+
 #include "journal/transaction/claims.h"
-#include "journal/transaction/expand.h"
 
 #include <errno.h>
 #include <string.h>
@@ -102,7 +102,7 @@ enum subtx_status expand_write(const struct expansion *expansion, const char *pa
     TRY(expand_look(expansion, path, change->if_hash, &seen, err));
     TRY(check_target(expansion, path, &seen, err));
     if (seen.version.state.kind == KIND_ABSENT)
-        TRY(expand_parents(expansion, path, err));
+        TRY(queue_add_parents(expansion->transaction, path, err));
 
     struct step step = {.path = path, .before = seen.version};
     choose_metadata(&expansion->wanted, change->kind == SUBTX_KIND_SYMLINK ? KIND_LINK : KIND_FILE,
@@ -132,7 +132,7 @@ enum subtx_status expand_mkdir(const struct expansion *expansion, const char *pa
     if (now->kind == KIND_DIRECTORY && (!wanted->has_mode || (wanted->mode & 07777) == now->mode))
         return SUBTX_OK;
     if (now->kind == KIND_ABSENT)
-        TRY(expand_parents(expansion, path, err));
+        TRY(queue_add_parents(expansion->transaction, path, err));
 
     struct step step = {.path = path, .before = seen.version, .implied = wanted->is_parent};
     choose_metadata(wanted, KIND_DIRECTORY, &step);

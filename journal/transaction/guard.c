@@ -4,7 +4,9 @@
 #include "journal/base/path.h"
 #include "journal/git/ignore.h"
 #include "journal/model/step.h"
+#include "journal/os/file.h"
 #include "journal/scope/sensitive.h"
+#include "journal/store/journal.h"
 #include "journal/tree/hard_links.h"
 #include "journal/tree/resolve.h"
 
@@ -51,14 +53,14 @@ static enum subtx_status add_resolved(struct guard *guard, struct list *paths, c
     return SUBTX_OK;
 }
 
-enum subtx_status guard_open(const struct tree *tree, enum subtx_guard level,
+enum subtx_status guard_open(const struct subtx_journal *journal, enum subtx_guard level,
                              struct subtx_list exposed, struct guard **guard,
                              struct subtx_error *err)
 {
     AUTO(guard_close_pointer) struct guard *made = calloc(1, sizeof *made);
     if (!made)
         return error_memory(err);
-    made->tree = tree;
+    made->tree = &journal->tree;
     made->level = level;
     for (size_t i = 0; i < exposed.count; i++) {
         TRY(add_resolved(made, &made->exposed, exposed.items[i], FOLLOW_PARENTS, err));
@@ -513,4 +515,12 @@ enum subtx_status guard_may_carry(struct guard *guard, const char *source, const
     bool hidden = false;
     TRY(judge_secret(guard, source, &hidden, err));
     return hidden ? guard_hides_stored(guard, destination, may, err) : SUBTX_OK;
+}
+
+struct bytes guard_read_secret(struct arena *arena, const char *path)
+{
+    enum secrecy secrecy = sensitive_secrecy(path + 1);
+    struct bytes contents = file_read(arena, secrecy == SECRET_NEVER ? NULL : path, 0);
+    return contents.data && sensitive_holds_secret(secrecy, contents.data) ? contents
+                                                                           : (struct bytes){0};
 }

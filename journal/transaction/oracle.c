@@ -1,7 +1,6 @@
 #include "journal/transaction/oracle.h"
 
 #include "journal/git/merge.h"
-#include "journal/publish/publish.h"
 #include "journal/transaction/siblings.h"
 
 void project_oracle_release(struct project_oracle *project)
@@ -135,18 +134,8 @@ struct oracle project_oracle(struct project_oracle *project)
     return (struct oracle){observe, list, merge, forbid, project};
 }
 
-enum subtx_status plan_publish(const struct project_oracle *project,
-                               struct subtx_transaction *transaction, const struct plan *plan,
-                               struct subtx_error *err)
+const struct bytes *project_oracle_merged(const struct project_oracle *project,
+                                          const struct state *state)
 {
-    for (size_t i = 0; i < plan->actions.count; i++) {
-        const struct step *action = plan->actions.items[i];
-        const struct bytes *merged = map_get(&project->merged, content_key(&action->after.state));
-        struct hash hash;
-        if (merged)
-            TRY(new_blobs_add(&transaction->blobs, *merged, &hash, err));
-    }
-    enum subtx_status status = publish(transaction, &plan->actions, PUBLISH_WORK, err);
-    new_blobs_clear(&transaction->blobs);
-    return status;
+    return map_get(&project->merged, content_key(state));
 }

@@ -19,9 +19,8 @@ struct project_oracle {
 void project_oracle_release(struct project_oracle *project);
 struct oracle project_oracle(struct project_oracle *project);
 
-/* Publishes a plan that the project helped to make, as the transaction's own work. */
-MUST_CHECK enum subtx_status plan_publish(const struct project_oracle *project,
-                                          struct subtx_transaction *transaction,
-                                          const struct plan *plan, struct subtx_error *err);
+/* The bytes of a merge that it made, or NULL if `state` is of none. */
+const struct bytes *project_oracle_merged(const struct project_oracle *project,
+                                          const struct state *state);
 
 #endif

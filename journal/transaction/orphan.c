@@ -1,7 +1,9 @@
 #include "journal/transaction/orphan.h"
 
-#include "journal/publish/publish.h"
 #include "journal/transaction/answered.h"
+#include "journal/transaction/end.h"
+#include "journal/transaction/log.h"
+#include "journal/transaction/rollback.h"
 
 #include <errno.h>
 
@@ -14,7 +16,7 @@ void orphans_sweep(struct subtx_journal *journal)
 static enum subtx_status load_unfinished(struct subtx_journal *journal, uint64_t number,
                                          struct subtx_transaction **orphan, struct subtx_error *err)
 {
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *loaded = NULL;
+    AUTO(transaction_free_pointer) struct subtx_transaction *loaded = NULL;
     enum subtx_status status = transaction_load(journal, number, &loaded, err);
     if (status != SUBTX_OK && status != SUBTX_NOT_FOUND)
         return status;
@@ -39,6 +41,7 @@ enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
     TRY(load_unfinished(journal, number, orphan, err));
     if (*orphan) {
         (*orphan)->owner_fd = take_fd(&owner_fd);
+        transaction_enter(*orphan, TRANSACTION_ADOPTED);
         /* The rollback may need the space. */
         store_remove_work(&journal->store, number);
     }
@@ -78,24 +81,24 @@ static enum subtx_status check_keepable(const struct subtx_transaction *orphan,
     for (size_t i = 0; i < orphan->steps.count; i++) {
         const struct step *step = orphan->steps.items[i];
         if (step->status == STEP_UNDONE || step->status == STEP_MERGED)
-            return error_set(err, SUBTX_INVALID, "partly_rolled_back",
-                             "it is too late to keep this work, since some of it has gone back; "
-                             "after `subtx recover`, `subtx redo %s` brings all of it back",
-                             orphan->header.id);
+            return error_condition(
+                err, SUBTX_INVALID, "partly_rolled_back", NULL, CONDITION_PARTLY_BACK,
+                orphan->header.id,
+                "it is too late to keep this work, since some of it has gone back");
     }
     if (transaction_is_at_home(orphan))
         return SUBTX_OK;
-    return error_set(err, SUBTX_CONFLICT, "root_replaced",
-                     "the project folder is not the one that transaction %s worked in, so its work "
-                     "cannot count as committed here; `subtx recover --choice keep` leaves the "
-                     "files as they are",
-                     orphan->header.id);
+    return error_condition(err, SUBTX_CONFLICT, "root_replaced", NULL, CONDITION_OTHER_ROOT,
+                           orphan->header.id,
+                           "the project folder is not the one that transaction %s worked in, so "
+                           "its work cannot count as committed here",
+                           orphan->header.id);
 }
 
 enum subtx_status orphan_preview_keep(struct subtx_transaction *orphan, struct subtx_error *err)
 {
     TRY(check_keepable(orphan, err));
-    TRY(settle_pending_in_mind(orphan, err));
+    TRY(log_judge(orphan, err));
     return check_keepable(orphan, err);
 }
 
@@ -103,10 +106,10 @@ enum subtx_status orphan_keep(struct subtx_transaction *orphan, struct subtx_err
 {
     TRY(check_keepable(orphan, err));
     /* The pending steps may turn out to be the start of a rollback. */
-    TRY(settle_pending(orphan, err));
+    TRY(log_settle(orphan, err));
     TRY(check_keepable(orphan, err));
     transaction_note(orphan, "its process died, and its work was kept as it stood");
-    return transaction_end(orphan, PHASE_COMMITTED, err);
+    return transaction_end(orphan, PHASE_COMMITTED, NULL, NULL, err);
 }
 
 static void imagine_undone(struct subtx_transaction *orphan, const struct list *steps)
@@ -118,10 +121,10 @@ static void imagine_undone(struct subtx_transaction *orphan, const struct list *
 enum subtx_status orphan_preview(struct subtx_journal *journal, uint64_t number,
                                  struct subtx_transaction **orphan, struct subtx_error *err)
 {
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *loaded = NULL;
+    AUTO(transaction_free_pointer) struct subtx_transaction *loaded = NULL;
     TRY(load_unfinished(journal, number, &loaded, err));
     if (loaded) {
-        TRY(settle_pending_in_mind(loaded, err));
+        TRY(log_judge(loaded, err));
         transaction_presume_published(loaded);
         TRY(transaction_plan(loaded, 0, err));
         const struct plan *plan = &loaded->plan;

@@ -1,8 +1,9 @@
 #include "journal/transaction/queue.h"
 
-#include "journal/base/path.h"
-#include "journal/publish/publish.h"
-#include "journal/transaction/expand.h"
+#include "journal/transaction/claims.h"
+#include "journal/transaction/log.h"
+#include "journal/transaction/rollback.h"
+#include "journal/tree/resolve.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,7 +28,7 @@ static bool occupy(struct subtx_transaction *transaction, const struct step *ste
     if (!own->stepped_on && !step->implied && !map_get(&transaction->known.named, bytes_of(path)))
         queue->newly_named++;
     own->stepped_on = true;
-    own->new_folder = step_action(step) == STEP_CREATE && step->after.state.kind == KIND_DIRECTORY;
+    own->new_folder = step_makes_folder(step);
     struct path_composed room;
     if (!bytes_are_ascii(bytes_of(path)) &&
         !map_put(&queue->spellings, &queue->arena, bytes_of(path_compose(path, &room)), path))
@@ -63,30 +64,71 @@ enum subtx_status queue_add(struct subtx_transaction *transaction, const struct 
     return SUBTX_OK;
 }
 
-bool queue_makes_folder(const struct subtx_transaction *transaction, struct bytes path)
+enum subtx_status queue_check_known(struct subtx_transaction *transaction, const char *path,
+                                    bool seen_by_caller, const struct state *now,
+                                    struct subtx_error *err)
+{
+    TRY(transaction_update_known(transaction, err));
+    const struct slot *slot = trie_find(&transaction->known.ledger, bytes_of(path));
+    if (!slot || !slot->current || state_equal(now, &slot->current->state) ||
+        (now->kind == KIND_DIRECTORY && slot->current->state.kind == KIND_DIRECTORY))
+        return SUBTX_OK;
+
+    bool accepts = transaction->options.on_conflict == SUBTX_ON_CONFLICT_ACCEPT;
+    if (!slot->first && seen_by_caller)
+        return SUBTX_OK;
+    if (accepts && (seen_by_caller || now->kind == KIND_ABSENT))
+        return list_add(&transaction->remarks.changed_by_others, &transaction->arena,
+                        arena_text(&transaction->arena, path))
+                   ? SUBTX_OK
+                   : error_memory(err);
+    return error_path(err, SUBTX_CONFLICT, "conflict", path,
+                      "somebody else changed %s during this transaction, so it was left alone; %s",
+                      path,
+                      accepts || !slot->first ? "read it again first"
+                                              : "the work cannot commit, so stop and say so");
+}
+
+static bool queue_makes_folder(const struct subtx_transaction *transaction, struct bytes path)
 {
     const struct queued *queued = map_get(&transaction->queue.paths, path);
     return queued && queued->new_folder;
 }
 
-static void empty(struct subtx_transaction *transaction)
+static enum subtx_status require_folder(struct subtx_transaction *transaction, struct bytes folder,
+                                        const char *needed_by, struct subtx_error *err)
 {
-    arena_release(&transaction->queue.arena);
-    transaction->queue = (struct queue){0};
-    new_blobs_clear(&transaction->blobs);
+    if (folder.size == 0 || queue_makes_folder(transaction, folder))
+        return SUBTX_OK;
+    AUTO_FREE char *path = text_format("%.*s", (int)folder.size, folder.data);
+    if (!path)
+        return error_memory(err);
+    struct os_info info;
+    int rc = tree_stat(&transaction->journal->tree, path, &info);
+    if (rc == 0 && S_ISDIR(info.mode))
+        return SUBTX_OK;
+    if (rc == 0)
+        return error_path(err, SUBTX_INVALID, "not_directory", needed_by,
+                          "%.900s cannot be made, because %.900s is not a folder; choose another "
+                          "path",
+                          needed_by, path);
+    if (!os_is_missing(rc))
+        return error_io(err, rc, "look at", path);
+
+    TRY(require_folder(transaction, path_parent(folder), needed_by, err));
+    TRY(transaction_check(transaction, ACCESS_UNGUARDED, path, err));
+    TRY(queue_check_known(transaction, path, false, &version_absent.state, err));
+    struct step step = {.path = path,
+                        .after.state = {.kind = KIND_DIRECTORY, .mode = 0777},
+                        .metadata = METADATA_INHERITED,
+                        .implied = true};
+    return queue_add(transaction, &step, err);
 }
 
-void queue_clear(struct subtx_transaction *transaction)
+enum subtx_status queue_add_parents(struct subtx_transaction *transaction, const char *path,
+                                    struct subtx_error *err)
 {
-    empty(transaction);
-    transaction->in_batch = false;
-}
-
-void queue_begin_batch(struct subtx_transaction *transaction)
-{
-    if (!transaction->in_batch)
-        transaction->batch_first_step = transaction->steps.count;
-    transaction->in_batch = true;
+    return require_folder(transaction, path_parent(bytes_of(path)), path, err);
 }
 
 void queue_abort_batch(struct subtx_transaction *transaction, const struct subtx_error *err)
@@ -94,8 +136,8 @@ void queue_abort_batch(struct subtx_transaction *transaction, const struct subtx
     if (strcmp(err->code, "sync_failed") == 0)
         transaction_fail(transaction, err); /* invariant 9 */
     struct subtx_error cause;
-    if (transaction->in_batch &&
-        transaction_retract_to(transaction, transaction->batch_first_step, &cause) != SUBTX_OK)
+    if (transaction->header.phase == PHASE_OPEN &&
+        transaction_retract_to(transaction, transaction->flushed, &cause) != SUBTX_OK)
         transaction_fail(transaction, &cause);
 }
 
@@ -117,14 +159,13 @@ static enum subtx_status requeue(struct subtx_transaction *transaction, size_t f
             !map_put(&published, &old.arena, bytes_of(step->path), step))
             return error_memory(err);
     }
-    struct expansion expansion = {.transaction = transaction};
     for (size_t i = 0; i < old.steps.count; i++) {
         const struct step *step = old.steps.items[i];
         if (map_get(&published, bytes_of(step->path)))
             continue;
         if (step->destination || step_action(step) == STEP_CREATE)
-            TRY(expand_parents(&expansion, step->destination ? step->destination : step->path,
-                               err));
+            TRY(queue_add_parents(transaction, step->destination ? step->destination : step->path,
+                                  err));
         TRY(queue_add(transaction, step, err));
     }
     return SUBTX_OK;
@@ -138,7 +179,7 @@ static enum subtx_status publish_with_parents(struct subtx_transaction *transact
     for (int attempt = 0;; attempt++) {
         size_t first = transaction->steps.count;
         enum subtx_status status =
-            publish(transaction, &transaction->queue.steps, PUBLISH_WORK, err);
+            log_publish(transaction, &transaction->queue.steps, claims_save, err);
         if (status != SUBTX_CONFLICT || err->system_error != ENOENT || attempt == REQUEUE_LIMIT)
             return status;
         TRY(requeue(transaction, first, err));
@@ -150,7 +191,7 @@ enum subtx_status queue_publish(struct subtx_transaction *transaction, struct su
     if (transaction->queue.steps.count == 0)
         return SUBTX_OK;
     enum subtx_status status = publish_with_parents(transaction, err);
-    empty(transaction);
+    transaction_drop_queue(transaction);
     if (status != SUBTX_OK)
         queue_abort_batch(transaction, err);
     return status;
@@ -222,6 +263,6 @@ enum subtx_status subtx_transaction_flush(struct subtx_transaction *transaction,
 {
     TRY(transaction_check_usable(transaction, err));
     TRY(queue_publish(transaction, err));
-    queue_clear(transaction);
+    transaction->flushed = transaction->steps.count;
     return SUBTX_OK;
 }

@@ -8,8 +8,17 @@
 MUST_CHECK enum subtx_status queue_add(struct subtx_transaction *transaction,
                                        const struct step *step, struct subtx_error *err);
 
-/* Whether a queued step makes this folder. */
-bool queue_makes_folder(const struct subtx_transaction *transaction, struct bytes path);
+/* Queues the missing folders above `path`. */
+MUST_CHECK enum subtx_status queue_add_parents(struct subtx_transaction *transaction,
+                                               const char *path, struct subtx_error *err);
+
+/*
+ * Somebody else's change can be built on only by one who has seen it, and only if a rollback
+ * would then still have a single version to go back to, or the caller accepts that it may not.
+ */
+MUST_CHECK enum subtx_status queue_check_known(struct subtx_transaction *transaction,
+                                               const char *path, bool seen_by_caller,
+                                               const struct state *now, struct subtx_error *err);
 
 /* Publishes what is queued. The batch goes on. */
 MUST_CHECK enum subtx_status queue_publish(struct subtx_transaction *transaction,
@@ -26,10 +35,7 @@ MUST_CHECK enum subtx_status queue_resolve(struct subtx_transaction *transaction
                                            enum follow follow, char **resolved,
                                            struct subtx_error *err);
 
-void queue_begin_batch(struct subtx_transaction *transaction);
 /* Takes the whole batch back after the failure in `err`, which it leaves as it is. */
 void queue_abort_batch(struct subtx_transaction *transaction, const struct subtx_error *err);
-/* Drops what is queued, and ends the batch. */
-void queue_clear(struct subtx_transaction *transaction);
 
 #endif

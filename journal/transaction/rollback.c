@@ -1,8 +1,9 @@
-/* Taking a transaction's own steps back: to a savepoint, or all of them. */
-#include "journal/publish/publish.h"
+#include "journal/transaction/rollback.h"
+
 #include "journal/transaction/answered.h"
+#include "journal/transaction/end.h"
+#include "journal/transaction/log.h"
 #include "journal/transaction/oracle.h"
-#include "journal/transaction/queue.h"
 
 #include <errno.h>
 
@@ -23,11 +24,6 @@ static struct list steps_from(const struct subtx_transaction *transaction, size_
     return (struct list){count > 0 ? transaction->steps.items + first : NULL, count, count};
 }
 
-bool transaction_is_at_home(const struct subtx_transaction *transaction)
-{
-    return identity_equal(&transaction->header.root, &transaction->journal->tree.identity);
-}
-
 /*
  * Another folder, such as a fresh clone, tells nothing of what became of pending steps. So their
  * paths are held too, and the store keeps them pending in case the real folder comes back.
@@ -43,7 +39,7 @@ void transaction_presume_published(struct subtx_transaction *transaction)
 
 static enum subtx_status settle(struct subtx_transaction *transaction, struct subtx_error *err)
 {
-    TRY(settle_pending(transaction, err));
+    TRY(log_settle(transaction, err));
     transaction_presume_published(transaction);
     return SUBTX_OK;
 }
@@ -61,7 +57,7 @@ enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t
     const struct checkout *then = &transaction->header.checkout;
     struct checkout now = checkout_read(arena, transaction->journal->tree.path, then);
     /* Steps that an open transaction retracts may well have been made on the new branch. */
-    bool is_ending = transaction->adopted || transaction->header.phase != PHASE_OPEN;
+    bool is_ending = transaction_is_foreign(transaction) || transaction->header.phase != PHASE_OPEN;
     if (is_ending && checkout_is_elsewhere(arena, then, &now)) {
         const char *reason =
             arena_format(arena, "the work was done on %s, and git is now on %s",
@@ -108,11 +104,11 @@ static enum subtx_status attempt(struct subtx_transaction *transaction, size_t f
 {
     TRY(settle(transaction, err));
     TRY(transaction_plan(transaction, first, err));
-    if (transaction->adopted)
+    if (transaction_is_foreign(transaction))
         TRY(verify_snapshots(transaction, err));
     /* Before the actions, which may move these paths away from where they could be checked. */
     mark_undone(transaction, &transaction->plan.needless);
-    return publish(transaction, &transaction->plan.actions, how, err);
+    return log_publish_undo(transaction, &transaction->plan.actions, how, err);
 }
 
 /* A folder that stays only for the sake of a held file can still go after the answer. */
@@ -157,22 +153,25 @@ static enum subtx_status take_back(struct subtx_transaction *transaction, size_t
                          &transaction->plan_arena, &transaction->plan, err);
 }
 
-static enum subtx_status report_held(const struct subtx_transaction *transaction, const char *cure,
+static enum subtx_status report_held(const struct subtx_transaction *transaction,
                                      struct subtx_error *err)
 {
     const struct list *held = &transaction->plan.held;
     if (held->count == 0)
         return SUBTX_OK;
     const struct unit *first = held->items[0];
-    return error_path(err, SUBTX_CONFLICT, "unrecovered", unit_path(first),
-                      "%.1500s, so it was left alone%s; %s", first->hold,
-                      held->count > 1 ? ", like some other paths" : "", cure);
+    bool open = transaction->header.phase == PHASE_OPEN;
+    return error_condition(err, SUBTX_CONFLICT, "unrecovered", unit_path(first),
+                           open ? CONDITION_NONE : CONDITION_PATHS_HELD, NULL,
+                           "%.1500s, so it was left alone%s%s", first->hold,
+                           held->count > 1 ? ", like some other paths" : "",
+                           open ? "; the transaction can only roll back" : "");
 }
 
 enum subtx_status transaction_retract_to(struct subtx_transaction *transaction, size_t first,
                                          struct subtx_error *err)
 {
-    queue_clear(transaction);
+    transaction_drop_queue(transaction);
     if (first == transaction->steps.count)
         return SUBTX_OK;
     enum subtx_status status = take_back(transaction, first, err);
@@ -182,22 +181,23 @@ enum subtx_status transaction_retract_to(struct subtx_transaction *transaction, 
         status = transaction_save(transaction, NULL, NULL, err);
     }
     if (status == SUBTX_OK)
-        status = report_held(transaction, "the transaction can only roll back", err);
+        status = report_held(transaction, err);
     if (status != SUBTX_OK)
         transaction_fail(transaction, err);
     forget_plan(transaction);
+    transaction->flushed = transaction->steps.count;
     return status;
 }
 
 static enum subtx_status end_with_reserve(struct subtx_transaction *transaction, enum phase phase,
                                           struct subtx_error *err)
 {
-    enum subtx_status status = transaction_end(transaction, phase, err);
+    enum subtx_status status = transaction_end(transaction, phase, NULL, NULL, err);
     if (status != SUBTX_IO)
         return status;
     if (may_be_full(err))
         store_free_reserve(&transaction->journal->store);
-    return transaction_end(transaction, phase, err);
+    return transaction_end(transaction, phase, NULL, NULL, err);
 }
 
 /* A commit that failed late may be in the store all the same, and its claims gone. */
@@ -209,11 +209,19 @@ static enum subtx_status check_still_active(struct records *records, void *conte
     struct bytes active;
     TRY(records_get(records, &key, &active, err));
     if (!active.data)
-        return error_set(err, SUBTX_IO, "outcome_unknown",
-                         "the disk failed while transaction %s was committing, and the commit may "
-                         "not last; check the disk, then run `subtx recover` and `subtx log`",
-                         header->id);
+        return error_condition(err, SUBTX_IO, "outcome_unknown", NULL, CONDITION_COMMIT_IN_DOUBT,
+                               header->id,
+                               "the disk failed while transaction %s was committing, and the "
+                               "commit may not last; check the disk",
+                               header->id);
     return SUBTX_OK;
+}
+
+static void leave_open(struct subtx_transaction *transaction, enum phase phase)
+{
+    transaction->header.phase = phase;
+    if (!transaction_is_foreign(transaction))
+        transaction_enter(transaction, TRANSACTION_ENDED);
 }
 
 static void keep_first_reason(struct subtx_transaction *transaction, const char *reason)
@@ -232,7 +240,7 @@ enum subtx_status transaction_take_back(struct subtx_transaction *transaction, c
         /* Pending steps of a retraction must be marked as such, before the phase changes. */
         if (settle(transaction, err) != SUBTX_OK)
             transaction_fail(transaction, err);
-        transaction->header.phase = PHASE_ROLLING_BACK;
+        leave_open(transaction, PHASE_ROLLING_BACK);
     }
     return take_back(transaction, 0, err);
 }
@@ -253,7 +261,7 @@ static enum subtx_status roll_back(struct subtx_transaction *transaction, const 
             err);
     }
     if (status == SUBTX_OK)
-        return report_held(transaction, "run `subtx recover` to decide what becomes of it", err);
+        return report_held(transaction, err);
 
     /* Even without this record, the next recovery resumes where the disk stopped us. */
     struct subtx_error ignored;
@@ -271,56 +279,28 @@ enum subtx_status subtx_transaction_rollback(struct subtx_transaction *transacti
     if (header->phase == PHASE_COMMITTED)
         return error_set(err, SUBTX_INVALID, "transaction_ended",
                          "transaction %s has committed; undo it instead", header->id);
-    queue_clear(transaction);
+    transaction_drop_queue(transaction);
     keep_first_reason(transaction, reason);
 
     enum subtx_status status = SUBTX_OK;
-    if (transaction->commit_tried)
+    if (transaction->state == TRANSACTION_IN_DOUBT)
         status =
             database_read(transaction->journal->store.database, check_still_active, header, err);
-    if (status == SUBTX_OK)
-        status = roll_back(transaction, reason, err);
+    if (status != SUBTX_OK) {
+        header->phase = PHASE_UNRECOVERED;
+        return status;
+    }
+    status = roll_back(transaction, reason, err);
     if (status != SUBTX_OK)
         header->phase = PHASE_UNRECOVERED;
     return status;
 }
 
-enum subtx_status subtx_transaction_nest(struct subtx_transaction *transaction,
-                                         const struct subtx_scope *scope, struct subtx_error *err)
+void subtx_transaction_close(struct subtx_transaction *transaction)
 {
-    TRY(subtx_transaction_flush(transaction, err));
-    TRY(transaction_push_level(transaction, scope, err));
-    transaction->level->nested = true;
-    return SUBTX_OK;
-}
-
-static enum subtx_status check_nested(const struct subtx_transaction *transaction,
-                                      struct subtx_error *err)
-{
-    if (transaction->header.phase == PHASE_OPEN && transaction->level && transaction->level->nested)
-        return SUBTX_OK;
-    return error_set(err, SUBTX_INVALID, "invalid_argument",
-                     "no nested level is open; call subtx_transaction_nest() first");
-}
-
-enum subtx_status subtx_transaction_absorb(struct subtx_transaction *transaction,
-                                           struct subtx_error *err)
-{
-    TRY(check_nested(transaction, err));
-    enum subtx_status status = subtx_transaction_flush(transaction, err);
     struct subtx_error ignored;
-    if (status != SUBTX_OK)
-        subtx_transaction_retract(transaction, &ignored);
-    else
-        transaction_pop_level(transaction);
-    return status;
-}
-
-enum subtx_status subtx_transaction_retract(struct subtx_transaction *transaction,
-                                            struct subtx_error *err)
-{
-    TRY(check_nested(transaction, err));
-    size_t first = transaction->level->first_step;
-    transaction_pop_level(transaction);
-    return transaction_retract_to(transaction, first, err);
+    if (transaction && transaction->state != TRANSACTION_NEW &&
+        !transaction_is_foreign(transaction) && transaction->header.phase == PHASE_OPEN)
+        subtx_transaction_rollback(transaction, "cancelled", &ignored);
+    transaction_free(transaction);
 }

@@ -1,7 +1,6 @@
 #include "journal/transaction/siblings.h"
 
-#include "journal/base/path.h"
-#include "journal/transaction/claims.h"
+#include "journal/transaction/transaction.h"
 
 struct census {
     uint64_t own_number;
@@ -62,7 +61,8 @@ enum subtx_status siblings_changes(const struct subtx_transaction *transaction, 
     struct census census = {transaction->header.number, arena, &step_lists, false, {0}};
     TRY(database_read(transaction->journal->store.database, take_census, &census, err));
     for (size_t i = 0; i < step_lists.count; i++)
-        TRY(changes_collect(transaction->journal, step_lists.items[i], arena, changes, err));
+        TRY(changes_collect(&transaction->journal->store, step_lists.items[i], arena, changes,
+                            err));
     *mark = census.mark;
     return SUBTX_OK;
 }
@@ -155,15 +155,6 @@ void transaction_paths_since(const struct subtx_transaction *transaction, size_t
 {
     add_paths(&transaction->steps, *cursor, arena, paths);
     *cursor = transaction->steps.count;
-}
-
-enum subtx_status siblings_check_claim(struct subtx_transaction *transaction, const char *path,
-                                       struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    struct list claims = {0};
-    claims_of_path(NULL, path, false, &arena, &claims);
-    return arena.failed ? error_memory(err) : claims_probe(transaction, &claims, err);
 }
 
 enum subtx_status siblings_read(const struct subtx_transaction *transaction,

@@ -58,4 +58,20 @@ MUST_CHECK enum subtx_status
 transaction_commit_unless_overtaken(struct subtx_transaction *transaction, uint64_t commits,
                                     struct subtx_error *err);
 
+/* The names under which the others stage their steps, which can be foretold. Its memory is an
+ * arena's. */
+struct temporaries {
+    struct list paths;
+    size_t steps_ahead;
+};
+
+/*
+ * Lists the temporaries of the others' pending steps, and those that their next `steps_ahead` steps
+ * would have in each folder where they have worked. That is fewer where there are many folders.
+ */
+MUST_CHECK enum subtx_status temporaries_foretell(const struct subtx_transaction *transaction,
+                                                  struct arena *arena,
+                                                  struct temporaries *temporaries,
+                                                  struct subtx_error *err);
+
 #endif

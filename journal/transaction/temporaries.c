@@ -1,7 +1,7 @@
-#include "journal/transaction/temporaries.h"
-
-#include "journal/base/path.h"
-#include "journal/publish/publish.h"
+/* Foretelling other transactions' temporaries. */
+#include "journal/publish/temporaries.h"
+#include "journal/transaction/siblings.h"
+#include "journal/transaction/transaction.h"
 
 enum {
     STEPS_AHEAD_MAX = 128,
@@ -25,7 +25,8 @@ static void add_path(const struct survey *survey, struct site site, size_t index
 {
     list_add(survey->paths, survey->arena,
              arena_format(survey->arena, "%.*s%s%s", (int)site.folder.size, site.folder.data,
-                          site.folder.size ? "/" : "", temporary_of(site.header, index).name));
+                          site.folder.size ? "/" : "",
+                          temporary_of(site.header->nonce, index).name));
 }
 
 static void add_site(struct survey *survey, struct map *known, struct site site)

@@ -1,8 +1,10 @@
 #include "journal/transaction/transaction.h"
 
 #include "journal/os/clock.h"
-#include "journal/transaction/queue.h"
-#include "journal/transaction/report.h"
+#include "journal/store/report.h"
+#include "journal/transaction/guard.h"
+
+#include <assert.h>
 
 enum {
     NOTE_MEMORY = 64, /* a note that repeats one of the last few is dropped */
@@ -19,22 +21,32 @@ enum subtx_status transaction_new(struct subtx_journal *journal,
         .header = {.id = "", .nonce = "", .description = "", .reason = ""},
         .owner_fd = -1,
         .blobs.store = &journal->store,
-        .attachment = "",
+        .remarks.attachment = "",
     };
     *transaction = made;
     return SUBTX_OK;
 }
 
-void subtx_transaction_close(struct subtx_transaction *transaction)
+void transaction_pop_level(struct subtx_transaction *transaction)
+{
+    struct level *level = transaction->level;
+    transaction->level = level->outer;
+    subtx_scope_free(level->scope);
+    free(level);
+}
+
+void transaction_drop_queue(struct subtx_transaction *transaction)
+{
+    arena_release(&transaction->queue.arena);
+    transaction->queue = (struct queue){0};
+    new_blobs_clear(&transaction->blobs);
+}
+
+void transaction_free(struct subtx_transaction *transaction)
 {
     if (!transaction)
         return;
-    struct subtx_error ignored;
-    if (transaction->owner_fd >= 0 && !transaction->adopted &&
-        transaction->header.phase == PHASE_OPEN)
-        subtx_transaction_rollback(transaction, "cancelled", &ignored);
-
-    queue_clear(transaction);
+    transaction_drop_queue(transaction);
     if (transaction->owner_fd >= 0)
         store_remove_work(&transaction->journal->store, transaction->header.number);
     cleanup_close(&transaction->owner_fd);
@@ -47,6 +59,56 @@ void subtx_transaction_close(struct subtx_transaction *transaction)
     free(transaction);
 }
 
+static void assert_state(const struct subtx_transaction *transaction)
+{
+    enum transaction_state state = transaction->state;
+    const struct list *steps = &transaction->steps;
+    const struct step *last = steps->count > 0 ? steps->items[steps->count - 1] : NULL;
+    bool failed = transaction->failure.status != SUBTX_OK;
+    assert((transaction->owner_fd < 0) == (state == TRANSACTION_NEW || state == TRANSACTION_READ));
+    assert(transaction_is_foreign(transaction) || state == TRANSACTION_IN_DOUBT ||
+           (transaction->header.phase != PHASE_OPEN) == (state == TRANSACTION_ENDED));
+    assert(state != TRANSACTION_NEW || !last);
+    assert(state != TRANSACTION_OPEN || (!failed && (!last || last->status != STEP_PENDING)));
+    assert((state != TRANSACTION_FAILED && state != TRANSACTION_IN_DOUBT) || failed);
+}
+
+void transaction_enter(struct subtx_transaction *transaction, enum transaction_state state)
+{
+    assert(state >= transaction->state);
+    transaction->state = state;
+    assert_state(transaction);
+}
+
+bool transaction_is_foreign(const struct subtx_transaction *transaction)
+{
+    return transaction->state == TRANSACTION_READ || transaction->state == TRANSACTION_ADOPTED;
+}
+
+bool transaction_is_at_home(const struct subtx_transaction *transaction)
+{
+    return identity_equal(&transaction->header.root, &transaction->journal->tree.identity);
+}
+
+/* Takes back what only its stored report knows. */
+static enum subtx_status read_remarks(struct records *records,
+                                      struct subtx_transaction *transaction,
+                                      struct subtx_error *err)
+{
+    struct arena *arena = &transaction->arena;
+    struct bytes record;
+    const struct subtx_report *report = NULL;
+    TRY(report_get(records, transaction->header.number, arena, &report, &record, err));
+    transaction->remarks.stored = hash_of(record);
+    transaction->remarks.attachment = report->attachment;
+    for (size_t i = 0; i < report->notes.count; i++)
+        list_add(&transaction->remarks.notes, arena, report->notes.items[i]);
+    for (size_t i = 0; i < report->changed_by_others.count; i++)
+        list_add(&transaction->remarks.changed_by_others, arena,
+                 report->changed_by_others.items[i]);
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
 static enum subtx_status read_records(struct records *records, void *context,
                                       struct subtx_error *err)
 {
@@ -54,15 +116,15 @@ static enum subtx_status read_records(struct records *records, void *context,
     struct header *header = &transaction->header;
     TRY(header_get(records, header->number, &transaction->arena, header, err));
     TRY(steps_get(records, header, &transaction->arena, &transaction->steps, err));
-    return header->end_order > 0 ? report_resume(records, transaction, err) : SUBTX_OK;
+    return header->end_order > 0 ? read_remarks(records, transaction, err) : SUBTX_OK;
 }
 
 enum subtx_status transaction_load(struct subtx_journal *journal, uint64_t number,
                                    struct subtx_transaction **transaction, struct subtx_error *err)
 {
-    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *loaded = NULL;
+    AUTO(transaction_free_pointer) struct subtx_transaction *loaded = NULL;
     TRY(transaction_new(journal, &loaded, err));
-    loaded->adopted = true;
+    transaction_enter(loaded, TRANSACTION_READ);
     loaded->header.number = loaded->blobs.number = number;
     TRY(database_read(journal->store.database, read_records, loaded, err));
     *transaction = take_pointer(&loaded);
@@ -86,7 +148,7 @@ enum subtx_status transaction_write(struct subtx_transaction *transaction, datab
 {
     struct waiter *waiter = &transaction->waiter;
     enum phase phase = transaction->header.phase;
-    bool begun = transaction->owner_fd >= 0;
+    bool begun = transaction->state != TRANSACTION_NEW;
     waiter->tag = begun ? transaction->header.number : 0;
     waiter->cancelled =
         phase == PHASE_OPEN || phase == PHASE_COMMITTED ? transaction->options.cancelled : NULL;
@@ -117,7 +179,8 @@ static enum subtx_status write_records(struct records *records, void *context,
 enum subtx_status transaction_save(struct subtx_transaction *transaction, database_work *work,
                                    void *context, struct subtx_error *err)
 {
-    if (!transaction->adopted)
+    assert(transaction->state != TRANSACTION_READ);
+    if (!transaction_is_foreign(transaction))
         transaction->header.updated_ms = clock_wall_ms();
     /* Not at the start: a long command may pass before anything reaches the tree. */
     if (transaction->header.step_count == 0 && transaction->steps.count > 0) {
@@ -148,6 +211,8 @@ void transaction_fail(struct subtx_transaction *transaction, const struct subtx_
 {
     if (transaction->failure.status == SUBTX_OK)
         transaction->failure = *cause;
+    if (transaction->state == TRANSACTION_OPEN)
+        transaction->state = TRANSACTION_FAILED;
 }
 
 const struct subtx_error *transaction_failure(const struct subtx_transaction *transaction)
@@ -158,6 +223,7 @@ const struct subtx_error *transaction_failure(const struct subtx_transaction *tr
 enum subtx_status transaction_check_usable(const struct subtx_transaction *transaction,
                                            struct subtx_error *err)
 {
+    assert_state(transaction);
     if (transaction->header.phase != PHASE_OPEN)
         return error_set(err, SUBTX_INVALID, "transaction_ended",
                          "transaction %s has ended; begin a new one", transaction->header.id);
@@ -232,11 +298,12 @@ void transaction_note(struct subtx_transaction *transaction, const char *format,
     va_start(arguments, format);
     buffer_vprintf(&note, format, arguments);
     va_end(arguments);
-    for (size_t i = transaction->notes.count; i > 0 && i + NOTE_MEMORY > transaction->notes.count;)
-        if (bytes_equal(bytes_of(transaction->notes.items[--i]), buffer_bytes(&note)))
+    for (size_t i = transaction->remarks.notes.count;
+         i > 0 && i + NOTE_MEMORY > transaction->remarks.notes.count;)
+        if (bytes_equal(bytes_of(transaction->remarks.notes.items[--i]), buffer_bytes(&note)))
             return;
     if (!note.failed)
-        list_add(&transaction->notes, &transaction->arena,
+        list_add(&transaction->remarks.notes, &transaction->arena,
                  arena_bytes(&transaction->arena, buffer_bytes(&note)));
 }
 
@@ -246,6 +313,6 @@ enum subtx_status subtx_transaction_attach(struct subtx_transaction *transaction
     const char *copy = arena_text(&transaction->arena, text ? text : "");
     if (!copy)
         return error_memory(err);
-    transaction->attachment = copy;
+    transaction->remarks.attachment = copy;
     return SUBTX_OK;
 }

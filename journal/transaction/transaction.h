@@ -1,5 +1,5 @@
 /*
- * transaction.h: a transaction from the inside. Only the journal includes this.
+ * transaction.h: a transaction from the inside. Only the journal and recovery include this.
  *
  * Invariants
  *
@@ -21,7 +21,7 @@
  * 11. The owner's lock is taken before the first record is durable, so an open transaction whose
  *     lock is free has no owner.
  *
- * States
+ * Phases, as they are stored
  *
  *        subtx_transaction_begin
  *                  |                 subtx_transaction_commit,
@@ -39,18 +39,36 @@
 #ifndef JOURNAL_TRANSACTION_TRANSACTION_H
 #define JOURNAL_TRANSACTION_TRANSACTION_H
 
-#include "journal/journal.h"
+#include "journal/interface/transaction.h"
 #include "journal/model/ledger.h"
 #include "journal/plan/planner.h"
 #include "journal/store/blob.h"
+#include "journal/store/journal.h"
 #include "journal/store/schema.h"
-#include "journal/transaction/access.h"
 
-struct subtx_journal {
-    struct tree tree;
-    struct store store;
-    uint64_t history_days; /* each is 0 unless it was set */
-    uint64_t history_bytes;
+/*
+ * What a handle is. transaction_fail() and transaction_enter() lead from one state to another, and
+ * assert_state() checks what is said here, then and before each change.
+ *
+ *     NEW --> OPEN --> FAILED --> IN_DOUBT         READ --> ADOPTED
+ *              |         |           |
+ *              +---------+-----------+--> ENDED
+ */
+enum transaction_state {
+    /* Not in the store, and without a lock or a step. transaction_start() opens it. */
+    TRANSACTION_NEW,
+    /* We began it and hold its lock. Its phase is OPEN, and no step is pending between calls. */
+    TRANSACTION_OPEN,
+    /* The same, but `failure` says why it can only roll back, and a step may be pending. */
+    TRANSACTION_FAILED,
+    /* It failed in the write of its commit, which may be in the store all the same. */
+    TRANSACTION_IN_DOUBT,
+    /* We began it, and its phase has left OPEN. Only a rollback can still add steps. */
+    TRANSACTION_ENDED,
+    /* A copy of the records, without the lock. Nothing is stored through it. */
+    TRANSACTION_READ,
+    /* Its owner died, and we hold its lock in order to end it. */
+    TRANSACTION_ADOPTED,
 };
 
 /* One scope of the chain, with the savepoint at which it began. */
@@ -85,55 +103,68 @@ struct queue {
     size_t newly_named;
 };
 
+/* Its dealings with other transactions' claims. */
+struct claiming {
+    struct map held;  /* exclusive claims, to save asking again */
+    uint64_t rival;   /* in the way of the last claim that failed */
+    uint64_t excused; /* the one whose held paths this is answering, and whose claims yield */
+    uint64_t waits;   /* so far; the tree may have changed during each */
+};
+
+/* What goes into its report besides its steps. */
+struct remarks {
+    struct list notes;
+    struct list changed_by_others;
+    const char *attachment;
+    struct hash stored; /* of the report, as the store has it */
+};
+
 struct subtx_transaction {
     struct subtx_journal *journal;
     struct subtx_transaction_options options;
     struct arena arena;
+    enum transaction_state state;
+    struct subtx_error failure; /* the first; its status is SUBTX_OK if there has been none */
     struct header header;
-    int owner_fd;     /* holds the owner's lock; -1 if this is only a reading of the records */
-    bool adopted;     /* somebody else began it */
-    uint64_t rival;   /* in the way of the last claim that failed */
-    bool waited;      /* for a claim, so the tree may have changed */
-    uint64_t excused; /* the one whose held paths this is answering, and whose claims yield */
-
+    int owner_fd;         /* holds the owner's lock, or is -1 */
     struct waiter waiter; /* for the store, kept so that a rollback waits only once */
 
-    struct list steps;
-    struct step *unsaved;  /* marked since the last record */
-    struct step *presumed; /* pending in the store, and marked only in memory; see rollback.c */
-    struct level *level;   /* the innermost */
-    struct guard *guard;   /* NULL for none */
+    /* What it may do. */
+    struct level *level; /* the innermost */
+    struct guard *guard; /* NULL for none */
     bool reverses_models_work;
     struct list declared; /* struct declared */
-    struct known known;
-    struct map claimed;
+    struct claiming claiming;
 
+    /* What it has done. */
+    struct list steps;
+    size_t flushed;        /* the steps from here on are one batch, which fails together */
+    struct step *unsaved;  /* marked since the last record */
+    struct step *presumed; /* pending in the store, and marked only in memory; see rollback.c */
+    struct known known;
     struct queue queue;
     struct new_blobs blobs;
-    bool in_batch;
-    size_t batch_first_step;
-
-    struct subtx_error failure; /* its status is SUBTX_OK while it can commit */
-    bool commit_tried;
-    database_work *on_commit; /* runs in the commit's own write */
-    void *on_commit_context;
+    struct remarks remarks;
 
     struct arena plan_arena;
     struct plan plan; /* the last rollback's */
-    struct list notes;
-    struct list changed_by_others;
-    const char *attachment;
-    struct hash stored_report;
 };
 
-/* An empty handle, not yet in the store. */
 MUST_CHECK enum subtx_status transaction_new(struct subtx_journal *journal,
                                              struct subtx_transaction **transaction,
                                              struct subtx_error *err);
-/* Reads a stored one, without owning it. SUBTX_NOT_FOUND if there is none. */
+/* Reads a stored one. SUBTX_NOT_FOUND if there is none. */
 MUST_CHECK enum subtx_status transaction_load(struct subtx_journal *journal, uint64_t number,
                                               struct subtx_transaction **transaction,
                                               struct subtx_error *err);
+/* Gives up the lock and the memory, and ends nothing. */
+void transaction_free(struct subtx_transaction *transaction);
+
+void transaction_enter(struct subtx_transaction *transaction, enum transaction_state state);
+/* Whether another process began it. */
+bool transaction_is_foreign(const struct subtx_transaction *transaction);
+/* Whether the project is still the very folder in which it began. */
+bool transaction_is_at_home(const struct subtx_transaction *transaction);
 
 /* Sets a step's status, to be saved with the next record. */
 void transaction_mark(struct subtx_transaction *transaction, struct step *step,
@@ -160,40 +191,10 @@ transaction_check_cancelled(const struct subtx_transaction *transaction, struct 
 MUST_CHECK enum subtx_status transaction_update_known(struct subtx_transaction *transaction,
                                                       struct subtx_error *err);
 
-/* begin.c */
-
-/* Takes the options and the ceiling. The caller adds its own scope. */
-MUST_CHECK enum subtx_status transaction_configure(struct subtx_transaction *transaction,
-                                                   const struct subtx_transaction_options *options,
-                                                   struct subtx_error *err);
-MUST_CHECK enum subtx_status transaction_push_level(struct subtx_transaction *transaction,
-                                                    const struct subtx_scope *scope,
-                                                    struct subtx_error *err);
 void transaction_pop_level(struct subtx_transaction *transaction);
-/* Takes the claims and makes the intent durable, both or neither. */
-MUST_CHECK enum subtx_status transaction_start(struct subtx_transaction *transaction,
-                                               const struct list *claims, struct subtx_error *err);
+/* Forgets the steps that are queued. */
+void transaction_drop_queue(struct subtx_transaction *transaction);
 
-/* end.c */
-
-/* Stores the outcome with its report, and releases what need not stay claimed. */
-MUST_CHECK enum subtx_status transaction_end(struct subtx_transaction *transaction,
-                                             enum phase phase, struct subtx_error *err);
-
-/* rollback.c */
-
-/* Takes back the steps from `first` on, within an open transaction, or else fails it. */
-MUST_CHECK enum subtx_status transaction_retract_to(struct subtx_transaction *transaction,
-                                                    size_t first, struct subtx_error *err);
-/* Plans taking back the steps from `first` on, into `transaction->plan`. */
-MUST_CHECK enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t first,
-                                              struct subtx_error *err);
-/* A rollback without its ending: `transaction->plan` tells what is held and which folders stay. */
-MUST_CHECK enum subtx_status transaction_take_back(struct subtx_transaction *transaction,
-                                                   const char *reason, struct subtx_error *err);
-/* Whether the project is still the very folder in which it began. */
-bool transaction_is_at_home(const struct subtx_transaction *transaction);
-/* Call it once pending steps have been judged. It does nothing if the transaction is at home. */
-void transaction_presume_published(struct subtx_transaction *transaction);
+DEFINE_CLEANUP(struct subtx_transaction, transaction_free)
 
 #endif

@@ -2,22 +2,8 @@
 #ifndef JOURNAL_TREE_OBSERVE_H
 #define JOURNAL_TREE_OBSERVE_H
 
+#include "journal/model/oracle.h"
 #include "journal/tree/tree.h"
-
-enum opacity {
-    OPAQUE_SPECIAL,
-    OPAQUE_UNREADABLE,
-    OPAQUE_TOO_LARGE,
-};
-
-struct observation {
-    struct version version;
-    enum opacity opacity; /* with KIND_OPAQUE */
-    uint32_t names;       /* hard links */
-    int64_t changed_ns;   /* ctime */
-    bool busy;            /* somebody holds it open for writing */
-    bool replaceable;     /* this process could give a copy the same owner and attributes */
-};
 
 /* Where an observation leaves the very bytes that it hashed. */
 struct capture {

@@ -2,14 +2,9 @@
 #ifndef JOURNAL_TREE_RESOLVE_H
 #define JOURNAL_TREE_RESOLVE_H
 
-#include "journal/base/error.h"
+#include "journal/base/path.h"
 
 struct tree;
-
-enum follow {
-    FOLLOW_ALL,
-    FOLLOW_PARENTS, /* a link as the last component is itself the answer */
-};
 
 /*
  * Gives a clean path with no link on the way, for the caller to free. It need not exist. A name

@@ -1,8 +1,7 @@
 /* One process is stopped at each call while another runs up against it; then it dies or goes on. */
 #include "tests/crash/rig/suite.h"
 
-#include "journal/history/diff.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "journal/records/lock.h"
 #include "tests/support/project.h"
 

@@ -1,5 +1,5 @@
 /* A person appends to a file between any two calls of subtx, which may be killed as well. */
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "tests/crash/rig/suite.h"
 #include "tests/support/project.h"
 

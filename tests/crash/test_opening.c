@@ -1,6 +1,6 @@
 /* What opening a store may write: a migration, and following a rename. Each is cut at every call.
  */
-#include "journal/store/audit.h"
+#include "journal/interface/project.h"
 #include "journal/store/locate.h"
 #include "journal/transaction/transaction.h"
 #include "tests/crash/rig/identity.h"

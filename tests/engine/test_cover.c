@@ -1,6 +1,6 @@
 /* What other transactions do between the planning of a cover and its making. */
 #include "engine/sandbox/cover.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 /* The checks that a change goes through. */
 #include "journal/base/hash.h"
-#include "journal/transaction/change.h"
+#include "journal/interface/transaction.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 

@@ -48,7 +48,7 @@ static void assert_damaged(const char *cause)
     assert_error(status == SUBTX_OK ? database_check(database, &err) : status, SUBTX_DAMAGED,
                  "damaged_store");
     assert_contains(err.message, cause);
-    assert_contains(err.message, "subtx doctor");
+    assert_int_equal(err.condition, CONDITION_STORE_DAMAGED);
 }
 
 /* Changes one record behind the back of database.h, and without a commit. */

@@ -1,6 +1,5 @@
 /* Which work an undo or a redo takes, and what a diff leaves out. */
-#include "journal/history/diff.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 

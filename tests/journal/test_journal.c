@@ -136,7 +136,7 @@ static void a_survey_names_broken_stores_and_passes_over_what_is_none(void **sta
     assert_string_equal(sound->root, fixture->root);
     assert_int_equal(sound->active.count, 1);
     assert_null(sound->problem);
-    assert_contains(damaged->problem, "is damaged");
+    assert_contains(damaged->problem->message, "is damaged");
 
     assert_ok(journal_survey("../missing", &arena, &projects, &err));
     assert_int_equal(projects.count, 2);

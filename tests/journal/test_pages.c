@@ -89,7 +89,7 @@ static bool is_refused_or_works(struct buffer *file, size_t bit)
     struct subtx_error err;
     AUTO_DATABASE database = NULL;
     if (try_open(&database, &err) != SUBTX_OK) {
-        assert_contains(err.message, "subtx doctor");
+        assert_int_equal(err.condition, CONDITION_STORE_DAMAGED);
         return true;
     }
     bool intact = database_check(database, &err) == SUBTX_OK;

@@ -1,6 +1,6 @@
 /* Changes, claims and savepoints through the public interface, with nobody else writing. */
-#include "journal/history/diff.h"
-#include "journal/transaction/change.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 

@@ -6,10 +6,8 @@
 #include "tests/support/test.h"
 
 #include "journal/git/ignore.h"
-#include "journal/history/diff.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "journal/scope/scope.h"
-#include "journal/store/audit.h"
 #include "journal/store/blob.h"
 #include "journal/store/locate.h"
 #include "journal/transaction/siblings.h"

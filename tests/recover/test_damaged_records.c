@@ -5,9 +5,7 @@
  */
 #include "tests/support/test.h"
 
-#include "journal/history/diff.h"
-#include "journal/history/prune.h"
-#include "journal/store/audit.h"
+#include "journal/interface/project.h"
 #include "journal/transaction/transaction.h"
 #include "tests/support/project.h"
 

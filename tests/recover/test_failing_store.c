@@ -5,8 +5,7 @@
  */
 #include "tests/support/test.h"
 
-#include "journal/history/diff.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "journal/store/blob.h"
 #include "journal/transaction/siblings.h"
 #include "tests/support/project.h"

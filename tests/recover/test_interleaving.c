@@ -82,7 +82,7 @@ static void end(struct round *round, struct sibling *sibling)
     } else if (ending[0] == 'r') {
         status = subtx_transaction_rollback(transaction, "failed", &err);
     } else {
-        transaction->adopted = true; /* so that closing only drops its lock */
+        transaction->state = TRANSACTION_ADOPTED; /* so that closing only drops its lock */
     }
     buffer_release(&sibling->changes);
     if (status != SUBTX_OK)

@@ -267,8 +267,9 @@ static void a_replaced_root_holds_every_path(void **state)
     struct subtx_error err;
     write_file("a", "old");
     project_crash("dead", "write a ours; write b ours");
-    assert_int_equal(
-        run_shell("cd .. && mv '%s' moved && cp -a moved '%s'", fixture->root, fixture->root), 0);
+    assert_int_equal(run_shell("cd .. && cp -a '%s' copy && rm -r '%s' && mv copy '%s'",
+                               fixture->root, fixture->root, fixture->root),
+                     0);
     assert_system(chdir(fixture->root) == 0);
 
     AUTO_JOURNAL journal = project_open();

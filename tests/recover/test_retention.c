@@ -1,6 +1,6 @@
 /* Pruning by age. Time passes by moving the stored times back. */
 #include "journal/base/codec.h"
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "journal/transaction/transaction.h"
 #include "recover/recovery.h"
 #include "tests/support/project.h"

@@ -1,5 +1,5 @@
 /* Transactions that share a project, with nobody else in it. */
-#include "journal/history/prune.h"
+#include "journal/interface/project.h"
 #include "recover/recovery.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"

@@ -2,8 +2,8 @@
 #ifndef TESTS_SUPPORT_PROJECT_H
 #define TESTS_SUPPORT_PROJECT_H
 
-#include "journal/journal.h"
-#include "journal/transaction/access.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 
 #define AUTO_JOURNAL AUTO(subtx_journal_close_pointer) struct subtx_journal *
 #define AUTO_TRANSACTION AUTO(subtx_transaction_close_pointer) struct subtx_transaction *

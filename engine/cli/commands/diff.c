@@ -1,6 +1,6 @@
-#include "journal/history/diff.h"
 #include "engine/cli/print.h"
 #include "engine/request/patch_document.h"
+#include "journal/interface/project.h"
 #include "recover/display.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
 #include "engine/cli/print.h"
 #include "engine/request/overview.h"
-#include "journal/history/prune.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "engine/cli/print.h"
 #include "engine/request/overview.h"
 #include "engine/request/summary.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 
 struct log_flags {
     uint64_t limit;

@@ -75,7 +75,9 @@ struct subtx_error {
     char message[2048];            /* ready to print: the cause and the cure */
     char path[SUBTX_PATH_MAX + 1]; /* the path concerned, or "" */
     char holder[SUBTX_ID_MAX + 8]; /* with SUBTX_CLAIMED, the transaction in the way */
-    uint64_t reserved[32];         /* room for later releases */
+    uint64_t condition;            /* these two are for the subtx program, which adds its cures */
+    char transaction[SUBTX_ID_MAX + 8];
+    uint64_t reserved[22]; /* room for later releases */
 };
 
 /* The journal */

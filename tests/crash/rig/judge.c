@@ -1,7 +1,7 @@
 /* Whether what a crash left, once recovered, keeps the promises. */
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/os.h"
-#include "journal/transaction/access.h"
 #include "journal/transaction/report.h"
 #include "tests/crash/rig/scene.h"
 

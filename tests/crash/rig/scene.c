@@ -1,6 +1,6 @@
 #include "tests/crash/rig/scene.h"
 
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "tests/crash/rig/identity.h"
 
 #include <sys/mman.h>

@@ -1,10 +1,9 @@
 #include "tests/crash/rig/script.h"
 
-#include "journal/history/prune.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
-#include "journal/transaction/change.h"
 #include "tests/support/test.h"
 
 /* Only AddressSanitizer has this. LeakSanitizer cannot run in a traced process. */

@@ -1,7 +1,7 @@
 #include "tests/crash/rig/stranger.h"
 
 #include "journal/base/path.h"
-#include "journal/journal.h"
+#include "journal/interface/project.h"
 #include "journal/os/os.h"
 
 #define fault(err, ...) error_set(err, SUBTX_CONFLICT, "fault", __VA_ARGS__)

@@ -1,18 +1,21 @@
 /*
- * access.h: looking at the project from inside a transaction.
+ * transaction.h: what the engine may ask of a transaction, beyond subtx/journal.h.
  *
- * Paths are as a caller gave them. Links are followed while they stay inside the project, a name
- * that exists in another Unicode composition is used as it exists, and hidden paths are refused.
- * Queued changes that could affect the answer are published first.
+ * Paths are as a caller gave them, unless they are said to be clean. Links are followed while they
+ * stay inside the project, a name that exists in another Unicode composition is used as it exists,
+ * and hidden paths are refused. Queued changes that could affect an answer are published first.
  */
-#ifndef JOURNAL_TRANSACTION_ACCESS_H
-#define JOURNAL_TRANSACTION_ACCESS_H
+#ifndef JOURNAL_INTERFACE_TRANSACTION_H
+#define JOURNAL_INTERFACE_TRANSACTION_H
 
-#include "journal/base/arena.h"
+#include "journal/base/hash.h"
+#include "journal/base/path.h"
 #include "journal/os/os.h"
 #include "journal/scope/scope.h"
-#include "journal/transaction/guard.h"
-#include "journal/tree/resolve.h"
+
+struct guard;
+
+/* Reading */
 
 enum intent {
     INTENT_READ,
@@ -59,6 +62,8 @@ MUST_CHECK enum subtx_status transaction_resolve(struct subtx_transaction *trans
                                                  const char *path, enum follow follow,
                                                  char **resolved, struct subtx_error *err);
 
+/* What it may do */
+
 /* Checks a clean path against every scope in the chain, and against the guard. */
 MUST_CHECK enum subtx_status transaction_check(const struct subtx_transaction *transaction,
                                                enum access access, const char *path,
@@ -66,16 +71,6 @@ MUST_CHECK enum subtx_status transaction_check(const struct subtx_transaction *t
 MUST_CHECK enum subtx_status transaction_check_move(const struct subtx_transaction *transaction,
                                                     const char *source, const char *destination,
                                                     struct subtx_error *err);
-
-/* As transaction_check(), for a change whose contents nobody gets to see: it may be of a secret. */
-MUST_CHECK enum subtx_status transaction_check_unseen(const struct subtx_transaction *transaction,
-                                                      enum access access, const char *path,
-                                                      struct subtx_error *err);
-/* As transaction_check_move(), for what is in a folder: a secret may go along if it stays hidden.
- */
-MUST_CHECK enum subtx_status transaction_check_carried(const struct subtx_transaction *transaction,
-                                                       const char *source, const char *destination,
-                                                       struct subtx_error *err);
 
 /* NULL if it has none. */
 struct guard *transaction_guard(const struct subtx_transaction *transaction);
@@ -97,6 +92,39 @@ MUST_CHECK enum subtx_status transaction_add_hard_links(const struct subtx_trans
 /* The chain, outermost first; NULL past its end. */
 const struct subtx_scope *transaction_scope_at(const struct subtx_transaction *transaction,
                                                size_t index);
+
+/* Changes as a command made them, to be repeated exactly */
+
+/*
+ * Unlike a tool's change, its paths are clean and meant literally: a link at the path is itself
+ * replaced, and so is a read-only file. A file that stays a file keeps its owner and attributes.
+ * SUBTX_KIND_MKDIR of an existing folder changes its mode.
+ */
+struct exact_change {
+    struct subtx_change change; /* `size` need not be set */
+    int content_fd;             /* if not -1, a write's bytes come from this file */
+    bool has_mode;
+    uint32_t mode;
+    bool is_parent; /* a folder that is made only to hold other changes, and needs no rule */
+    /* If not 0, SUBTX_CONFLICT when a file or link to be replaced has this ctime or a later one. */
+    int64_t unchanged_since_ns;
+};
+
+/* As subtx_transaction_queue(). */
+MUST_CHECK enum subtx_status transaction_queue_exact(struct subtx_transaction *transaction,
+                                                     const struct exact_change *exact,
+                                                     struct subtx_error *err);
+
+/*
+ * Publishes what is queued, and digests what is now at each declared or touched path. A file that
+ * is changed and changed back gives another fingerprint.
+ */
+MUST_CHECK enum subtx_status transaction_fingerprint(struct subtx_transaction *transaction,
+                                                     struct hash *fingerprint,
+                                                     struct subtx_error *err);
+
+/* The transaction itself */
+
 struct subtx_journal *transaction_journal(const struct subtx_transaction *transaction);
 
 /*

@@ -1,9 +1,40 @@
-/* Judging a path by a transaction's scopes and its guard, for access.h. */
-#include "journal/base/path.h"
-#include "journal/transaction/transaction.h"
+#include "journal/transaction/bounds.h"
+
+#include "journal/transaction/guard.h"
+#include "journal/transaction/real_names.h"
 
 #include <errno.h>
 #include <string.h>
+
+enum subtx_status transaction_push_level(struct subtx_transaction *transaction,
+                                         const struct subtx_scope *scope, struct subtx_error *err)
+{
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *copy = NULL;
+    if (scope) {
+        TRY(scope_copy(scope, &copy, err));
+        TRY(real_names_add(&transaction->journal->tree, copy, err));
+    }
+    struct level *level = malloc(sizeof *level);
+    if (!level)
+        return error_memory(err);
+    *level = (struct level){.outer = transaction->level,
+                            .scope = take_pointer(&copy),
+                            .first_step = transaction->steps.count};
+    transaction->level = level;
+    return SUBTX_OK;
+}
+
+const struct subtx_scope *transaction_scope_at(const struct subtx_transaction *transaction,
+                                               size_t index)
+{
+    size_t count = 0;
+    for (const struct level *level = transaction->level; level; level = level->outer)
+        count += level->scope != NULL;
+    for (const struct level *level = transaction->level; level; level = level->outer)
+        if (level->scope && --count == index)
+            return level->scope;
+    return NULL;
+}
 
 struct guard *transaction_guard(const struct subtx_transaction *transaction)
 {
@@ -34,7 +65,7 @@ enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
         return SUBTX_OK;
     if (!transaction->guard) {
         AUTO(guard_close_pointer) struct guard *guard = NULL;
-        TRY(guard_open(&transaction->journal->tree, level, options->exposed, &guard, err));
+        TRY(guard_open(transaction->journal, level, options->exposed, &guard, err));
         for (const struct level *at = transaction->level; at; at = at->outer) {
             bool is_ceiling = options->ceiling && !at->outer;
             if (at->scope && !at->nested && (is_ceiling || !options->scope_from_model))

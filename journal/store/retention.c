@@ -1,10 +1,10 @@
-#include "journal/history/prune.h"
+#include "journal/store/retention.h"
 
 #include "journal/base/codec.h"
-#include "journal/history/find.h"
 #include "journal/os/clock.h"
 #include "journal/records/shrink.h"
-#include "journal/transaction/transaction.h"
+#include "journal/store/blob.h"
+#include "journal/store/schema.h"
 
 #include <string.h>
 
@@ -127,7 +127,7 @@ static enum subtx_status forget_due(struct records *records, void *context, stru
          pass->removed + kept < pass->limit && records_next(records, &scan, err);) {
         struct header header;
         uint64_t bytes = 0;
-        TRY(history_header_at(records, &scan, &pass->arena, &header, err));
+        TRY(header_get_ended(records, &scan, &pass->arena, &header, err));
         if (!header_is_final(&header))
             continue;
         TRY(counter_add(records, COUNTER_BYTES, 0, &bytes, err));
@@ -169,7 +169,7 @@ static enum subtx_status run_pass(struct pass *pass, database_work *work, struct
     return pass->files.count > 0 ? database_write(database, remove_files, pass, err) : SUBTX_OK;
 }
 
-void history_trim(struct subtx_journal *journal)
+void retention_trim(struct subtx_journal *journal)
 {
     AUTO(pass_release) struct pass pass = {.journal = journal, .limit = TRIM_AT_ONCE};
     pass.unasked = journal->history_days == 0 && journal->history_bytes == 0;

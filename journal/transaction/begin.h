@@ -1,0 +1,15 @@
+/* begin.h: opening a transaction: its id, its chain of scopes, and the files that it declares. */
+#ifndef JOURNAL_TRANSACTION_BEGIN_H
+#define JOURNAL_TRANSACTION_BEGIN_H
+
+#include "journal/transaction/transaction.h"
+
+/* Takes the options and the ceiling. The caller adds its own scope. */
+MUST_CHECK enum subtx_status transaction_configure(struct subtx_transaction *transaction,
+                                                   const struct subtx_transaction_options *options,
+                                                   struct subtx_error *err);
+/* Takes the claims and makes the intent durable, both or neither. */
+MUST_CHECK enum subtx_status transaction_start(struct subtx_transaction *transaction,
+                                               const struct list *claims, struct subtx_error *err);
+
+#endif

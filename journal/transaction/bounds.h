@@ -1,0 +1,22 @@
+/* bounds.h: a transaction's chain of scopes and its guard, by which every path is judged. */
+#ifndef JOURNAL_TRANSACTION_BOUNDS_H
+#define JOURNAL_TRANSACTION_BOUNDS_H
+
+#include "journal/transaction/transaction.h"
+
+/* `scope` is copied, and may be NULL. */
+MUST_CHECK enum subtx_status transaction_push_level(struct subtx_transaction *transaction,
+                                                    const struct subtx_scope *scope,
+                                                    struct subtx_error *err);
+
+/* As transaction_check(), for a change whose contents nobody gets to see: it may be of a secret. */
+MUST_CHECK enum subtx_status transaction_check_unseen(const struct subtx_transaction *transaction,
+                                                      enum access access, const char *path,
+                                                      struct subtx_error *err);
+/* As transaction_check_move(), for what is in a folder: a secret may go along if it stays hidden.
+ */
+MUST_CHECK enum subtx_status transaction_check_carried(const struct subtx_transaction *transaction,
+                                                       const char *source, const char *destination,
+                                                       struct subtx_error *err);
+
+#endif
