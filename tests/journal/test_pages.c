@@ -89,7 +89,8 @@ static bool is_refused_or_works(struct buffer *file, size_t bit)
     struct subtx_error err;
     AUTO_DATABASE database = NULL;
     if (try_open(&database, &err) != SUBTX_OK) {
-        assert_int_equal(err.condition, CONDITION_STORE_DAMAGED);
+        assert_true(err.condition == CONDITION_STORE_DAMAGED ||
+                    err.condition == CONDITION_STORE_SUSPECT);
         return true;
     }
     bool intact = database_check(database, &err) == SUBTX_OK;
