@@ -10,9 +10,6 @@
 
 #include <string.h>
 
-#define ASK_AGAIN ", and needs another answer"
-#define FAILED "an answer could not be carried out: "
-
 static struct step *first_step(const struct unit *unit)
 {
     return unit->steps.items[0];
@@ -307,26 +304,19 @@ static enum subtx_status store_presumed(struct subtx_transaction *orphan, struct
     return transaction_save(orphan, NULL, NULL, err);
 }
 
+/* Not stored, since the next answer outdates it. */
+#define note_for_now(orphan, ...)                          \
+    list_add(&(orphan)->remarks.for_now, &(orphan)->arena, \
+             arena_format(&(orphan)->arena, __VA_ARGS__))
+
 static void note_failure(struct subtx_transaction *orphan, const struct subtx_error *err)
 {
-    transaction_note(orphan, FAILED "%s", err->message);
-}
-
-static void forget_earlier_failures(struct subtx_transaction *orphan)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < orphan->remarks.notes.count; i++) {
-        const char *note = orphan->remarks.notes.items[i];
-        if (!strstr(note, ASK_AGAIN) && !bytes_start_with(bytes_of(note), bytes_of(FAILED)))
-            orphan->remarks.notes.items[kept++] = orphan->remarks.notes.items[i];
-    }
-    orphan->remarks.notes.count = kept;
+    note_for_now(orphan, "an answer could not be carried out: %s", err->message);
 }
 
 static void apply_all_kinds(struct fix *fix, const struct answering *answering)
 {
     struct subtx_error err;
-    forget_earlier_failures(answering->orphan);
     if (store_presumed(answering->orphan, &err) != SUBTX_OK ||
         drop_outdated(answering, &err) != SUBTX_OK) {
         note_failure(answering->orphan, &err);
@@ -384,10 +374,11 @@ static void conclude(const struct fix *fix, const struct answering *answering)
             ((struct step *)item->unit->steps.items[j])->status = status_after(item);
         replaced |= item->applied && item->answer != ANSWER_KEEP;
         if (item->outdated)
-            transaction_note(orphan, "%s changed after it was shown" ASK_AGAIN, item->path);
+            note_for_now(orphan, "%s changed after it was shown, and needs another answer",
+                         item->path);
         else if (item->answer != ANSWER_NONE && !item->applied)
-            transaction_note(orphan, "%s could not be %s" ASK_AGAIN, item->path,
-                             item->answer == ANSWER_MERGE ? "merged cleanly" : "restored");
+            note_for_now(orphan, "%s could not be %s, and needs another answer", item->path,
+                         item->answer == ANSWER_MERGE ? "merged cleanly" : "restored");
     }
     if (replaced && fix->has_work)
         transaction_note(orphan, "`subtx undo %s` brings back what the answers replaced",

@@ -78,6 +78,9 @@ static enum subtx_status finish(struct pass *pass, struct subtx_transaction *ado
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *orphan = adopted;
     /* A rollback that fails leaves its cause in the notes, and does not stop the others. */
     enum subtx_status status = pass->dry_run ? SUBTX_OK : orphan_roll_back(orphan, err);
+    if (status != SUBTX_OK &&
+        (err->condition == CONDITION_STORE_DAMAGED || err->condition == CONDITION_STORE_SUSPECT))
+        transaction_note(orphan, "run `subtx doctor` to check the store");
     TRY(announce(pass, orphan, err));
     if (status != SUBTX_CONFLICT)
         return file_orphan(pass->recovery, orphan, err);

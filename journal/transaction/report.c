@@ -103,7 +103,18 @@ const struct subtx_report *report_of(const struct subtx_transaction *transaction
 {
     AUTO(buffer_release) struct buffer record = {0};
     report_encode_transaction(transaction, &record);
-    return record.failed ? NULL : report_decode(buffer_bytes(&record), arena);
+    struct subtx_report *report =
+        record.failed ? NULL : report_decode(buffer_bytes(&record), arena);
+    const struct list *for_now = &transaction->remarks.for_now;
+    if (!report || for_now->count == 0)
+        return report;
+    struct list notes = {0};
+    for (size_t i = 0; i < report->notes.count; i++)
+        list_add(&notes, arena, report->notes.items[i]);
+    for (size_t i = 0; i < for_now->count; i++)
+        list_add(&notes, arena, arena_text(arena, for_now->items[i]));
+    report->notes = report_list(&notes);
+    return arena->failed ? NULL : report;
 }
 
 enum subtx_status subtx_transaction_report(const struct subtx_transaction *transaction,

@@ -114,6 +114,7 @@ struct claiming {
 /* What goes into its report besides its steps. */
 struct remarks {
     struct list notes;
+    struct list for_now; /* notes that only this handle's reports have */
     struct list changed_by_others;
     const char *attachment;
     struct hash stored; /* of the report, as the store has it */
