@@ -4,9 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Below this, a double holds every integer. */
-#define EXACT_LIMIT 9007199254740992.0
-
 #define refuse(err, ...) error_set(err, SUBTX_INVALID, "invalid_argument", __VA_ARGS__)
 
 const cJSON *json_member(const cJSON *object, const char *key)
@@ -30,8 +27,8 @@ bool json_string_is(const cJSON *object, const char *key, const char *expected)
 
 static cJSON_bool is_integer(const cJSON *value)
 {
-    return value && cJSON_IsNumber(value) && value->valuedouble > -EXACT_LIMIT &&
-           value->valuedouble < EXACT_LIMIT &&
+    return value && cJSON_IsNumber(value) && value->valuedouble > -(double)JSON_EXACT_LIMIT &&
+           value->valuedouble < (double)JSON_EXACT_LIMIT &&
            (double)(int64_t)value->valuedouble == value->valuedouble;
 }
 

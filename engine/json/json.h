@@ -10,7 +10,7 @@
  *     TRY(json_get_string(call, "path", JSON_REQUIRED, &path, err));
  *     TRY(json_get_integer(call, "limit", JSON_OPTIONAL, 1, INT32_MAX, &limit, err));
  *
- * Walk arrays with cJSON_ArrayForEach: indexing is linear. For output see writer.h.
+ * Walk arrays with cJSON_ArrayForEach: indexing is linear. For output see value.h.
  */
 #ifndef ENGINE_JSON_JSON_H
 #define ENGINE_JSON_JSON_H
@@ -27,6 +27,11 @@ enum {
     /* A parsed value costs up to 150 bytes, however short its text. */
     JSON_MAX_VALUES = 1000000,
 };
+
+/* Below this, a double holds every integer. */
+#define JSON_EXACT_LIMIT (INT64_C(1) << 53)
+/* cJSON's strings end at a NUL, so a tree holds that character in its overlong form. */
+#define JSON_NUL "\xc0\x80"
 
 DEFINE_CLEANUP(cJSON, cJSON_Delete)
 #define AUTO_JSON AUTO(cJSON_Delete_pointer)

@@ -8,10 +8,4 @@
 void json_put_path(struct buffer *out, const char *key, const char *path);
 void json_put_paths(struct buffer *out, const char *key, struct subtx_list paths);
 
-/* A list of strings as the public headers pass them. */
-static inline struct subtx_list list_view(const struct list *strings)
-{
-    return (struct subtx_list){(const char *const *)strings->items, strings->count};
-}
-
 #endif

@@ -127,35 +127,11 @@ void json_put_strings(struct buffer *out, const char *key, const struct list *st
     json_close_array(out);
 }
 
-/* cJSON prints large integers with an exponent, but knows how to print a fraction in any locale. */
-static void put_number(struct buffer *out, const char *key, const cJSON *value)
-{
-    double number = value->valuedouble;
-    if (fabs(number) < 0x1p63 && (double)(int64_t)number == number) {
-        json_put_integer(out, key, (int64_t)number);
-        return;
-    }
-    char text[64];
-    cJSON copy = {.type = cJSON_Number, .valuedouble = number};
-    if (cJSON_PrintPreallocated(&copy, text, sizeof text, false))
-        json_put_raw(out, key, bytes_of(text));
-    else
-        json_put_null(out, key);
-}
-
 void json_put_value(struct buffer *out, const char *key, const cJSON *value)
 {
-    if (cJSON_IsObject(value) || cJSON_IsArray(value)) {
-        bool is_object = cJSON_IsObject(value);
-        json_put_raw(out, key, bytes_of(is_object ? "{" : "["));
-        for (const cJSON *item = value->child; item; item = item->next)
-            json_put_value(out, is_object ? item->string : NULL, item);
-        buffer_append_byte(out, is_object ? '}' : ']');
-    } else if (cJSON_IsNumber(value)) {
-        put_number(out, key, value);
-    } else if (cJSON_IsBool(value)) {
-        json_put_bool(out, key, cJSON_IsTrue(value));
-    } else {
-        json_put_string(out, key, cJSON_GetStringValue(value));
-    }
+    start_value(out, key);
+    if (value)
+        json_print(out, value);
+    else
+        buffer_append_text(out, "null");
 }

@@ -19,7 +19,7 @@
 #ifndef ENGINE_JSON_WRITER_H
 #define ENGINE_JSON_WRITER_H
 
-#include "engine/json/json.h"
+#include "engine/json/print.h"
 
 void json_open_object(struct buffer *out, const char *key);
 void json_close_object(struct buffer *out);
