@@ -1,7 +1,7 @@
 #include "engine/doctor/checkup.h"
 
+#include "engine/confine/probe.h"
 #include "engine/request/runner.h"
-#include "engine/sandbox/probe.h"
 #include "journal/base/hash.h"
 #include "journal/base/path.h"
 #include "journal/interface/project.h"

@@ -1,11 +1,11 @@
 #include "engine/mcp/withheld.h"
 
+#include "engine/confine/environment.h"
 #include "engine/json/paths.h"
 #include "engine/request/overview.h"
 #include "engine/request/patch_document.h"
 #include "engine/request/runner.h"
 #include "engine/runs/runs.h"
-#include "engine/sandbox/environment.h"
 #include "engine/secrets/redactor.h"
 #include "journal/interface/project.h"
 

@@ -10,9 +10,9 @@
 #define ENGINE_REQUEST_RUNNER_H
 
 #include "engine/agent/child.h"
+#include "engine/confine/attachment.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
-#include "engine/sandbox/attachment.h"
 
 #include <subtx/recover.h>
 

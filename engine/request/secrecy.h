@@ -3,7 +3,7 @@
 #define ENGINE_REQUEST_SECRECY_H
 
 #include "engine/request/runner.h"
-#include "engine/sandbox/sandbox.h"
+#include "engine/request/sandbox.h"
 #include "engine/secrets/redactor.h"
 
 /* Sets the options that decide the guard. They borrow from the request. */

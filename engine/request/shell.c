@@ -1,9 +1,9 @@
 #include "engine/request/shell.h"
 
+#include "engine/confine/probe.h"
+#include "engine/request/sandbox.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/work.h"
-#include "engine/sandbox/probe.h"
-#include "engine/sandbox/sandbox.h"
 #include "engine/text/name.h"
 #include "journal/base/glob.h"
 #include "journal/interface/transaction.h"

@@ -1,5 +1,5 @@
 /* What other transactions do between the planning of a cover and its making. */
-#include "engine/sandbox/cover.h"
+#include "engine/workspace/cover.h"
 #include "journal/interface/project.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"

@@ -1,0 +1,134 @@
+#include "engine/confine/bubblewrap.h"
+
+#include "engine/confine/system.h"
+#include "journal/base/path.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* Tells that the fence is up, and takes the command's standard error. */
+#define STARTED "printf '\\0' >&2; exec 2>&3 3>&-; "
+
+struct planner {
+    const struct fence_options *options;
+    struct reach *reach;
+    struct arena *arena;
+    struct fence *fence;
+};
+
+static void say(struct planner *planner, const char *const *words)
+{
+    for (; *words; words++)
+        list_add(&planner->fence->words, planner->arena, *words);
+}
+
+#define SAY(planner, ...) say(planner, (const char *const[]){__VA_ARGS__, NULL})
+
+/* A caller who stands in a masked folder starts in an empty one of that name. */
+static void say_start(struct planner *planner)
+{
+    const char *root = planner->options->policy.root;
+    const char *folder = planner->options->folder;
+    if (path_within(folder, root))
+        planner->fence->start =
+            arena_format(planner->arena, MOUNTS_PROJECT "/%s", folder + strlen(root));
+    else if (reach_is_blank(reach_at(planner->reach, folder)) || path_within(folder, "/dev"))
+        SAY(planner, "--dir", folder);
+}
+
+static void say_mounts(struct planner *planner, const struct list *mounts)
+{
+    SAY(planner, "--ro-bind", "/", "/");
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = mounts->items[i];
+        if (mount->prepared && list_add(&planner->fence->prepared, planner->arena, mount->prepared))
+            mount->prepared->word = planner->fence->words.count;
+        SAY(planner, mount->option, mount->source);
+        SAY(planner, mount->target);
+    }
+    if (planner->options->policy.makes_history)
+        SAY(planner, "--bind", planner->options->policy.history, POLICY_HISTORY);
+    say_start(planner);
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = mounts->items[i];
+        if (mount->is_sealed)
+            SAY(planner, "--remount-ro", mount->target);
+    }
+}
+
+/* Bubblewrap itself runs outside the fence, so the loader's variables take effect only inside. */
+static void say_environment(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->reach->variables.count; i++) {
+        const char *entry = planner->reach->variables.items[i];
+        struct bytes name = {entry, strcspn(entry, "=")};
+        if (bytes_start_with(name, bytes_of("LD_")) && entry[name.size])
+            SAY(planner, "--setenv", arena_bytes(planner->arena, name), entry + name.size + 1);
+        else
+            list_add(&planner->fence->environment, planner->arena, entry);
+    }
+}
+
+/*
+ * The command is in a session of its own, and so cannot reach the caller's terminal. If it has a
+ * terminal, a shell stays to lead the session, and makes that the controlling one by opening it.
+ * The leader must be inside the sandbox, or job control could not name its process group.
+ */
+static void say_command(struct planner *planner, int terminal_fd)
+{
+    const char *starter = STARTED "exec \"$@\"";
+    if (terminal_fd >= 0) {
+        SAY(planner, "--as-pid-1");
+        starter = arena_format(
+            planner->arena, STARTED "true </proc/self/fd/%d; trap : INT QUIT; (exec \"$@\"); exit",
+            terminal_fd);
+    }
+    const struct fence_options *options = planner->options;
+    SAY(planner, "--new-session", "--chdir", options->folder, "--", "/bin/sh", "-c", starter,
+        "subtx");
+    for (size_t i = 0; i < options->arguments.count; i++)
+        SAY(planner, options->arguments.items[i]);
+}
+
+static void end_with_null(struct list *list, struct arena *arena)
+{
+    if (list_add(list, arena, ""))
+        list->items[--list->count] = NULL;
+}
+
+enum subtx_status fence_plan(const struct fence_options *options, struct reach *reach,
+                             const char *stage, int terminal_fd, struct fence *fence,
+                             struct subtx_error *err)
+{
+    struct arena *arena = reach->arena;
+    struct planner planner = {options, reach, arena, fence};
+    const char *root = options->policy.root;
+    const char *program = NULL;
+    TRY(system_find_bubblewrap(root, arena, &program, err));
+    struct list points = {0};
+    system_mount_points(arena, &points);
+    const char *inside = system_mount_under(&points, root);
+    if (inside)
+        return error_set(err, SUBTX_UNSUPPORTED, "no_sandbox",
+                         "commands cannot run, because the project holds the mount point %s, and "
+                         "the kernel allows no overlay on such a folder; unmount it, or choose a "
+                         "--root beside it",
+                         inside);
+    const char *run = arena_format(arena, "%s/" MOUNTS_RUN, stage);
+    struct list mounts = run ? mounts_plan(reach, &points, run, root) : (struct list){0};
+    if (arena->failed)
+        return error_memory(err);
+
+    SAY(&planner, program, "--die-with-parent", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+        "--unshare-cgroup-try", "--cap-drop", "ALL", reach->net ? NULL : "--unshare-net");
+    /* Root may treat anybody's files as it does outside, but mounts and devices are past it. */
+    if (geteuid() == 0)
+        SAY(&planner, "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER", "--cap-add",
+            "CAP_CHOWN");
+    say_mounts(&planner, &mounts);
+    say_environment(&planner);
+    say_command(&planner, terminal_fd);
+    end_with_null(&fence->words, arena);
+    end_with_null(&fence->environment, arena);
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}

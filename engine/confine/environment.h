@@ -1,0 +1,19 @@
+/* environment.h: the policy for the variables that a command gets. */
+#ifndef ENGINE_CONFINE_ENVIRONMENT_H
+#define ENGINE_CONFINE_ENVIRONMENT_H
+
+#include "engine/confine/policy.h"
+#include "engine/secrets/redactor.h"
+
+/* Sorts this process's variables into those that the command gets and those that are withheld. */
+void environment_build(const struct policy *policy, struct reach *reach);
+
+/* Whether the variable is on the allow-list. */
+bool environment_is_for_builds(const char *name);
+/* Appends a proxy's address, or a setting of one, less its credentials. It needs no scheme. */
+void environment_append_proxy(struct bytes text, struct buffer *out);
+
+/* Adds each secret among the variables that `allowed` lets through. */
+void environment_add_secrets(const struct list *allowed, struct redactor *redactor);
+
+#endif

@@ -1,0 +1,22 @@
+/* git_folder.h: the policy for the repository's own files, wherever they are. */
+#ifndef ENGINE_CONFINE_GIT_FOLDER_H
+#define ENGINE_CONFINE_GIT_FOLDER_H
+
+#include "engine/confine/policy.h"
+#include "journal/git/repository.h"
+
+/* The repository that holds the project at `root`, and in `top` the top of its working tree. */
+struct repository git_folder_find(struct arena *arena, const char *root, const char **top);
+
+/*
+ * Makes them read-only, and takes out credentials and history as the policy asks. Returns the
+ * folders that hold them.
+ */
+struct list git_folder_add(const struct policy *policy, struct reach *reach);
+
+/* The top of the working tree, if the project is only one folder of it. Else NULL. */
+const char *git_folder_outer_top(struct arena *arena, const char *root);
+/* Lets git look past such a project, which is a mount of its own. Call it after all other rules. */
+void git_folder_let_find(const struct policy *policy, struct reach *reach);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * git_history.h: what stands in for git's objects when they hold a file that is hidden: one that is
+ * tracked, or that one of the latest 10,000 commits touched.
+ *
+ * Commits, tags, the trees of HEAD and the staged version of each file that is not hidden are
+ * copied, so that `git status`, `git diff`, `git log` and `git describe` work. No other version of
+ * any file is there. A copy of the index has git pass over the hidden files.
+ */
+#ifndef ENGINE_CONFINE_GIT_HISTORY_H
+#define ENGINE_CONFINE_GIT_HISTORY_H
+
+#include "engine/confine/launch.h"
+#include "journal/interface/transaction.h"
+
+/* Among the layers. */
+#define HISTORY_FOLDER "history"
+
+/* Zero is empty. */
+struct history {
+    bool is_needed;
+    struct arena arena;      /* holds what it adds to the policy, until the next call */
+    struct buffer made_from; /* what was hidden, and which index and HEAD there were */
+};
+
+void history_release(struct history *history);
+
+/*
+ * Sets the history in the policy of `launch` to `folder` if git has a hidden file, and fills
+ * that unless it is up to date. That takes a command of its own, which writes nothing else.
+ */
+MUST_CHECK enum subtx_status history_prepare(struct history *history,
+                                             const struct subtx_transaction *transaction,
+                                             const char *folder, struct launch *launch,
+                                             struct subtx_error *err);
+
+#endif

@@ -1,0 +1,240 @@
+#include "engine/confine/hints.h"
+
+#include "engine/confine/git_folder.h"
+#include "engine/text/name.h"
+#include "journal/base/path.h"
+#include "journal/os/file.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    HINTS_MAX = 6,
+    PATHS_MAX = 1000, /* that are looked at */
+    SHORTEST_NAME_BYTES = 3,
+};
+
+/* As the C library, Node, Go, Java, git and curl put it. Each list is parted by `|`. */
+static const char refused_write[] = "read-only file system|EROFS";
+static const char no_network[] =
+    "could not resolve|couldn't resolve|failure in name resolution|name or service not known|"
+    "network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial tcp|UnknownHostException|"
+    "connection refused|ECONNREFUSED|couldn't connect|could not connect";
+static const char no_login[] =
+    "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
+    "username|no token found";
+static const char no_object[] = "bad object|unable to read|bad file|invalid object|missing blob|"
+                                "could not get object|bad tree|not a valid object|"
+                                "does not exist in '|exists on disk, but not in";
+
+struct finder {
+    const struct policy *policy;
+    const char *folder;
+    struct reach *reach;
+    struct buffer *lines;
+    size_t count;
+    size_t paths;
+};
+
+PRINTF_LIKE(2, 3) static void hint(struct finder *finder, const char *format, ...)
+{
+    AUTO(buffer_release) struct buffer line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&line, format, arguments);
+    va_end(arguments);
+    if (finder->count < HINTS_MAX && !strstr(buffer_text(finder->lines), buffer_text(&line))) {
+        buffer_printf(finder->lines, "%s\n", buffer_text(&line));
+        finder->count++;
+    }
+}
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+/* Not as the end of a longer word: ENOTFOUND is not in ModuleNotFoundError. */
+static bool says(struct finder *finder, const char *text, const char *phrases)
+{
+    for (const char *phrase; (phrase = reach_next(finder->reach, &phrases, '|'));)
+        for (const char *at = text; (at = strcasestr(at, phrase)); at++)
+            if (at == text || !is_word_byte(at[-1]))
+                return true;
+    return false;
+}
+
+static const char *show(struct finder *finder, const char *path)
+{
+    const char *shown = name_show(finder->reach->arena, path, NAME_IN_LINE);
+    return shown ? shown : "";
+}
+
+static void find_variables(struct finder *finder, const char *text)
+{
+    for (size_t i = 0; i < finder->reach->withheld.count; i++) {
+        const char *name = finder->reach->withheld.items[i];
+        size_t size = strlen(name);
+        for (const char *at = text; size >= SHORTEST_NAME_BYTES && (at = strstr(at, name)); at++)
+            if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[size])) {
+                const char *shown = show(finder, name);
+                hint(finder, "the variable %s was withheld; --env %s lets it through", shown,
+                     shown);
+                break;
+            }
+    }
+}
+
+/* Takes the next word with a slash from `*rest`, as an absolute path. */
+static const char *next_path(struct finder *finder, const char **rest)
+{
+    static const char ends[] = " \t\r\n'\"`:;,=()<>[]|&\xe2";
+    while (**rest && finder->paths < PATHS_MAX) {
+        const char *word = *rest;
+        size_t size = strcspn(word, ends);
+        /* A path in quotes may hold spaces. The three bytes are a typographic quote. */
+        bool is_quoted = size == 0 && (*word == '\'' || *word == '"') && word[1] == '/';
+        if (is_quoted)
+            size = strcspn(++word, "'\"\n");
+        *rest = size > 0 ? word + size : word + (strncmp(word, "\xe2\x80\x98", 3) == 0 ? 3 : 1);
+        size_t lead = *word == '~' ? 1 : strncmp(word, "$HOME", 5) == 0 ? 5 : 0;
+        const char *base = lead > 0 ? getenv("HOME") : *word == '/' ? "" : finder->folder;
+        if (size <= lead || !memchr(word, '/', size) || !base)
+            continue;
+        finder->paths++;
+        return arena_format(finder->reach->arena, "%s%s%.*s", base, word[lead] == '/' ? "" : "/",
+                            (int)(size - lead), word + lead);
+    }
+    return NULL;
+}
+
+static bool is_out_of_bounds(const struct finder *finder, const char *real)
+{
+    const struct policy *policy = finder->policy;
+    return path_within(real, policy->root) || path_in_git(real + 1) ||
+           (policy->store && path_within(real, policy->store));
+}
+
+static bool is_refused(const struct finder *finder, const char *real)
+{
+    void *paths[] = {(void *)real};
+    struct policy policy = {finder->policy->root, finder->policy->store, .share = {paths, 1, 1}};
+    struct subtx_error err;
+    return policy_check(&policy, &err) != SUBTX_OK;
+}
+
+static void hint_write(struct finder *finder, const char *path)
+{
+    const char *real = NULL;
+    for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
+        real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
+    if (real && path_in_git(real + 1))
+        hint(finder, "commands can read git's folder but never change it, so git add, commit, "
+                     "checkout and stash fail; change the files, and leave git to the user");
+    const struct reach_rule *rule = reach_at(finder->reach, real);
+    if (!real || is_out_of_bounds(finder, real) || (rule && rule->kind == REACH_SHARED))
+        return;
+    /* Programs save a file by renaming another over it, for which they need its folder. */
+    struct stat info;
+    const char *folder = arena_bytes(finder->reach->arena, path_parent(bytes_of(real)));
+    if (stat(real, &info) == 0 && !S_ISDIR(info.st_mode) && folder && !is_refused(finder, folder))
+        real = folder;
+    const char *home = reach_resolve(finder->reach, getenv("HOME"));
+    bool is_too_wide = is_refused(finder, real) || (home && path_within(home, real));
+    hint(finder,
+         "%s is outside the project, and read-only; --share %s lets commands really write there",
+         show(finder, path),
+         is_too_wide ? "PATH, for a file or folder that exists," : show(finder, real));
+}
+
+static void find_writes(struct finder *finder, const char *output)
+{
+    bool is_named = false;
+    bool is_seen = false;
+    for (const char *line; (line = reach_next(finder->reach, &output, '\n'));) {
+        if (!says(finder, line, refused_write))
+            continue;
+        is_seen = true;
+        const char *last = NULL; /* as in "cannot move A to B" */
+        for (const char *path; (path = next_path(finder, &line));)
+            last = path;
+        if (last)
+            hint_write(finder, last);
+        is_named |= last != NULL;
+    }
+    if (is_seen && !is_named)
+        hint(finder, "all outside the project is read-only, as is .git; --share PATH lets commands "
+                     "really write to a path outside");
+}
+
+static void find_reads(struct finder *finder, const char *text)
+{
+    for (const char *path; (path = next_path(finder, &text));) {
+        const char *real = reach_resolve(finder->reach, path);
+        const struct reach_rule *rule = reach_at(finder->reach, real);
+        struct stat info;
+        if (!real || stat(real, &info) != 0 || is_out_of_bounds(finder, real) ||
+            path_within(finder->policy->root, real) || strstr(buffer_text(finder->lines), real))
+            continue;
+        bool is_cut_off = rule ? rule->kind == REACH_READ || rule->kind == REACH_THROWAWAY
+                               : !finder->reach->sockets;
+        bool is_hidden =
+            rule && reach_is_blank(rule) &&
+            !(strcmp(rule->path, real) == 0 && (rule->is_personal || rule->kind == REACH_PRIVATE));
+        if (is_hidden || (S_ISSOCK(info.st_mode) && is_cut_off))
+            hint(finder, "%s was withheld; --expose %s lets it through", show(finder, real),
+                 show(finder, real));
+    }
+}
+
+/* Settings that lost what may be a login. */
+static void find_logins(struct finder *finder)
+{
+    for (size_t i = 0; i < finder->reach->rules.count; i++) {
+        const struct reach_rule *rule = finder->reach->rules.items[i];
+        const char *text = rule->kind == REACH_REPLACED
+                               ? file_read(finder->reach->arena, rule->path, 0).data
+                               : NULL;
+        static const char *const signs[] = {"auth", "token", "password", "credential"};
+        bool lost = text && strstr(text, "://") && strchr(text, '@') && !strchr(rule->text, '@');
+        for (size_t j = 0; text && j < COUNT_OF(signs); j++)
+            lost |= strcasestr(text, signs[j]) && !strcasestr(rule->text, signs[j]);
+        if (lost)
+            hint(finder, "the credentials in %s were left out; --expose %s lets them through",
+                 show(finder, rule->path), show(finder, rule->path));
+    }
+}
+
+static void find_repository(struct finder *finder)
+{
+    const char *top = git_folder_outer_top(finder->reach->arena, finder->policy->root);
+    if (top && reach_is_blank(reach_at(finder->reach, top)))
+        hint(finder, "the repository around the project was withheld; --expose %s lets it through",
+             show(finder, top));
+}
+
+void hints_find(const struct fence_options *options, struct reach *reach, const char *output,
+                bool failed, struct buffer *lines)
+{
+    struct finder finder = {&options->policy, options->folder, reach, .lines = lines};
+    if (failed || options->policy.expose.count > 0)
+        find_writes(&finder, output);
+    if (!failed)
+        return;
+    if (!reach->net && says(&finder, output, no_network))
+        hint(&finder,
+             "the command had no network, and a loopback of its own; --net gives it the machine's");
+    if (reach->net && says(&finder, output, no_login))
+        find_logins(&finder);
+    if (says(&finder, output, "not a git repository"))
+        find_repository(&finder);
+    if (options->policy.history && says(&finder, output, no_object))
+        hint(&finder, "git's history of files is withheld, because it holds a file that is hidden; "
+                      "git status, git diff and git log without patches work");
+    for (size_t i = 0; i <= options->arguments.count; i++) {
+        const char *text = i == 0 ? output : options->arguments.items[i - 1];
+        find_variables(&finder, text);
+        find_reads(&finder, text);
+    }
+}

@@ -1,0 +1,105 @@
+#include "engine/confine/secret_files.h"
+
+#include "journal/base/path.h"
+#include "journal/git/repository.h"
+#include "journal/os/file.h"
+#include "journal/os/os.h"
+#include "journal/scope/sensitive.h"
+
+#include <string.h>
+
+enum {
+    DEPTH_MAX = 4,
+    NEIGHBOURS_MAX = 200,
+    ENTRIES_MAX = 5000, /* the search is made for each command */
+};
+
+static bool is_secret(struct reach *reach, const char *path, const char *below)
+{
+    enum secrecy secrecy = sensitive_secrecy(below);
+    if (secrecy == SECRET_NEVER || secrecy == SECRET_ALWAYS)
+        return secrecy == SECRET_ALWAYS;
+    const char *text = file_read(reach->arena, path, O_NOFOLLOW).data;
+    return text && sensitive_holds_secret(secrecy, text);
+}
+
+static bool is_open(struct reach *reach, const char *folder)
+{
+    const struct reach_rule *around = reach_at(reach, folder);
+    return !around || around->kind == REACH_READ;
+}
+
+void strays_mask(struct reach *reach, const char *real, const struct git_names *tracked)
+{
+    struct list folders = {0};
+    if (real && is_open(reach, real))
+        list_add(&folders, reach->arena, real);
+    size_t seen = 0;
+    size_t level_end = 1;
+    for (size_t i = 0, depth = 0; i < folders.count && seen < ENTRIES_MAX; i++) {
+        if (i == level_end) {
+            level_end = folders.count;
+            depth++;
+        }
+        struct list entries = reach_list(reach, folders.items[i]);
+        seen += entries.count;
+        for (size_t j = 0; j < entries.count; j++) {
+            const struct os_entry *entry = entries.items[j];
+            const char *path = reach_join(reach, folders.items[i], entry->name);
+            if (!path)
+                return;
+            const char *below = path + strlen(real) + 1;
+            if (S_ISDIR(entry->type) && depth < DEPTH_MAX && !path_in_git(entry->name) &&
+                !sensitive_is_package_folder(entry->name) && is_open(reach, path))
+                list_add(&folders, reach->arena, path);
+            else if (S_ISREG(entry->type) && is_secret(reach, path, below) &&
+                     !(tracked && git_names_include(tracked, below)))
+                reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
+        }
+    }
+}
+
+static bool is_tracked_in(struct reach *reach, const char *folder, const char *name)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    const char *top = repository_find_top(&arena, folder);
+    const char *git_folder = top && *top ? repository_find(&arena, top).git_folder : NULL;
+    const char *path = reach_join(reach, folder, name);
+    if (!git_folder || !path || !path_within(path, top))
+        return false;
+    struct git_names names = git_names_read(&arena, git_folder);
+    return !names.unknown && git_names_include(&names, path + strlen(top) + 1);
+}
+
+/* Other names are left alone, since a toolchain may be among the neighbours, with its `go.env`. */
+static void mask_dot_files(struct reach *reach, const char *folder, bool and_below)
+{
+    struct list entries = is_open(reach, folder) ? reach_list(reach, folder) : (struct list){0};
+    for (size_t i = 0; i < entries.count && i < NEIGHBOURS_MAX; i++) {
+        const struct os_entry *entry = entries.items[i];
+        const char *path = reach_join(reach, folder, entry->name);
+        if (path && S_ISDIR(entry->type) && and_below)
+            mask_dot_files(reach, path, false);
+        else if (path && S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, path) &&
+                 is_secret(reach, path, entry->name) && !is_tracked_in(reach, folder, entry->name))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
+    }
+}
+
+void strays_mask_around(struct reach *reach, const char *root)
+{
+    struct list entries = reach_list(reach, root);
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        if (!S_ISLNK(entry->type) || sensitive_secrecy(entry->name) == SECRET_NEVER)
+            continue;
+        const char *real = reach_resolve(reach, reach_join(reach, root, entry->name));
+        struct stat info;
+        if (real && is_open(reach, real) && stat(real, &info) == 0 && S_ISREG(info.st_mode) &&
+            !sensitive_is_example(path_name(real)) && is_secret(reach, real, entry->name))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
+    }
+    const char *above = arena_bytes(reach->arena, path_parent(bytes_of(root)));
+    if (above && strlen(above) > 1)
+        mask_dot_files(reach, above, true);
+}

@@ -1,0 +1,194 @@
+#include "engine/confine/supervisor.h"
+
+#include "journal/os/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+static _Noreturn void report(enum keeper_event event, int value)
+{
+    struct keeper_report message = {event, value};
+    _exit(write(KEEPER_REPORT_FD, &message, sizeof message) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static void require(bool done, enum keeper_event failure)
+{
+    if (!done)
+        report(failure, errno);
+}
+
+struct mount_options {
+    char text[256];
+    int fds[OVERLAY_LOWERS_MAX + 2];
+    size_t count;
+};
+
+/* By descriptor, since a path may be too long for the options, or hold their separators. */
+static void add_layer(struct mount_options *options, const char *before, const char *path)
+{
+    int fd = options->fds[options->count++] = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    size_t used = strlen(options->text);
+    snprintf(options->text + used, sizeof options->text - used, "%s/proc/self/fd/%d", before, fd);
+}
+
+static bool mount_overlay(const struct overlay *overlay, const char *target)
+{
+    /* Without `volatile`, unmounting would sync the whole file system that holds the store. */
+    struct mount_options options = {.text = "userxattr,index=off"};
+    for (size_t i = 0; i < OVERLAY_LOWERS_MAX; i++)
+        if (overlay->lowers[i])
+            add_layer(&options, options.count == 0 ? ",lowerdir=" : ":", overlay->lowers[i]);
+    if (overlay->upper) {
+        add_layer(&options, ",volatile,upperdir=", overlay->upper);
+        add_layer(&options, ",workdir=", overlay->work);
+    }
+    bool mounted = mkdir(target, 0700) == 0 &&
+                   mount("subtx", target, "overlay", MS_NOSUID | MS_NODEV, options.text) == 0;
+    int cause = errno;
+    for (size_t i = 0; i < options.count; i++)
+        cleanup_close(&options.fds[i]);
+    errno = cause;
+    return mounted;
+}
+
+static bool mount_throwaway(const struct prepared *prepared)
+{
+    char upper[32];
+    char work[32];
+    snprintf(upper, sizeof upper, "%s.upper", prepared->name);
+    snprintf(work, sizeof work, "%s.work", prepared->name);
+    struct overlay overlay = {{prepared->folder}, upper, work};
+    struct stat info;
+    return stat(prepared->folder, &info) == 0 && mkdir(upper, 0700) == 0 &&
+           mkdir(work, 0700) == 0 && chmod(upper, info.st_mode & ALLPERMS) == 0 &&
+           mount_overlay(&overlay, prepared->name);
+}
+
+static void make_folders(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+}
+
+/* Without an upper layer it takes two lower ones. The second has the places of added folders. */
+static bool mount_read_only(const struct prepared *prepared)
+{
+    char below[32];
+    char path[PATH_MAX];
+    snprintf(below, sizeof below, "%s.below", prepared->name);
+    mkdir(below, 0700);
+    for (size_t i = 0; i < prepared->added.count; i++) {
+        snprintf(path, sizeof path, "%s/%s/", below, (const char *)prepared->added.items[i]);
+        make_folders(path);
+    }
+    if (!mount_overlay(&(struct overlay){.lowers = {prepared->folder, below}}, prepared->name))
+        return false;
+    for (size_t i = 0; i < prepared->added.count; i++) {
+        snprintf(path, sizeof path, "%s/%s", prepared->name,
+                 (const char *)prepared->added.items[i]);
+        mount("subtx", path, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700");
+    }
+    return true;
+}
+
+static bool write_file(const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+}
+
+static void prepare(const struct fence *fence, const struct prepared *prepared)
+{
+    if (prepared->text) {
+        require(write_file(prepared->name, prepared->text), KEEPER_NO_NAMESPACE);
+    } else if (!(prepared->is_writable ? mount_throwaway(prepared) : mount_read_only(prepared))) {
+        /* A folder that can have no overlay is still shown, read-only. */
+        fence->words.items[prepared->word] = "--ro-bind-try";
+        fence->words.items[prepared->word + 1] = (void *)prepared->folder;
+    }
+}
+
+static void mount_all(const struct keeper_orders *orders)
+{
+    require(setns(KEEPER_USER_FD, CLONE_NEWUSER) == 0 && setns(KEEPER_MOUNT_FD, CLONE_NEWNS) == 0 &&
+                unshare(CLONE_NEWNS) == 0 && chdir(orders->stage) == 0 &&
+                mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
+                chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
+            KEEPER_NO_NAMESPACE);
+    struct stat root;
+    require(stat(orders->root, &root) == 0 && root.st_dev == orders->root_identity.st_dev &&
+                root.st_ino == orders->root_identity.st_ino,
+            KEEPER_ROOT_MOVED);
+    require(mount_overlay(&orders->project, MOUNTS_PROJECT), KEEPER_NO_OVERLAY);
+    require(!orders->fence->start ||
+                open(orders->fence->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
+            KEEPER_NO_FOLDER);
+    for (size_t i = 0; i < orders->fence->prepared.count; i++)
+        prepare(orders->fence, orders->fence->prepared.items[i]);
+    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, KEEPER_NO_NAMESPACE);
+}
+
+static _Noreturn void become_bubblewrap(const struct keeper_orders *orders)
+{
+    /* The leash tells whether subtx and the keeper were both killed before this took effect. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (poll(&(struct pollfd){KEEPER_LEASH_FD, POLLIN, 0}, 1, 0) != 0)
+        _exit(EXIT_FAILURE);
+    require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0,
+            KEEPER_NO_PROC);
+
+    for (int fd = 0; fd <= KEEPER_ERROR_FD; fd++)
+        fcntl(fd, F_SETFD, 0);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    char *const *words = (char *const *)orders->fence->words.items;
+    execve(words[0], words, (char *const *)orders->fence->environment.items);
+    report(KEEPER_NO_BUBBLEWRAP, errno);
+}
+
+/* False if the time ran out. */
+static bool wait_for_end(int ended_fd, int64_t deadline_ms)
+{
+    struct pollfd watched[] = {{ended_fd, POLLIN, 0}, {KEEPER_LEASH_FD, POLLIN, 0}};
+    for (int64_t left_ms; (left_ms = deadline_ms - clock_monotonic_ms()) > 0;)
+        if (poll(watched, COUNT_OF(watched), left_ms < INT_MAX ? (int)left_ms : INT_MAX) > 0)
+            return true;
+    return false;
+}
+
+_Noreturn void keeper_main(const struct keeper_orders *orders)
+{
+    setsid();
+    mount_all(orders);
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGCHLD);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    int ended_fd = signalfd(-1, &ending, SFD_CLOEXEC);
+    pid_t bubblewrap = ended_fd < 0 ? -1 : fork();
+    require(bubblewrap >= 0, KEEPER_NO_BUBBLEWRAP);
+    if (bubblewrap == 0)
+        become_bubblewrap(orders);
+    for (int fd = 0; fd <= KEEPER_ERROR_FD; fd++)
+        close(fd);
+
+    bool in_time = wait_for_end(ended_fd, orders->deadline_ms);
+    int status = 0;
+    kill(bubblewrap, SIGKILL);
+    require(waitpid(bubblewrap, &status, 0) == bubblewrap, KEEPER_NO_BUBBLEWRAP);
+    report(in_time ? KEEPER_EXITED : KEEPER_TIMED_OUT,
+           WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+}

@@ -1,0 +1,57 @@
+#include "engine/workspace/hidden.h"
+
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
+#include "journal/os/os.h"
+
+#include <errno.h>
+
+struct search {
+    struct glob glob; /* every rule's alternatives together */
+    struct arena *arena;
+    struct list *paths;
+};
+
+static enum subtx_status search_in(const struct search *search, int parent_fd, const char *name,
+                                   const char *folder, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    AUTO_CLOSE int fd = os_open_directory(parent_fd, name);
+    int rc = fd < 0 ? fd : os_list(fd, &arena, &entries);
+    /* A folder that cannot be listed may still let a name through, so all of it is hidden. */
+    if (rc == -EACCES && *folder)
+        list_add(search->paths, search->arena, arena_text(search->arena, folder));
+    else if (rc < 0 && !os_is_missing(rc))
+        return error_io(err, rc, "look for hidden paths in", *folder ? folder : ".");
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        const char *path = path_join(&arena, folder, entry->name);
+        if (!path)
+            return error_memory(err);
+        if (glob_covers(&search->glob, path))
+            list_add(search->paths, search->arena, arena_text(search->arena, path));
+        else if (S_ISDIR(entry->type) && glob_reaches_under(&search->glob, path))
+            TRY(search_in(search, fd, entry->name, path, err));
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status hidden_find(const struct subtx_transaction *transaction, int tree_fd,
+                              struct arena *arena, struct list *paths, struct subtx_error *err)
+{
+    struct search search = {.arena = arena, .paths = paths};
+    const struct subtx_scope *scope = NULL;
+    for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
+        for (size_t i = 0; i < scope_rule_count(scope); i++) {
+            struct scope_rule rule = scope_rule_at(scope, i);
+            struct glob glob = {0};
+            if (rule.rule == SUBTX_RULE_HIDE)
+                TRY(glob_compile(arena, rule.pattern, &glob, err));
+            for (size_t j = 0; j < glob.alternatives.count; j++)
+                list_add(&search.glob.alternatives, arena, glob.alternatives.items[j]);
+        }
+    if (search.glob.alternatives.count > 0)
+        TRY(search_in(&search, tree_fd, ".", "", err));
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}

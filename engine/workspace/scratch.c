@@ -1,0 +1,117 @@
+#include "engine/workspace/scratch.h"
+
+#include "journal/base/glob.h"
+#include "journal/base/path.h"
+#include "journal/git/ignore_rules.h"
+
+enum {
+    RULES_LIMIT_BYTES = 64 << 10,
+};
+
+void scratch_rules_release(struct scratch_rules *rules)
+{
+    ignore_close(rules->ignore);
+    redirected_release(&rules->redirected);
+}
+
+bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
+{
+    for (size_t i = 0; i < rules->globs->count; i++)
+        if (glob_covers(rules->globs->items[i], path))
+            return true;
+    return false;
+}
+
+enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *path,
+                                     enum ignore_kind kind, bool *ignored, struct subtx_error *err)
+{
+    const char *root = subtx_journal_root(transaction_journal(rules->transaction));
+    if (!rules->ignore)
+        TRY(ignore_open(root, &rules->ignore, err));
+    bool excluded = false;
+    bool tracked = false;
+    TRY(ignore_check(rules->ignore, path, kind, &excluded, err));
+    if (excluded)
+        TRY(redirected_tracks(&rules->redirected, root, path, &tracked, err));
+    *ignored = excluded && !tracked;
+    return SUBTX_OK;
+}
+
+bool scratch_ignores_itself(int folder_fd)
+{
+    struct os_info info;
+    if (os_stat(folder_fd, ".gitignore", &info) < 0 || !S_ISREG(info.mode))
+        return false;
+    AUTO_CLOSE int fd = os_open(folder_fd, ".gitignore", O_RDONLY, 0);
+    AUTO(buffer_release) struct buffer text = {0};
+    if (fd < 0 || os_read_all(fd, RULES_LIMIT_BYTES, &text) < 0)
+        return false;
+    AUTO(arena_release) struct arena arena = {0};
+    struct list rules = {0};
+    ignore_rules_parse(&rules, &arena, buffer_bytes(&text));
+    static const char *const samples[] = {".gitignore", "anything"};
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        if (ignore_rules_judge(&rules, samples[i], IGNORE_FILE, IGNORE_CASE_EXACT) !=
+            IGNORE_EXCLUDED)
+            return false;
+    return !arena.failed;
+}
+
+struct question {
+    const char *top;
+    const char *top_pattern;
+    const char *path;
+    bool named;
+    bool named_below;
+};
+
+static void consider_path(struct question *question, const char *named)
+{
+    if (!path_within(named, question->top))
+        return;
+    question->named |= path_within(question->path, named);
+    question->named_below |= path_within(named, question->path);
+}
+
+/* A glob names an ignored path only if it spells that out before any wildcard. */
+static enum subtx_status consider_rule(struct question *question, struct scope_rule rule,
+                                       struct subtx_error *err)
+{
+    if (rule.rule == SUBTX_RULE_PROTECT || rule.rule == SUBTX_RULE_HIDE)
+        return SUBTX_OK;
+    if (rule.path) {
+        consider_path(question, rule.path);
+    } else if (path_within(rule.pattern, question->top_pattern)) {
+        AUTO(arena_release) struct arena arena = {0};
+        struct glob glob = {0};
+        TRY(glob_compile(&arena, rule.pattern, &glob, err));
+        question->named |= glob_match(&glob, question->path);
+        question->named_below |= glob_reaches_under(&glob, question->path);
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status scratch_judge_ignored(const struct scratch_rules *rules, const char *top,
+                                        const char *path, enum ignore_kind kind,
+                                        enum scratch_verdict *verdict, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer top_pattern = {0};
+    glob_escape(&top_pattern, top);
+    if (top_pattern.failed)
+        return error_memory(err);
+    /* Only the innermost scope can name: a nested child that did not ask gets scratch as usual. */
+    const struct subtx_scope *scope = NULL;
+    for (size_t level = 0; transaction_scope_at(rules->transaction, level); level++)
+        scope = transaction_scope_at(rules->transaction, level);
+    struct question question = {top, buffer_text(&top_pattern), .path = path};
+    for (size_t i = 0; i < scope_rule_count(scope); i++)
+        TRY(consider_rule(&question, scope_rule_at(scope, i), err));
+    for (size_t i = 0; i < scope_move_count(scope); i++) {
+        consider_path(&question, scope_move_at(scope, i).source);
+        consider_path(&question, scope_move_at(scope, i).destination);
+    }
+    *verdict = question.named                                  ? SCRATCH_NAMED
+               : question.named_below && kind == IGNORE_FOLDER ? SCRATCH_NAMED_BELOW
+                                                               : SCRATCH_WHOLE;
+    return SUBTX_OK;
+}

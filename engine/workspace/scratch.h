@@ -1,0 +1,46 @@
+/*
+ * scratch.h: telling a command's by-products from its work.
+ *
+ * Scratch is what a pattern names, what git's rules ignore, and new folders that ignore themselves.
+ * The last two are work after all where a scope names an ignored path, or something in one. The
+ * harvest also takes as work what a command moved there.
+ */
+#ifndef ENGINE_WORKSPACE_SCRATCH_H
+#define ENGINE_WORKSPACE_SCRATCH_H
+
+#include "journal/git/ignore.h"
+#include "journal/git/redirected.h"
+#include "journal/interface/transaction.h"
+
+struct scratch_rules {
+    struct subtx_transaction *transaction;
+    const struct list *globs; /* struct glob */
+    struct ignore *ignore;    /* opened at need */
+    struct redirected redirected;
+};
+
+void scratch_rules_release(struct scratch_rules *rules);
+
+enum scratch_verdict {
+    SCRATCH_NONE,
+    SCRATCH_WHOLE,       /* with all that is in it */
+    SCRATCH_NAMED,       /* it is ignored, but the scope asks for it */
+    SCRATCH_NAMED_BELOW, /* a folder that is ignored, in which the scope asks for something */
+};
+
+/* Whether a pattern names it. */
+bool scratch_is_declared(const struct scratch_rules *rules, const char *path);
+/* By the rules in the project, which a command has not changed yet. */
+MUST_CHECK enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *path,
+                                                enum ignore_kind kind, bool *ignored,
+                                                struct subtx_error *err);
+/* Whether the folder has a .gitignore that ignores everything, itself included. */
+bool scratch_ignores_itself(int folder_fd);
+/* Of a path at or under `top`, the topmost path that is ignored. */
+MUST_CHECK enum subtx_status scratch_judge_ignored(const struct scratch_rules *rules,
+                                                   const char *top, const char *path,
+                                                   enum ignore_kind kind,
+                                                   enum scratch_verdict *verdict,
+                                                   struct subtx_error *err);
+
+#endif

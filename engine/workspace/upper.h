@@ -1,0 +1,32 @@
+/* upper.h: the upper layer between two commands, when it holds only scratch and folders above. */
+#ifndef ENGINE_WORKSPACE_UPPER_H
+#define ENGINE_WORKSPACE_UPPER_H
+
+#include "journal/interface/transaction.h"
+
+/* Set the descriptors and zero the rest. */
+struct upper {
+    int fd;
+    int root_fd;
+    struct arena arena;
+    struct list carriers; /* the folders above scratch, innermost first */
+    size_t steps_seen;
+};
+
+void upper_release(struct upper *upper);
+
+/* Removes the scratch that was written at `since_ns` or later, and from the list what is gone. */
+MUST_CHECK enum subtx_status upper_drop_fresh(const struct upper *upper, int64_t since_ns,
+                                              struct list *scratch, struct subtx_error *err);
+
+/* After a command and its publishing: removes everything but the `scratch` paths. */
+MUST_CHECK enum subtx_status upper_sweep(struct upper *upper,
+                                         const struct subtx_transaction *transaction,
+                                         const struct list *scratch, struct subtx_error *err);
+
+/* Before a command: removes what would mask the transaction's later changes, or is hidden now. */
+MUST_CHECK enum subtx_status upper_refresh(struct upper *upper,
+                                           const struct subtx_transaction *transaction,
+                                           struct subtx_error *err);
+
+#endif
