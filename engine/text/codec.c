@@ -1,6 +1,6 @@
 #include "engine/text/codec.h"
 
-#include "engine/text/legacy.h"
+#include "engine/text/charset.h"
 #include "engine/text/utf8.h"
 
 #include <ctype.h>
@@ -34,20 +34,20 @@ static const struct unicode_form forms[] = {
     {"UTF-16BE", "utf16be", "utf16", {"\xfe\xff", 2}, 2, true},
 };
 
-enum ending tally_usual_ending(const struct tally *tally)
+enum newline tally_usual_newline(const struct tally *tally)
 {
-    enum ending usual = ENDING_NONE;
-    for (enum ending ending = ENDING_LF; ending < ENDING_KINDS; ending++)
-        if (tally->endings[ending] > tally->endings[usual])
-            usual = ending;
+    enum newline usual = NEWLINE_NONE;
+    for (enum newline newline = NEWLINE_LF; newline < NEWLINE_KINDS; newline++)
+        if (tally->newlines[newline] > tally->newlines[usual])
+            usual = newline;
     return usual;
 }
 
 bool tally_is_mixed(const struct tally *tally)
 {
     size_t all =
-        tally->endings[ENDING_LF] + tally->endings[ENDING_CRLF] + tally->endings[ENDING_CR];
-    return tally->endings[tally_usual_ending(tally)] != all;
+        tally->newlines[NEWLINE_LF] + tally->newlines[NEWLINE_CRLF] + tally->newlines[NEWLINE_CR];
+    return tally->newlines[tally_usual_newline(tally)] != all;
 }
 
 /* Choosing the encoding */
@@ -149,8 +149,8 @@ static enum subtx_status take_stated(struct codec *codec, struct bytes head, con
 
     snprintf(codec->name, sizeof codec->name, "%s", encoding);
     /* iconv knows "latin1" but not "latin-1". */
-    if (legacy_open(key, &codec->legacy, err) != SUBTX_OK)
-        return legacy_open(encoding, &codec->legacy, err);
+    if (charset_open(key, &codec->charset, err) != SUBTX_OK)
+        return charset_open(encoding, &codec->charset, err);
     return SUBTX_OK;
 }
 
@@ -181,8 +181,8 @@ enum subtx_status codec_open(struct codec *codec, struct bytes head, const char 
 
 void codec_close(struct codec *codec)
 {
-    legacy_close(codec->legacy);
-    codec->legacy = NULL;
+    charset_close(codec->charset);
+    codec->charset = NULL;
 }
 
 /* Decoding */
@@ -213,7 +213,7 @@ static struct character decode_unicode(const struct codec *codec, struct bytes i
 static struct character decode_one(const struct codec *codec, struct bytes input)
 {
     struct character character =
-        codec->legacy ? legacy_decode(codec->legacy, input) : decode_unicode(codec, input);
+        codec->charset ? charset_decode(codec->charset, input) : decode_unicode(codec, input);
     if (character.size > 0)
         return character;
     return (struct character){
@@ -228,17 +228,17 @@ struct character codec_next(const struct codec *codec, struct bytes input)
 {
     struct character character = decode_one(codec, input);
     if (character.text[0] == '\n')
-        character.ending = ENDING_LF;
+        character.newline = NEWLINE_LF;
     if (character.text[0] != '\r')
         return character;
 
     character.text[0] = '\n';
-    character.ending = ENDING_CR;
+    character.newline = NEWLINE_CR;
     struct bytes rest = {input.data + character.width, input.size - character.width};
     if (rest.size > 0) {
         struct character following = decode_one(codec, rest);
         if (following.text[0] == '\n') {
-            character.ending = ENDING_CRLF;
+            character.newline = NEWLINE_CRLF;
             character.width = (unsigned char)(character.width + following.width);
         }
     }
@@ -247,7 +247,7 @@ struct character codec_next(const struct codec *codec, struct bytes input)
 
 static bool is_utf8(const struct codec *codec)
 {
-    return codec->unit == 1 && !codec->legacy;
+    return codec->unit == 1 && !codec->charset;
 }
 
 /* Where the run of ASCII from `at` ends, which in UTF-8 is its own view up to a CR. */
@@ -256,7 +256,7 @@ static size_t skip_ascii(const char *data, size_t at, size_t stop, struct tally 
     size_t lines = 0;
     for (; at < stop && (unsigned char)data[at] < 0x80 && data[at] != '\r'; at++)
         lines += data[at] == '\n';
-    tally->endings[ENDING_LF] += lines;
+    tally->newlines[NEWLINE_LF] += lines;
     return at;
 }
 
@@ -274,8 +274,8 @@ size_t codec_decode(const struct codec *codec, struct bytes input, size_t stop, 
         struct character character =
             codec_next(codec, (struct bytes){input.data + at, input.size - at});
         buffer_append(view, character.text, character.size);
-        if (character.ending != ENDING_NONE)
-            tally->endings[character.ending]++;
+        if (character.newline != NEWLINE_NONE)
+            tally->newlines[character.newline]++;
         tally->undecodable += character.undecodable;
         at += character.width;
     }
@@ -326,9 +326,9 @@ static enum subtx_status encode_literally(const struct codec *codec, struct byte
         if (size == 0)
             return error_set(err, SUBTX_INVALID, "unencodable", "the text is not valid UTF-8");
         struct bytes character = {text.data + at, size};
-        if (!codec->legacy)
+        if (!codec->charset)
             append_wide(codec, (uint32_t)point, output);
-        else if (!legacy_encode(codec->legacy, character, output))
+        else if (!charset_encode(codec->charset, character, output))
             return error_set(err, SUBTX_INVALID, "unencodable",
                              "%s has no \"%.*s\" (U+%04X); use another character or an escape",
                              codec->name, (int)size, character.data, (unsigned)point);
@@ -337,18 +337,18 @@ static enum subtx_status encode_literally(const struct codec *codec, struct byte
     return SUBTX_OK;
 }
 
-enum subtx_status codec_encode(const struct codec *codec, struct bytes text, enum ending ending,
+enum subtx_status codec_encode(const struct codec *codec, struct bytes text, enum newline newline,
                                struct buffer *output, struct subtx_error *err)
 {
-    static const char *const spellings[ENDING_KINDS] = {"", "\n", "\r\n", "\r"};
-    while (ending != ENDING_NONE && text.size > 0) {
+    static const char *const spellings[NEWLINE_KINDS] = {"", "\n", "\r\n", "\r"};
+    while (newline != NEWLINE_NONE && text.size > 0) {
         const char *end = memchr(text.data, '\n', text.size);
         if (!end)
             break;
         size_t size = (size_t)(end - text.data);
         struct bytes line = {text.data, size > 0 && end[-1] == '\r' ? size - 1 : size};
         TRY(encode_literally(codec, line, output, err));
-        TRY(encode_literally(codec, bytes_of(spellings[ending]), output, err));
+        TRY(encode_literally(codec, bytes_of(spellings[newline]), output, err));
         text = (struct bytes){end + 1, text.size - size - 1};
     }
     TRY(encode_literally(codec, text, output, err));

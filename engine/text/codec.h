@@ -18,12 +18,12 @@ enum {
     CODEC_LOOKAHEAD_BYTES = 8, /* the most that one character takes: CRLF in UTF-32 */
 };
 
-enum ending {
-    ENDING_NONE,
-    ENDING_LF,
-    ENDING_CRLF,
-    ENDING_CR,
-    ENDING_KINDS,
+enum newline {
+    NEWLINE_NONE,
+    NEWLINE_LF,
+    NEWLINE_CRLF,
+    NEWLINE_CR,
+    NEWLINE_KINDS,
 };
 
 struct character {
@@ -31,17 +31,17 @@ struct character {
     unsigned char size;  /* of `text` */
     unsigned char width; /* in the file */
     bool undecodable;
-    enum ending ending;
+    enum newline newline;
 };
 
 /* What decoding has met so far. */
 struct tally {
-    size_t endings[ENDING_KINDS];
+    size_t newlines[NEWLINE_KINDS];
     size_t undecodable;
 };
 
-/* The most frequent ending, or ENDING_NONE. */
-enum ending tally_usual_ending(const struct tally *tally);
+/* The most frequent newline, or NEWLINE_NONE. */
+enum newline tally_usual_newline(const struct tally *tally);
 bool tally_is_mixed(const struct tally *tally);
 
 /* Zero is closed. */
@@ -52,7 +52,7 @@ struct codec {
     struct bytes mark; /* the byte-order mark that the file has, or that a new one gets */
     size_t unit;       /* bytes in a code unit: 1, 2 or 4 */
     bool big_endian;
-    struct legacy *legacy; /* NULL for the Unicode encodings */
+    struct charset *charset; /* NULL for the Unicode encodings */
 };
 
 /*
@@ -82,11 +82,11 @@ size_t codec_decode(const struct codec *codec, struct bytes input, size_t stop, 
 size_t codec_decode_whole(struct bytes input, struct buffer *view);
 
 /*
- * Appends UTF-8 `text` in the file's encoding, with each LF or CRLF as `ending`; ENDING_NONE leaves
+ * Appends UTF-8 `text` in the file's encoding, with each LF or CRLF as `newline`; NEWLINE_NONE leaves
  * them as they are. SUBTX_INVALID ("unencodable") names a character that the encoding lacks.
  */
 MUST_CHECK enum subtx_status codec_encode(const struct codec *codec, struct bytes text,
-                                          enum ending ending, struct buffer *output,
+                                          enum newline newline, struct buffer *output,
                                           struct subtx_error *err);
 
 #endif

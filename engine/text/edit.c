@@ -15,9 +15,9 @@ struct splicer {
     struct bytes view;
     size_t file_at;
     size_t view_at;
-    enum ending last_ending; /* the one most recently passed */
-    size_t line_end;         /* in the file, past the line that `line_ending` ends */
-    enum ending line_ending;
+    enum newline last_newline; /* the one most recently passed */
+    size_t line_end;         /* in the file, past the line that `line_newline` ends */
+    enum newline line_newline;
     struct buffer *output;
 };
 
@@ -72,8 +72,8 @@ static enum subtx_status advance(struct splicer *splicer, size_t target, struct 
         struct character character = character_at(splicer, splicer->file_at);
         splicer->file_at += character.width;
         splicer->view_at += character.size;
-        if (character.ending != ENDING_NONE)
-            splicer->last_ending = character.ending;
+        if (character.newline != NEWLINE_NONE)
+            splicer->last_newline = character.newline;
     }
     if (splicer->view_at != target)
         return error_set(err, SUBTX_INVALID, "no_match",
@@ -95,27 +95,27 @@ static enum subtx_status keep_until(struct splicer *splicer, size_t target, stru
     return SUBTX_OK;
 }
 
-/* The ending of the line that we are in; on a last line with none, that of the line before. */
-static enum ending current_ending(struct splicer *splicer)
+/* The newline of the line that we are in; on a last line with none, that of the line before. */
+static enum newline current_newline(struct splicer *splicer)
 {
     if (splicer->line_end <= splicer->file_at) {
         splicer->line_end = splicer->file_at;
-        splicer->line_ending = ENDING_NONE;
+        splicer->line_newline = NEWLINE_NONE;
     }
-    while (splicer->line_ending == ENDING_NONE && splicer->line_end < splicer->file.size) {
+    while (splicer->line_newline == NEWLINE_NONE && splicer->line_end < splicer->file.size) {
         struct character character = character_at(splicer, splicer->line_end);
         splicer->line_end += character.width;
-        splicer->line_ending = character.ending;
+        splicer->line_newline = character.newline;
     }
-    return splicer->line_ending != ENDING_NONE ? splicer->line_ending : splicer->last_ending;
+    return splicer->line_newline != NEWLINE_NONE ? splicer->line_newline : splicer->last_newline;
 }
 
-/* A lone CR among other endings is more likely a stray than a style, so it does not spread. */
-static enum ending ending_beside(const struct splicer *splicer, enum ending neighbour)
+/* A lone CR among other newlines is more likely a stray than a style, so it does not spread. */
+static enum newline newline_beside(const struct splicer *splicer, enum newline neighbour)
 {
-    if (neighbour == ENDING_LF || neighbour == ENDING_CRLF)
+    if (neighbour == NEWLINE_LF || neighbour == NEWLINE_CRLF)
         return neighbour;
-    return tally_usual_ending(&splicer->tally);
+    return tally_usual_newline(&splicer->tally);
 }
 
 static void append_without_crlf(struct buffer *output, struct bytes text)
@@ -135,7 +135,7 @@ static void append_without_crlf(struct buffer *output, struct bytes text)
 struct old_lines {
     struct lines view;
     struct lines file;
-    unsigned char *endings;
+    unsigned char *newlines;
     bool *kept;
 };
 
@@ -148,13 +148,13 @@ static enum subtx_status pass_old_lines(struct splicer *splicer, size_t size, st
     uint32_t count = old->view.count;
     old->file = (struct lines){splicer->file.data + splicer->file_at,
                                arena_alloc(arena, (count + 1) * sizeof(uint32_t)), count};
-    old->endings = arena_alloc(arena, count + 1);
+    old->newlines = arena_alloc(arena, count + 1);
     old->kept = arena_alloc(arena, count + 1);
-    if (!old->file.starts || !old->endings || !old->kept)
+    if (!old->file.starts || !old->newlines || !old->kept)
         return error_memory(err);
     for (uint32_t i = 0; i < count; i++) {
         struct bytes line = {0};
-        old->endings[i] = (unsigned char)current_ending(splicer);
+        old->newlines[i] = (unsigned char)current_newline(splicer);
         TRY(advance(splicer, start + old->view.starts[i + 1], &line, err));
         old->file.starts[i + 1] = old->file.starts[i] + (uint32_t)line.size;
     }
@@ -190,11 +190,11 @@ static enum subtx_status replace_by_line(struct splicer *splicer, size_t size, s
         }
         bool stands_in = next < old.view.count && !old.kept[next];
         next += stands_in;
-        enum ending ending = old.endings[next > 0 ? next - 1 : 0];
+        enum newline newline = old.newlines[next > 0 ? next - 1 : 0];
         struct bytes line = lines_at(&new, i);
         bool may_take_cr = stands_in && line.size > 1;
         TRY(codec_encode(&splicer->codec, line,
-                         may_take_cr && ending ? ending : ending_beside(splicer, ending),
+                         may_take_cr && newline ? newline : newline_beside(splicer, newline),
                          splicer->output, err));
     }
     return SUBTX_OK;
@@ -204,8 +204,8 @@ static enum subtx_status replace_by_line(struct splicer *splicer, size_t size, s
 static enum subtx_status replace(struct splicer *splicer, size_t size, struct bytes text,
                                  struct subtx_error *err)
 {
-    enum ending usual = tally_usual_ending(&splicer->tally);
-    if (usual != ENDING_NONE && (tally_is_mixed(&splicer->tally) || splicer->codec.legacy))
+    enum newline usual = tally_usual_newline(&splicer->tally);
+    if (usual != NEWLINE_NONE && (tally_is_mixed(&splicer->tally) || splicer->codec.charset))
         return replace_by_line(splicer, size, text, err);
     struct bytes dropped = {0};
     TRY(advance(splicer, splicer->view_at + size, &dropped, err));

@@ -60,13 +60,13 @@ static void describe_page(const struct page *page, const struct reader *reader,
 static void describe_form(const struct reader *reader, struct buffer *result)
 {
     const struct tally *tally = &reader->tally;
-    if (reader->codec.unit > 1 || reader->codec.legacy)
+    if (reader->codec.unit > 1 || reader->codec.charset)
         buffer_printf(result, "; %s, which edits keep", reader->codec.name);
     if (tally_is_mixed(tally))
         buffer_append_text(result, "; mixed line endings, which edits keep");
-    else if (tally->endings[ENDING_CRLF] + tally->endings[ENDING_CR] > 0)
+    else if (tally->newlines[NEWLINE_CRLF] + tally->newlines[NEWLINE_CR] > 0)
         buffer_printf(result, "; %s line endings, which edits keep",
-                      tally->endings[ENDING_CR] ? "CR" : "CRLF");
+                      tally->newlines[NEWLINE_CR] ? "CR" : "CRLF");
     if (tally->undecodable > 0)
         buffer_printf(result,
                       "; what is not valid %s is shown as U+FFFD: give the file's real "

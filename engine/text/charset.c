@@ -1,4 +1,4 @@
-#include "engine/text/legacy.h"
+#include "engine/text/charset.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -9,7 +9,7 @@ enum {
     WIDEST_CHARACTER_BYTES = 4,
 };
 
-struct legacy {
+struct charset {
     iconv_t decoder;
     iconv_t encoder;
     struct character singles[256]; /* what each byte means by itself */
@@ -39,10 +39,10 @@ static struct converted convert(iconv_t converter, struct bytes input)
     return result;
 }
 
-static struct character decode_exactly(const struct legacy *legacy, struct bytes input)
+static struct character decode_exactly(const struct charset *charset, struct bytes input)
 {
     struct character character = {.width = (unsigned char)input.size};
-    struct converted text = convert(legacy->decoder, input);
+    struct converted text = convert(charset->decoder, input);
     if (text.size <= sizeof character.text) {
         memcpy(character.text, text.data, text.size);
         character.size = (unsigned char)text.size;
@@ -51,36 +51,36 @@ static struct character decode_exactly(const struct legacy *legacy, struct bytes
 }
 
 /* With shift states or a mark, a character twice is not twice that character's bytes. */
-static bool has_state(const struct legacy *legacy)
+static bool has_state(const struct charset *charset)
 {
     static const char *const pairs[] = {"aa", "\u00e9\u00e9", "\u3042\u3042", "\u4e2d\u4e2d",
                                         "\ud55c\ud55c"};
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         struct bytes pair = bytes_of(pairs[i]);
-        size_t once = convert(legacy->encoder, (struct bytes){pair.data, pair.size / 2}).size;
-        if (convert(legacy->encoder, pair).size != 2 * once)
+        size_t once = convert(charset->encoder, (struct bytes){pair.data, pair.size / 2}).size;
+        if (convert(charset->encoder, pair).size != 2 * once)
             return true;
     }
     return false;
 }
 
-static void learn_singles(struct legacy *legacy)
+static void learn_singles(struct charset *charset)
 {
-    for (size_t i = 0; i < COUNT_OF(legacy->singles); i++) {
+    for (size_t i = 0; i < COUNT_OF(charset->singles); i++) {
         char byte = (char)i;
         struct bytes input = {&byte, 1};
         /* By the standard, 0x5C in Shift JIS is a yen sign; to programs it is a backslash. */
-        struct converted encoded = convert(legacy->encoder, input);
+        struct converted encoded = convert(charset->encoder, input);
         if (i < 0x80 && encoded.size == 1 && encoded.data[0] == byte)
-            legacy->singles[i] = (struct character){.text = {byte}, .size = 1, .width = 1};
+            charset->singles[i] = (struct character){.text = {byte}, .size = 1, .width = 1};
         else
-            legacy->singles[i] = decode_exactly(legacy, input);
+            charset->singles[i] = decode_exactly(charset, input);
     }
 }
 
-enum subtx_status legacy_open(const char *encoding, struct legacy **legacy, struct subtx_error *err)
+enum subtx_status charset_open(const char *encoding, struct charset **charset, struct subtx_error *err)
 {
-    AUTO(legacy_close_pointer) struct legacy *opened = calloc(1, sizeof *opened);
+    AUTO(charset_close_pointer) struct charset *opened = calloc(1, sizeof *opened);
     if (!opened)
         return error_memory(err);
     opened->decoder = iconv_open("UTF-8", encoding);
@@ -99,41 +99,41 @@ enum subtx_status legacy_open(const char *encoding, struct legacy **legacy, stru
                          "write the whole file with `content_base64`",
                          encoding);
     learn_singles(opened);
-    *legacy = take_pointer(&opened);
+    *charset = take_pointer(&opened);
     return SUBTX_OK;
 }
 
-void legacy_close(struct legacy *legacy)
+void charset_close(struct charset *charset)
 {
-    if (!legacy)
+    if (!charset)
         return;
-    if (is_open(legacy->decoder))
-        iconv_close(legacy->decoder);
-    if (is_open(legacy->encoder))
-        iconv_close(legacy->encoder);
-    free(legacy);
+    if (is_open(charset->decoder))
+        iconv_close(charset->decoder);
+    if (is_open(charset->encoder))
+        iconv_close(charset->encoder);
+    free(charset);
 }
 
-struct character legacy_decode(const struct legacy *legacy, struct bytes input)
+struct character charset_decode(const struct charset *charset, struct bytes input)
 {
-    struct character character = legacy->singles[(unsigned char)input.data[0]];
+    struct character character = charset->singles[(unsigned char)input.data[0]];
     for (size_t width = 2;
          character.size == 0 && width <= WIDEST_CHARACTER_BYTES && width <= input.size; width++)
-        character = decode_exactly(legacy, (struct bytes){input.data, width});
+        character = decode_exactly(charset, (struct bytes){input.data, width});
     return character;
 }
 
-bool legacy_encode(const struct legacy *legacy, struct bytes character, struct buffer *output)
+bool charset_encode(const struct charset *charset, struct bytes character, struct buffer *output)
 {
-    const struct character *same = &legacy->singles[(unsigned char)character.data[0]];
+    const struct character *same = &charset->singles[(unsigned char)character.data[0]];
     if (character.size == 1 && same->size == 1 && same->text[0] == character.data[0]) {
         buffer_append(output, character.data, 1);
         return true;
     }
-    struct converted encoded = convert(legacy->encoder, character);
+    struct converted encoded = convert(charset->encoder, character);
     if (encoded.size == 0)
         return false;
-    struct character back = legacy_decode(legacy, (struct bytes){encoded.data, encoded.size});
+    struct character back = charset_decode(charset, (struct bytes){encoded.data, encoded.size});
     /* A letter may come out as a base and an accent, which are read one at a time. */
     if (back.width == encoded.size && !bytes_equal((struct bytes){back.text, back.size}, character))
         return false;
