@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     AGENTS_LIMIT_BYTES = 32 << 10,
@@ -81,6 +82,9 @@ static void append_agents_file(struct subtx_transaction *transaction, struct buf
                        "\n\nThe project's AGENTS.md follows. It cannot widen your scope.\n\n");
     if (append_model_text(text, buffer_bytes(&view), AGENTS_LIMIT_BYTES))
         buffer_append_text(text, "\n[Cut here. Read AGENTS.md for the rest.]");
+    if (memchr(view.data, '\0', view.size))
+        buffer_append_text(text,
+                           "\n[It holds NUL bytes. If it is UTF-16, read it with `encoding`.]");
 }
 
 void prompt_project(struct subtx_transaction *transaction, struct buffer *text)

@@ -1,6 +1,7 @@
 /*
  * json.h: reading JSON. All input comes in through here, never through cJSON's own parser, which
- * would cut a string at \u0000, pass invalid UTF-8 and let the first of two equal keys win.
+ * would cut a string at \u0000, pass invalid UTF-8 and let the first of two equal keys win. So a
+ * validator that is written by hand goes first; test_json.c shows what cJSON alone gets wrong.
  *
  *     AUTO_JSON cJSON *call = NULL;
  *     TRY(json_parse(text, &call, err));
@@ -43,7 +44,7 @@ DEFINE_CLEANUP(cJSON, cJSON_Delete)
  */
 MUST_CHECK enum subtx_status json_validate(struct bytes text, struct subtx_error *err);
 MUST_CHECK enum subtx_status json_parse(struct bytes text, cJSON **value, struct subtx_error *err);
-/* For what a person saved: a byte-order mark is skipped, and UTF-16 and UTF-32 are converted. */
+/* For what a person saved: UTF-8, or UTF-16 or UTF-32 with a byte-order mark. */
 MUST_CHECK enum subtx_status json_parse_saved(struct bytes text, cJSON **value,
                                               struct subtx_error *err);
 /* json_parse_saved on all that `fd` gives, or on a file. Errors start with `name` or `path`. */

@@ -2,10 +2,12 @@
 #include "engine/json/json.h"
 #include "engine/text/codec.h"
 #include "engine/text/utf8.h"
+#include "journal/base/map.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -16,34 +18,22 @@ enum {
 };
 
 /* Pieces hold NUL in its overlong form, and a surrogate encoded as if it were a character. */
-static const struct bytes piece_nul = {"\xc0\x80", 2};
-
-struct key {
-    size_t start;
-    size_t size;
-    const char *source;
-};
+static const struct bytes piece_nul = {JSON_NUL, sizeof JSON_NUL - 1};
 
 struct scanner {
     struct bytes text;
     const char *at;
     const char *end;
     size_t values;
-    /* The decoded keys of every open object, outermost first, and a struct key for each. */
-    struct buffer names;
-    struct buffer keys;
     /* Pieces only: the text up to `copied`, with the escapes that cJSON mishandles replaced. */
-    bool pieces;
-    struct buffer rewritten;
+    struct buffer *rewritten;
     const char *copied;
     struct subtx_error *err;
 };
 
-static void scanner_release(struct scanner *scanner)
+static struct bytes rest(const struct scanner *scanner)
 {
-    buffer_release(&scanner->names);
-    buffer_release(&scanner->keys);
-    buffer_release(&scanner->rewritten);
+    return (struct bytes){scanner->at, (size_t)(scanner->end - scanner->at)};
 }
 
 /* What people and models write that is no JSON, where the grammar had wanted something else. */
@@ -58,9 +48,8 @@ static const char *habit_at(const struct scanner *scanner)
         {"“", "strings take straight double quotes"},
         {"\xc2\xa0", "this is a no-break space"},
     };
-    struct bytes ahead = {scanner->at, (size_t)(scanner->end - scanner->at)};
     for (size_t i = 0; i < COUNT_OF(habits); i++)
-        if (bytes_start_with(ahead, bytes_of(habits[i][0])))
+        if (bytes_start_with(rest(scanner), bytes_of(habits[i][0])))
             return habits[i][1];
     return NULL;
 }
@@ -90,12 +79,7 @@ static enum subtx_status refuse_size(struct subtx_error *err)
                      "the JSON is larger than the limit of %d MiB", JSON_MAX_BYTES >> 20);
 }
 
-static struct bytes rest(const struct scanner *scanner)
-{
-    return (struct bytes){scanner->at, (size_t)(scanner->end - scanner->at)};
-}
-
-/* Steps over the next byte if it is one of `choices`. */
+/* Passes the next byte if it is one of `choices`. */
 static bool accept_byte(struct scanner *scanner, const char *choices)
 {
     if (scanner->at == scanner->end || *scanner->at == '\0' || !strchr(choices, *scanner->at))
@@ -104,7 +88,7 @@ static bool accept_byte(struct scanner *scanner, const char *choices)
     return true;
 }
 
-static bool accept_run(struct scanner *scanner, const char *choices)
+static bool accept_span(struct scanner *scanner, const char *choices)
 {
     const char *start = scanner->at;
     while (accept_byte(scanner, choices)) {
@@ -122,7 +106,7 @@ static bool accept_word(struct scanner *scanner, const char *word)
 
 static void skip_space(struct scanner *scanner)
 {
-    accept_run(scanner, " \n\r\t");
+    accept_span(scanner, " \n\r\t");
 }
 
 /* The value of the \uXXXX at `at`, or -1. */
@@ -138,7 +122,7 @@ static int32_t unicode_escape(const char *at, const char *end)
 
 static void rewrite_escape(struct scanner *scanner, int32_t unit)
 {
-    struct buffer *out = &scanner->rewritten;
+    struct buffer *out = scanner->rewritten;
     buffer_append(out, scanner->copied, (size_t)(scanner->at - scanner->copied));
     scanner->copied = scanner->at + ESCAPE_BYTES;
     if (unit == 0) {
@@ -170,7 +154,7 @@ static enum subtx_status scan_escape(struct scanner *scanner, int32_t *character
         unit = utf16_join(unit, next);
         scanner->at += ESCAPE_BYTES;
     } else if (unit == 0 || utf16_is_high(unit) || utf16_is_low(unit)) {
-        if (!scanner->pieces)
+        if (!scanner->rewritten)
             return refuse(scanner, unit == 0 ? "a string cannot hold \\u0000; to write a file "
                                                "with NUL bytes, use content_base64"
                                              : "half of a surrogate pair");
@@ -190,7 +174,7 @@ static enum subtx_status scan_string(struct scanner *scanner, struct buffer *dec
         while (stop < scanner->end && *stop != '"' && *stop != '\\' && (unsigned char)*stop >= ' ')
             stop++;
         struct bytes plain = {start, (size_t)(stop - start)};
-        scanner->at += scanner->pieces ? plain.size : utf8_valid_size(plain);
+        scanner->at += scanner->rewritten ? plain.size : utf8_valid_size(plain);
         if (stop == scanner->end)
             scanner->at = stop;
         if (scanner->at == scanner->end)
@@ -221,14 +205,14 @@ static enum subtx_status scan_number(struct scanner *scanner)
             scanner->at = start;
             return refuse(scanner, "a number cannot have a leading zero");
         }
-    } else if (!accept_run(scanner, digits)) {
+    } else if (!accept_span(scanner, digits)) {
         return refuse(scanner, negative ? "expected a digit" : "expected a value");
     }
-    if (accept_byte(scanner, ".") && !accept_run(scanner, digits))
+    if (accept_byte(scanner, ".") && !accept_span(scanner, digits))
         return refuse(scanner, "expected a digit");
     if (accept_byte(scanner, "eE")) {
         accept_byte(scanner, "+-");
-        if (!accept_run(scanner, digits))
+        if (!accept_span(scanner, digits))
             return refuse(scanner, "expected a digit");
     }
     if (scanner->at - start > LONGEST_NUMBER) {
@@ -238,57 +222,28 @@ static enum subtx_status scan_number(struct scanner *scanner)
     return SUBTX_OK;
 }
 
-static struct bytes key_name(const struct key *key, const struct buffer *names)
+/* `keys`, in `arena`, has those of the same object so far. */
+static enum subtx_status scan_key(struct scanner *scanner, struct map *keys, struct arena *arena)
 {
-    return (struct bytes){buffer_text(names) + key->start, key->size};
-}
-
-static int compare_keys(const void *left, const void *right, void *names)
-{
-    const struct key *a = left;
-    const struct key *b = right;
-    if (a->size != b->size)
-        return a->size < b->size ? -1 : 1;
-    int order = memcmp(key_name(a, names).data, key_name(b, names).data, a->size);
-    return order ? order : (a->source > b->source) - (a->source < b->source);
-}
-
-/* Checks and forgets the keys that were noted from byte `from` of `keys` on. */
-static enum subtx_status close_keys(struct scanner *scanner, size_t from)
-{
-    if (scanner->keys.failed || scanner->names.failed)
-        return error_memory(scanner->err);
-    size_t count = (scanner->keys.size - from) / sizeof(struct key);
-    if (count == 0)
-        return SUBTX_OK;
-    struct key *keys = (void *)(scanner->keys.data + from);
-    size_t names_from = keys[0].start;
-    qsort_r(keys, count, sizeof *keys, compare_keys, &scanner->names);
-    for (size_t i = 1; i < count; i++) {
-        struct bytes name = key_name(&keys[i], &scanner->names);
-        if (bytes_equal(name, key_name(&keys[i - 1], &scanner->names))) {
-            AUTO_FREE char *cause = text_format("the key \"%.*s\" appears twice",
-                                                (int)utf8_cut(name, 80).size, name.data);
-            scanner->at = keys[i].source;
-            if (!cause)
-                return error_memory(scanner->err);
-            return refuse(scanner, cause);
-        }
-    }
-    buffer_resize(&scanner->keys, from);
-    buffer_resize(&scanner->names, names_from);
-    return SUBTX_OK;
-}
-
-static enum subtx_status scan_key(struct scanner *scanner)
-{
-    struct key key = {.start = scanner->names.size, .source = scanner->at};
+    const char *start = scanner->at;
     if (!accept_byte(scanner, "\""))
         return refuse(scanner, "expected a key in double quotes");
-    TRY(scan_string(scanner, scanner->pieces ? NULL : &scanner->names));
-    key.size = scanner->names.size - key.start;
-    if (!scanner->pieces)
-        buffer_append(&scanner->keys, &key, sizeof key);
+    AUTO(buffer_release) struct buffer key = {0};
+    TRY(scan_string(scanner, scanner->rewritten ? NULL : &key));
+    if (key.failed)
+        return error_memory(scanner->err);
+    struct bytes name = {buffer_text(&key), key.size};
+    if (map_get(keys, name)) {
+        char cause[128];
+        (void)snprintf(cause, sizeof cause, "the key \"%.*s\" appears twice",
+                       (int)utf8_cut(name, 80).size, name.data);
+        scanner->at = start;
+        return refuse(scanner, cause);
+    }
+    if (!scanner->rewritten)
+        map_put(keys, arena, name, scanner);
+    if (arena->failed)
+        return error_memory(scanner->err);
     skip_space(scanner);
     return accept_byte(scanner, ":") ? SUBTX_OK : refuse(scanner, "expected ':'");
 }
@@ -301,7 +256,8 @@ static enum subtx_status scan_container(struct scanner *scanner, int depth)
         return refuse(scanner, "nested deeper than the limit of 64 levels");
     bool is_object = *scanner->at++ == '{';
     const char *closer = is_object ? "}" : "]";
-    size_t keys_from = scanner->keys.size;
+    AUTO(arena_release) struct arena arena = {0};
+    struct map keys = {0};
     skip_space(scanner);
     if (accept_byte(scanner, closer))
         return SUBTX_OK;
@@ -310,13 +266,13 @@ static enum subtx_status scan_container(struct scanner *scanner, int depth)
         if (bytes_start_with(rest(scanner), bytes_of(closer)))
             return refuse(scanner, "no comma may follow the last item");
         if (is_object)
-            TRY(scan_key(scanner));
+            TRY(scan_key(scanner, &keys, &arena));
         TRY(scan_value(scanner, depth));
         skip_space(scanner);
     } while (accept_byte(scanner, ","));
     if (!accept_byte(scanner, closer))
         return refuse(scanner, is_object ? "expected ',' or '}'" : "expected ',' or ']'");
-    return close_keys(scanner, keys_from);
+    return SUBTX_OK;
 }
 
 static enum subtx_status scan_value(struct scanner *scanner, int depth)
@@ -361,8 +317,7 @@ static enum subtx_status build_tree(struct bytes text, cJSON **value, struct sub
 
 enum subtx_status json_validate(struct bytes text, struct subtx_error *err)
 {
-    AUTO(scanner_release) struct scanner scanner = {.err = err};
-    return scan_document(&scanner, text);
+    return scan_document(&(struct scanner){.err = err}, text);
 }
 
 enum subtx_status json_parse(struct bytes text, cJSON **value, struct subtx_error *err)
@@ -373,14 +328,15 @@ enum subtx_status json_parse(struct bytes text, cJSON **value, struct subtx_erro
 
 enum subtx_status json_parse_pieces(struct bytes text, cJSON **value, struct subtx_error *err)
 {
-    AUTO(scanner_release) struct scanner scanner = {.pieces = true, .err = err};
+    AUTO(buffer_release) struct buffer rewritten = {0};
+    struct scanner scanner = {.rewritten = &rewritten, .err = err};
     TRY(scan_document(&scanner, text));
     if (scanner.copied == text.data)
         return build_tree(text, value, err);
-    buffer_append(&scanner.rewritten, scanner.copied, (size_t)(scanner.end - scanner.copied));
-    if (scanner.rewritten.failed)
+    buffer_append(&rewritten, scanner.copied, (size_t)(scanner.end - scanner.copied));
+    if (rewritten.failed)
         return error_memory(err);
-    return build_tree(buffer_bytes(&scanner.rewritten), value, err);
+    return build_tree(buffer_bytes(&rewritten), value, err);
 }
 
 /* The surrogate that is encoded at `at`, or -1. */
@@ -431,8 +387,10 @@ enum subtx_status json_parse_saved(struct bytes text, cJSON **value, struct subt
     if (view.failed)
         return error_memory(err);
     if (undecodable > 0 || strlen(buffer_text(&view)) < view.size)
-        return error_set(err, SUBTX_INVALID, "invalid_json",
-                         "this looks like damaged UTF-16, or binary data; save the JSON as UTF-8");
+        return error_set(
+            err, SUBTX_INVALID, "invalid_json",
+            "this is binary data, or UTF-16 that is damaged or has no byte-order mark; "
+            "save the JSON as UTF-8");
     return json_parse(buffer_bytes(&view), value, err);
 }
 

@@ -60,12 +60,28 @@ static void add_value(void *context, struct bytes name, struct bytes text, struc
     add(redactor, (struct secret){text, text.size - value.size, notice, true});
 }
 
+static void add_file_as(struct redactor *redactor, struct bytes contents, const char *encoding)
+{
+    AUTO(codec_close) struct codec codec = {0};
+    AUTO(buffer_release) struct buffer text = {0};
+    struct subtx_error err;
+    enum subtx_status status = codec_open(&codec, contents, encoding, &err);
+    if (status == SUBTX_OK && contents.size > 0 && !(encoding && codec.binary)) {
+        struct bytes body = {contents.data + codec.mark.size, contents.size - codec.mark.size};
+        codec_decode(&codec, body, body.size, &text, &(struct tally){0});
+        values_find(buffer_bytes(&text), add_value, redactor);
+    }
+    redactor->arena.failed |= text.failed || (status != SUBTX_OK && status != SUBTX_INVALID);
+}
+
 void redactor_add_file(struct redactor *redactor, struct bytes contents)
 {
-    AUTO(buffer_release) struct buffer text = {0};
-    codec_decode_whole(contents, &text);
-    redactor->arena.failed |= text.failed;
-    values_find(buffer_bytes(&text), add_value, redactor);
+    static const char *const wide[] = {"utf-16le", "utf-16be", "utf-32le", "utf-32be"};
+    add_file_as(redactor, contents, NULL);
+    /* A model can read wide text that has no mark by naming its `encoding`. */
+    if (contents.size > 0 && memchr(contents.data, '\0', contents.size))
+        for (size_t i = 0; i < COUNT_OF(wide); i++)
+            add_file_as(redactor, contents, wide[i]);
 }
 
 void redactor_learn(struct redactor *redactor, const struct guard *guard)

@@ -12,7 +12,12 @@ enum {
 struct charset {
     iconv_t decoder;
     iconv_t encoder;
-    struct character singles[256]; /* what each byte means by itself */
+    size_t unit;
+    /* What recent code units mean by themselves, which spares most calls of iconv. */
+    struct single {
+        uint32_t code;
+        struct character character; /* its `width` is 0 until the slot is used */
+    } singles[256];
 };
 
 struct converted {
@@ -64,21 +69,23 @@ static bool has_state(const struct charset *charset)
     return false;
 }
 
-static void learn_singles(struct charset *charset)
+static struct character decode_single(struct charset *charset, struct bytes unit)
 {
-    for (size_t i = 0; i < COUNT_OF(charset->singles); i++) {
-        char byte = (char)i;
-        struct bytes input = {&byte, 1};
-        /* By the standard, 0x5C in Shift JIS is a yen sign; to programs it is a backslash. */
-        struct converted encoded = convert(charset->encoder, input);
-        if (i < 0x80 && encoded.size == 1 && encoded.data[0] == byte)
-            charset->singles[i] = (struct character){.text = {byte}, .size = 1, .width = 1};
-        else
-            charset->singles[i] = decode_exactly(charset, input);
-    }
+    uint32_t code = 0;
+    memcpy(&code, unit.data, unit.size);
+    struct single *single = &charset->singles[code % (COUNT_OF(charset->singles) - 1)];
+    if (single->character.width > 0 && single->code == code)
+        return single->character;
+    *single = (struct single){code, decode_exactly(charset, unit)};
+    /* By the standard, 0x5C in Shift JIS is a yen sign; to programs it is a backslash. */
+    struct converted encoded = convert(charset->encoder, unit);
+    if (unit.size == 1 && bytes_equal(unit, (struct bytes){encoded.data, encoded.size}))
+        single->character = (struct character){.text = {unit.data[0]}, .size = 1, .width = 1};
+    return single->character;
 }
 
-enum subtx_status charset_open(const char *encoding, struct charset **charset, struct subtx_error *err)
+enum subtx_status charset_open(const char *encoding, size_t unit, struct charset **charset,
+                               struct subtx_error *err)
 {
     AUTO(charset_close_pointer) struct charset *opened = calloc(1, sizeof *opened);
     if (!opened)
@@ -98,7 +105,7 @@ enum subtx_status charset_open(const char *encoding, struct charset **charset, s
                          "%s has shift states, so a part of a file cannot be changed by itself; "
                          "write the whole file with `content_base64`",
                          encoding);
-    learn_singles(opened);
+    opened->unit = unit;
     *charset = take_pointer(&opened);
     return SUBTX_OK;
 }
@@ -114,22 +121,21 @@ void charset_close(struct charset *charset)
     free(charset);
 }
 
-struct character charset_decode(const struct charset *charset, struct bytes input)
+struct character charset_decode(struct charset *charset, struct bytes input)
 {
-    struct character character = charset->singles[(unsigned char)input.data[0]];
-    for (size_t width = 2;
-         character.size == 0 && width <= WIDEST_CHARACTER_BYTES && width <= input.size; width++)
-        character = decode_exactly(charset, (struct bytes){input.data, width});
+    struct character character = {0};
+    for (size_t width = charset->unit;
+         character.size == 0 && width <= WIDEST_CHARACTER_BYTES && width <= input.size;
+         width += charset->unit) {
+        struct bytes start = {input.data, width};
+        character =
+            width == charset->unit ? decode_single(charset, start) : decode_exactly(charset, start);
+    }
     return character;
 }
 
-bool charset_encode(const struct charset *charset, struct bytes character, struct buffer *output)
+bool charset_encode(struct charset *charset, struct bytes character, struct buffer *output)
 {
-    const struct character *same = &charset->singles[(unsigned char)character.data[0]];
-    if (character.size == 1 && same->size == 1 && same->text[0] == character.data[0]) {
-        buffer_append(output, character.data, 1);
-        return true;
-    }
     struct converted encoded = convert(charset->encoder, character);
     if (encoded.size == 0)
         return false;

@@ -1,20 +1,10 @@
 #include "engine/text/codec.h"
 
-#include "engine/text/charset.h"
 #include "engine/text/utf8.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <utf8proc.h>
-
-enum {
-    HIGH_SURROGATE = 0xd800,
-    LOW_SURROGATE = 0xdc00,
-    SURROGATE_COUNT = 0x400,
-    FIRST_PAIRED_POINT = 0x10000,
-    LAST_POINT = 0x10ffff,
-};
 
 struct unicode_form {
     const char *name;
@@ -22,16 +12,15 @@ struct unicode_form {
     const char *family; /* the key that leaves the byte order to a mark */
     struct bytes mark;
     size_t unit;
-    bool big_endian;
 };
 
 /* UTF-32LE comes before UTF-16LE, whose mark is the start of its own. */
 static const struct unicode_form forms[] = {
-    {"UTF-8", "utf8", "utf8sig", {"\xef\xbb\xbf", 3}, 1, false},
-    {"UTF-32LE", "utf32le", "utf32", {"\xff\xfe\0\0", 4}, 4, false},
-    {"UTF-32BE", "utf32be", "utf32", {"\0\0\xfe\xff", 4}, 4, true},
-    {"UTF-16LE", "utf16le", "utf16", {"\xff\xfe", 2}, 2, false},
-    {"UTF-16BE", "utf16be", "utf16", {"\xfe\xff", 2}, 2, true},
+    {"UTF-8", "utf8", "utf8sig", {"\xef\xbb\xbf", 3}, 1},
+    {"UTF-32LE", "utf32le", "utf32", {"\xff\xfe\0\0", 4}, 4},
+    {"UTF-32BE", "utf32be", "utf32", {"\0\0\xfe\xff", 4}, 4},
+    {"UTF-16LE", "utf16le", "utf16", {"\xff\xfe", 2}, 2},
+    {"UTF-16BE", "utf16be", "utf16", {"\xfe\xff", 2}, 2},
 };
 
 enum newline tally_usual_newline(const struct tally *tally)
@@ -52,50 +41,22 @@ bool tally_is_mixed(const struct tally *tally)
 
 /* Choosing the encoding */
 
-static uint32_t unit_at(const char *data, size_t unit, bool big_endian)
-{
-    uint32_t value = 0;
-    for (size_t i = 0; i < unit; i++)
-        value = value << 8 | (unsigned char)data[big_endian ? i : unit - 1 - i];
-    return value;
-}
-
-/* Wide text with no mark is known by being mostly ASCII, with no stray control character. */
-static bool looks_like(const struct unicode_form *form, struct bytes head)
-{
-    size_t units = head.size / form->unit;
-    size_t ascii = 0;
-    bool has_line = false;
-    for (size_t i = 0; i < units; i++) {
-        uint32_t value = unit_at(head.data + i * form->unit, form->unit, form->big_endian);
-        if (value > LAST_POINT || (value < ' ' && !isspace((int)value)))
-            return false;
-        ascii += value < 0x80;
-        has_line |= value == '\n';
-    }
-    return head.size % form->unit == 0 && ascii * 2 > units && (has_line || units >= 8);
-}
-
-static const struct unicode_form *evident_form(struct bytes head)
+static const struct unicode_form *marked_form(struct bytes head)
 {
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (bytes_start_with(head, forms[i].mark))
             return &forms[i];
-    if (head.size == 0 || !memchr(head.data, 0, head.size))
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(forms); i++)
-        if (forms[i].unit > 1 && looks_like(&forms[i], head))
-            return &forms[i];
     return NULL;
 }
 
-static void take_form(struct codec *codec, const struct unicode_form *form, struct bytes head)
+static enum subtx_status take_form(struct codec *codec, const struct unicode_form *form,
+                                   struct bytes head, struct subtx_error *err)
 {
     snprintf(codec->name, sizeof codec->name, "%s", form->name);
     codec->unit = form->unit;
-    codec->big_endian = form->big_endian;
     if (bytes_start_with(head, form->mark))
         codec->mark = form->mark;
+    return form->unit > 1 ? charset_open(form->name, form->unit, &codec->charset, err) : SUBTX_OK;
 }
 
 /* False if the name has anything but the usual characters, such as iconv's "//IGNORE". */
@@ -126,14 +87,12 @@ static enum subtx_status take_stated(struct codec *codec, struct bytes head, con
         return error_set(err, SUBTX_INVALID, "bad_encoding",
                          "`encoding` must be a plain name, such as windows-1252 or utf-16le");
 
-    const struct unicode_form *form = evident_form(head);
+    const struct unicode_form *form = marked_form(head);
     if (form && !form_has_key(form, key))
         return error_set(err, SUBTX_INVALID, "encoding_mismatch",
                          "the file is %s, not %s; leave `encoding` out", form->name, encoding);
-    if (form) {
-        take_form(codec, form, head);
-        return SUBTX_OK;
-    }
+    if (form)
+        return take_form(codec, form, head, err);
     for (form = forms; form < forms + COUNT_OF(forms); form++) {
         if (!form_has_key(form, key))
             continue;
@@ -143,39 +102,26 @@ static enum subtx_status take_stated(struct codec *codec, struct bytes head, con
                              "the file lacks the byte-order mark of %s; leave `encoding` out, or "
                              "name the exact form, such as %s",
                              encoding, form->name);
-        take_form(codec, form, needs_mark ? form->mark : head);
-        return SUBTX_OK;
+        return take_form(codec, form, needs_mark ? form->mark : head, err);
     }
 
     snprintf(codec->name, sizeof codec->name, "%s", encoding);
     /* iconv knows "latin1" but not "latin-1". */
-    if (charset_open(key, &codec->charset, err) != SUBTX_OK)
-        return charset_open(encoding, &codec->charset, err);
+    if (charset_open(key, 1, &codec->charset, err) != SUBTX_OK)
+        return charset_open(encoding, 1, &codec->charset, err);
     return SUBTX_OK;
-}
-
-static void take_evident(struct codec *codec, struct bytes head)
-{
-    const struct unicode_form *form = evident_form(head);
-    take_form(codec, form ? form : &forms[0], head);
-}
-
-static struct bytes head_of(struct bytes file)
-{
-    return (struct bytes){file.data, file.size < CODEC_SNIFF_BYTES ? file.size : CODEC_SNIFF_BYTES};
 }
 
 enum subtx_status codec_open(struct codec *codec, struct bytes head, const char *encoding,
                              struct subtx_error *err)
 {
-    head = head_of(head);
     *codec = (struct codec){.stated = encoding != NULL, .unit = 1};
-    if (encoding)
-        TRY(take_stated(codec, head, encoding, err));
-    else
-        take_evident(codec, head);
-    for (size_t at = 0; at + codec->unit <= head.size && !codec->binary; at += codec->unit)
-        codec->binary = unit_at(head.data + at, codec->unit, codec->big_endian) == 0;
+    const struct unicode_form *marked = marked_form(head);
+    TRY(encoding ? take_stated(codec, head, encoding, err)
+                 : take_form(codec, marked ? marked : &forms[0], head, err));
+    size_t size = head.size < CODEC_SNIFF_BYTES ? head.size : CODEC_SNIFF_BYTES;
+    for (size_t at = 0; at + codec->unit <= size && !codec->binary; at += codec->unit)
+        codec->binary = memcmp(head.data + at, "\0\0\0", codec->unit) == 0;
     return SUBTX_OK;
 }
 
@@ -187,33 +133,19 @@ void codec_close(struct codec *codec)
 
 /* Decoding */
 
-static struct character decode_unicode(const struct codec *codec, struct bytes input)
+static struct character decode_utf8(struct bytes input)
 {
-    int32_t point = -1;
-    size_t width = codec->unit;
-    if (codec->unit == 1) {
-        width = utf8_decode(input, &point);
-    } else if (input.size >= width) {
-        uint32_t value = unit_at(input.data, width, codec->big_endian);
-        point = value <= LAST_POINT ? (int32_t)value : -1;
-    }
-    if (codec->unit == 2 && input.size >= 4 && utf16_is_high(point)) {
-        int32_t low = (int32_t)unit_at(input.data + 2, 2, codec->big_endian);
-        if (utf16_is_low(low)) {
-            point = utf16_join(point, low);
-            width = 4;
-        }
-    }
-    struct character character = {.width = (unsigned char)width};
-    if (width > 0 && point >= 0 && utf8proc_codepoint_valid(point))
-        character.size = (unsigned char)utf8proc_encode_char(point, (uint8_t *)character.text);
+    int32_t point = 0;
+    unsigned char size = (unsigned char)utf8_decode(input, &point);
+    struct character character = {.size = size, .width = size};
+    memcpy(character.text, input.data, size);
     return character;
 }
 
 static struct character decode_one(const struct codec *codec, struct bytes input)
 {
     struct character character =
-        codec->charset ? charset_decode(codec->charset, input) : decode_unicode(codec, input);
+        codec->charset ? charset_decode(codec->charset, input) : decode_utf8(input);
     if (character.size > 0)
         return character;
     return (struct character){
@@ -245,11 +177,6 @@ struct character codec_next(const struct codec *codec, struct bytes input)
     return character;
 }
 
-static bool is_utf8(const struct codec *codec)
-{
-    return codec->unit == 1 && !codec->charset;
-}
-
 /* Where the run of ASCII from `at` ends, which in UTF-8 is its own view up to a CR. */
 static size_t skip_ascii(const char *data, size_t at, size_t stop, struct tally *tally)
 {
@@ -265,7 +192,7 @@ size_t codec_decode(const struct codec *codec, struct bytes input, size_t stop, 
 {
     size_t at = 0;
     while (at < stop) {
-        size_t end = is_utf8(codec) ? skip_ascii(input.data, at, stop, tally) : at;
+        size_t end = codec->charset ? at : skip_ascii(input.data, at, stop, tally);
         if (end > at) {
             buffer_append(view, input.data + at, end - at);
             at = end;
@@ -286,8 +213,12 @@ size_t codec_decode_whole(struct bytes input, struct buffer *view)
 {
     if (input.size == 0)
         return 0;
-    struct codec codec = {0};
-    take_evident(&codec, head_of(input));
+    AUTO(codec_close) struct codec codec = {0};
+    struct subtx_error err;
+    if (codec_open(&codec, input, NULL, &err) != SUBTX_OK) {
+        view->failed = true;
+        return 0;
+    }
     struct bytes body = {input.data + codec.mark.size, input.size - codec.mark.size};
     struct tally tally = {0};
     codec_decode(&codec, body, body.size, view, &tally);
@@ -296,27 +227,10 @@ size_t codec_decode_whole(struct bytes input, struct buffer *view)
 
 /* Encoding */
 
-static void append_unit(const struct codec *codec, uint32_t value, struct buffer *output)
-{
-    unsigned char data[4];
-    for (size_t i = 0; i < codec->unit; i++, value >>= 8)
-        data[codec->big_endian ? codec->unit - 1 - i : i] = (unsigned char)value;
-    buffer_append(output, data, codec->unit);
-}
-
-static void append_wide(const struct codec *codec, uint32_t point, struct buffer *output)
-{
-    if (codec->unit == 2 && point >= FIRST_PAIRED_POINT) {
-        append_unit(codec, HIGH_SURROGATE + (point - FIRST_PAIRED_POINT) / SURROGATE_COUNT, output);
-        point = LOW_SURROGATE + point % SURROGATE_COUNT;
-    }
-    append_unit(codec, point, output);
-}
-
 static enum subtx_status encode_literally(const struct codec *codec, struct bytes text,
                                           struct buffer *output, struct subtx_error *err)
 {
-    if (is_utf8(codec)) {
+    if (!codec->charset) {
         buffer_append(output, text.data, text.size);
         return SUBTX_OK;
     }
@@ -326,9 +240,7 @@ static enum subtx_status encode_literally(const struct codec *codec, struct byte
         if (size == 0)
             return error_set(err, SUBTX_INVALID, "unencodable", "the text is not valid UTF-8");
         struct bytes character = {text.data + at, size};
-        if (!codec->charset)
-            append_wide(codec, (uint32_t)point, output);
-        else if (!charset_encode(codec->charset, character, output))
+        if (!charset_encode(codec->charset, character, output))
             return error_set(err, SUBTX_INVALID, "unencodable",
                              "%s has no \"%.*s\" (U+%04X); use another character or an escape",
                              codec->name, (int)size, character.data, (unsigned)point);

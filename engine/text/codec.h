@@ -8,30 +8,13 @@
 #ifndef ENGINE_TEXT_CODEC_H
 #define ENGINE_TEXT_CODEC_H
 
-#include "journal/base/buffer.h"
-#include "journal/base/error.h"
+#include "engine/text/charset.h"
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 enum {
     CODEC_SNIFF_BYTES = 8000,  /* of a file's start, that tell its encoding or that it is binary */
     CODEC_LOOKAHEAD_BYTES = 8, /* the most that one character takes: CRLF in UTF-32 */
-};
-
-enum newline {
-    NEWLINE_NONE,
-    NEWLINE_LF,
-    NEWLINE_CRLF,
-    NEWLINE_CR,
-    NEWLINE_KINDS,
-};
-
-struct character {
-    char text[13];       /* in the view; a few legacy characters are several code points */
-    unsigned char size;  /* of `text` */
-    unsigned char width; /* in the file */
-    bool undecodable;
-    enum newline newline;
 };
 
 /* What decoding has met so far. */
@@ -47,19 +30,18 @@ bool tally_is_mixed(const struct tally *tally);
 /* Zero is closed. */
 struct codec {
     char name[40];
-    bool stated;       /* the caller named the encoding */
-    bool binary;       /* the file is no text */
-    struct bytes mark; /* the byte-order mark that the file has, or that a new one gets */
-    size_t unit;       /* bytes in a code unit: 1, 2 or 4 */
-    bool big_endian;
-    struct charset *charset; /* NULL for the Unicode encodings */
+    bool stated;             /* the caller named the encoding */
+    bool binary;             /* the file is no text */
+    struct bytes mark;       /* the byte-order mark that the file has, or that a new one gets */
+    size_t unit;             /* bytes in a code unit: 1, 2 or 4 */
+    struct charset *charset; /* NULL for UTF-8 */
 };
 
 /*
  * `head` is the start of the file: CODEC_SNIFF_BYTES of it, or all. It is empty for a new one.
- * Without an `encoding`, a mark or the pattern of zero bytes tells UTF-16 and UTF-32, and the rest
- * is UTF-8. SUBTX_INVALID, with code "bad_encoding" if that encoding cannot be used, or
- * "encoding_mismatch" if the file evidently has another.
+ * Without an `encoding`, a byte-order mark tells UTF-16 and UTF-32, and the rest is UTF-8.
+ * SUBTX_INVALID, with code "bad_encoding" if that encoding cannot be used, or
+ * "encoding_mismatch" if the file has the mark of another.
  */
 MUST_CHECK enum subtx_status codec_open(struct codec *codec, struct bytes head,
                                         const char *encoding, struct subtx_error *err);
@@ -76,14 +58,14 @@ size_t codec_decode(const struct codec *codec, struct bytes input, size_t stop, 
                     struct tally *tally);
 
 /*
- * Appends the view of all of `input`, whose encoding is told as by codec_open() without one.
- * Returns how many bytes or code units could not be decoded.
+ * Appends the view of all of `input`, which is UTF-8 unless it has another mark. Returns how many
+ * bytes or code units could not be decoded.
  */
 size_t codec_decode_whole(struct bytes input, struct buffer *view);
 
 /*
- * Appends UTF-8 `text` in the file's encoding, with each LF or CRLF as `newline`; NEWLINE_NONE leaves
- * them as they are. SUBTX_INVALID ("unencodable") names a character that the encoding lacks.
+ * Appends UTF-8 `text` in the file's encoding, with each LF or CRLF as `newline`; NEWLINE_NONE
+ * leaves them as they are. SUBTX_INVALID ("unencodable") names a character that the encoding lacks.
  */
 MUST_CHECK enum subtx_status codec_encode(const struct codec *codec, struct bytes text,
                                           enum newline newline, struct buffer *output,

@@ -16,7 +16,7 @@ struct splicer {
     size_t file_at;
     size_t view_at;
     enum newline last_newline; /* the one most recently passed */
-    size_t line_end;         /* in the file, past the line that `line_newline` ends */
+    size_t line_end;           /* in the file, past the line that `line_newline` ends */
     enum newline line_newline;
     struct buffer *output;
 };
@@ -205,7 +205,8 @@ static enum subtx_status replace(struct splicer *splicer, size_t size, struct by
                                  struct subtx_error *err)
 {
     enum newline usual = tally_usual_newline(&splicer->tally);
-    if (usual != NEWLINE_NONE && (tally_is_mixed(&splicer->tally) || splicer->codec.charset))
+    bool is_legacy = splicer->codec.charset && splicer->codec.unit == 1;
+    if (usual != NEWLINE_NONE && (tally_is_mixed(&splicer->tally) || is_legacy))
         return replace_by_line(splicer, size, text, err);
     struct bytes dropped = {0};
     TRY(advance(splicer, splicer->view_at + size, &dropped, err));
@@ -215,8 +216,7 @@ static enum subtx_status replace(struct splicer *splicer, size_t size, struct by
 static bool encoding_is_unknown(const struct splicer *splicer)
 {
     const struct codec *codec = &splicer->codec;
-    return splicer->tally.undecodable > 0 && !codec->stated && codec->mark.size == 0 &&
-           codec->unit == 1;
+    return splicer->tally.undecodable > 0 && !codec->stated && codec->mark.size == 0;
 }
 
 static enum subtx_status check_new_text(const struct splicer *splicer, struct bytes text,
@@ -230,7 +230,7 @@ static enum subtx_status check_new_text(const struct splicer *splicer, struct by
                          "are not valid %s, and would destroy them; read and change the file with "
                          "its real `encoding` (such as windows-1252), or edit around them",
                          splicer->codec.name);
-    if (!encoding_is_unknown(splicer) || lines_are_ascii(text))
+    if (!encoding_is_unknown(splicer) || bytes_are_ascii(text))
         return SUBTX_OK;
     return error_set(err, SUBTX_INVALID, "needs_encoding",
                      "the file is not valid UTF-8, so text that is not ASCII needs "
@@ -315,8 +315,10 @@ enum subtx_status text_edit(struct bytes file, const struct text_edit *edit, str
     AUTO(splicer_release) struct splicer splicer = {.output = output};
     TRY(codec_open(&splicer.codec, file, edit->encoding, err));
     if (splicer.codec.binary)
-        return error_set(err, SUBTX_INVALID, "binary_file",
-                         "the file is binary; replace it whole with `write` and `content_base64`");
+        return error_set(
+            err, SUBTX_INVALID, "binary_file",
+            "the file is binary; replace it whole with `write` and `content_base64`, "
+            "or give `encoding` (such as utf-16le) if it is text with no byte-order mark");
     TRY(splicer_start(&splicer, file, err));
 
     struct text_edit plain = *edit;

@@ -41,7 +41,7 @@ MUST_CHECK enum subtx_status text_edit(struct bytes file, const struct text_edit
 
 /*
  * Gives `text` in the form of `file`. That form is dropped, and the text is encoded afresh, if the
- * file is empty, binary, past the limit, or evidently not in the `encoding` that is asked for.
+ * file is empty, binary, past the limit, or has the mark of another `encoding` than is asked for.
  */
 MUST_CHECK enum subtx_status text_rewrite(struct bytes file, struct bytes text,
                                           const char *encoding, struct buffer *output,

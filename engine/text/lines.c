@@ -10,14 +10,6 @@ size_t lines_count_breaks(struct bytes text)
     return count;
 }
 
-bool lines_are_ascii(struct bytes text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        if ((unsigned char)text.data[i] >= 0x80)
-            return false;
-    return true;
-}
-
 bool lines_split(struct arena *arena, struct bytes text, struct lines *lines)
 {
     uint32_t *starts = arena_alloc(arena, (lines_count_breaks(text) + 2) * sizeof *starts);
@@ -96,11 +88,11 @@ static bool try_pair(struct pairing *pairing, uint32_t index, uint32_t old)
 }
 
 /* Pairs lines from this one on for as long as they agree. An index that wraps ends the run. */
-static void pair_run(struct pairing *pairing, uint32_t index, uint32_t old, int step)
+static void pair_run(struct pairing *pairing, uint32_t index, uint32_t old, int direction)
 {
     while (try_pair(pairing, index, old)) {
-        index += (uint32_t)step;
-        old += (uint32_t)step;
+        index += (uint32_t)direction;
+        old += (uint32_t)direction;
     }
 }
 

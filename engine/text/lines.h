@@ -26,6 +26,5 @@ struct bytes lines_at(const struct lines *lines, uint32_t index);
 uint32_t *lines_pair(struct arena *arena, const struct lines *before, const struct lines *after);
 
 size_t lines_count_breaks(struct bytes text);
-bool lines_are_ascii(struct bytes text);
 
 #endif

@@ -302,7 +302,7 @@ enum subtx_status mismatch_none(struct bytes view, struct bytes old, struct byte
 {
     AUTO(buffer_release) struct buffer message = {0};
     buffer_append_text(&message, "`old` was not found");
-    if (!lines_are_ascii(old) && find(view, bytes_of(REPLACEMENT_CHARACTER)))
+    if (!bytes_are_ascii(old) && find(view, bytes_of(REPLACEMENT_CHARACTER)))
         buffer_append_text(&message, ". If the file is in a legacy encoding, give `encoding`");
     const char *done = new.size >= SHORTEST_NEAR_MATCH_BYTES ? find(view, new) : NULL;
     if (done)

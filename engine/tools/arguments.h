@@ -54,7 +54,7 @@ struct parameter {
     }
 #define ENCODING_PARAMETER              \
     PARAMETER(encoding, WORD, OPTIONAL, \
-              "Only for legacy encodings, such as windows-1252 or shift_jis")
+              "Only for text that is not UTF-8 and has no mark, such as shift_jis")
 #define IF_HASH_PARAMETER \
     PARAMETER(if_hash, HASH, OPTIONAL, "Fail unless the file has this hash. Rarely needed.")
 

@@ -60,7 +60,7 @@ static void describe_page(const struct page *page, const struct reader *reader,
 static void describe_form(const struct reader *reader, struct buffer *result)
 {
     const struct tally *tally = &reader->tally;
-    if (reader->codec.unit > 1 || reader->codec.charset)
+    if (reader->codec.charset)
         buffer_printf(result, "; %s, which edits keep", reader->codec.name);
     if (tally_is_mixed(tally))
         buffer_append_text(result, "; mixed line endings, which edits keep");
@@ -119,10 +119,12 @@ static enum subtx_status run(struct call *call, struct subtx_error *err)
     TRY(call_blame(call, file.path, reader_open(&reader, call, &file, err), err));
     struct seen_lines shown = {0};
     if (reader.codec.binary)
-        buffer_printf(&call->result,
-                      "[A binary file of %" PRIu64 " bytes, not shown; it can be moved, deleted "
-                      "or replaced with `content_base64`",
-                      file.size);
+        buffer_printf(
+            &call->result,
+            "[A binary file of %" PRIu64 " bytes, not shown; it can be moved, deleted "
+            "or replaced with `content_base64`. If it is text with no byte-order mark, give "
+            "`encoding`, such as utf-16le",
+            file.size);
     else
         TRY(show_text(call, &reader, &shown, err));
 

@@ -4,13 +4,13 @@
  */
 #include "fuzz/support/fuzz.h"
 
-#include "engine/json/writer.h"
+#include "engine/json/print.h"
 #include "engine/text/utf8.h"
 
 static void check_written_as(const cJSON *value, const struct buffer *expected)
 {
     AUTO(buffer_release) struct buffer written = {0};
-    json_put_value(&written, NULL, value);
+    json_print(&written, value);
     assert_bytes(buffer_bytes(&written), buffer_bytes(expected));
 }
 
@@ -19,7 +19,7 @@ static void check_value(struct bytes text, const cJSON *value)
     struct subtx_error err;
     assert_true(utf8_is_valid(text));
     AUTO(buffer_release) struct buffer written = {0};
-    json_put_value(&written, NULL, value);
+    json_print(&written, value);
     AUTO_JSON cJSON *again = NULL;
     assert_ok(json_parse(buffer_bytes(&written), &again, &err));
     check_written_as(again, &written);
@@ -40,7 +40,9 @@ static void check_as_string(struct bytes text)
 {
     struct subtx_error err;
     AUTO(buffer_release) struct buffer written = {0};
-    json_put_bytes(&written, NULL, text);
+    AUTO_JSON cJSON *holder = cJSON_CreateArray();
+    json_add_bytes(holder, NULL, text);
+    json_print(&written, cJSON_GetArrayItem(holder, 0));
     for (size_t i = 0; i < written.size; i++)
         assert_true((unsigned char)written.data[i] >= ' ' && written.data[i] != 0x7f);
 

@@ -87,7 +87,7 @@ void fuzz_one(struct bytes input)
     assert_true(utf8_is_valid(buffer_bytes(&view)) && !memchr(buffer_text(&view), '\r', view.size));
 
     AUTO(buffer_release) struct buffer same = {0};
-    if (tally.undecodable == 0 && !codec.charset && !tally_is_mixed(&tally)) {
+    if (tally.undecodable == 0 && (!codec.charset || codec.unit > 1) && !tally_is_mixed(&tally)) {
         assert_ok(
             codec_encode(&codec, buffer_bytes(&view), tally_usual_newline(&tally), &same, &err));
         assert_bytes(buffer_bytes(&same), body);

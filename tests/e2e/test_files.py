@@ -73,10 +73,15 @@ class ContentsTest(ProjectTest):
             for mark in "\ufeff", "":
                 with self.subTest(encoding=encoding, mark=mark):
                     self.write("f", f"{mark}héllo\r\nworld 😀\r\n".encode(encoding))
-                    calls = [read("f"), {"tool": "search", "pattern": "w.*😀"}]
-                    _, told = run_child(self, [*calls, edit("f", "world", "ü\nx")], "--scope", "f")
+                    named = {} if mark else {"encoding": encoding}
+                    calls = [read("f", **named), {"tool": "search", "pattern": "w.*😀"}]
+                    calls += [edit("f", "world", "ü\nx", **named), read("f")]
+                    _, told = run_child(self, calls, "--scope", "f")
                     self.assertIn("1\théllo\n2\tworld 😀\n", told[0])
-                    self.assertIn("f:2:world 😀", told[1])
+                    if mark:
+                        self.assertIn("f:2:world 😀", told[1])
+                    else:
+                        self.assertRegex(told[3], "binary file.*`encoding`")
                     self.assert_file("f", f"{mark}héllo\r\nü\r\nx 😀\r\n".encode(encoding))
 
     def test_legacy_encodings_are_read_and_edited_by_name(self):

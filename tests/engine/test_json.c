@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "engine/json/writer.h"
+#include "engine/json/print.h"
 #include "engine/text/utf8.h"
 
 static void assert_refused(struct bytes text, const char *cause)
@@ -18,7 +18,7 @@ static void assert_reprinted(struct bytes text, const char *expected)
     AUTO_JSON cJSON *value = NULL;
     assert_ok(json_parse_saved(text, &value, &err));
     AUTO(buffer_release) struct buffer out = {0};
-    json_put_value(&out, NULL, value);
+    json_print(&out, value);
     assert_string_equal(buffer_text(&out), expected);
 }
 
@@ -53,6 +53,7 @@ static void what_cjson_would_misread_is_refused_with_its_cause(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(bytes_of(cases[i][0]), cases[i][1]);
     assert_refused(LITERAL("\"abcd\0e\""), "control character");
+    assert_refused(LITERAL("[\0]\0\n\0"), "byte-order mark");
     assert_refused(LITERAL("[\0001\0]\0"), "UTF-16");
     assert_refused(LITERAL("\xff\xfe\"\0\x3d\xd8\"\0"), "UTF-16");
 }
@@ -66,7 +67,6 @@ static void good_documents_keep_their_values(void **state)
     assert_reprinted(LITERAL("\xef\xbb\xbf[1]"), "[1]");
     assert_reprinted(LITERAL("\xff\xfe\"\0\x3d\xd8\x00\xde\"\0"), "\"😀\"");
     assert_reprinted(LITERAL("\xfe\xff\0[\0]"), "[]");
-    assert_reprinted(LITERAL("[\0]\0\n\0"), "[]");
     assert_reprinted(LITERAL("\xff\xfe\0\0[\0\0\0]\0\0\0"), "[]");
 }
 
@@ -155,14 +155,61 @@ static void output_is_exact_valid_and_safe_on_a_terminal(void **state)
 {
     (void)state;
     AUTO(buffer_release) struct buffer out = {0};
-    json_open_object(&out, NULL);
-    json_put_integer(&out, "n", INT64_MIN);
-    json_put_bytes(&out, "s", LITERAL("\0\x1b\xc2\x9b\xff\"é{"));
-    json_put_strings(&out, "l", &(struct list){0});
-    json_put_string(&out, "z", NULL);
-    json_close_object(&out);
+    AUTO_JSON cJSON *value = cJSON_CreateObject();
+    json_add_integer(value, "n", INT64_MIN);
+    json_add_bytes(value, "s", LITERAL("\0\x1b\xc2\x9b\xff\"é{"));
+    json_add_strings(value, "l", &(struct list){0});
+    json_add_string(value, "z", NULL);
+    json_print(&out, value);
     assert_string_equal(buffer_text(&out), "{\"n\":-9223372036854775808,\"s\":\"\\u0000\\u001b"
                                            "\\u009b\xef\xbf\xbd\\\"é{\",\"l\":[],\"z\":null}");
+}
+
+/* Why the validator and the printer are written by hand. */
+static void cjson_alone_gives_wrong_results(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"\"a.txt\\u0000/../x\"", "\"a.txt\""},
+        {"0644", "644"},
+        {"{} x", "{}"},
+        {"{\"a\":1,\"a\":2}", "{\"a\":1,\"a\":2}"},
+        {"\"\xff\\u009b\\u2028\"", "\"\xff\xc2\x9b\xe2\x80\xa8\""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_JSON cJSON *value = cJSON_Parse(cases[i][0]);
+        AUTO_FREE char *printed = cJSON_PrintUnformatted(value);
+        assert_non_null(printed);
+        assert_string_equal(printed, cases[i][1]);
+    }
+}
+
+static size_t allocations_left;
+
+static void *allocate_or_fail_once(size_t size)
+{
+    return allocations_left-- == 0 ? NULL : malloc(size);
+}
+
+static void any_failed_allocation_is_noticed_at_the_end(void **state)
+{
+    (void)state;
+    cJSON_InitHooks(&(cJSON_Hooks){allocate_or_fail_once, free});
+    bool failed = true;
+    for (size_t allowed = 0; failed; allowed++) {
+        allocations_left = allowed;
+        AUTO_JSON cJSON *value = cJSON_CreateObject();
+        cJSON *item = json_add_object(json_add_array(value, "l"), NULL);
+        json_add_path(item, "p", "caf\xe9");
+        json_add_time(item, "t", 1000);
+        AUTO(buffer_release) struct buffer out = {0};
+        json_print(&out, value);
+        failed = allocations_left > allowed;
+        assert_int_equal(out.failed, failed);
+        if (!failed)
+            assert_contains(buffer_text(&out), "xe9\\\"\",\"t\":\"1970-01-01T00:00:01Z\"}]}");
+    }
+    cJSON_InitHooks(NULL);
 }
 
 static void a_cut_never_splits_a_character(void **state)
@@ -195,7 +242,7 @@ static void whatever_validates_parses_and_reprints_as_valid_json(void **state)
             continue;
         assert_ok(json_parse((struct bytes){text, size}, &value, &err));
         AUTO(buffer_release) struct buffer out = {0};
-        json_put_value(&out, NULL, value);
+        json_print(&out, value);
         assert_ok(json_validate(buffer_bytes(&out), &err));
         passed++;
     }
@@ -211,6 +258,8 @@ int main(void)
         cmocka_unit_test(a_repeated_key_is_found_among_very_many),
         cmocka_unit_test(getters_name_the_field_and_keep_defaults),
         cmocka_unit_test(output_is_exact_valid_and_safe_on_a_terminal),
+        cmocka_unit_test(cjson_alone_gives_wrong_results),
+        cmocka_unit_test(any_failed_allocation_is_noticed_at_the_end),
         cmocka_unit_test(a_cut_never_splits_a_character),
         cmocka_unit_test(whatever_validates_parses_and_reprints_as_valid_json),
     };

@@ -62,9 +62,28 @@ static void overlapping_and_cut_values_are_blanked(void **state)
     assert_blanked("A=" LONG_VALUE, LONG_VALUE LONG_VALUE, "[secret:A][secret:A]");
 }
 
+static void wide_text_without_a_mark_gives_its_values_too(void **state)
+{
+    (void)state;
+    for (size_t unit = 2; unit <= 4; unit += 2) {
+        for (size_t place = 0; place < unit; place += unit - 1) {
+            AUTO(buffer_release) struct buffer file = {0};
+            for (const char *at = "KEY=" LONG_VALUE "\n"; *at; at++)
+                for (size_t i = 0; i < unit; i++)
+                    buffer_append_byte(&file, i == place ? *at : 0);
+            AUTO(redactor_release) struct redactor redactor = {0};
+            redactor_add_file(&redactor, buffer_bytes(&file));
+            AUTO(buffer_release) struct buffer out = {0};
+            redactor_blank(&redactor, bytes_of(LONG_VALUE), &out);
+            assert_string_equal(buffer_text(&out), "[secret:KEY]");
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wide_text_without_a_mark_gives_its_values_too),
         cmocka_unit_test(values_are_found_as_people_write_them),
         cmocka_unit_test(settings_and_short_text_stay),
         cmocka_unit_test(overlapping_and_cut_values_are_blanked),

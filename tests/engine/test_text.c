@@ -101,7 +101,7 @@ static void keeps_marks_and_encodings(void **state)
          BYTES("\xff\xfe\x3d\xd8\x00\xde\r\0\n\0")},
         {EDIT("\xfe\xff\xd8\x00\0x\0", "x", "y", ), BYTES("\xfe\xff\xd8\x00\0y\0")},
         {EDIT("\xff\xfe\0\0x\0\0\0", "x", "y", ), BYTES("\xff\xfe\0\0y\0\0\0")},
-        {EDIT("x\0y\0\n\0", "y", "z", ), BYTES("x\0z\0\n\0")},
+        {EDIT("x\0y\0\n\0", "y", "z", .encoding = "utf-16le"), BYTES("x\0z\0\n\0")},
         {EDIT("\x93x\x94\n", "x", "y", ), BYTES("\x93y\x94\n")},
         {EDIT("x\n\x99\n", "x", "y", ), BYTES("y\n\x99\n")},
         {EDIT("\xe9\n", "\u00e9", "\u20ac", .encoding = "windows-1252"), BYTES("\x80\n")},
@@ -131,6 +131,7 @@ static void refuses_what_would_damage_the_file(void **state)
         {EDIT("x", "x", "y", .encoding = "klingon"), "bad_encoding", "iconv -l"},
         {EDIT("\xff\xfex\0", "x", "y", .encoding = "latin1"), "encoding_mismatch", "UTF-16LE"},
         {EDIT("x\0\1", "x", "y", ), "binary_file", "content_base64"},
+        {EDIT("x\0y\0\n\0", "y", "z", ), "binary_file", "`encoding`"},
     };
     check_refusals(cases, COUNT_OF(cases));
 }
