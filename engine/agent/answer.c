@@ -44,10 +44,10 @@ bool append_model_text(struct buffer *out, struct bytes text, size_t limit)
     return false;
 }
 
-void answer_render(const struct subtx_answer *answer, const char *ending, struct buffer *out)
+void answer_render(const struct subtx_answer *answer, const char *footer, struct buffer *out)
 {
     size_t start = out->size;
-    size_t limit = ANSWER_LIMIT_BYTES - strlen(ending);
+    size_t limit = ANSWER_LIMIT_BYTES - strlen(footer);
     struct bytes text = buffer_bytes(&answer->text);
     if (append_model_text(out, text, limit)) {
         buffer_resize(out, start);
@@ -55,6 +55,6 @@ void answer_render(const struct subtx_answer *answer, const char *ending, struct
         buffer_printf(out, "\n[Cut here: the result has %zu bytes and the limit is 64 KiB.]",
                       answer->given_bytes);
     }
-    buffer_append_text(out, ending);
+    buffer_append_text(out, footer);
     out->failed |= answer->text.failed;
 }

@@ -19,8 +19,8 @@ struct subtx_answer {
 
 void answer_release(struct subtx_answer *answer);
 void answer_add_text(struct subtx_answer *answer, const char *text);
-/* Appends the answer and then `ending`, within the limit together. A cut is announced. */
-void answer_render(const struct subtx_answer *answer, const char *ending, struct buffer *out);
+/* Appends the answer and then `footer`, within the limit together. A cut is announced. */
+void answer_render(const struct subtx_answer *answer, const char *footer, struct buffer *out);
 
 /*
  * Appends `text` as UTF-8 without NUL, with U+FFFD for what is not, cut at a character so that it

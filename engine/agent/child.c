@@ -1,4 +1,3 @@
-/* child.c: making a child and its budget. The loop that runs it is in loop.c. */
 #include "engine/agent/child.h"
 
 #include "journal/os/clock.h"
@@ -78,20 +77,4 @@ void subtx_child_free(struct subtx_child *child)
     conversation_release(&child->conversation);
     buffer_release(&child->reply);
     free(child);
-}
-
-enum subtx_status subtx_child_run(struct subtx_child *child, const struct subtx_task *task,
-                                  const struct subtx_result **result, struct subtx_error *err)
-{
-    struct subtx_task given;
-    TRY(options_copy(task, &given, sizeof given, err));
-    if (!given.instruction || !*given.instruction)
-        return error_set(err, SUBTX_INVALID, "invalid_argument", "a task needs an instruction");
-    struct subtx_dispatcher dispatcher;
-    TRY(options_copy(given.dispatcher, &dispatcher, sizeof dispatcher, err));
-    given.dispatcher = &dispatcher;
-
-    struct budget budget = budget_start(given.timeout_ms, given.max_tokens);
-    *result = child_run(child, &given, &budget);
-    return SUBTX_OK;
 }

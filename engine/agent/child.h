@@ -3,6 +3,7 @@
 #define ENGINE_AGENT_CHILD_H
 
 #include "engine/agent/conversation.h"
+#include "engine/http/cancel.h"
 
 enum {
     CHILD_DEFAULT_STEPS = 12,
@@ -32,9 +33,6 @@ MUST_CHECK enum subtx_status budget_check(const struct budget *budget,
 enum subtx_status budget_explain(const struct budget *budget, const struct subtx_cancel *cancel,
                                  struct subtx_error *err);
 
-/* Makes `cancel` as if it had never been requested. */
-void cancel_withdraw(struct subtx_cancel *cancel);
-
 struct subtx_child {
     struct subtx_provider provider;
     const char *system;   /* the caller's part of the system prompt, or NULL */
@@ -48,10 +46,6 @@ struct subtx_child {
     struct buffer reply;
     struct list tool_names;
 };
-
-/* As subtx_child_run(), but `budget` takes the place of the task's time and token caps. */
-const struct subtx_result *child_run(struct subtx_child *child, const struct subtx_task *task,
-                                     struct budget *budget);
 
 DEFINE_CLEANUP(struct subtx_child, subtx_child_free)
 

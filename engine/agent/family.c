@@ -1,5 +1,6 @@
 #include "engine/agent/family.h"
 
+#include "engine/agent/loop.h"
 #include "engine/agent/scope_json.h"
 #include "engine/text/space.h"
 #include "journal/interface/project.h"
@@ -31,8 +32,8 @@ static const struct subtx_tool delegate_tool = {
               "\"required\":[\"instruction\",\"scope\"]}",
 };
 
-static enum subtx_status run_member(struct member *member, const struct subtx_result **result,
-                                    struct subtx_error *err);
+static enum subtx_status work_as_member(struct member *member, const struct subtx_result **result,
+                                        struct subtx_error *err);
 
 static uint64_t max_depth(const struct family *family)
 {
@@ -75,12 +76,12 @@ static enum subtx_status nest(struct subtx_transaction *transaction, const cJSON
 }
 
 /* Runs a child in the level that was just opened, and ends that level. */
-static enum subtx_status run_nested(struct member *member, struct buffer *text,
-                                    struct subtx_error *err)
+static enum subtx_status work_as_nested(struct member *member, struct buffer *text,
+                                        struct subtx_error *err)
 {
     struct subtx_transaction *transaction = member->family->transaction;
     const struct subtx_result *result = NULL;
-    enum subtx_status status = run_member(member, &result, err);
+    enum subtx_status status = work_as_member(member, &result, err);
     if (status == SUBTX_OK && result->reason == SUBTX_REASON_COMPLETED) {
         buffer_printf(text, "The sub-agent completed, and its changes stand. Its reply%s:\n%s",
                       result->reply_truncated ? ", cut short" : "", result->reply);
@@ -125,11 +126,11 @@ static enum subtx_status delegate(void *context, struct toolbox *toolbox, const 
 
     TRY(nest(family->transaction, arguments, err));
     parent->delegations++;
-    return run_nested(&member, text, err);
+    return work_as_nested(&member, text, err);
 }
 
-static enum subtx_status run_member(struct member *member, const struct subtx_result **result,
-                                    struct subtx_error *err)
+static enum subtx_status work_as_member(struct member *member, const struct subtx_result **result,
+                                        struct subtx_error *err)
 {
     const struct family *family = member->family;
     const struct extra_tool extras[] = {
@@ -141,7 +142,7 @@ static enum subtx_status run_member(struct member *member, const struct subtx_re
     TRY(dispatcher_open(family->transaction, &options, &dispatcher, err));
     struct subtx_task task = member->task;
     task.dispatcher = dispatcher;
-    *result = child_run(member->child, &task, family->budget);
+    *result = loop_until_done(member->child, &task, family->budget);
     return SUBTX_OK;
 }
 
@@ -150,5 +151,5 @@ enum subtx_status family_run(const struct family *family, struct subtx_child *ch
                              struct subtx_error *err)
 {
     struct member member = {.family = family, .child = child, .task = *task, .depth = 1};
-    return run_member(&member, result, err);
+    return work_as_member(&member, result, err);
 }

@@ -25,8 +25,9 @@ struct family {
 };
 
 /*
- * Runs `task` with the family's tools in place of its dispatcher, and otherwise as child_run().
- * Nested children report to the task's activity sink, and have neither its inbox nor its verify.
+ * Runs `task` with the family's tools in place of its dispatcher, and otherwise as
+ * loop_until_done(). Nested children report to the task's activity sink, and have neither its inbox
+ * nor its verify.
  */
 MUST_CHECK enum subtx_status family_run(const struct family *family, struct subtx_child *child,
                                         const struct subtx_task *task,

@@ -1,6 +1,6 @@
-/* loop.c: the bounded loop. Request a turn, run its calls in order, repeat until it has none. */
+#include "engine/agent/loop.h"
+
 #include "engine/agent/answer.h"
-#include "engine/agent/child.h"
 #include "engine/agent/give_up.h"
 #include "engine/agent/prompt.h"
 #include "engine/text/space.h"
@@ -248,8 +248,8 @@ static enum subtx_status give_up(struct loop *loop, const struct subtx_call *cal
     return error_set(err, SUBTX_PROVIDER, "gave_up", "the child gave up on the task");
 }
 
-static enum subtx_status run_call(struct loop *loop, const struct subtx_call *call,
-                                  const char *ending, struct subtx_error *err)
+static enum subtx_status make_call(struct loop *loop, const struct subtx_call *call,
+                                   const char *footer, struct subtx_error *err)
 {
     struct conversation *conversation = &loop->child->conversation;
     record_name(loop->child, call->name);
@@ -261,7 +261,7 @@ static enum subtx_status run_call(struct loop *loop, const struct subtx_call *ca
     AUTO(answer_release) struct subtx_answer answer = {.for_script = loop->turn_is_scripted};
     event.verdict = dispatch(loop, call, &answer);
     AUTO(buffer_release) struct buffer text = {0};
-    answer_render(&answer, ending, &text);
+    answer_render(&answer, footer, &text);
     conversation_add_answer(conversation, call, buffer_text(&text), event.verdict);
 
     event.kind = SUBTX_EVENT_ANSWERED;
@@ -275,8 +275,8 @@ static enum subtx_status run_call(struct loop *loop, const struct subtx_call *ca
     return error_set(err, SUBTX_DENIED, "denied", "%s", event.text);
 }
 
-static enum subtx_status run_calls(struct loop *loop, const struct subtx_turn *turn,
-                                   struct subtx_error *err)
+static enum subtx_status make_calls(struct loop *loop, const struct subtx_turn *turn,
+                                    struct subtx_error *err)
 {
     struct subtx_calls calls = turn_calls(turn);
     announce(loop, (struct subtx_event){.kind = SUBTX_EVENT_CALLS,
@@ -293,7 +293,7 @@ static enum subtx_status run_calls(struct loop *loop, const struct subtx_turn *t
         if (status == SUBTX_OK)
             status = check_interruption(loop, err);
         if (status == SUBTX_OK)
-            status = run_call(loop, calls.items[i], i + 1 == calls.count ? notice.text : "", err);
+            status = make_call(loop, calls.items[i], i + 1 == calls.count ? notice.text : "", err);
         else /* a later task can go on only if every call has its answer */
             conversation_add_answer(&loop->child->conversation, calls.items[i],
                                     "not run, because the task was stopped", SUBTX_CALL_REFUSED);
@@ -323,7 +323,7 @@ static enum subtx_status verify(struct loop *loop, bool *passed, struct subtx_er
     return text.failed ? error_memory(err) : SUBTX_OK;
 }
 
-static enum subtx_status step(struct loop *loop, struct subtx_error *err)
+static enum subtx_status take_turn(struct loop *loop, struct subtx_error *err)
 {
     TRY(check_caps(loop, err));
     take_messages(loop, false);
@@ -332,7 +332,7 @@ static enum subtx_status step(struct loop *loop, struct subtx_error *err)
     TRY(request_turn(loop, &turn, err));
     conversation_add_turn(&loop->child->conversation, &turn);
     if (turn.calls.count > 0)
-        return run_calls(loop, &turn, err);
+        return make_calls(loop, &turn, err);
     if (turn.stop == SUBTX_STOP_PAUSE)
         return SUBTX_OK;
 
@@ -366,8 +366,8 @@ static void introduce_task(const struct loop *loop)
     arena->failed |= text.failed;
 }
 
-const struct subtx_result *child_run(struct subtx_child *child, const struct subtx_task *task,
-                                     struct budget *budget)
+const struct subtx_result *loop_until_done(struct subtx_child *child, const struct subtx_task *task,
+                                           struct budget *budget)
 {
     struct loop loop = {
         .child = child,
@@ -389,11 +389,27 @@ const struct subtx_result *child_run(struct subtx_child *child, const struct sub
 
     enum subtx_status status = SUBTX_OK;
     while (status == SUBTX_OK && !loop.finished)
-        status = step(&loop, &child->error);
+        status = take_turn(&loop, &child->error);
 
     child->result.reason = status == SUBTX_OK ? SUBTX_REASON_COMPLETED : loop.reason;
     child->result.error = status == SUBTX_OK ? NULL : &child->error;
     announce(&loop,
              (struct subtx_event){.kind = SUBTX_EVENT_ENDED, .text = buffer_text(&child->reply)});
     return &child->result;
+}
+
+enum subtx_status subtx_child_run(struct subtx_child *child, const struct subtx_task *task,
+                                  const struct subtx_result **result, struct subtx_error *err)
+{
+    struct subtx_task given;
+    TRY(options_copy(task, &given, sizeof given, err));
+    if (!given.instruction || !*given.instruction)
+        return error_set(err, SUBTX_INVALID, "invalid_argument", "a task needs an instruction");
+    struct subtx_dispatcher dispatcher;
+    TRY(options_copy(given.dispatcher, &dispatcher, sizeof dispatcher, err));
+    given.dispatcher = &dispatcher;
+
+    struct budget budget = budget_start(given.timeout_ms, given.max_tokens);
+    *result = loop_until_done(child, &given, &budget);
+    return SUBTX_OK;
 }

@@ -1,6 +1,5 @@
 #include "engine/agent/scope_json.h"
 
-#include "engine/json/paths.h"
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
 
@@ -74,30 +73,33 @@ enum subtx_status scope_from_json(const cJSON *object, const char *root, struct 
     return SUBTX_OK;
 }
 
-void scope_put_json(struct buffer *out, const char *key, const struct subtx_scope *scope)
+void scope_add_json(cJSON *parent, const char *key, const struct subtx_scope *scope)
 {
     if (!scope) {
-        json_put_null(out, key);
+        json_add_null(parent, key);
         return;
     }
-    json_open_object(out, key);
+    cJSON *object = json_add_object(parent, key);
     for (enum subtx_rule kind = SUBTX_RULE_ALL; kind <= SUBTX_RULE_HIDE; kind++) {
-        json_open_array(out, keys[kind]);
+        cJSON *patterns = json_add_array(object, keys[kind]);
         for (size_t i = 0; i < scope_rule_count(scope); i++) {
             struct scope_rule rule = scope_rule_at(scope, i);
             if (rule.rule == kind)
-                json_put_path(out, NULL, *rule.pattern ? rule.pattern : ".");
+                json_add_path(patterns, NULL, *rule.pattern ? rule.pattern : ".");
         }
-        json_close_array(out);
     }
-    json_open_array(out, "move");
+    cJSON *moves = json_add_array(object, "move");
     for (size_t i = 0; i < scope_move_count(scope); i++) {
-        struct subtx_move move = scope_move_at(scope, i);
-        json_open_object(out, NULL);
-        json_put_path(out, "source", move.source);
-        json_put_path(out, "destination", move.destination);
-        json_close_object(out);
+        cJSON *move = json_add_object(moves, NULL);
+        json_add_path(move, "source", scope_move_at(scope, i).source);
+        json_add_path(move, "destination", scope_move_at(scope, i).destination);
     }
-    json_close_array(out);
-    json_close_object(out);
+}
+
+void scope_put_json(struct buffer *out, const char *key, const struct subtx_scope *scope)
+{
+    AUTO_JSON cJSON *holder = cJSON_CreateArray();
+    scope_add_json(holder, NULL, scope);
+    out->failed |= !json_is_whole(holder);
+    json_put_value(out, key, cJSON_GetArrayItem(holder, 0));
 }

@@ -27,6 +27,7 @@
 MUST_CHECK enum subtx_status scope_from_json(const cJSON *object, const char *root,
                                              struct subtx_scope **scope, struct subtx_error *err);
 /* A NULL `scope` gives null. */
+void scope_add_json(cJSON *parent, const char *key, const struct subtx_scope *scope);
 void scope_put_json(struct buffer *out, const char *key, const struct subtx_scope *scope);
 
 /* Whether any rule allows a change, as opposed to protecting or hiding. */

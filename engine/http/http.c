@@ -369,7 +369,7 @@ static int64_t give_up_ms(struct transfer *transfer)
     return transfer->active_ms + transfer->request->idle_timeout_ms;
 }
 
-static enum subtx_status transfer_run(struct transfer *transfer, struct subtx_error *err)
+static enum subtx_status transfer_finish(struct transfer *transfer, struct subtx_error *err)
 {
     const struct curl_api *api = &transfer->client->api;
     CURLM *multi = transfer->client->multi;
@@ -408,7 +408,7 @@ enum subtx_status http_post(struct http_client *client, const struct http_reques
     struct transfer transfer = {.client = client, .request = request, .response = response};
     response->retry_after_ms = -1;
     TRY(transfer_start(&transfer, err));
-    TRY(transfer_run(&transfer, err));
+    TRY(transfer_finish(&transfer, err));
     if (response->body.failed)
         return error_memory(err);
     return SUBTX_OK;

@@ -2,9 +2,8 @@
 #ifndef ENGINE_HTTP_PATIENCE_H
 #define ENGINE_HTTP_PATIENCE_H
 
+#include "engine/http/cancel.h"
 #include "journal/base/error.h"
-
-#include <subtx/engine.h>
 
 /* Zero waits for ever. */
 struct patience {

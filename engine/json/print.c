@@ -90,3 +90,11 @@ void json_print(struct buffer *out, const cJSON *value)
     else
         out->failed = true;
 }
+
+const char *json_print_in(struct arena *arena, const cJSON *value)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, value);
+    arena->failed |= text.failed;
+    return text.failed ? NULL : arena_bytes(arena, buffer_bytes(&text));
+}

@@ -12,5 +12,7 @@
 
 /* Appends `value`, without a line break. Sets `out->failed` if the value is not whole. */
 void json_print(struct buffer *out, const cJSON *value);
+/* The same as a string in `arena`, or NULL with `arena->failed` set. */
+const char *json_print_in(struct arena *arena, const cJSON *value);
 
 #endif

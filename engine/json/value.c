@@ -138,6 +138,16 @@ void json_add_copy(cJSON *parent, const char *key, const cJSON *value)
     attach(parent, key, value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
 }
 
+void json_add_members(cJSON *parent, const cJSON *object)
+{
+    if (!cJSON_IsObject(object))
+        return;
+    if (object->type & INCOMPLETE)
+        json_fail(parent);
+    for (const cJSON *member = object->child; member; member = member->next)
+        json_add_copy(parent, member->string, member);
+}
+
 void json_add_printed(cJSON *parent, const char *key, struct bytes json)
 {
     AUTO(buffer_release) struct buffer text = {0};

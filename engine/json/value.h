@@ -40,6 +40,8 @@ void json_add_time(cJSON *parent, const char *key, int64_t wall_ms);
 void json_add(cJSON *parent, const char *key, cJSON *value);
 /* A copy of `value`. NULL gives null. */
 void json_add_copy(cJSON *parent, const char *key, const cJSON *value);
+/* Copies of all the members of `object`, which may be NULL. */
+void json_add_members(cJSON *parent, const cJSON *object);
 /* A constant or stored value that is one line of JSON already. It is printed unchecked. */
 void json_add_printed(cJSON *parent, const char *key, struct bytes json);
 

@@ -1,109 +1,72 @@
-/* anthropic.c: Anthropic's Messages. */
-#include "engine/json/writer.h"
+#include "engine/provider/anthropic.h"
+
 #include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
-#include "engine/provider/protocol.h"
 #include "engine/text/space.h"
 
 /* Requests */
 
 /* The server refuses a text block that is blank. */
-static void put_text_block(struct buffer *out, const char *text)
+static void add_text_block(cJSON *blocks, const char *text)
 {
-    if (text_is_blank(text))
-        return;
-    json_open_object(out, NULL);
-    json_put_string(out, "type", "text");
-    json_put_string(out, "text", text);
-    json_close_object(out);
+    if (!text_is_blank(text))
+        json_add_string(add_typed(blocks, "text"), "text", text);
 }
 
-static void open_message(struct buffer *out, const char *role)
+static void fill_call(cJSON *block, const struct subtx_call *call)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "role", role);
-    json_open_array(out, "content");
+    json_add_string(block, "type", "tool_use");
+    json_add_string(block, "id", call->id);
+    json_add_string(block, "name", call->name);
+    json_add_printed(block, "input", bytes_of(call->arguments));
 }
 
-static void close_message(struct buffer *out)
+static void add_assistant(cJSON *messages, const struct subtx_message *message)
 {
-    json_close_array(out);
-    json_close_object(out);
-}
-
-static void put_assistant(struct buffer *out, const struct subtx_message *message)
-{
-    size_t before = out->size;
-    open_message(out, "assistant");
-    size_t empty = out->size;
+    AUTO_JSON cJSON *blocks = cJSON_CreateArray();
     if (!message->native)
-        put_text_block(out, message->text);
-    for (struct native_walk walk = {.message = message}; native_next(&walk);) {
-        if (!walk.call) {
-            json_put_raw(out, NULL, walk.json);
-            continue;
-        }
-        json_open_object(out, NULL);
-        json_put_string(out, "type", "tool_use");
-        json_put_string(out, "id", walk.call->id);
-        json_put_string(out, "name", walk.call->name);
-        json_put_raw(out, "input", bytes_of(walk.call->arguments));
-        json_put_raw(out, NULL, walk.json);
-        json_close_object(out);
-    }
+        add_text_block(blocks, message->text);
+    native_replay(message, blocks, blocks, fill_call);
     /* It refuses a message without blocks too. */
-    if (out->size == empty)
-        buffer_resize(out, before);
-    else
-        close_message(out);
+    if (!json_is_whole(blocks) || blocks->child)
+        json_add(add_message(messages, "assistant"), "content", take_pointer(&blocks));
 }
 
-/* The results of one turn's calls share a message. */
-static void put_result(struct buffer *out, struct subtx_messages messages, size_t at)
+static void add_messages(cJSON *messages, struct subtx_messages given)
 {
-    const struct subtx_message *message = messages.items[at];
-    if (at == 0 || messages.items[at - 1]->role != SUBTX_ROLE_TOOL)
-        open_message(out, "user");
-    json_open_object(out, NULL);
-    json_put_string(out, "type", "tool_result");
-    json_put_string(out, "tool_use_id", message->call_id);
-    json_put_string(out, "content", message->text);
-    json_put_bool(out, "is_error", message->is_error);
-    json_close_object(out);
-    if (at + 1 == messages.count || messages.items[at + 1]->role != SUBTX_ROLE_TOOL)
-        close_message(out);
+    cJSON *results = NULL; /* those of one turn's calls share a message */
+    for (size_t i = 0; i < given.count; i++) {
+        const struct subtx_message *message = given.items[i];
+        if (message->role == SUBTX_ROLE_TOOL) {
+            if (i == 0 || given.items[i - 1]->role != SUBTX_ROLE_TOOL)
+                results = json_add_array(add_message(messages, "user"), "content");
+            cJSON *block = add_typed(results, "tool_result");
+            json_add_string(block, "tool_use_id", message->call_id);
+            json_add_string(block, "content", message->text);
+            json_add_bool(block, "is_error", message->is_error);
+        } else if (message->role == SUBTX_ROLE_ASSISTANT) {
+            add_assistant(messages, message);
+        } else {
+            json_add_string(add_message(messages, "user"), "content", message->text);
+        }
+    }
 }
 
-static void put_request(struct buffer *out, const struct request_settings *settings,
-                        const struct subtx_prompt *prompt)
+static void fill_request(cJSON *request, const struct request_settings *settings,
+                         const struct subtx_prompt *prompt)
 {
-    put_wrapped(out, "cache_control", "type", "ephemeral");
+    json_add_string(json_add_object(request, "cache_control"), "type", "ephemeral");
     if (settings->effort) {
-        put_wrapped(out, "thinking", "type", "adaptive");
-        put_wrapped(out, "output_config", "effort", settings->effort);
+        json_add_string(json_add_object(request, "thinking"), "type", "adaptive");
+        json_add_string(json_add_object(request, "output_config"), "effort", settings->effort);
     }
     if (prompt->system && *prompt->system)
-        json_put_string(out, "system", prompt->system);
+        json_add_string(request, "system", prompt->system);
 
-    json_open_array(out, "tools");
-    for (size_t i = 0; i < prompt->tools.count; i++) {
-        json_open_object(out, NULL);
-        put_tool_members(out, prompt->tools.items[i], "input_schema");
-        json_close_object(out);
-    }
-    json_close_array(out);
-
-    json_open_array(out, "messages");
-    for (size_t i = 0; i < prompt->messages.count; i++) {
-        const struct subtx_message *message = prompt->messages.items[i];
-        if (message->role == SUBTX_ROLE_TOOL)
-            put_result(out, prompt->messages, i);
-        else if (message->role == SUBTX_ROLE_ASSISTANT)
-            put_assistant(out, message);
-        else
-            put_plain_message(out, "user", message->text);
-    }
-    json_close_array(out);
+    cJSON *tools = json_add_array(request, "tools");
+    for (size_t i = 0; i < prompt->tools.count; i++)
+        add_tool_members(json_add_object(tools, NULL), prompt->tools.items[i], "input_schema");
+    add_messages(json_add_array(request, "messages"), prompt->messages);
 }
 
 /* Replies */
@@ -124,12 +87,12 @@ static void start_block(struct reply *reply, int64_t index, const cJSON *block)
         reply_name(reply, &part->name, json_string(block, "name"));
         reply_append_arguments(reply, part, json_member(block, "input"));
         part->provisional = true;
-        reply_keep_members(reply, &part->members, block, call_keys);
+        reply_keep_members(reply, part, block, call_keys);
     } else {
         part->text_key = json_string_is(block, "type", "thinking") ? "thinking" : NULL;
         reply_append(reply, &part->text, json_string(block, "thinking"));
         reply_append(reply, &part->signature, json_string(block, "signature"));
-        reply_keep_members(reply, &part->members, block, streamed);
+        reply_keep_members(reply, part, block, streamed);
     }
 }
 
@@ -189,23 +152,19 @@ static void read_document(struct reply *reply, const cJSON *document)
     reply->may_end = cJSON_IsArray(content);
 }
 
-static void put_native(struct buffer *native, const struct reply *reply)
+static void fill_native(cJSON *native, const struct reply *reply)
 {
     for (size_t i = 0; i < reply->parts.count; i++) {
         const struct part *part = reply->parts.items[i];
-        if (part->kind == PART_CALL) {
-            native_add_call(native, part);
+        if (part->kind != PART_TEXT) {
+            native_add_part(native, part);
             continue;
         }
-        if (part->kind == PART_TEXT) {
-            AUTO(buffer_release) struct buffer text = {0};
-            pieces_append_text(&text, &part->text);
-            put_text_block(native, buffer_text(&text));
-            native->failed |= text.failed;
-        } else {
-            native_put_opaque(native, part);
-        }
-        native_end_line(native);
+        AUTO(buffer_release) struct buffer text = {0};
+        pieces_append_text(&text, &part->text);
+        add_text_block(native, buffer_text(&text));
+        if (text.failed)
+            json_fail(native);
     }
 }
 
@@ -226,8 +185,8 @@ const struct protocol protocol_anthropic = {
     .efforts = "low, medium, high, xhigh, max",
     .max_output_field = "max_tokens",
     .default_max_output_tokens = 32000,
-    .put_request = put_request,
+    .fill_request = fill_request,
     .read_event = read_event,
     .read_document = read_document,
-    .put_native = put_native,
+    .fill_native = fill_native,
 };

@@ -1,8 +1,7 @@
-/* chat.c: OpenAI's Chat Completions, and the many servers that come close to it. */
-#include "engine/json/writer.h"
+#include "engine/provider/chat.h"
+
 #include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
-#include "engine/provider/protocol.h"
 
 #include <string.h>
 
@@ -13,86 +12,64 @@ enum {
 
 /* Requests */
 
-static void put_call(struct buffer *out, const struct native_walk *walk)
+static void fill_call(cJSON *item, const struct subtx_call *call)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "id", walk->call->id);
-    json_put_string(out, "type", "function");
-    json_open_object(out, "function");
-    json_put_string(out, "name", walk->call->name);
-    json_put_string(out, "arguments", walk->call->arguments);
-    json_close_object(out);
-    json_put_raw(out, NULL, walk->json);
-    json_close_object(out);
+    json_add_string(item, "id", call->id);
+    json_add_string(item, "type", "function");
+    cJSON *function = json_add_object(item, "function");
+    json_add_string(function, "name", call->name);
+    json_add_string(function, "arguments", call->arguments);
 }
 
-static void put_assistant(struct buffer *out, const struct subtx_message *message)
+static void fill_assistant(cJSON *object, const struct subtx_message *message)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "role", "assistant");
-    bool has_content = false;
-    for (struct native_walk walk = {.message = message}; native_next(&walk);)
-        has_content |= !walk.call && bytes_start_with(walk.json, bytes_of("\"content\":"));
-    if (!has_content)
-        json_put_string(out, "content",
+    AUTO_JSON cJSON *items = cJSON_CreateArray();
+    AUTO_JSON cJSON *calls = cJSON_CreateArray();
+    native_replay(message, items, calls, fill_call);
+    const cJSON *members = cJSON_GetArrayItem(items, 0);
+    if (!json_member(members, "content"))
+        json_add_string(object, "content",
                         *message->text || message->calls.count == 0 ? message->text : NULL);
-    for (struct native_walk walk = {.message = message}; native_next(&walk);)
-        if (!walk.call)
-            json_put_raw(out, NULL, walk.json);
-    if (message->calls.count > 0) {
-        json_open_array(out, "tool_calls");
-        for (struct native_walk walk = {.message = message}; native_next(&walk);)
-            if (walk.call)
-                put_call(out, &walk);
-        json_close_array(out);
-    }
-    json_close_object(out);
+    json_add_members(object, members);
+    if (message->calls.count > 0)
+        json_add(object, "tool_calls", take_pointer(&calls));
+    if (!json_is_whole(items))
+        json_fail(object);
 }
 
-static void put_message(struct buffer *out, const struct subtx_message *message)
+static void add_messages(cJSON *messages, const struct subtx_prompt *prompt)
 {
-    if (message->role == SUBTX_ROLE_ASSISTANT) {
-        put_assistant(out, message);
-    } else if (message->role == SUBTX_ROLE_TOOL) {
-        json_open_object(out, NULL);
-        json_put_string(out, "role", "tool");
-        json_put_string(out, "tool_call_id", message->call_id);
-        json_put_string(out, "content", message->text);
-        json_close_object(out);
-    } else {
-        put_plain_message(out, "user", message->text);
+    if (prompt->system && *prompt->system)
+        json_add_string(add_message(messages, "system"), "content", prompt->system);
+    for (size_t i = 0; i < prompt->messages.count; i++) {
+        const struct subtx_message *message = prompt->messages.items[i];
+        if (message->role == SUBTX_ROLE_ASSISTANT) {
+            fill_assistant(add_message(messages, "assistant"), message);
+        } else if (message->role == SUBTX_ROLE_TOOL) {
+            cJSON *result = add_message(messages, "tool");
+            json_add_string(result, "tool_call_id", message->call_id);
+            json_add_string(result, "content", message->text);
+        } else {
+            json_add_string(add_message(messages, "user"), "content", message->text);
+        }
     }
 }
 
-static void put_request(struct buffer *out, const struct request_settings *settings,
-                        const struct subtx_prompt *prompt)
+static void fill_request(cJSON *request, const struct request_settings *settings,
+                         const struct subtx_prompt *prompt)
 {
     if (!settings->omits_stream_options)
-        json_put_raw(out, "stream_options", bytes_of("{\"include_usage\":true}"));
+        json_add_bool(json_add_object(request, "stream_options"), "include_usage", true);
     if (settings->effort && settings->nests_effort)
-        put_wrapped(out, "reasoning", "effort", settings->effort);
+        json_add_string(json_add_object(request, "reasoning"), "effort", settings->effort);
     else if (settings->effort)
-        json_put_string(out, "reasoning_effort", settings->effort);
+        json_add_string(request, "reasoning_effort", settings->effort);
 
-    if (prompt->tools.count > 0) {
-        json_open_array(out, "tools");
-        for (size_t i = 0; i < prompt->tools.count; i++) {
-            json_open_object(out, NULL);
-            json_put_string(out, "type", "function");
-            json_open_object(out, "function");
-            put_tool_members(out, prompt->tools.items[i], "parameters");
-            json_close_object(out);
-            json_close_object(out);
-        }
-        json_close_array(out);
-    }
-
-    json_open_array(out, "messages");
-    if (prompt->system && *prompt->system)
-        put_plain_message(out, "system", prompt->system);
-    for (size_t i = 0; i < prompt->messages.count; i++)
-        put_message(out, prompt->messages.items[i]);
-    json_close_array(out);
+    cJSON *tools = prompt->tools.count > 0 ? json_add_array(request, "tools") : NULL;
+    for (size_t i = 0; i < prompt->tools.count; i++)
+        add_tool_members(json_add_object(add_typed(tools, "function"), "function"),
+                         prompt->tools.items[i], "parameters");
+    add_messages(json_add_array(request, "messages"), prompt);
 }
 
 /* Replies */
@@ -160,8 +137,8 @@ static void read_call(struct reply *reply, const cJSON *fragment, int64_t index)
     reply_name(reply, &call->id, id);
     reply_name(reply, &call->name, json_string(function, "name"));
     reply_append_arguments(reply, call, json_member(function, "arguments"));
-    if (call->members.size == 0)
-        reply_keep_member(reply, &call->members, extra);
+    if (!call->members)
+        reply_keep_member(reply, call, extra);
 }
 
 /* One of OpenRouter's reasoning_details. Text comes in fragments, and encrypted data whole. */
@@ -176,7 +153,7 @@ static void read_detail(struct reply *reply, const cJSON *detail)
         if (!part)
             return;
         reply_name(reply, &part->name, json_string(detail, "type"));
-        reply_keep_members(reply, &part->members, detail, joined);
+        reply_keep_members(reply, part, detail, joined);
     }
     const char *key = json_string(detail, "summary") ? "summary" : "text";
     if (json_string(detail, key))
@@ -271,55 +248,34 @@ static void read_document(struct reply *reply, const cJSON *document)
     reply->may_end = json_member(first_choice(document), "message") != NULL;
 }
 
-static void put_text_chunk(struct buffer *out, const struct part *part)
+static void fill_thinking_content(cJSON *content, const struct part *thinking,
+                                  const struct part *text)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "type", "text");
-    pieces_put(out, "text", &part->text);
-    json_close_object(out);
-}
-
-static void put_thinking_content(struct buffer *native, const struct part *thinking,
-                                 const struct part *text)
-{
-    json_open_array(native, "content");
-    json_open_object(native, NULL);
-    json_put_string(native, "type", "thinking");
-    json_open_array(native, "thinking");
-    put_text_chunk(native, thinking);
-    json_close_array(native);
+    cJSON *chunk = add_typed(content, "thinking");
+    pieces_add(add_typed(json_add_array(chunk, "thinking"), "text"), "text", &thinking->text);
     if (thinking->signature.size > 0)
-        pieces_put(native, "signature", &thinking->signature);
-    json_close_object(native);
+        pieces_add(chunk, "signature", &thinking->signature);
     if (text && text->text.size > 0)
-        put_text_chunk(native, text);
-    json_close_array(native);
-    native_end_line(native);
+        pieces_add(add_typed(content, "text"), "text", &text->text);
 }
 
-static void put_native(struct buffer *native, const struct reply *reply)
+/* There is one item, with members for the assistant's message. */
+static void fill_native(cJSON *native, const struct reply *reply)
 {
-    AUTO(buffer_release) struct buffer details = {0};
+    cJSON *members = json_add_object(native, NULL);
+    AUTO_JSON cJSON *details = cJSON_CreateArray();
     for (size_t i = 0; i < reply->parts.count; i++) {
         const struct part *part = reply->parts.items[i];
-        if (part->kind == PART_CALL) {
-            native_add_call(native, part);
-        } else if (part->kind == PART_OPAQUE) {
-            native_put_opaque(&details, part);
-        } else if (part->kind == PART_REASONING && part->index == THINKING_IN_CONTENT) {
-            put_thinking_content(native, part, reply_find(reply, PART_TEXT, 0));
-        } else if (part->kind == PART_REASONING) {
-            pieces_put(native, part->name, &part->text);
-            native_end_line(native);
-        }
+        if (part->kind == PART_CALL || part->kind == PART_OPAQUE)
+            native_add_part(part->kind == PART_CALL ? native : details, part);
+        else if (part->kind == PART_REASONING && part->index == THINKING_IN_CONTENT)
+            fill_thinking_content(json_add_array(members, "content"), part,
+                                  reply_find(reply, PART_TEXT, 0));
+        else if (part->kind == PART_REASONING)
+            pieces_add(members, part->name, &part->text);
     }
-    native->failed |= details.failed;
-    if (details.size > 0) {
-        json_open_array(native, "reasoning_details");
-        json_put_raw(native, NULL, buffer_bytes(&details));
-        json_close_array(native);
-        native_end_line(native);
-    }
+    if (!json_is_whole(details) || details->child)
+        json_add(members, "reasoning_details", take_pointer(&details));
 }
 
 const struct protocol protocol_chat = {
@@ -328,9 +284,9 @@ const struct protocol protocol_chat = {
     .path = "/chat/completions",
     .efforts = "none, minimal, low, medium, high, xhigh, max",
     .max_output_field = "max_completion_tokens",
-    .put_request = put_request,
+    .fill_request = fill_request,
     .read_event = read_event,
     .read_document = read_document,
-    .put_native = put_native,
+    .fill_native = fill_native,
     .last_event = "[DONE]",
 };

@@ -1,7 +1,5 @@
 #include "engine/provider/complaint.h"
 
-#include "engine/json/writer.h"
-
 #include <ctype.h>
 #include <string.h>
 
@@ -113,10 +111,10 @@ static void append_said(struct buffer *out, const cJSON *error)
 {
     const char *message =
         cJSON_IsString(error) ? error->valuestring : json_string(error, "message");
-    AUTO(buffer_release) struct buffer whole = {0};
-    if (!message || !*message)
-        json_put_value(&whole, NULL, error);
-    buffer_append_text(out, message && *message ? message : buffer_text(&whole));
+    if (message && *message)
+        buffer_append_text(out, message);
+    else if (error)
+        json_print(out, error);
 }
 
 void reply_fail_with(struct reply *reply, const cJSON *error)

@@ -101,7 +101,7 @@ static void end_body(struct decoder *decoder)
 }
 
 /* A turn without calls ends the task, so the server must have said that the model finished. */
-static void check_ending(struct reply *reply)
+static void check_stop(struct reply *reply)
 {
     for (size_t i = 0; i < reply->parts.count; i++)
         if (((const struct part *)reply->parts.items[i])->kind == PART_CALL)
@@ -150,14 +150,16 @@ bool decoder_finish(struct decoder *decoder, struct subtx_turn *turn)
     struct reply *reply = &decoder->reply;
     if (!reply_failed(reply))
         end_body(decoder);
-    check_ending(reply);
+    check_stop(reply);
     event_stream_release(&decoder->events);
     buffer_release(&decoder->document);
     if (reply_failed(reply))
         return false;
 
     AUTO(buffer_release) struct buffer native = {0};
-    decoder->protocol->put_native(&native, reply);
+    AUTO_JSON cJSON *items = cJSON_CreateArray();
+    decoder->protocol->fill_native(items, reply);
+    json_print(&native, items);
     subtx_turn_set_native(turn, buffer_text(&native));
     reply->arena.failed |= native.failed;
     for (size_t i = 0; i < reply->parts.count; i++)

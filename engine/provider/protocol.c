@@ -1,7 +1,5 @@
 #include "engine/provider/protocol.h"
 
-#include "engine/json/writer.h"
-
 const struct vendor vendor_openai = {
     .default_url = "https://api.openai.com/v1",
     .domain = "api.openai.com",
@@ -11,51 +9,42 @@ const struct vendor vendor_openai = {
                {"OPENAI_PROJECT_ID", "OpenAI-Project: "}},
 };
 
-const struct protocol *protocol_find(struct bytes name)
-{
-    static const struct protocol *const all[] = {&protocol_chat, &protocol_responses,
-                                                 &protocol_anthropic, NULL};
-    const struct protocol *const *found = all;
-    while (*found && !bytes_equal(name, bytes_of((*found)->name)))
-        found++;
-    return *found;
-}
-
-void protocol_put_request(const struct protocol *protocol, const struct request_settings *settings,
-                          const struct subtx_prompt *prompt, struct buffer *out)
+void protocol_print_request(const struct protocol *protocol,
+                            const struct request_settings *settings,
+                            const struct subtx_prompt *prompt, struct buffer *out)
 {
     int64_t limit = settings->max_output_tokens ? settings->max_output_tokens
                                                 : protocol->default_max_output_tokens;
     const char *field =
         settings->max_output_field ? settings->max_output_field : protocol->max_output_field;
-    json_open_object(out, NULL);
-    json_put_string(out, "model", settings->model);
-    json_put_bool(out, "stream", true);
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+    json_add_string(request, "model", settings->model);
+    json_add_bool(request, "stream", true);
     if (limit > 0)
-        json_put_integer(out, field, limit);
-    protocol->put_request(out, settings, prompt);
-    json_close_object(out);
+        json_add_integer(request, field, limit);
+    protocol->fill_request(request, settings, prompt);
+    json_print(out, request);
 }
 
-void put_plain_message(struct buffer *out, const char *role, const char *text)
+cJSON *add_message(cJSON *array, const char *role)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "role", role);
-    json_put_string(out, "content", text);
-    json_close_object(out);
+    cJSON *message = json_add_object(array, NULL);
+    json_add_string(message, "role", role);
+    return message;
 }
 
-void put_tool_members(struct buffer *out, const struct subtx_tool *tool, const char *schema_key)
+cJSON *add_typed(cJSON *array, const char *type)
 {
-    json_put_string(out, "name", tool->name);
-    json_put_string(out, "description", tool->description ? tool->description : "");
-    json_put_raw(out, schema_key,
-                 bytes_of(tool->schema ? tool->schema : "{\"type\":\"object\",\"properties\":{}}"));
+    cJSON *item = json_add_object(array, NULL);
+    json_add_string(item, "type", type);
+    return item;
 }
 
-void put_wrapped(struct buffer *out, const char *key, const char *member, const char *text)
+void add_tool_members(cJSON *object, const struct subtx_tool *tool, const char *schema_key)
 {
-    json_open_object(out, key);
-    json_put_string(out, member, text);
-    json_close_object(out);
+    json_add_string(object, "name", tool->name);
+    json_add_string(object, "description", tool->description ? tool->description : "");
+    json_add_printed(
+        object, schema_key,
+        bytes_of(tool->schema ? tool->schema : "{\"type\":\"object\",\"properties\":{}}"));
 }

@@ -40,32 +40,28 @@ struct protocol {
     int64_t default_max_output_tokens; /* 0 leaves it to the server */
 
     /* The members of a request other than the model, the stream flag and the output limit. */
-    void (*put_request)(struct buffer *out, const struct request_settings *settings,
-                        const struct subtx_prompt *prompt);
+    void (*fill_request)(cJSON *request, const struct request_settings *settings,
+                         const struct subtx_prompt *prompt);
     void (*read_event)(struct reply *reply, const cJSON *event);
     /* A whole reply in one document, from a server that ignored the stream flag. */
     void (*read_document)(struct reply *reply, const cJSON *document);
     /* See native.h. */
-    void (*put_native)(struct buffer *native, const struct reply *reply);
+    void (*fill_native)(cJSON *native, const struct reply *reply);
     const char *last_event; /* optional: data that is not JSON, and ends the turn */
 };
 
 extern const struct vendor vendor_openai;
-extern const struct protocol protocol_chat;
-extern const struct protocol protocol_responses;
-extern const struct protocol protocol_anthropic;
 
-/* NULL if there is none of that name. */
-const struct protocol *protocol_find(struct bytes name);
 /* Appends the body of a request. */
-void protocol_put_request(const struct protocol *protocol, const struct request_settings *settings,
-                          const struct subtx_prompt *prompt, struct buffer *out);
+void protocol_print_request(const struct protocol *protocol,
+                            const struct request_settings *settings,
+                            const struct subtx_prompt *prompt, struct buffer *out);
 
 /* For the protocols themselves. */
 
-void put_plain_message(struct buffer *out, const char *role, const char *text);
-void put_tool_members(struct buffer *out, const struct subtx_tool *tool, const char *schema_key);
-/* `"key":{"member":"text"}` */
-void put_wrapped(struct buffer *out, const char *key, const char *member, const char *text);
+/* Adds `{"role":ROLE}`, or `{"type":TYPE}`, to an array and returns it. */
+cJSON *add_message(cJSON *array, const char *role);
+cJSON *add_typed(cJSON *array, const char *type);
+void add_tool_members(cJSON *object, const struct subtx_tool *tool, const char *schema_key);
 
 #endif

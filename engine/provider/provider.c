@@ -17,7 +17,7 @@ enum subtx_status subtx_provider_open(const struct subtx_provider_options *optio
 
     struct bytes prefix = {own.model, strcspn(own.model, "/")};
     const char *name = own.model[prefix.size] ? own.model + prefix.size + 1 : "";
-    const struct protocol *protocol = protocol_find(prefix);
+    const struct protocol *protocol = remote_find_protocol(prefix);
     if (*name && protocol)
         return remote_open(protocol, name, &own, provider, err);
     if (*name && bytes_equal(prefix, bytes_of("script")))

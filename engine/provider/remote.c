@@ -1,8 +1,11 @@
 #include "engine/provider/remote.h"
 
+#include "engine/provider/anthropic.h"
+#include "engine/provider/chat.h"
 #include "engine/provider/complaint.h"
 #include "engine/provider/decoder.h"
 #include "engine/provider/endpoint.h"
+#include "engine/provider/responses.h"
 #include "engine/provider/retry.h"
 #include "engine/provider/turn.h"
 #include "journal/os/clock.h"
@@ -25,7 +28,7 @@ struct remote {
     struct http_client *client;
     struct endpoint endpoint;
     int64_t idle_timeout_ms;
-    bool ever_answered;
+    bool ever_responded;
 };
 
 /* One exchange with the server. */
@@ -119,9 +122,9 @@ static bool status_is_worth_repeating(const struct attempt *attempt)
     return !attempt->decoder.reply.permanent && complaint_status_passes(status);
 }
 
-static enum subtx_status attempt_run(const struct remote *remote, struct attempt *attempt,
-                                     struct http_request request, struct subtx_turn *turn,
-                                     struct subtx_error *err)
+static enum subtx_status make_attempt(const struct remote *remote, struct attempt *attempt,
+                                      struct http_request request, struct subtx_turn *turn,
+                                      struct subtx_error *err)
 {
     struct reply *reply = &attempt->decoder.reply;
     const struct http_response *response = &attempt->response;
@@ -225,20 +228,20 @@ static enum subtx_status remote_complete(void *context, const struct subtx_promp
     struct retry retry = {0};
     for (;;) {
         AUTO(buffer_release) struct buffer body = {0};
-        protocol_put_request(remote->protocol, &remote->settings, prompt, &body);
+        protocol_print_request(remote->protocol, &remote->settings, prompt, &body);
         if (body.failed)
             return error_memory(err);
         request.json = buffer_bytes(&body);
 
         AUTO(attempt_release) struct attempt attempt = {.decoder = decoder_start(remote->protocol)};
-        enum subtx_status status = attempt_run(remote, &attempt, request, turn, err);
+        enum subtx_status status = make_attempt(remote, &attempt, request, turn, err);
         add_usage(turn, &attempt.decoder.reply);
-        remote->ever_answered |= attempt.response.status != 0;
+        remote->ever_responded |= attempt.response.status != 0;
         if (adapt(remote, &attempt))
             continue;
         if (status != SUBTX_PROVIDER || !attempt.worth_repeating)
             return status;
-        retry.ever_answered = remote->ever_answered;
+        retry.ever_responded = remote->ever_responded;
         TRY(wait_to_repeat(&attempt, &retry, request.patience, turn, err));
     }
 }
@@ -273,6 +276,16 @@ static const char *optional_text(struct arena *arena, const char *text)
 static int64_t bounded(uint64_t value)
 {
     return value < INT32_MAX ? (int64_t)value : INT32_MAX;
+}
+
+const struct protocol *remote_find_protocol(struct bytes name)
+{
+    static const struct protocol *const all[] = {&protocol_chat, &protocol_responses,
+                                                 &protocol_anthropic, NULL};
+    const struct protocol *const *found = all;
+    while (*found && !bytes_equal(name, bytes_of((*found)->name)))
+        found++;
+    return *found;
 }
 
 enum subtx_status remote_open(const struct protocol *protocol, const char *model,

@@ -4,6 +4,8 @@
 
 #include "engine/provider/protocol.h"
 
+/* NULL if there is none of that name. */
+const struct protocol *remote_find_protocol(struct bytes name);
 MUST_CHECK enum subtx_status remote_open(const struct protocol *protocol, const char *model,
                                          const struct subtx_provider_options *options,
                                          struct subtx_provider **provider, struct subtx_error *err);

@@ -1,6 +1,5 @@
 #include "engine/provider/reply.h"
 
-#include "engine/json/writer.h"
 #include "engine/text/utf8.h"
 
 #include <string.h>
@@ -21,7 +20,7 @@ void reply_clear_parts(struct reply *reply)
         struct part *part = reply->parts.items[i];
         buffer_release(&part->text);
         buffer_release(&part->signature);
-        buffer_release(&part->members);
+        cJSON_Delete(part->members);
     }
     reply->parts.count = 0;
     reply->kept_bytes = 0;
@@ -67,18 +66,13 @@ void reply_name(struct reply *reply, const char **field, const char *text)
     reply->kept_bytes += strlen(text);
 }
 
-static void account(struct reply *reply, const struct buffer *buffer, size_t old_size)
-{
-    reply->kept_bytes += buffer->size - old_size;
-    reply->arena.failed |= buffer->failed;
-}
-
 void reply_append(struct reply *reply, struct buffer *buffer, const char *pieces)
 {
-    size_t old_size = buffer->size;
-    if (pieces)
-        buffer_append_text(buffer, pieces);
-    account(reply, buffer, old_size);
+    if (!pieces)
+        return;
+    buffer_append_text(buffer, pieces);
+    reply->kept_bytes += strlen(pieces);
+    reply->arena.failed |= buffer->failed;
 }
 
 void reply_append_arguments(struct reply *reply, struct part *call, const cJSON *arguments)
@@ -92,19 +86,32 @@ void reply_append_arguments(struct reply *reply, struct part *call, const cJSON 
         reply_append(reply, &call->text, arguments->valuestring);
         return;
     }
-    /* Our own writer would mend bad text, and a call must run as it was given or not at all. */
+    /* Our own printer would mend bad text, and a call must be made as it was given or not at all.
+     */
     char *printed = cJSON_PrintUnformatted(arguments);
     reply->arena.failed |= !printed;
     reply_append(reply, &call->text, printed);
     cJSON_free(printed);
 }
 
-void reply_keep_member(struct reply *reply, struct buffer *members, const cJSON *member)
+static size_t memory_size(const cJSON *value)
 {
-    size_t old_size = members->size;
-    if (member)
-        json_put_value(members, member->string, member);
-    account(reply, members, old_size);
+    size_t size = sizeof *value + (value->string ? strlen(value->string) : 0) +
+                  (value->valuestring ? strlen(value->valuestring) : 0);
+    for (const cJSON *item = value->child; item; item = item->next)
+        size += memory_size(item);
+    return size;
+}
+
+void reply_keep_member(struct reply *reply, struct part *part, const cJSON *member)
+{
+    if (!member)
+        return;
+    if (!part->members)
+        part->members = cJSON_CreateObject();
+    json_add_copy(part->members, member->string, member);
+    reply->kept_bytes += memory_size(member);
+    reply->arena.failed |= !part->members;
 }
 
 bool text_is_listed(const char *text, const char *const *list)
@@ -114,14 +121,14 @@ bool text_is_listed(const char *text, const char *const *list)
     return text && *list;
 }
 
-void reply_keep_members(struct reply *reply, struct buffer *members, const cJSON *object,
+void reply_keep_members(struct reply *reply, struct part *part, const cJSON *object,
                         const char *const *except)
 {
     if (!cJSON_IsObject(object))
         return;
     for (const cJSON *member = object->child; member; member = member->next)
         if (!text_is_listed(member->string, except))
-            reply_keep_member(reply, members, member);
+            reply_keep_member(reply, part, member);
 }
 
 void reply_count(int64_t *count, const cJSON *usage, const char *key)
@@ -198,10 +205,11 @@ void pieces_append_text(struct buffer *out, const struct buffer *pieces)
     out->failed |= joined.failed;
 }
 
-void pieces_put(struct buffer *out, const char *key, const struct buffer *pieces)
+void pieces_add(cJSON *parent, const char *key, const struct buffer *pieces)
 {
     AUTO(buffer_release) struct buffer joined = {0};
     json_join_pieces(&joined, buffer_bytes(pieces));
-    json_put_bytes(out, key, buffer_bytes(&joined));
-    out->failed |= joined.failed;
+    json_add_bytes(parent, key, buffer_bytes(&joined));
+    if (joined.failed)
+        json_fail(parent);
 }

@@ -7,7 +7,7 @@
 #ifndef ENGINE_PROVIDER_REPLY_H
 #define ENGINE_PROVIDER_REPLY_H
 
-#include "engine/json/json.h"
+#include "engine/json/print.h"
 
 #include <subtx/engine.h>
 
@@ -33,8 +33,8 @@ struct part {
     const char *text_key; /* of an opaque part that has text */
     struct buffer text;
     struct buffer signature;
-    struct buffer members; /* JSON members to send back, without the braces */
-    bool provisional;      /* `text` stands only until more comes */
+    cJSON *members;   /* an object with what else to send back, or NULL */
+    bool provisional; /* `text` stands only until more comes */
 };
 
 struct reply {
@@ -74,13 +74,13 @@ struct part *reply_find(const struct reply *reply, enum part_kind kind, int64_t 
 /* Sets a part's id or name, unless it has one or `text` is NULL or empty. */
 void reply_name(struct reply *reply, const char **field, const char *text);
 
-/* These add to one of a part's buffers and count toward the limit. NULL adds nothing. */
+/* These add to a part and count toward the limit. NULL adds nothing. */
 void reply_append(struct reply *reply, struct buffer *buffer, const char *pieces);
 /* A fragment of argument text, or whole arguments as an object. */
 void reply_append_arguments(struct reply *reply, struct part *call, const cJSON *arguments);
-void reply_keep_member(struct reply *reply, struct buffer *members, const cJSON *member);
+void reply_keep_member(struct reply *reply, struct part *part, const cJSON *member);
 /* Every member but those in the NULL-terminated `except`. */
-void reply_keep_members(struct reply *reply, struct buffer *members, const cJSON *object,
+void reply_keep_members(struct reply *reply, struct part *part, const cJSON *object,
                         const char *const *except);
 
 /* Overwrites `*count` if `usage` has that member. */
@@ -103,6 +103,6 @@ bool text_is_listed(const char *text, const char *const *list);
 /* Appends pieces as valid UTF-8, with U+FFFD for NUL and for whatever is not a character. */
 void pieces_append_text(struct buffer *out, const struct buffer *pieces);
 /* The same, as a JSON string. */
-void pieces_put(struct buffer *out, const char *key, const struct buffer *pieces);
+void pieces_add(cJSON *parent, const char *key, const struct buffer *pieces);
 
 #endif

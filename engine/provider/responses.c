@@ -1,73 +1,55 @@
-/* responses.c: OpenAI's Responses, with nothing stored on the server. */
-#include "engine/json/writer.h"
+#include "engine/provider/responses.h"
+
 #include "engine/provider/complaint.h"
 #include "engine/provider/native.h"
-#include "engine/provider/protocol.h"
 
 #include <string.h>
 
 /* Requests */
 
-static void put_assistant(struct buffer *out, const struct subtx_message *message)
+static void fill_call(cJSON *item, const struct subtx_call *call)
 {
-    if (!message->native && *message->text)
-        put_plain_message(out, "assistant", message->text);
-    for (struct native_walk walk = {.message = message}; native_next(&walk);) {
-        if (!walk.call) {
-            json_put_raw(out, NULL, walk.json);
-            continue;
-        }
-        json_open_object(out, NULL);
-        json_put_string(out, "type", "function_call");
-        json_put_string(out, "call_id", walk.call->id);
-        json_put_string(out, "name", walk.call->name);
-        json_put_string(out, "arguments", walk.call->arguments);
-        json_put_raw(out, NULL, walk.json);
-        json_close_object(out);
+    json_add_string(item, "type", "function_call");
+    json_add_string(item, "call_id", call->id);
+    json_add_string(item, "name", call->name);
+    json_add_string(item, "arguments", call->arguments);
+}
+
+static void add_input(cJSON *input, const struct subtx_message *message)
+{
+    if (message->role == SUBTX_ROLE_USER) {
+        json_add_string(add_message(input, "user"), "content", message->text);
+    } else if (message->role == SUBTX_ROLE_TOOL) {
+        cJSON *item = add_typed(input, "function_call_output");
+        json_add_string(item, "call_id", message->call_id);
+        json_add_string(item, "output", message->text);
+    } else {
+        if (!message->native && *message->text)
+            json_add_string(add_message(input, "assistant"), "content", message->text);
+        native_replay(message, input, input, fill_call);
     }
 }
 
-static void put_output(struct buffer *out, const struct subtx_message *message)
+static void fill_request(cJSON *request, const struct request_settings *settings,
+                         const struct subtx_prompt *prompt)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "type", "function_call_output");
-    json_put_string(out, "call_id", message->call_id);
-    json_put_string(out, "output", message->text);
-    json_close_object(out);
-}
-
-static void put_request(struct buffer *out, const struct request_settings *settings,
-                        const struct subtx_prompt *prompt)
-{
-    json_put_bool(out, "store", false);
-    json_put_raw(out, "include", bytes_of("[\"reasoning.encrypted_content\"]"));
+    json_add_bool(request, "store", false);
+    json_add_string(json_add_array(request, "include"), NULL, "reasoning.encrypted_content");
     if (settings->effort)
-        put_wrapped(out, "reasoning", "effort", settings->effort);
+        json_add_string(json_add_object(request, "reasoning"), "effort", settings->effort);
     if (prompt->system && *prompt->system)
-        json_put_string(out, "instructions", prompt->system);
+        json_add_string(request, "instructions", prompt->system);
 
-    json_open_array(out, "tools");
+    cJSON *tools = json_add_array(request, "tools");
     for (size_t i = 0; i < prompt->tools.count; i++) {
-        json_open_object(out, NULL);
-        json_put_string(out, "type", "function");
-        put_tool_members(out, prompt->tools.items[i], "parameters");
+        cJSON *tool = add_typed(tools, "function");
+        add_tool_members(tool, prompt->tools.items[i], "parameters");
         /* A strict schema could have no optional arguments. */
-        json_put_bool(out, "strict", false);
-        json_close_object(out);
+        json_add_bool(tool, "strict", false);
     }
-    json_close_array(out);
-
-    json_open_array(out, "input");
-    for (size_t i = 0; i < prompt->messages.count; i++) {
-        const struct subtx_message *message = prompt->messages.items[i];
-        if (message->role == SUBTX_ROLE_USER)
-            put_plain_message(out, "user", message->text);
-        else if (message->role == SUBTX_ROLE_TOOL)
-            put_output(out, message);
-        else
-            put_assistant(out, message);
-    }
-    json_close_array(out);
+    cJSON *input = json_add_array(request, "input");
+    for (size_t i = 0; i < prompt->messages.count; i++)
+        add_input(input, prompt->messages.items[i]);
 }
 
 /* Replies */
@@ -100,7 +82,7 @@ static void read_item(struct reply *reply, const cJSON *item)
         part->kind = PART_TEXT;
         read_content(reply, part, item);
     }
-    reply_keep_members(reply, &part->members, item, part->kind == PART_CALL ? call_keys : nothing);
+    reply_keep_members(reply, part, item, part->kind == PART_CALL ? call_keys : nothing);
     if (json_string_is(item, "status", "incomplete"))
         reply_stop(reply, SUBTX_STOP_LENGTH);
 }
@@ -170,17 +152,10 @@ static void read_document(struct reply *reply, const cJSON *document)
         read_response(reply, document, NULL);
 }
 
-static void put_native(struct buffer *native, const struct reply *reply)
+static void fill_native(cJSON *native, const struct reply *reply)
 {
-    for (size_t i = 0; i < reply->parts.count; i++) {
-        const struct part *part = reply->parts.items[i];
-        if (part->kind == PART_CALL) {
-            native_add_call(native, part);
-        } else {
-            native_put_opaque(native, part);
-            native_end_line(native);
-        }
-    }
+    for (size_t i = 0; i < reply->parts.count; i++)
+        native_add_part(native, reply->parts.items[i]);
 }
 
 const struct protocol protocol_responses = {
@@ -189,8 +164,8 @@ const struct protocol protocol_responses = {
     .path = "/responses",
     .efforts = "none, minimal, low, medium, high, xhigh, max",
     .max_output_field = "max_output_tokens",
-    .put_request = put_request,
+    .fill_request = fill_request,
     .read_event = read_event,
     .read_document = read_document,
-    .put_native = put_native,
+    .fill_native = fill_native,
 };

@@ -3,7 +3,7 @@
 #include <sodium.h>
 
 enum {
-    ATTEMPTS_UNANSWERED = 3,
+    ATTEMPTS_WITHOUT_RESPONSE = 3,
     ATTEMPTS_PAID = 10,
     FIRST_BACKOFF_MS = 500,
     LONGEST_BACKOFF_MS = 8000,
@@ -34,7 +34,7 @@ static int64_t choose_wait_ms(const struct retry *retry)
 
 enum retry_verdict retry_decide(const struct retry *retry, int64_t *wait_ms)
 {
-    if ((!retry->ever_answered && retry->failures >= ATTEMPTS_UNANSWERED) ||
+    if ((!retry->ever_responded && retry->failures >= ATTEMPTS_WITHOUT_RESPONSE) ||
         retry->paid_failures >= ATTEMPTS_PAID)
         return RETRY_POINTLESS;
     *wait_ms = choose_wait_ms(retry);

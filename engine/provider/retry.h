@@ -5,13 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The failures of one step so far, each of a kind that passes. */
+/* The failures of one turn so far, each of a kind that passes. */
 struct retry {
     int failures;
-    int paid_failures;  /* those that came after the model had begun to write */
-    bool ever_answered; /* the server has sent some response, in this step or an earlier one */
-    int64_t asked_ms;   /* the wait that the latest asked for; negative for none */
-    int64_t left_ms;    /* until the deadline */
+    int paid_failures;   /* those that came after the model had begun to write */
+    bool ever_responded; /* the server has sent some response, in this turn or an earlier one */
+    int64_t asked_ms;    /* the wait that the latest asked for; negative for none */
+    int64_t left_ms;     /* until the deadline */
 };
 
 enum retry_verdict {

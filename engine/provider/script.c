@@ -1,7 +1,7 @@
 #include "engine/provider/script.h"
 
 #include "engine/http/patience.h"
-#include "engine/json/writer.h"
+#include "engine/json/print.h"
 #include "engine/provider/turn.h"
 #include "journal/os/clock.h"
 
@@ -38,16 +38,10 @@ static enum subtx_status read_call(struct arena *arena, const cJSON *source, str
     if (call->arguments)
         return json_check_fields(source, (const char *const[]){"tool", "raw_arguments", NULL}, err);
 
-    AUTO(buffer_release) struct buffer arguments = {0};
-    json_open_object(&arguments, NULL);
-    for (const cJSON *member = source->child; member; member = member->next)
-        if (strcmp(member->string, "tool") != 0)
-            json_put_value(&arguments, member->string, member);
-    json_close_object(&arguments);
-    call->arguments = arena_bytes(arena, buffer_bytes(&arguments));
-    if (arguments.failed || !call->arguments)
-        return error_memory(err);
-    return SUBTX_OK;
+    AUTO_JSON cJSON *arguments = cJSON_Duplicate(source, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(arguments, "tool");
+    call->arguments = json_print_in(arena, arguments);
+    return call->arguments ? SUBTX_OK : error_memory(err);
 }
 
 static enum subtx_status read_stop(const cJSON *source, enum subtx_stop *stop,

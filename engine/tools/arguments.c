@@ -1,6 +1,6 @@
 #include "engine/tools/arguments.h"
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
 #include "engine/text/codec.h"
 #include "engine/text/name.h"
 #include "journal/base/glob.h"
@@ -131,25 +131,21 @@ static const char *schema_type(enum parameter_kind kind)
     return kind == PARAMETER_BOOLEAN ? "boolean" : "string";
 }
 
-void arguments_write_schema(const struct parameter *parameters, struct buffer *schema)
+cJSON *arguments_schema(const struct parameter *parameters)
 {
-    json_open_object(schema, NULL);
-    json_put_string(schema, "type", "object");
-    json_open_object(schema, "properties");
+    cJSON *schema = cJSON_CreateObject();
+    json_add_string(schema, "type", "object");
+    cJSON *properties = json_add_object(schema, "properties");
+    cJSON *required = json_add_array(schema, "required");
+    json_add_bool(schema, "additionalProperties", false);
     for (const struct parameter *parameter = parameters; parameter->name; parameter++) {
-        json_open_object(schema, parameter->name);
-        json_put_string(schema, "type", schema_type(parameter->kind));
+        cJSON *property = json_add_object(properties, parameter->name);
+        json_add_string(property, "type", schema_type(parameter->kind));
         if (parameter->kind == PARAMETER_COUNT)
-            json_put_integer(schema, "minimum", 1);
-        json_put_string(schema, "description", parameter->description);
-        json_close_object(schema);
-    }
-    json_close_object(schema);
-    json_open_array(schema, "required");
-    for (const struct parameter *parameter = parameters; parameter->name; parameter++)
+            json_add_integer(property, "minimum", 1);
+        json_add_string(property, "description", parameter->description);
         if (parameter->need == JSON_REQUIRED)
-            json_put_string(schema, NULL, parameter->name);
-    json_close_array(schema);
-    json_put_bool(schema, "additionalProperties", false);
-    json_close_object(schema);
+            json_add_string(required, NULL, parameter->name);
+    }
+    return schema;
 }

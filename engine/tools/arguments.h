@@ -62,6 +62,7 @@ struct parameter {
 MUST_CHECK enum subtx_status arguments_parse(const char *tool, const struct parameter *parameters,
                                              const cJSON *object, struct arena *arena,
                                              struct arguments *arguments, struct subtx_error *err);
-void arguments_write_schema(const struct parameter *parameters, struct buffer *schema);
+/* For the caller to delete. See json_is_whole(). */
+cJSON *arguments_schema(const struct parameter *parameters);
 
 #endif

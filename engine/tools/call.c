@@ -1,4 +1,4 @@
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
 #include "engine/text/name.h"
 #include "journal/os/clock.h"

@@ -30,7 +30,7 @@ static enum subtx_status verify_seen(struct call *call, const char *path, struct
     return SUBTX_OK;
 }
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     const struct arguments *arguments = &call->arguments;
     const char *path = NULL;
@@ -66,5 +66,5 @@ const struct tool tool_delete = {
     .info.changes = true,
     .parameters = parameters,
     .need = TOOL_NEEDS_DELETE,
-    .run = run,
+    .perform = perform,
 };

@@ -94,7 +94,7 @@ static enum subtx_status add_overview(struct lister *lister, struct walk *walk,
     return SUBTX_OK;
 }
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     AUTO(walk_close) struct walk walk = {0};
     TRY(walk_open(&walk, call, err));
@@ -135,5 +135,5 @@ const struct tool tool_list = {
         "git ignores are not entered. A path shown in double quotes must be given back exactly so.",
     .parameters = parameters,
     .need = TOOL_NEEDS_READ,
-    .run = run,
+    .perform = perform,
 };

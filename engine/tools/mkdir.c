@@ -1,7 +1,7 @@
 /* mkdir.c: the `mkdir` tool. */
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     const char *path = call->arguments.path;
     buffer_printf(&call->result, "The folder %s is there.", call_show(call, path));
@@ -20,5 +20,5 @@ const struct tool tool_mkdir = {
     .info.changes = true,
     .parameters = parameters,
     .need = TOOL_NEEDS_WRITE,
-    .run = run,
+    .perform = perform,
 };

@@ -1,7 +1,7 @@
 /* move.c: the `move` tool. */
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     struct subtx_change change = {
         .kind = SUBTX_KIND_MOVE,
@@ -33,5 +33,5 @@ const struct tool tool_move = {
     .info.changes = true,
     .parameters = parameters,
     .need = TOOL_NEEDS_MOVE,
-    .run = run,
+    .perform = perform,
 };

@@ -110,7 +110,7 @@ static enum subtx_status open_file(struct call *call, struct opened_file *file,
                       "%s does not exist; find files with `list`", call_show(call, path));
 }
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     TRY(open_file(call, &file, err));
@@ -157,5 +157,5 @@ const struct tool tool_read = {
         "the files you need in one turn, with several calls.",
     .parameters = parameters,
     .need = TOOL_NEEDS_READ,
-    .run = run,
+    .perform = perform,
 };

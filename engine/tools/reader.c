@@ -68,13 +68,13 @@ static enum subtx_status decode_more(struct reader *reader, struct subtx_error *
     return reader->view.failed ? error_memory(err) : SUBTX_OK;
 }
 
-/* Gives `text`, and moves on by `step` bytes. */
-static struct piece give(struct reader *reader, struct bytes text, size_t step)
+/* Gives `text`, and moves on by `advance` bytes. */
+static struct piece give(struct reader *reader, struct bytes text, size_t advance)
 {
     reader->line += reader->column == 0;
-    struct piece piece = {text, reader->line, reader->column, step >= text.size};
-    reader->column = piece.ends_line ? 0 : reader->column + step;
-    reader->view_at += step;
+    struct piece piece = {text, reader->line, reader->column, advance >= text.size};
+    reader->column = piece.ends_line ? 0 : reader->column + advance;
+    reader->view_at += advance;
     return piece;
 }
 

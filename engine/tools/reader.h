@@ -3,7 +3,7 @@
 #define ENGINE_TOOLS_READER_H
 
 #include "engine/text/codec.h"
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
 enum {
     READER_PIECE_BYTES = 256 << 10, /* a longer line comes in several pieces */

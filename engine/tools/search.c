@@ -146,7 +146,7 @@ static enum subtx_status check(const struct arguments *arguments, struct subtx_e
     return pattern_new(arguments->pattern, &pattern, err);
 }
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     AUTO(pattern_free_pointer) struct pattern *pattern = NULL;
     TRY(pattern_new(call->arguments.pattern, &pattern, err));
@@ -187,5 +187,5 @@ const struct tool tool_search = {
     .parameters = parameters,
     .need = TOOL_NEEDS_READ,
     .check = check,
-    .run = run,
+    .perform = perform,
 };

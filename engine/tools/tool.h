@@ -1,58 +1,43 @@
-/* tool.h: what a file tool is made of. Only the tools and the toolbox include this. */
+/* tool.h: the terms that the file tools share with their callers. */
 #ifndef ENGINE_TOOLS_TOOL_H
 #define ENGINE_TOOLS_TOOL_H
 
-#include "engine/tools/arguments.h"
-#include "engine/tools/seen.h"
-#include "engine/tools/toolbox.h"
-#include "journal/interface/transaction.h"
+#include <stdbool.h>
 
 enum {
-    /* What a tool may fill with a file's lines or names. The rest is for a path and notices. */
-    TOOL_BODY_BYTES = TOOL_RESULT_LIMIT_BYTES - TOOL_RESULT_SPARE_BYTES - 2048,
+    TOOL_RESULT_LIMIT_BYTES = 64 << 10,
+    TOOL_RESULT_SPARE_BYTES = 256, /* that the file tools leave, for a caller's own remark */
 };
 
-/* One call that is running. */
-struct call {
-    const struct toolbox_options *options;
-    struct subtx_transaction *transaction;
-    struct seen *seen;
-    struct arguments arguments;
-    struct arena arena;
-    struct buffer result;
-    int64_t next_poll_ms;
+struct tool_info {
+    const char *name;
+    const char *description; /* for a model */
+    bool changes;            /* false if it only looks */
 };
 
-struct tool {
-    struct tool_info info;
-    const struct parameter *parameters;
-    enum tool_need need;
-    /* What the parameters' types cannot tell. May be NULL. */
-    enum subtx_status (*check)(const struct arguments *arguments, struct subtx_error *err);
-    enum subtx_status (*run)(struct call *call, struct subtx_error *err);
+enum tool_need {
+    TOOL_NEEDS_READ,
+    TOOL_NEEDS_WRITE,  /* of what `path` leads to, through links */
+    TOOL_NEEDS_DELETE, /* of `path` itself, with all under it */
+    TOOL_NEEDS_MOVE,   /* of `path` itself, to `destination` */
 };
 
-extern const struct tool tool_read;
-extern const struct tool tool_list;
-extern const struct tool tool_search;
-extern const struct tool tool_write;
-extern const struct tool tool_edit;
-extern const struct tool tool_delete;
-extern const struct tool tool_move;
-extern const struct tool tool_mkdir;
+enum toolbox_mode {
+    TOOLBOX_IMMEDIATE, /* each change is durable when its call returns */
+    TOOLBOX_BATCH,     /* changes are queued, and the caller flushes the transaction */
+};
 
-/* SUBTX_CANCELLED once the caller asks to stop. Cheap enough for an inner loop. */
-MUST_CHECK enum subtx_status call_poll(struct call *call, struct subtx_error *err);
-/* A path fit for one line of a result. Never NULL. */
-const char *call_show(struct call *call, const char *path);
-/* The clean path that `path` stands for, in the call's arena. */
-MUST_CHECK enum subtx_status call_resolve(struct call *call, const char *path, enum follow follow,
-                                          const char **resolved, struct subtx_error *err);
-/* Makes the change or queues it, as the toolbox's mode says. Write the result beforehand. */
-MUST_CHECK enum subtx_status call_change(struct call *call, struct subtx_change change,
-                                         struct subtx_error *err);
-/* Puts the file's name before the message of a failure that concerns its text. */
-MUST_CHECK enum subtx_status call_blame(struct call *call, const char *path,
-                                        enum subtx_status status, struct subtx_error *err);
+/* A model may replace only what it has read to the end, or has the hash of (code "unread"). */
+enum toolbox_caller {
+    TOOLBOX_PERSON,
+    TOOLBOX_MODEL,
+};
+
+struct toolbox_options {
+    enum toolbox_mode mode;
+    enum toolbox_caller caller;
+    bool (*cancelled)(void *context); /* polled in long reads and walks; may be NULL */
+    void *context;
+};
 
 #endif

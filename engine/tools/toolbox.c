@@ -1,14 +1,19 @@
 #include "engine/tools/toolbox.h"
 
+#include "engine/json/print.h"
 #include "engine/text/name.h"
 #include "engine/text/utf8.h"
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
 #include <string.h>
 
 enum {
     DESCRIBED_WORD_BYTES = 120,
 };
+
+/* Each is in the file of its name. */
+extern const struct tool tool_read, tool_list, tool_search, tool_write, tool_edit, tool_delete,
+    tool_move, tool_mkdir;
 
 static const struct tool *const tools[] = {
     &tool_read, &tool_list,   &tool_search, &tool_write,
@@ -42,9 +47,8 @@ const struct tool_info *tool_find(const char *name)
 
 const char *tool_schema(const struct tool_info *tool, struct arena *arena)
 {
-    AUTO(buffer_release) struct buffer schema = {0};
-    arguments_write_schema(((const struct tool *)tool)->parameters, &schema);
-    return schema.failed ? NULL : arena_bytes(arena, buffer_bytes(&schema));
+    AUTO_JSON cJSON *schema = arguments_schema(((const struct tool *)tool)->parameters);
+    return json_print_in(arena, schema);
 }
 
 static enum subtx_status parse(const char *name, const cJSON *object, struct arena *arena,
@@ -77,13 +81,6 @@ enum subtx_status tool_target(const char *name, const cJSON *arguments, struct a
     TRY(parse(name, arguments, arena, &tool, &parsed, err));
     *target = (struct tool_target){tool->need, parsed.path, parsed.destination};
     return SUBTX_OK;
-}
-
-enum subtx_status tool_check(const char *name, const cJSON *arguments, struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    struct tool_target target;
-    return tool_target(name, arguments, &arena, &target, err);
 }
 
 static void describe_word(const char *lead, const char *word, struct buffer *line)
@@ -167,12 +164,12 @@ static void call_release(struct call *call)
     buffer_release(&call->result);
 }
 
-static enum subtx_status run(struct call *call, const char *name, const cJSON *arguments,
-                             struct subtx_error *err)
+static enum subtx_status perform(struct call *call, const char *name, const cJSON *arguments,
+                                 struct subtx_error *err)
 {
     const struct tool *tool = NULL;
     TRY(parse(name, arguments, &call->arena, &tool, &call->arguments, err));
-    TRY(tool->run(call, err));
+    TRY(tool->perform(call, err));
     return call->result.failed || call->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
@@ -185,7 +182,7 @@ enum subtx_status toolbox_call(struct toolbox *toolbox, const char *name, const 
         .transaction = toolbox->transaction,
         .seen = &toolbox->seen,
     };
-    enum subtx_status status = run(&call, name, arguments, err);
+    enum subtx_status status = perform(&call, name, arguments, err);
     if (status != SUBTX_OK) {
         make_presentable(&call, err);
         return status;

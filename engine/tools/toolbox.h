@@ -9,19 +9,9 @@
 #define ENGINE_TOOLS_TOOLBOX_H
 
 #include "engine/json/json.h"
-
-enum {
-    TOOL_RESULT_LIMIT_BYTES = 64 << 10,
-    TOOL_RESULT_SPARE_BYTES = 256, /* that the file tools leave, for a caller's own remark */
-};
+#include "engine/tools/tool.h"
 
 /* The table */
-
-struct tool_info {
-    const char *name;
-    const char *description; /* for a model */
-    bool changes;            /* false if it only looks */
-};
 
 /* NULL past the end. */
 const struct tool_info *tool_at(size_t index);
@@ -33,24 +23,10 @@ const char *tool_schema(const struct tool_info *tool, struct arena *arena);
 /* Looking at a call without running it */
 
 /*
- * SUBTX_INVALID, with code "unknown_tool" or "invalid_argument" and a message that names the
- * right ones, unless the call is well formed. Never looks at the disk.
- */
-MUST_CHECK enum subtx_status tool_check(const char *name, const cJSON *arguments,
-                                        struct subtx_error *err);
-
-/*
  * Appends a short line such as "edit src/a.c", with no newline or other control character. It
  * takes any name and any arguments, checked or not.
  */
 void tool_describe(const char *name, const cJSON *arguments, struct buffer *line);
-
-enum tool_need {
-    TOOL_NEEDS_READ,
-    TOOL_NEEDS_WRITE,  /* of what `path` leads to, through links */
-    TOOL_NEEDS_DELETE, /* of `path` itself, with all under it */
-    TOOL_NEEDS_MOVE,   /* of `path` itself, to `destination` */
-};
 
 /* Paths are unquoted, but neither cleaned nor resolved. No character in them is special. */
 struct tool_target {
@@ -59,7 +35,11 @@ struct tool_target {
     const char *destination; /* NULL unless it is a move */
 };
 
-/* Checks the call as tool_check() does, and tells what it names. The paths live in `arena`. */
+/*
+ * Tells what a call names, in `arena`, and never looks at the disk. Unless the call is well formed:
+ * SUBTX_INVALID, with code "unknown_tool" or "invalid_argument" and a message that names the right
+ * ones.
+ */
 MUST_CHECK enum subtx_status tool_target(const char *name, const cJSON *arguments,
                                          struct arena *arena, struct tool_target *target,
                                          struct subtx_error *err);
@@ -71,24 +51,6 @@ MUST_CHECK enum subtx_status tool_target(const char *name, const cJSON *argument
  * it, and refuses to overwrite, edit or delete a file that has changed since (SUBTX_CONFLICT).
  */
 struct toolbox;
-
-enum toolbox_mode {
-    TOOLBOX_IMMEDIATE, /* each change is durable when its call returns */
-    TOOLBOX_BATCH,     /* changes are queued, and the caller flushes the transaction */
-};
-
-/* A model may replace only what it has read to the end, or has the hash of (code "unread"). */
-enum toolbox_caller {
-    TOOLBOX_PERSON,
-    TOOLBOX_MODEL,
-};
-
-struct toolbox_options {
-    enum toolbox_mode mode;
-    enum toolbox_caller caller;
-    bool (*cancelled)(void *context); /* polled in long reads and walks; may be NULL */
-    void *context;
-};
 
 /* Borrows the transaction, which must outlive the toolbox. `options` may be NULL. */
 MUST_CHECK enum subtx_status toolbox_new(struct subtx_transaction *transaction,

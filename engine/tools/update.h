@@ -7,7 +7,7 @@
 #ifndef ENGINE_TOOLS_UPDATE_H
 #define ENGINE_TOOLS_UPDATE_H
 
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 
 struct update {
     struct opened_file file; /* its `fd` is negative if the file is absent */

@@ -7,7 +7,7 @@
 #ifndef ENGINE_TOOLS_WALK_H
 #define ENGINE_TOOLS_WALK_H
 
-#include "engine/tools/tool.h"
+#include "engine/tools/call.h"
 #include "journal/base/glob.h"
 
 #define GLOB_PARAMETER              \

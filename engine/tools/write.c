@@ -52,7 +52,7 @@ static enum subtx_status make_contents(struct call *call, struct update *update,
     return call_blame(call, update->path, status, err);
 }
 
-static enum subtx_status run(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct call *call, struct subtx_error *err)
 {
     AUTO(update_release) struct update update = UPDATE_NONE;
     AUTO(buffer_release) struct buffer contents = {0};
@@ -86,5 +86,5 @@ const struct tool tool_write = {
     .parameters = parameters,
     .need = TOOL_NEEDS_WRITE,
     .check = check,
-    .run = run,
+    .perform = perform,
 };

@@ -4,7 +4,10 @@
  */
 #include "fuzz/support/fuzz.h"
 
+#include "engine/provider/anthropic.h"
+#include "engine/provider/chat.h"
 #include "engine/provider/decoder.h"
+#include "engine/provider/responses.h"
 #include "engine/provider/turn.h"
 #include "engine/text/utf8.h"
 
@@ -52,8 +55,8 @@ static void decode(const struct protocol *protocol, struct bytes body, size_t pi
         .native = turn.native,
     };
     const struct subtx_message *messages[] = {&said};
-    protocol_put_request(protocol, &(struct request_settings){.model = "m"},
-                         &(struct subtx_prompt){.messages = {messages, 1}}, &next);
+    protocol_print_request(protocol, &(struct request_settings){.model = "m"},
+                           &(struct subtx_prompt){.messages = {messages, 1}}, &next);
     AUTO_JSON cJSON *request = NULL;
     assert_true(utf8_is_valid(buffer_bytes(&next)));
     /* What the server sent goes back as it came, repeated keys and deep nesting included. */

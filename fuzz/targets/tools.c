@@ -32,7 +32,6 @@ static bool is_runnable(const cJSON *call)
     AUTO(arena_release) struct arena arena = {0};
     struct tool_target target;
     enum subtx_status status = tool_target(name, call, &arena, &target, &err);
-    assert_status(tool_check(name, call, &err), status);
     assert_true(status == SUBTX_OK || utf8_is_valid(bytes_of(err.message)));
     return status == SUBTX_OK && stays_inside(target.path) && stays_inside(target.destination);
 }

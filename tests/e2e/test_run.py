@@ -193,13 +193,22 @@ class Prompt(RunTest):
 
     def test_the_agents_file_and_the_instruction_are_text_however_they_were_saved(self):
         for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32"):
-            saved = "Say café.\r\nBe brief.\r\n".encode(encoding)
+            mark = "\ufeff" if encoding == "utf-16-be" else ""
+            saved = f"{mark}Say café.\r\nBe brief.\r\n".encode(encoding)
             self.write("AGENTS.md", saved)
             server = ModelServer(self, ["Done."])
             self.subtx("run", *server.flags(), "-", input=saved)
             request = server.requests[0]
             self.assertIn("\n\nSay café.\nBe brief.\n", request.system)
             self.assertEqual(request.messages[1]["content"], "Say café.\nBe brief.\n")
+
+    def test_wide_text_without_a_mark_is_not_guessed_at(self):
+        saved = "Be brief.\n".encode("utf-16-le")
+        self.write("AGENTS.md", saved)
+        self.run_child(["Done."])
+        self.assertIn("read it with `encoding`", self.server.requests[0].system)
+        done = self.subtx("run", *self.server.flags(), "-", input=saved, status=2)
+        self.assertIn("give it as UTF-8", done.stderr)
 
     def test_a_long_agents_file_is_cut_with_a_notice(self):
         for size, encoding in (32768, "utf-8"), (32769, "utf-8"), (32769, "utf-32"):

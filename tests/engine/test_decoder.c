@@ -2,7 +2,11 @@
 #include "tests/support/test.h"
 
 #include "engine/json/writer.h"
+#include "engine/provider/anthropic.h"
+#include "engine/provider/chat.h"
 #include "engine/provider/decoder.h"
+#include "engine/provider/remote.h"
+#include "engine/provider/responses.h"
 #include "engine/provider/turn.h"
 
 #include <glob.h>
@@ -46,8 +50,8 @@ static struct buffer next_request(const struct protocol *protocol, const struct 
     };
     const struct subtx_message *messages[] = {&said};
     struct buffer body = {0};
-    protocol_put_request(protocol, &(struct request_settings){.model = "m"},
-                         &(struct subtx_prompt){.messages = {messages, 1}}, &body);
+    protocol_print_request(protocol, &(struct request_settings){.model = "m"},
+                           &(struct subtx_prompt){.messages = {messages, 1}}, &body);
     struct subtx_error err;
     assert_ok(json_validate(buffer_bytes(&body), &err));
     return body;
@@ -76,7 +80,7 @@ static void for_each_recording(void (*check)(const struct recording *))
         struct subtx_error err;
         assert_ok(json_read_file(expected_path, &expected, &err));
         const struct protocol *protocol =
-            protocol_find(bytes_of(json_string(expected, "protocol")));
+            remote_find_protocol(bytes_of(json_string(expected, "protocol")));
         struct recording recording = {protocol ? protocol : &protocol_chat, read_file(path),
                                       expected};
         check(&recording);

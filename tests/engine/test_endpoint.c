@@ -1,7 +1,10 @@
 /* Addresses and headers for hosted services. Resolving an endpoint connects to nothing. */
 #include "tests/support/test.h"
 
+#include "engine/provider/anthropic.h"
+#include "engine/provider/chat.h"
 #include "engine/provider/endpoint.h"
+#include "engine/provider/responses.h"
 
 static void assert_endpoint(const struct protocol *protocol, const char *base_url, const char *url,
                             const char *first_header)

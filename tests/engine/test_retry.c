@@ -22,7 +22,7 @@ static void an_outage_is_waited_out_until_the_deadline_without_flooding(void **s
 {
     (void)state;
     for (int64_t asked_ms = -1; asked_ms <= 0; asked_ms++) {
-        struct retry retry = {.ever_answered = true, .asked_ms = asked_ms, .left_ms = 1800000};
+        struct retry retry = {.ever_responded = true, .asked_ms = asked_ms, .left_ms = 1800000};
         assert_int_equal(keep_failing(&retry, 0), RETRY_OUT_OF_TIME);
         assert_in_range(retry.left_ms, 1, asked_ms < 0 ? 1000 : 8000);
         assert_in_range(retry.failures, 200, 320);
@@ -33,19 +33,19 @@ static void a_long_wait_that_is_asked_for_is_kept_whole(void **state)
 {
     (void)state;
     struct retry retry = {
-        .failures = 1, .ever_answered = true, .asked_ms = 61000, .left_ms = 62000};
+        .failures = 1, .ever_responded = true, .asked_ms = 61000, .left_ms = 62000};
     int64_t wait_ms = 0;
     assert_int_equal(retry_decide(&retry, &wait_ms), RETRY_WAIT);
     assert_int_equal(wait_ms, 61000);
 }
 
-static void a_server_that_never_answered_or_keeps_billing_is_left_soon(void **state)
+static void a_server_that_never_responded_or_keeps_billing_is_left_soon(void **state)
 {
     (void)state;
     struct retry retry = {.asked_ms = -1, .left_ms = 1800000};
     assert_int_equal(keep_failing(&retry, 0), RETRY_POINTLESS);
     assert_int_equal(retry.failures, 3);
-    retry = (struct retry){.ever_answered = true, .asked_ms = -1, .left_ms = 1800000};
+    retry = (struct retry){.ever_responded = true, .asked_ms = -1, .left_ms = 1800000};
     assert_int_equal(keep_failing(&retry, 1), RETRY_POINTLESS);
     assert_int_equal(retry.failures, 10);
 }
@@ -55,7 +55,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_outage_is_waited_out_until_the_deadline_without_flooding),
         cmocka_unit_test(a_long_wait_that_is_asked_for_is_kept_whole),
-        cmocka_unit_test(a_server_that_never_answered_or_keeps_billing_is_left_soon),
+        cmocka_unit_test(a_server_that_never_responded_or_keeps_billing_is_left_soon),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

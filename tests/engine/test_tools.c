@@ -130,7 +130,9 @@ static void malformed_calls_are_refused_with_the_right_form(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct subtx_error err;
         AUTO_JSON cJSON *arguments = parse(cases[i][1]);
-        assert_status(tool_check(cases[i][0], arguments, &err), SUBTX_INVALID);
+        AUTO(arena_release) struct arena paths = {0};
+        struct tool_target target;
+        assert_status(tool_target(cases[i][0], arguments, &paths, &target, &err), SUBTX_INVALID);
         assert_contains(err.message, cases[i][2]);
     }
 }

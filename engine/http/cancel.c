@@ -1,8 +1,6 @@
-/* cancel.c: a flag that a signal handler can set, and that poll() can wait for. */
-#include "engine/agent/child.h"
-#include "journal/base/error.h"
+#include "engine/http/cancel.h"
 
-#include <subtx/engine.h>
+#include "journal/base/error.h"
 
 #include <errno.h>
 #include <stdatomic.h>
