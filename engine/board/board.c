@@ -4,6 +4,7 @@
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"
 #include "journal/base/map.h"
+#include "journal/interface/project.h"
 #include "journal/os/clock.h"
 
 #include <inttypes.h>
@@ -27,11 +28,11 @@ struct visit {
     const char *session;
     const char *id;
     const cJSON *fields;
-    struct buffer *out;
     enum subtx_status (*operation)(struct visit *visit, struct subtx_error *err);
 
     struct records *records; /* NULL if the project has no board */
     struct arena arena;
+    cJSON *out;
 };
 
 bool board_is_id(const char *id)
@@ -55,34 +56,25 @@ static struct key card_key(const struct visit *visit, uint64_t id)
     return key;
 }
 
-static enum subtx_status decode(struct visit *visit, struct bytes record, struct card *card,
-                                struct subtx_error *err)
-{
-    if (!card_decode(record, &visit->arena, card))
-        return records_damaged(visit->records, "a task's record is malformed", err);
-    return visit->arena.failed ? error_memory(err) : SUBTX_OK;
-}
-
 static enum subtx_status load(struct visit *visit, uint64_t id, struct card *card,
                               struct subtx_error *err)
 {
-    struct key key = card_key(visit, id);
-    struct bytes record = {0};
-    if (visit->records)
-        TRY(records_get(visit->records, &key, &record, err));
-    if (!record.data)
+    bool found = false;
+    TRY(record_load(visit->records, &card_record, card_key(visit, id), &visit->arena, card, &found,
+                    err));
+    if (!found)
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
                          "there is no task %" PRIu64 " in the session `%s`; see `subtx task list`",
                          id, visit->session);
-    return decode(visit, record, card, err);
+    return SUBTX_OK;
 }
 
 static enum subtx_status load_named(struct visit *visit, const char *id, struct card *card,
                                     struct subtx_error *err)
 {
     struct scan newest = {.prefix = session_key(visit, TABLE_CARD), .backwards = true};
-    if (strcmp(id, "last") == 0 && visit->records && records_next(visit->records, &newest, err))
-        return decode(visit, newest.value, card, err);
+    if (strcmp(id, "last") == 0 && records_next(visit->records, &newest, err))
+        return load(visit, key_last_number(&newest.key), card, err);
     TRY(newest.status);
     if (!board_is_id(id))
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
@@ -99,18 +91,7 @@ static enum subtx_status save(struct visit *visit, struct card *card, struct sub
     struct key key = card_key(visit, card->id);
     if (card->status == CARD_DELETED)
         return records_delete(visit->records, &key, err);
-    AUTO(buffer_release) struct buffer record = {0};
-    card_encode(card, &record);
-    return records_put_buffer(visit->records, &key, &record, err);
-}
-
-static void put_card(const struct visit *visit, const struct card *card, enum card_status before)
-{
-    json_open_object(visit->out, NULL);
-    card_put_members(visit->out, card, visit->session);
-    if (card->status == CARD_DELETED)
-        json_put_string(visit->out, "previous_status", card_status_name(before));
-    json_close_object(visit->out);
+    return record_save(visit->records, &card_record, key, card, err);
 }
 
 /* Links */
@@ -240,7 +221,9 @@ static enum subtx_status change(struct visit *visit, struct card *card, struct s
         TRY(check_blockers(visit, card, err));
     TRY(note_position(visit, card, err));
     TRY(save(visit, card, err));
-    put_card(visit, card, before);
+    visit->out = card_json(card, visit->session);
+    if (card->status == CARD_DELETED)
+        json_add_string(visit->out, "previous_status", card_status_name(before));
     return SUBTX_OK;
 }
 
@@ -254,12 +237,10 @@ static enum subtx_status create_card(struct visit *visit, struct subtx_error *er
         .metadata = "{}",
         .created_ms = (uint64_t)clock_wall_ms(),
     };
-    struct key last_id = session_key(visit, TABLE_LAST_ID);
-    struct key last_position = session_key(visit, TABLE_LAST_POSITION);
-    TRY(records_get_number(visit->records, &last_id, &card.id, err));
-    TRY(records_get_number(visit->records, &last_position, &card.position, err));
+    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_ID), 1, &card.id, err));
+    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_POSITION), 0, &card.position,
+                      err));
     card.position++;
-    TRY(records_put_number(visit->records, &last_id, ++card.id, err));
     return change(visit, &card, err);
 }
 
@@ -274,7 +255,7 @@ static enum subtx_status get_card(struct visit *visit, struct subtx_error *err)
 {
     struct card card;
     TRY(load_named(visit, visit->id, &card, err));
-    put_card(visit, &card, card.status);
+    visit->out = card_json(&card, visit->session);
     return SUBTX_OK;
 }
 
@@ -291,19 +272,12 @@ static enum subtx_status list_cards(struct visit *visit, struct subtx_error *err
 {
     struct list cards = {0};
     struct scan scan = {.prefix = session_key(visit, TABLE_CARD)};
-    while (visit->records && records_next(visit->records, &scan, err)) {
-        struct card *card = arena_alloc(&visit->arena, sizeof *card);
-        if (!list_add(&cards, &visit->arena, card))
-            return error_memory(err);
-        TRY(decode(visit, scan.value, card, err));
-    }
-    TRY(scan.status);
+    TRY(record_list(visit->records, &card_record, scan, &visit->arena, &cards, err));
     if (cards.count > 1)
         qsort(cards.items, cards.count, sizeof *cards.items, by_position);
-    json_open_array(visit->out, NULL);
+    visit->out = cJSON_CreateArray();
     for (size_t i = 0; i < cards.count; i++)
-        put_card(visit, cards.items[i], CARD_PENDING);
-    json_close_array(visit->out);
+        json_add(visit->out, NULL, card_json(cards.items[i], visit->session));
     return SUBTX_OK;
 }
 
@@ -311,61 +285,53 @@ static enum subtx_status attempt(struct records *records, void *context, struct 
 {
     struct visit *visit = context;
     visit->records = records;
-    buffer_release(visit->out);
+    cJSON_Delete(take_pointer(&visit->out));
     enum subtx_status status = visit->operation(visit, err);
     arena_release(&visit->arena);
-    return status == SUBTX_OK && visit->out->failed ? error_memory(err) : status;
+    return status == SUBTX_OK ? json_check(visit->out, err) : status;
 }
 
 static enum subtx_status perform(const struct request *project, struct visit visit,
-                                 struct subtx_error *err)
+                                 struct result *value, struct subtx_error *err)
 {
     visit.session = visit.session ? visit.session : "default";
     if (!*visit.session || strlen(visit.session) > SESSION_LIMIT_BYTES)
         return error_set(err, SUBTX_INVALID, "invalid_argument",
                          "a session's name takes 1 to %d bytes", SESSION_LIMIT_BYTES);
-    AUTO(side_store_close) struct side_store store = SIDE_STORE_CLOSED;
+    bool writes = visit.operation == create_card || visit.operation == update_card;
+    if (writes && !cJSON_IsObject(visit.fields))
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "a task's fields must be an object");
+    AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
+    AUTO(store_close) struct store store = STORE_CLOSED;
     enum store_mode mode = visit.operation == create_card ? STORE_CREATE : STORE_EXISTING;
-    TRY(side_store_open(&store, project, "board", BOARD_FORMAT, mode, err));
-    enum subtx_status status = SUBTX_OK;
-    if (store.database)
-        status =
-            (visit.fields ? database_write : database_read)(store.database, attempt, &visit, err);
-    else
-        status = attempt(NULL, &visit, err);
-    if (status != SUBTX_OK)
-        buffer_release(visit.out);
+    TRY(side_store_open(&store, project, "board", BOARD_FORMAT, mode, &journal, err));
+    enum subtx_status status =
+        (writes ? database_write : database_read)(store.database, attempt, &visit, err);
+    if (status == SUBTX_OK)
+        return result_take(value, visit.out, err);
+    cJSON_Delete(visit.out);
     return status;
-}
-
-static enum subtx_status check_object(const cJSON *fields, struct subtx_error *err)
-{
-    if (cJSON_IsObject(fields))
-        return SUBTX_OK;
-    return error_set(err, SUBTX_INVALID, "invalid_argument", "a task's fields must be an object");
 }
 
 enum subtx_status board_create(const struct request *project, const char *session,
                                const cJSON *fields, struct result *task, struct subtx_error *err)
 {
-    TRY(check_object(fields, err));
-    struct visit visit = {session, .fields = fields, .out = &task->json, .operation = create_card};
-    return perform(project, visit, err);
+    return perform(project, (struct visit){session, NULL, fields, .operation = create_card}, task,
+                   err);
 }
 
 enum subtx_status board_get(const struct request *project, const char *session, const char *id,
                             struct result *task, struct subtx_error *err)
 {
-    struct visit visit = {session, id, .out = &task->json, .operation = get_card};
-    return perform(project, visit, err);
+    return perform(project, (struct visit){session, id, .operation = get_card}, task, err);
 }
 
 enum subtx_status board_update(const struct request *project, const char *session, const char *id,
                                const cJSON *fields, struct result *task, struct subtx_error *err)
 {
-    TRY(check_object(fields, err));
-    struct visit visit = {session, id, fields, &task->json, .operation = update_card};
-    return perform(project, visit, err);
+    return perform(project, (struct visit){session, id, fields, .operation = update_card}, task,
+                   err);
 }
 
 enum subtx_status board_stop(const struct request *project, const char *session, const char *id,
@@ -379,6 +345,5 @@ enum subtx_status board_stop(const struct request *project, const char *session,
 enum subtx_status board_list(const struct request *project, const char *session,
                              struct result *list, struct subtx_error *err)
 {
-    struct visit visit = {session, .out = &list->json, .operation = list_cards};
-    return perform(project, visit, err);
+    return perform(project, (struct visit){session, .operation = list_cards}, list, err);
 }

@@ -1,8 +1,8 @@
 #include "engine/board/card.h"
 
-#include "engine/request/result.h"
+#include "engine/json/print.h"
+#include "engine/request/side_store.h"
 #include "engine/text/space.h"
-#include "journal/base/codec.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -100,16 +100,14 @@ static enum subtx_status merge_metadata(struct card *card, const cJSON *fields, 
         return SUBTX_OK;
     AUTO_JSON cJSON *present = NULL;
     TRY(json_parse(bytes_of(card->metadata), &present, err));
-    AUTO(buffer_release) struct buffer merged = {0};
-    json_open_object(&merged, NULL);
     const cJSON *member = NULL;
-    cJSON_ArrayForEach (member, present)
-        if (!cJSON_GetObjectItemCaseSensitive(given, member->string))
-            json_put_value(&merged, member->string, member);
-    cJSON_ArrayForEach (member, given)
+    cJSON_ArrayForEach (member, given) {
+        cJSON_DeleteItemFromObjectCaseSensitive(present, member->string);
         if (!cJSON_IsNull(member))
-            json_put_value(&merged, member->string, member);
-    json_close_object(&merged);
+            json_add_copy(present, member->string, member);
+    }
+    AUTO(buffer_release) struct buffer merged = {0};
+    json_print(&merged, present);
     if (merged.failed)
         return error_memory(err);
     return keep_text("metadata", buffer_text(&merged), arena, &card->metadata, err);
@@ -142,68 +140,59 @@ enum subtx_status card_edit(struct card *card, const cJSON *fields, struct arena
 
 /* Records and JSON */
 
-void card_encode(const struct card *card, struct buffer *record)
+static void list_fields(struct fields *fields, void *item)
 {
-    encode_number(record, card->id);
-    encode_text(record, card->subject);
-    encode_text(record, card->description);
-    encode_text(record, card->active_form);
-    encode_text(record, card->owner);
-    encode_text(record, card->metadata);
-    encode_number(record, card->status);
-    encode_number(record, card->position);
-    encode_number(record, card->created_ms);
-    encode_number(record, card->updated_ms);
+    struct card *card = item;
+    FIELD_NUMBER(fields, card->id, UINT64_MAX);
+    field_text(fields, &card->subject);
+    field_text(fields, &card->description);
+    field_text(fields, &card->active_form);
+    field_text(fields, &card->owner);
+    field_text(fields, &card->metadata);
+    FIELD_NUMBER(fields, card->status, CARD_COMPLETED);
+    FIELD_NUMBER(fields, card->position, UINT64_MAX);
+    FIELD_NUMBER(fields, card->created_ms, UINT64_MAX);
+    FIELD_NUMBER(fields, card->updated_ms, UINT64_MAX);
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        encode_number(record, card->links[side].count);
-        for (size_t i = 0; i < card->links[side].count; i++)
-            encode_number(record, card_linked(card, side, i));
+        size_t count = card->links[side].count;
+        FIELD_NUMBER(fields, count, fields->in.rest.size);
+        for (size_t i = 0; i < count; i++) {
+            if (fields->arena)
+                card_link(card, side, decode_number(&fields->in), fields->arena);
+            else
+                encode_number(&fields->out, card_linked(card, side, i));
+        }
     }
 }
 
-bool card_decode(struct bytes record, struct arena *arena, struct card *card)
-{
-    struct decoder decoder = {.rest = record};
-    *card = (struct card){.id = decode_number(&decoder)};
-    card->subject = decode_text(&decoder, arena);
-    card->description = decode_text(&decoder, arena);
-    card->active_form = decode_text(&decoder, arena);
-    card->owner = decode_text(&decoder, arena);
-    card->metadata = decode_text(&decoder, arena);
-    card->status = (enum card_status)decode_at_most(&decoder, CARD_COMPLETED);
-    card->position = decode_number(&decoder);
-    card->created_ms = decode_number(&decoder);
-    card->updated_ms = decode_number(&decoder);
-    for (enum link_side side = 0; side < LINK_SIDES; side++)
-        for (size_t left = decode_count(&decoder); left > 0; left--)
-            card_link(card, side, decode_number(&decoder), arena);
-    return decode_finished(&decoder);
-}
+const struct record_type card_record = {"a task's record is malformed", sizeof(struct card),
+                                        list_fields};
 
-static void put_id(struct buffer *out, const char *key, uint64_t id)
+static void add_id(cJSON *out, const char *key, uint64_t id)
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, id);
-    json_put_string(out, key, text);
+    json_add_string(out, key, text);
 }
 
-void card_put_members(struct buffer *out, const struct card *card, const char *session)
+cJSON *card_json(const struct card *card, const char *session)
 {
-    put_id(out, "id", card->id);
-    json_put_string(out, "session", session);
-    json_put_string(out, "subject", card->subject);
-    json_put_string(out, "description", card->description);
-    json_put_string(out, "active_form", card->active_form);
-    json_put_string(out, "status", card_status_name(card->status));
-    json_put_string(out, "owner", *card->owner ? card->owner : NULL);
-    json_put_integer(out, "position", (int64_t)card->position);
+    cJSON *out = cJSON_CreateObject();
+    add_id(out, "id", card->id);
+    json_add_string(out, "session", session);
+    json_add_string(out, "subject", card->subject);
+    json_add_string(out, "description", card->description);
+    json_add_string(out, "active_form", card->active_form);
+    json_add_string(out, "status", card_status_name(card->status));
+    json_add_string(out, "owner", *card->owner ? card->owner : NULL);
+    json_add_integer(out, "position", (int64_t)card->position);
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        json_open_array(out, side == LINK_BLOCKS ? "blocks" : "blocked_by");
+        cJSON *ids = json_add_array(out, side == LINK_BLOCKS ? "blocks" : "blocked_by");
         for (size_t i = 0; i < card->links[side].count; i++)
-            put_id(out, NULL, card_linked(card, side, i));
-        json_close_array(out);
+            add_id(ids, NULL, card_linked(card, side, i));
     }
-    json_put_raw(out, "metadata", bytes_of(card->metadata));
-    json_put_time(out, "created_at", (int64_t)card->created_ms);
-    json_put_time(out, "updated_at", (int64_t)card->updated_ms);
+    json_add_stored(out, "metadata", card->metadata);
+    json_add_time(out, "created_at", (int64_t)card->created_ms);
+    json_add_time(out, "updated_at", (int64_t)card->updated_ms);
+    return out;
 }

@@ -2,7 +2,8 @@
 #ifndef ENGINE_BOARD_CARD_H
 #define ENGINE_BOARD_CARD_H
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
+#include "journal/records/fields.h"
 
 /* The values are stored. */
 enum card_status {
@@ -48,10 +49,7 @@ static inline uint64_t card_linked(const struct card *card, enum link_side side,
 MUST_CHECK enum subtx_status card_edit(struct card *card, const cJSON *fields, struct arena *arena,
                                        struct subtx_error *err);
 
-void card_encode(const struct card *card, struct buffer *record);
-/* False if the record is malformed. */
-MUST_CHECK bool card_decode(struct bytes record, struct arena *arena, struct card *card);
-/* Adds its members to an open object. */
-void card_put_members(struct buffer *out, const struct card *card, const char *session);
+extern const struct record_type card_record;
+cJSON *card_json(const struct card *card, const char *session);
 
 #endif

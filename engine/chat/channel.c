@@ -27,7 +27,7 @@ static struct signature sign(const char *key, const char *message)
 void post_release(struct post *post)
 {
     buffer_release(&post->url);
-    buffer_release(&post->body);
+    cJSON_Delete(post->body);
     arena_release(&post->arena);
 }
 
@@ -46,48 +46,43 @@ static void add_query(struct post *post, const char *name, const char *value)
             buffer_append_byte(&post->url, *value);
 }
 
-/* "key":{"member":"text"} */
-static void put_wrapped(struct buffer *out, const char *key, const char *member, const char *text)
-{
-    json_open_object(out, key);
-    json_put_string(out, member, text);
-    json_close_object(out);
-}
-
 static void feishu_log_in(struct post *post)
 {
     buffer_append_text(&post->url, "/open-apis/auth/v3/tenant_access_token/internal");
-    json_put_string(&post->body, "app_id", post->chat->app_id);
-    json_put_string(&post->body, "app_secret", post->chat->app_secret);
+    json_add_string(post->body, "app_id", post->chat->app_id);
+    json_add_string(post->body, "app_secret", post->chat->app_secret);
 }
 
 static void feishu_compose_by_id(struct post *post)
 {
     buffer_append_text(&post->url, "/open-apis/im/v1/messages?receive_id_type=chat_id");
     add_header(post, "Authorization: Bearer ", post->chat->token);
+    AUTO_JSON cJSON *text = cJSON_CreateObject();
+    json_add_string(text, "text", post->text);
     AUTO(buffer_release) struct buffer content = {0};
-    put_wrapped(&content, NULL, "text", post->text);
-    post->body.failed |= content.failed;
-    json_put_string(&post->body, "receive_id", post->chat->id);
-    json_put_string(&post->body, "content", buffer_text(&content));
-    json_put_string(&post->body, "uuid", post->nonce);
+    json_print(&content, text);
+    if (content.failed)
+        json_fail(post->body);
+    json_add_string(post->body, "receive_id", post->chat->id);
+    json_add_string(post->body, "content", buffer_text(&content));
+    json_add_string(post->body, "uuid", post->nonce);
 }
 
 static void feishu_compose(struct post *post)
 {
-    json_put_string(&post->body, "msg_type", "text");
+    json_add_string(post->body, "msg_type", "text");
     if (!post->chat->webhook) {
         feishu_compose_by_id(post);
         return;
     }
-    put_wrapped(&post->body, "content", "text", post->text);
+    json_add_string(json_add_object(post->body, "content"), "text", post->text);
     if (!post->chat->secret)
         return;
     char seconds[24];
     snprintf(seconds, sizeof seconds, "%" PRId64, post->now_ms / 1000);
     const char *key = arena_format(&post->arena, "%s\n%s", seconds, post->chat->secret);
-    json_put_string(&post->body, "timestamp", seconds);
-    json_put_string(&post->body, "sign", sign(key ? key : "", "").text);
+    json_add_string(post->body, "timestamp", seconds);
+    json_add_string(post->body, "sign", sign(key ? key : "", "").text);
 }
 
 static bool feishu_confirms(const cJSON *answer, struct bytes body)
@@ -107,8 +102,8 @@ static const struct fault feishu_faults[] = {
 
 static void wecom_compose(struct post *post)
 {
-    json_put_string(&post->body, "msgtype", "text");
-    put_wrapped(&post->body, "text", "content", post->text);
+    json_add_string(post->body, "msgtype", "text");
+    json_add_string(json_add_object(post->body, "text"), "content", post->text);
 }
 
 static bool has_errcode(const cJSON *answer, struct bytes body)
@@ -156,13 +151,13 @@ static void slack_compose(struct post *post)
     if (!post->chat->webhook) {
         buffer_append_text(&post->url, "/api/chat.postMessage");
         add_header(post, "Authorization: Bearer ", post->chat->token);
-        json_put_string(&post->body, "channel", post->chat->id);
+        json_add_string(post->body, "channel", post->chat->id);
     }
-    json_put_string(&post->body, "text", post->text);
-    json_put_bool(&post->body, "mrkdwn", false);
+    json_add_string(post->body, "text", post->text);
+    json_add_bool(post->body, "mrkdwn", false);
     /* A preview would fetch whatever address the model wrote. */
-    json_put_bool(&post->body, "unfurl_links", false);
-    json_put_bool(&post->body, "unfurl_media", false);
+    json_add_bool(post->body, "unfurl_links", false);
+    json_add_bool(post->body, "unfurl_media", false);
 }
 
 static bool says_ok(const cJSON *answer, struct bytes body)
@@ -189,9 +184,9 @@ static const struct fault slack_faults[] = {
 static void telegram_compose(struct post *post)
 {
     buffer_printf(&post->url, "/bot%s/sendMessage", post->chat->token);
-    json_put_string(&post->body, "chat_id", post->chat->id);
-    json_put_string(&post->body, "text", post->text);
-    json_put_bool(&post->body, "disable_web_page_preview", true);
+    json_add_string(post->body, "chat_id", post->chat->id);
+    json_add_string(post->body, "text", post->text);
+    json_add_bool(post->body, "disable_web_page_preview", true);
 }
 
 static const struct fault telegram_faults[] = {
@@ -213,13 +208,13 @@ static void discord_compose(struct post *post)
     } else {
         buffer_printf(&post->url, "/api/v10/channels/%s/messages", post->chat->id);
         add_header(post, "Authorization: Bot ", post->chat->token);
-        json_put_string(&post->body, "nonce", post->nonce);
-        json_put_bool(&post->body, "enforce_nonce", true);
+        json_add_string(post->body, "nonce", post->nonce);
+        json_add_bool(post->body, "enforce_nonce", true);
     }
     add_header(post, "User-Agent: ", "DiscordBot (subtx, " SUBTX_VERSION ")");
-    json_put_string(&post->body, "content", post->text);
-    json_put_integer(&post->body, "flags", SUPPRESS_EMBEDS);
-    json_put_raw(&post->body, "allowed_mentions", bytes_of("{\"parse\":[]}"));
+    json_add_string(post->body, "content", post->text);
+    json_add_integer(post->body, "flags", SUPPRESS_EMBEDS);
+    json_add_printed(post->body, "allowed_mentions", bytes_of("{\"parse\":[]}"));
 }
 
 static bool discord_confirms(const cJSON *answer, struct bytes body)
@@ -266,25 +261,19 @@ static void weixin_compose(struct post *post)
     };
     buffer_append_text(&post->url, "/ilink/bot/sendmessage");
     weixin_add_headers(post);
-    struct buffer *body = &post->body;
-    json_open_object(body, "msg");
-    json_put_string(body, "from_user_id", "");
-    json_put_string(body, "to_user_id", post->chat->id);
-    json_put_string(body, "client_id", post->nonce);
-    json_put_integer(body, "message_type", FROM_BOT);
-    json_put_integer(body, "message_state", FINISHED);
-    json_put_string(body, "context_token", post->chat->context_token);
-    json_open_array(body, "item_list");
-    json_open_object(body, NULL);
-    json_put_integer(body, "type", ITEM_TEXT);
-    put_wrapped(body, "text_item", "text", post->text);
-    json_close_object(body);
-    json_close_array(body);
-    json_close_object(body);
-    json_open_object(body, "base_info");
-    json_put_string(body, "channel_version", SUBTX_VERSION);
-    json_put_string(body, "bot_agent", "subtx");
-    json_close_object(body);
+    cJSON *message = json_add_object(post->body, "msg");
+    json_add_string(message, "from_user_id", "");
+    json_add_string(message, "to_user_id", post->chat->id);
+    json_add_string(message, "client_id", post->nonce);
+    json_add_integer(message, "message_type", FROM_BOT);
+    json_add_integer(message, "message_state", FINISHED);
+    json_add_string(message, "context_token", post->chat->context_token);
+    cJSON *item = json_add_object(json_add_array(message, "item_list"), NULL);
+    json_add_integer(item, "type", ITEM_TEXT);
+    json_add_string(json_add_object(item, "text_item"), "text", post->text);
+    cJSON *info = json_add_object(post->body, "base_info");
+    json_add_string(info, "channel_version", SUBTX_VERSION);
+    json_add_string(info, "bot_agent", "subtx");
 }
 
 static bool weixin_confirms(const cJSON *answer, struct bytes body)

@@ -7,7 +7,7 @@
 #ifndef ENGINE_CHAT_CHANNEL_H
 #define ENGINE_CHAT_CHANNEL_H
 
-#include "engine/json/writer.h"
+#include "engine/json/print.h"
 
 /* One place that gets messages: a webhook, or else an id with the means to write to it. */
 struct chat {
@@ -29,8 +29,8 @@ struct post {
     const char *nonce; /* the same in each try, so that the service can drop a repeat */
     int64_t now_ms;
 
-    struct buffer url;  /* starts as the webhook, else as the base URL */
-    struct buffer body; /* an open JSON object */
+    struct buffer url; /* starts as the webhook, else as the base URL */
+    cJSON *body;       /* an object */
     struct arena arena;
     struct list headers;
 };

@@ -99,24 +99,25 @@ static enum subtx_status judge(const struct channel *channel, const struct http_
 
 /* The request is composed afresh for each try, since a signature holds the time. */
 static enum subtx_status try_once(const struct sender *sender, void (*compose)(struct post *),
-                                  struct post draft, struct verdict *verdict,
+                                  struct post blank, struct verdict *verdict,
                                   struct subtx_error *err)
 {
-    AUTO(post_release) struct post post = draft;
+    AUTO(post_release) struct post post = blank;
     post.chat = &sender->chat;
     post.now_ms = clock_wall_ms();
     buffer_append_text(&post.url, post.chat->webhook ? post.chat->webhook : post.chat->base_url);
-    json_open_object(&post.body, NULL);
+    post.body = cJSON_CreateObject();
     compose(&post);
-    json_close_object(&post.body);
-    if (post.url.failed || post.body.failed || post.arena.failed)
+    AUTO(buffer_release) struct buffer body = {0};
+    json_print(&body, post.body);
+    if (post.url.failed || body.failed || post.arena.failed)
         return error_memory(err);
 
     struct http_request request = {
         .url = buffer_text(&post.url),
         .headers = (const char *const *)post.headers.items,
         .header_count = post.headers.count,
-        .json = buffer_bytes(&post.body),
+        .json = buffer_bytes(&body),
         .patience = sender->patience,
         .idle_timeout_ms = SILENCE_MS,
         .max_bytes = ANSWER_LIMIT_BYTES,

@@ -2,9 +2,9 @@
 
 #include "engine/agent/scope_json.h"
 #include "engine/chat/chats.h"
-#include "engine/request/result.h"
+#include "engine/json/print.h"
+#include "engine/request/side_store.h"
 #include "engine/text/space.h"
-#include "journal/base/codec.h"
 
 #include <string.h>
 
@@ -87,7 +87,7 @@ static enum subtx_status change_scope(struct scheduled *task, const cJSON *field
     AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
     TRY(read_scope(object, rules, &scope, err));
     AUTO(buffer_release) struct buffer text = {0};
-    json_put_value(&text, NULL, object);
+    json_print(&text, object);
     task->scope = arena_text(arena, buffer_text(&text));
     return text.failed || !task->scope ? error_memory(err) : SUBTX_OK;
 }
@@ -181,85 +181,64 @@ const char *last_status_name(enum last_status status)
     return names[status];
 }
 
-void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task)
+cJSON *scheduled_json(const struct scheduled *task)
 {
     static const char *const deliveries[] = {NULL, "sending", "sent", "failed"};
-    json_open_object(out, key);
-    json_put_string(out, "id", task->id);
-    json_put_string(out, "name", task->name);
-    json_put_string(out, "schedule", task->schedule);
-    json_put_string(out, "prompt", task->prompt);
-    json_put_bool(out, "enabled", task->enabled);
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "id", task->id);
+    json_add_string(out, "name", task->name);
+    json_add_string(out, "schedule", task->schedule);
+    json_add_string(out, "prompt", task->prompt);
+    json_add_bool(out, "enabled", task->enabled);
     if (task->channel) {
-        json_open_object(out, "target");
-        json_put_string(out, "channel", task->channel);
+        cJSON *target = json_add_object(out, "target");
+        json_add_string(target, "channel", task->channel);
         if (task->chat)
-            json_put_string(out, "chatId", task->chat);
-        json_close_object(out);
+            json_add_string(target, "chatId", task->chat);
     } else {
-        json_put_null(out, "target");
+        json_add_null(out, "target");
     }
-    json_put_raw(out, "scope", bytes_of(task->scope ? task->scope : "null"));
-    json_put_string(out, "verify", task->verify);
-    json_put_bool(out, "dryRun", task->dry_run);
-    json_put_time(out, "createdAt", task->created_ms);
-    json_put_time(out, "nextRun", scheduled_next_ms(task));
-    json_put_time(out, "lastRun", task->last.started_ms);
-    json_put_string(out, "lastStatus", last_status_name(task->last.status));
-    json_put_string(out, "lastError", task->last.error);
-    json_put_string(out, "lastDelivery", deliveries[task->last.delivery]);
-    json_put_string(out, "lastTransaction", task->last.transaction);
-    json_close_object(out);
+    json_add_stored(out, "scope", task->scope ? task->scope : "null");
+    json_add_string(out, "verify", task->verify);
+    json_add_bool(out, "dryRun", task->dry_run);
+    json_add_time(out, "createdAt", task->created_ms);
+    json_add_time(out, "nextRun", scheduled_next_ms(task));
+    json_add_time(out, "lastRun", task->last.started_ms);
+    json_add_string(out, "lastStatus", last_status_name(task->last.status));
+    json_add_string(out, "lastError", task->last.error);
+    json_add_string(out, "lastDelivery", deliveries[task->last.delivery]);
+    json_add_string(out, "lastTransaction", task->last.transaction);
+    return out;
 }
 
-void scheduled_encode(struct buffer *record, const struct scheduled *task)
+static void list_fields(struct fields *fields, void *item)
 {
-    encode_text(record, task->id);
-    encode_text(record, task->name);
-    encode_text(record, task->schedule);
-    encode_text(record, task->prompt);
-    encode_number(record, task->enabled);
-    encode_text(record, task->channel);
-    encode_text(record, task->chat);
-    encode_text(record, task->scope);
-    encode_text(record, task->verify);
-    encode_number(record, task->dry_run);
-    encode_number(record, (uint64_t)task->created_ms);
-    encode_number(record, (uint64_t)task->since_ms);
-    encode_number(record, (uint64_t)task->last.started_ms);
-    encode_number(record, task->last.status);
-    encode_number(record, task->last.delivery);
-    encode_text(record, task->last.error);
-    encode_text(record, task->last.transaction);
+    struct scheduled *task = item;
+    field_text(fields, &task->id);
+    field_text(fields, &task->name);
+    field_text(fields, &task->schedule);
+    field_text(fields, &task->prompt);
+    FIELD_NUMBER(fields, task->enabled, true);
+    field_optional(fields, &task->channel);
+    field_optional(fields, &task->chat);
+    field_optional(fields, &task->scope);
+    field_optional(fields, &task->verify);
+    FIELD_NUMBER(fields, task->dry_run, true);
+    FIELD_NUMBER(fields, task->created_ms, LATEST_MS);
+    FIELD_NUMBER(fields, task->since_ms, LATEST_MS);
+    FIELD_NUMBER(fields, task->last.started_ms, LATEST_MS);
+    FIELD_NUMBER(fields, task->last.status, LAST_INTERRUPTED);
+    FIELD_NUMBER(fields, task->last.delivery, DELIVERY_FAILED);
+    field_optional(fields, &task->last.error);
+    field_optional(fields, &task->last.transaction);
 }
 
-static const char *decode_optional(struct decoder *decoder, struct arena *arena)
-{
-    const char *text = decode_text(decoder, arena);
-    return *text ? text : NULL;
-}
+const struct record_type scheduled_record = {"a task is malformed", sizeof(struct scheduled),
+                                             list_fields};
 
-bool scheduled_decode(struct bytes record, struct arena *arena, struct scheduled *task)
+void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task)
 {
-    struct decoder decoder = {.rest = record};
-    task->id = decode_text(&decoder, arena);
-    task->name = decode_text(&decoder, arena);
-    task->schedule = decode_text(&decoder, arena);
-    task->prompt = decode_text(&decoder, arena);
-    task->enabled = decode_at_most(&decoder, 1);
-    task->channel = decode_optional(&decoder, arena);
-    task->chat = decode_optional(&decoder, arena);
-    task->scope = decode_optional(&decoder, arena);
-    task->verify = decode_optional(&decoder, arena);
-    task->dry_run = decode_at_most(&decoder, 1);
-    task->created_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
-    task->since_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
-    task->last.started_ms = (int64_t)decode_at_most(&decoder, LATEST_MS);
-    task->last.status = (enum last_status)decode_at_most(&decoder, LAST_INTERRUPTED);
-    task->last.delivery = (enum last_delivery)decode_at_most(&decoder, DELIVERY_FAILED);
-    task->last.error = decode_optional(&decoder, arena);
-    task->last.transaction = decode_optional(&decoder, arena);
-    struct subtx_error unused;
-    return decode_finished(&decoder) && !arena->failed &&
-           cron_parse(task->schedule, &task->cron, &unused) == SUBTX_OK;
+    AUTO_JSON cJSON *value = scheduled_json(task);
+    json_put_value(out, key, value);
+    out->failed |= !json_is_whole(value);
 }

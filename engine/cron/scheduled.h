@@ -4,6 +4,7 @@
 
 #include "engine/cron/cron.h"
 #include "engine/request/request.h"
+#include "journal/records/fields.h"
 
 enum {
     SCHEDULED_ID_DIGITS = 12,
@@ -89,10 +90,10 @@ MUST_CHECK enum subtx_status scheduled_request(const struct scheduled *task,
 
 /* NULL for LAST_NEVER. */
 const char *last_status_name(enum last_status status);
+cJSON *scheduled_json(const struct scheduled *task);
 void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task);
 
-void scheduled_encode(struct buffer *record, const struct scheduled *task);
-/* False if the record is malformed, or the arena has failed. It does not hold `number`. */
-MUST_CHECK bool scheduled_decode(struct bytes record, struct arena *arena, struct scheduled *task);
+/* It holds neither `number` nor `cron`. */
+extern const struct record_type scheduled_record;
 
 #endif

@@ -3,13 +3,12 @@
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"
 #include "journal/interface/project.h"
-#include "journal/os/os.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define FOLDER "schedules"
-#define TURNS "turns"
 
 enum {
     FORMAT = 1,
@@ -19,8 +18,8 @@ enum {
 };
 
 struct timetable {
-    struct side_store store;
-    int turns_fd; /* holds no lock, so that it can probe them all */
+    struct store store;
+    struct subtx_journal *journal;
 };
 
 /* The arguments of whichever work is being done on the database. */
@@ -34,26 +33,14 @@ struct visit {
     void *context;
 };
 
-static int open_turns(const struct timetable *timetable)
-{
-    return os_open(timetable->store.fd, TURNS, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
-}
-
 enum subtx_status timetable_open(const struct request *project, enum store_mode mode,
                                  struct timetable **timetable, struct subtx_error *err)
 {
     AUTO(timetable_close_pointer) struct timetable *opened = malloc(sizeof *opened);
     if (!opened)
         return error_memory(err);
-    *opened = (struct timetable){SIDE_STORE_CLOSED, -1};
-    TRY(side_store_open(&opened->store, project, FOLDER, FORMAT, mode, err));
-    if (!opened->store.database) {
-        *timetable = NULL;
-        return SUBTX_OK;
-    }
-    opened->turns_fd = open_turns(opened);
-    if (opened->turns_fd < 0)
-        return error_io(err, opened->turns_fd, "open the locks in", opened->store.path);
+    *opened = (struct timetable){.store = STORE_CLOSED};
+    TRY(side_store_open(&opened->store, project, FOLDER, FORMAT, mode, &opened->journal, err));
     *timetable = take_pointer(&opened);
     return SUBTX_OK;
 }
@@ -62,8 +49,8 @@ void timetable_close(struct timetable *timetable)
 {
     if (!timetable)
         return;
-    cleanup_close(&timetable->turns_fd);
-    side_store_close(&timetable->store);
+    store_close(&timetable->store);
+    subtx_journal_close(timetable->journal);
     free(timetable);
 }
 
@@ -75,10 +62,10 @@ const char *timetable_path(const struct timetable *timetable)
 enum subtx_status timetable_check_project(const struct timetable *timetable,
                                           struct subtx_error *err)
 {
-    const char *root = subtx_journal_root(timetable->store.journal);
+    const char *root = subtx_journal_root(timetable->journal);
     struct stat opened;
     struct stat now;
-    if (fstat(journal_root_fd(timetable->store.journal), &opened) == 0 && stat(root, &now) == 0 &&
+    if (fstat(journal_root_fd(timetable->journal), &opened) == 0 && stat(root, &now) == 0 &&
         opened.st_dev == now.st_dev && opened.st_ino == now.st_ino)
         return SUBTX_OK;
     return error_set(err, SUBTX_CONFLICT, "project_moved",
@@ -92,23 +79,16 @@ int timetable_fd(const struct timetable *timetable)
     return timetable->store.fd;
 }
 
-static int lock_byte(const struct timetable *timetable, uint64_t offset)
-{
-    AUTO_CLOSE int fd = open_turns(timetable);
-    int rc = fd < 0 ? fd : os_try_lock_byte(fd, offset);
-    return rc < 0 ? rc : take_fd(&fd);
-}
-
 int timetable_lock_task(const struct timetable *timetable, const struct scheduled *task)
 {
-    return lock_byte(timetable, TIMETABLE_SLOTS + task->number);
+    return store_own(&timetable->store, TIMETABLE_SLOTS + task->number);
 }
 
 int timetable_lock_slot(const struct timetable *timetable)
 {
     int fd = -EAGAIN;
     for (uint64_t slot = 0; slot < TIMETABLE_SLOTS && fd == -EAGAIN; slot++)
-        fd = lock_byte(timetable, slot);
+        fd = store_own(&timetable->store, slot);
     return fd;
 }
 
@@ -120,8 +100,8 @@ static enum subtx_status notice_interruption(struct records *records,
     struct key key = key_numbered(TABLE_TASK, task->number);
     bool lives = true;
     if (last->status == LAST_RUNNING || last->delivery == DELIVERY_SENDING)
-        TRY(records_owner_lives(records, &key, timetable->turns_fd, TIMETABLE_SLOTS + task->number,
-                                &lives, err));
+        TRY(store_is_owned(&timetable->store, records, key, TIMETABLE_SLOTS + task->number, &lives,
+                           err));
     if (lives)
         return SUBTX_OK;
     if (last->status == LAST_RUNNING) {
@@ -135,56 +115,35 @@ static enum subtx_status notice_interruption(struct records *records,
     return SUBTX_OK;
 }
 
-static enum subtx_status decode(struct records *records, const struct visit *visit, uint64_t number,
-                                struct bytes record, struct scheduled *task,
-                                struct subtx_error *err)
+/* Works out what the record does not hold. */
+static enum subtx_status complete(struct records *records, const struct timetable *timetable,
+                                  struct scheduled *task, struct subtx_error *err)
 {
-    task->number = number;
-    if (!scheduled_decode(record, visit->arena, task))
-        return visit->arena->failed ? error_memory(err)
-                                    : records_damaged(records, "a task is malformed", err);
-    return notice_interruption(records, visit->timetable, task, err);
+    if (strlen(task->id) != SCHEDULED_ID_DIGITS ||
+        cron_parse(task->schedule, &task->cron, err) != SUBTX_OK)
+        return records_damaged(records, scheduled_record.malformed, err);
+    TRY(records_count(records, key_named(TABLE_ID, task->id), 0, &task->number, err));
+    return notice_interruption(records, timetable, task, err);
 }
 
 static enum subtx_status get_task(struct records *records, void *context, struct subtx_error *err)
 {
     const struct visit *visit = context;
     uint64_t number = 0;
-    if (strlen(visit->id) == SCHEDULED_ID_DIGITS) {
-        struct key id = key_named(TABLE_ID, visit->id);
-        TRY(records_get_number(records, &id, &number, err));
-    }
+    if (strlen(visit->id) == SCHEDULED_ID_DIGITS)
+        TRY(records_count(records, key_named(TABLE_ID, visit->id), 0, &number, err));
     if (number == 0)
         return error_set(err, SUBTX_NOT_FOUND, "not_found", "no scheduled task has the id %s",
                          visit->id);
-    struct key key = key_numbered(TABLE_TASK, number);
-    struct bytes record;
-    TRY(records_get(records, &key, &record, err));
-    return decode(records, visit, number, record, visit->task, err);
+    TRY(record_load(records, &scheduled_record, key_numbered(TABLE_TASK, number), visit->arena,
+                    visit->task, NULL, err));
+    return complete(records, visit->timetable, visit->task, err);
 }
 
 static enum subtx_status get_revision(struct records *records, void *revision,
                                       struct subtx_error *err)
 {
-    struct key key = key_of(TABLE_REVISION);
-    return records_get_number(records, &key, revision, err);
-}
-
-static enum subtx_status raise_revision(struct records *records, uint64_t *revision,
-                                        struct subtx_error *err)
-{
-    TRY(get_revision(records, revision, err));
-    struct key key = key_of(TABLE_REVISION);
-    return records_put_number(records, &key, ++*revision, err);
-}
-
-static enum subtx_status put_task(struct records *records, const struct scheduled *task,
-                                  struct subtx_error *err)
-{
-    AUTO(buffer_release) struct buffer record = {0};
-    scheduled_encode(&record, task);
-    struct key key = key_numbered(TABLE_TASK, task->number);
-    return records_put_buffer(records, &key, &record, err);
+    return records_count(records, key_of(TABLE_REVISION), 0, revision, err);
 }
 
 static enum subtx_status add_task(struct records *records, void *context, struct subtx_error *err)
@@ -199,10 +158,11 @@ static enum subtx_status add_task(struct records *records, void *context, struct
         return error_set(err, SUBTX_LIMIT, "too_many_tasks",
                          "a project may have %d scheduled tasks; remove one first",
                          TIMETABLE_TASK_LIMIT);
-    TRY(raise_revision(records, &task->number, err));
+    TRY(records_count(records, key_of(TABLE_REVISION), 1, &task->number, err));
     struct key id = key_named(TABLE_ID, task->id);
     TRY(records_put_number(records, &id, task->number, err));
-    return put_task(records, task, err);
+    return record_save(records, &scheduled_record, key_numbered(TABLE_TASK, task->number), task,
+                       err);
 }
 
 enum subtx_status timetable_add(struct timetable *timetable, struct scheduled *task,
@@ -220,13 +180,10 @@ static enum subtx_status list_tasks(struct records *records, void *context, stru
 {
     const struct visit *visit = context;
     struct scan scan = {.prefix = key_of(TABLE_TASK)};
-    while (records_next(records, &scan, err)) {
-        struct scheduled *task = arena_alloc(visit->arena, sizeof *task);
-        if (!task || !list_add(visit->tasks, visit->arena, task))
-            return error_memory(err);
-        TRY(decode(records, visit, key_last_number(&scan.key), scan.value, task, err));
-    }
-    return scan.status;
+    TRY(record_list(records, &scheduled_record, scan, visit->arena, visit->tasks, err));
+    for (size_t i = 0; i < visit->tasks->count; i++)
+        TRY(complete(records, visit->timetable, visit->tasks->items[i], err));
+    return SUBTX_OK;
 }
 
 enum subtx_status timetable_list(struct timetable *timetable, struct arena *arena,
@@ -256,10 +213,9 @@ static enum subtx_status remove_task(struct records *records, void *context,
     TRY(get_task(records, context, err));
     struct key id = key_named(TABLE_ID, visit->id);
     struct key key = key_numbered(TABLE_TASK, visit->task->number);
-    uint64_t revision = 0;
     TRY(records_delete(records, &id, err));
     TRY(records_delete(records, &key, err));
-    return raise_revision(records, &revision, err);
+    return records_count(records, key_of(TABLE_REVISION), 1, NULL, err);
 }
 
 enum subtx_status timetable_remove(struct timetable *timetable, const char *id,
@@ -277,9 +233,9 @@ static enum subtx_status update_task(struct records *records, void *context,
     const struct visit *visit = context;
     TRY(get_task(records, context, err));
     TRY(visit->edit(visit->task, visit->context, err));
-    uint64_t revision = 0;
-    TRY(raise_revision(records, &revision, err));
-    return put_task(records, visit->task, err);
+    TRY(records_count(records, key_of(TABLE_REVISION), 1, NULL, err));
+    return record_save(records, &scheduled_record, key_numbered(TABLE_TASK, visit->task->number),
+                       visit->task, err);
 }
 
 enum subtx_status timetable_update(struct timetable *timetable, const char *id,

@@ -2,7 +2,7 @@
  * timetable.h: a project's scheduled tasks, which servers and shells share.
  *
  *     STORE/schedules/data.mdb, lock.mdb   the records
- *     STORE/schedules/turns                a byte is locked for each task and each slot in use
+ *     STORE/schedules/owners               a number is owned for each task and each slot in use
  *     STORE/schedules/token                see access.h
  *
  * Every change is durable when it returns. Locks end with their process, so a run whose record
@@ -12,7 +12,7 @@
 #define ENGINE_CRON_TIMETABLE_H
 
 #include "engine/cron/scheduled.h"
-#include "journal/store/store.h"
+#include "journal/records/folder.h"
 
 enum {
     TIMETABLE_TASK_LIMIT = 1000,
@@ -21,7 +21,7 @@ enum {
 
 struct timetable;
 
-/* With STORE_EXISTING it gives NULL if the project has none. */
+/* With STORE_EXISTING a project that has none reads as empty. */
 MUST_CHECK enum subtx_status timetable_open(const struct request *project, enum store_mode mode,
                                             struct timetable **timetable, struct subtx_error *err);
 void timetable_close(struct timetable *timetable);

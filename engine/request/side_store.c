@@ -5,41 +5,34 @@
 #include "journal/interface/project.h"
 #include "journal/os/os.h"
 
-#include <errno.h>
-
-enum subtx_status side_store_open(struct side_store *store, const struct request *project,
+enum subtx_status side_store_open(struct store *store, const struct request *project,
                                   const char *name, uint64_t format, enum store_mode mode,
-                                  struct subtx_error *err)
+                                  struct subtx_journal **journal, struct subtx_error *err)
 {
     bool creates = mode == STORE_CREATE;
-    TRY(creates ? request_open_journal(project, 0, &store->journal, err)
-                : overview_open_journal(project, &store->journal, err));
-    if (!store->journal)
+    TRY(creates ? request_open_journal(project, 0, journal, err)
+                : overview_open_journal(project, journal, err));
+    if (!*journal)
         return SUBTX_OK;
-    store->path = text_format("%s/%s", subtx_journal_store(store->journal), name);
-    if (!store->path)
+    AUTO_FREE char *path = text_format("%s/%s", subtx_journal_store(*journal), name);
+    if (!path)
         return error_memory(err);
-
-    int store_fd = journal_store_fd(store->journal);
-    int rc = creates ? os_make_directory(store_fd, name, 0700) : 0;
-    if (rc < 0 && rc != -EEXIST)
-        return error_io(err, rc, "create", store->path);
-    store->fd = os_open_directory(store_fd, name);
-    if (store->fd == -ENOENT && !creates)
-        return SUBTX_OK;
-    if (store->fd < 0)
-        return error_io(err, store->fd, "open", store->path);
-
-    struct database_options options = {.path = store->path, .format = format, .create = creates};
-    enum subtx_status status = database_open(store->fd, &options, &store->database, err);
+    int fd = (creates ? folder_make : os_open_directory)(journal_store_fd(*journal), name);
+    struct database_options options = {.path = path, .format = format, .create = creates};
+    enum subtx_status status = folder_open(store, fd, &options, err);
     return status == SUBTX_NOT_FOUND && !creates ? SUBTX_OK : status;
 }
 
-void side_store_close(struct side_store *store)
+void json_add_stored(cJSON *parent, const char *key, const char *json)
 {
-    database_close(store->database);
-    cleanup_close(&store->fd);
-    free(store->path);
-    subtx_journal_close(store->journal);
-    *store = (struct side_store)SIDE_STORE_CLOSED;
+    cJSON *value = NULL;
+    struct subtx_error err;
+    json_add(parent, key, json_parse(bytes_of(json), &value, &err) == SUBTX_OK ? value : NULL);
+}
+
+enum subtx_status result_take(struct result *result, cJSON *value, struct subtx_error *err)
+{
+    json_print(&result->json, value);
+    cJSON_Delete(value);
+    return result->json.failed ? error_memory(err) : SUBTX_OK;
 }

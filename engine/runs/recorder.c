@@ -271,7 +271,7 @@ const char *recorder_inbox(struct recorder *recorder, bool finishing)
 static void notify(struct recorder *recorder, const struct run *run, const char *invocation,
                    const cJSON *result, struct buffer *notification)
 {
-    run_put_notification(notification, run, recorder->registry.store.path, recorder->result);
+    run_print_notification(notification, run, recorder->registry.store.path, recorder->result);
     if (recorder->events_fd >= 0)
         events_write_notification(recorder->events_fd, invocation, result, notification);
 }
@@ -308,7 +308,7 @@ bool recorder_report(struct recorder *recorder, const struct result *result, boo
     bool ends = stopping || !teammate;
     if (ends)
         stop_listening(recorder);
-    if (recorder->run.type != RUN_SHELL || !*recorder->run.task)
+    if (recorder->run.type != RUN_SHELL || !*recorder->run.work)
         output_file_result(&recorder->output, recorder->result);
 
     struct update update = {.recorder = recorder, .run = recorder->run, .result = &result->json};

@@ -1,11 +1,10 @@
 #include "engine/runs/registry.h"
 
+#include "engine/worker/orphan.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -24,50 +23,29 @@ enum table {
     TABLE_RESULT = 'S', /* number: JSON */
 };
 
-struct folder_name {
-    char text[24];
-};
-
-static struct folder_name folder_name(uint64_t number)
-{
-    struct folder_name name;
-    snprintf(name.text, sizeof name.text, "%" PRIu64, number);
-    return name;
-}
-
 static struct key queue_key(const struct run *run)
 {
     return key_numbered(TABLE_QUEUE, run->number);
 }
 
-static int open_alive(const struct registry *registry)
-{
-    return os_open(registry->store.fd, "alive", O_RDWR | O_CREAT, 0600);
-}
-
 enum subtx_status registry_open(struct registry *registry, const struct request *project,
                                 enum store_mode mode, struct subtx_error *err)
 {
-    TRY(side_store_open(&registry->store, project, "runs", REGISTRY_FORMAT, mode, err));
-    if (!registry->store.database)
-        return SUBTX_OK;
-    registry->alive_fd = open_alive(registry);
-    if (registry->alive_fd < 0)
-        return error_io(err, registry->alive_fd, "open the locks in", registry->store.path);
-    return SUBTX_OK;
+    return side_store_open(&registry->store, project, "runs", REGISTRY_FORMAT, mode,
+                           &registry->journal, err);
 }
 
 void registry_close(struct registry *registry)
 {
-    cleanup_close(&registry->alive_fd);
-    side_store_close(&registry->store);
+    store_close(&registry->store);
+    subtx_journal_close(registry->journal);
     arena_release(&registry->arena);
 }
 
 int registry_open_file(const struct registry *registry, const struct run *run, const char *name,
                        int flags)
 {
-    AUTO_CLOSE int folder_fd = os_open_directory(registry->store.fd, folder_name(run->number).text);
+    AUTO_CLOSE int folder_fd = os_open_directory(registry->store.fd, number_name(run->number).text);
     return folder_fd < 0 ? folder_fd : os_open(folder_fd, name, flags | O_NONBLOCK, 0600);
 }
 
@@ -85,19 +63,16 @@ enum subtx_status registry_ring(const struct registry *registry, const struct ru
 
 /* Reading */
 
-static enum subtx_status read_run(struct registry *registry, struct records *records,
-                                  struct bytes record, struct run *run, struct subtx_error *err)
+static enum subtx_status notice_death(const struct registry *registry, struct records *records,
+                                      struct run *run, struct subtx_error *err)
 {
-    if (!run_decode(record, &registry->arena, run))
-        return database_damaged(registry->store.path, "a run's record is malformed", err);
-    if (registry->arena.failed)
-        return error_memory(err);
-    if (run_has_ended(run))
-        return SUBTX_OK;
-    struct key key = key_numbered(TABLE_RUN, run->number);
-    bool held = false;
-    TRY(records_owner_lives(records, &key, registry->alive_fd, run->number, &held, err));
-    run->died = !held;
+    bool owned = true;
+    if (!run_has_ended(run))
+        TRY(store_is_owned(&registry->store, records, key_numbered(TABLE_RUN, run->number),
+                           run->number, &owned, err));
+    run->died = !owned;
+    if (run->died)
+        run->error = WORKER_DIED_JSON;
     return SUBTX_OK;
 }
 
@@ -105,13 +80,10 @@ enum subtx_status registry_all(struct registry *registry, struct records *record
                                struct list *runs, struct subtx_error *err)
 {
     struct scan scan = {.prefix = key_of(TABLE_RUN), .backwards = true};
-    while (records_next(records, &scan, err)) {
-        struct run *run = arena_alloc(&registry->arena, sizeof *run);
-        if (!list_add(runs, &registry->arena, run))
-            return error_memory(err);
-        TRY(read_run(registry, records, scan.value, run, err));
-    }
-    return scan.status;
+    TRY(record_list(records, &run_record, scan, &registry->arena, runs, err));
+    for (size_t i = 0; i < runs->count; i++)
+        TRY(notice_death(registry, records, runs->items[i], err));
+    return SUBTX_OK;
 }
 
 static bool lives(const struct run *run)
@@ -136,12 +108,6 @@ static int match_rank(const struct run *run, const char *id)
     return strncmp(run->id, id, strlen(id)) == 0 ? 2 : 0;
 }
 
-static enum subtx_status refuse_unknown(const char *id, struct subtx_error *err)
-{
-    return error_set(err, SUBTX_NOT_FOUND, "not_found",
-                     "there is no background run `%.200s` in this project; see `subtx ps`", id);
-}
-
 static enum subtx_status search(struct registry *registry, struct records *records, const char *id,
                                 struct run *run, struct subtx_error *err)
 {
@@ -151,7 +117,7 @@ static enum subtx_status search(struct registry *registry, struct records *recor
     bool ambiguous = false;
     for (size_t i = 0; i < runs.count; i++) {
         const struct run *candidate = runs.items[i];
-        int rank = match_rank(candidate, id);
+        int rank = *id ? match_rank(candidate, id) : 0;
         if (rank >= best)
             ambiguous = rank == best && rank % 2 == 0;
         if (rank > best) {
@@ -160,36 +126,25 @@ static enum subtx_status search(struct registry *registry, struct records *recor
         }
     }
     if (best == 0)
-        return refuse_unknown(id, err);
+        return error_set(err, SUBTX_NOT_FOUND, "not_found",
+                         "there is no background run `%.200s` in this project; see `subtx ps`", id);
     if (ambiguous)
         return error_set(err, SUBTX_INVALID, "ambiguous_id",
                          "`%.200s` could mean several runs; give a whole id from `subtx ps`", id);
     return SUBTX_OK;
 }
 
-static enum subtx_status number_of(struct records *records, const char *id, uint64_t *number,
-                                   struct subtx_error *err)
-{
-    *number = 0;
-    if (strlen(id) > SUBTX_ID_MAX)
-        return SUBTX_OK;
-    struct key key = key_named(TABLE_ID, id);
-    return records_get_number(records, &key, number, err);
-}
-
 enum subtx_status registry_find(struct registry *registry, struct records *records, const char *id,
                                 struct run *run, struct subtx_error *err)
 {
-    if (!records || !*id)
-        return refuse_unknown(id, err);
     uint64_t number = 0;
-    TRY(number_of(records, id, &number, err));
+    if (strlen(id) <= SUBTX_ID_MAX)
+        TRY(records_count(records, key_named(TABLE_ID, id), 0, &number, err));
     if (number == 0)
         return search(registry, records, id, run, err);
-    struct key key = key_numbered(TABLE_RUN, number);
-    struct bytes record = {0};
-    TRY(records_get(records, &key, &record, err));
-    return read_run(registry, records, record, run, err);
+    TRY(record_load(records, &run_record, key_numbered(TABLE_RUN, number), &registry->arena, run,
+                    NULL, err));
+    return notice_death(registry, records, run, err);
 }
 
 /* Writing */
@@ -197,17 +152,14 @@ enum subtx_status registry_find(struct registry *registry, struct records *recor
 enum subtx_status registry_save(struct records *records, const struct run *run,
                                 struct subtx_error *err)
 {
-    AUTO(buffer_release) struct buffer record = {0};
-    run_encode(run, &record);
-    struct key key = key_numbered(TABLE_RUN, run->number);
-    return records_put_buffer(records, &key, &record, err);
+    return record_save(records, &run_record, key_numbered(TABLE_RUN, run->number), run, err);
 }
 
 enum subtx_status registry_remove(const struct registry *registry, struct records *records,
                                   const struct run *run, struct subtx_error *err)
 {
     /* Files first: a record without them reads as no output, while the reverse would leak them. */
-    int rc = os_remove_tree(registry->store.fd, folder_name(run->number).text);
+    int rc = os_remove_tree(registry->store.fd, number_name(run->number).text);
     if (rc < 0)
         return error_io(err, rc, "remove the files of the run", run->id);
     struct key keys[] = {key_numbered(TABLE_RUN, run->number), key_named(TABLE_ID, run->id),
@@ -268,12 +220,10 @@ static enum subtx_status check_unique(const struct list *runs, const struct run 
 
 static int make_files(const struct registry *registry, const struct run *run)
 {
-    struct folder_name name = folder_name(run->number);
+    struct number_name name = number_name(run->number);
     /* A process may have died here before, with this number not yet committed. */
     int rc = os_remove_tree(registry->store.fd, name.text);
-    if (rc == 0)
-        rc = os_make_directory(registry->store.fd, name.text, 0700);
-    AUTO_CLOSE int fd = rc < 0 ? rc : os_open_directory(registry->store.fd, name.text);
+    AUTO_CLOSE int fd = rc < 0 ? rc : folder_make(registry->store.fd, name.text);
     if (fd < 0)
         return fd;
     if (mkfifoat(fd, "stop", 0600) != 0 || mkfifoat(fd, "wake", 0600) != 0)
@@ -289,19 +239,16 @@ enum subtx_status registry_add(struct registry *registry, struct records *record
     TRY(check_unique(&runs, run, err));
     TRY(prune(registry, records, &runs, err));
 
-    struct key counter = key_of(TABLE_COUNTER);
-    TRY(records_get_number(records, &counter, &run->number, err));
-    AUTO_CLOSE int fd = open_alive(registry);
-    int rc = fd < 0 ? fd : -EAGAIN;
+    AUTO_CLOSE int fd = -EAGAIN;
     /* A process whose own addition failed may not have let go of its number yet. */
-    while (rc == -EAGAIN)
-        rc = os_try_lock_byte(fd, ++run->number);
-    if (rc == 0)
-        rc = make_files(registry, run);
+    while (fd == -EAGAIN) {
+        TRY(records_count(records, key_of(TABLE_COUNTER), 1, &run->number, err));
+        fd = store_own(&registry->store, run->number);
+    }
+    int rc = fd < 0 ? fd : make_files(registry, run);
     if (rc < 0)
         return error_io(err, rc, "add a run to", registry->store.path);
 
-    TRY(records_put_number(records, &counter, run->number, err));
     struct key id = key_named(TABLE_ID, run->id);
     TRY(records_put_number(records, &id, run->number, err));
     TRY(registry_save(records, run, err));

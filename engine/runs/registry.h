@@ -2,7 +2,7 @@
  * registry.h: where a project's background runs are kept, in `runs/` of its store.
  *
  *     data.mdb   each run's record, its latest result, and the messages that wait for it
- *     alive      byte N is locked by the process of run N
+ *     owners     the process of run N owns N (folder.h)
  *     N/output   what it has printed
  *     N/stop     a FIFO: a byte in it cancels the run
  *     N/wake     a FIFO: a byte in it tells an idle teammate to look for messages
@@ -21,14 +21,14 @@
 #include "engine/runs/run.h"
 
 struct registry {
-    struct side_store store;
-    int alive_fd;       /* holds no lock, so that it can probe them all */
+    struct store store;
+    struct subtx_journal *journal;
     struct arena arena; /* for the strings of the runs that are read */
 };
 
-#define REGISTRY_CLOSED                            \
-    {                                              \
-        .store = SIDE_STORE_CLOSED, .alive_fd = -1 \
+#define REGISTRY_CLOSED       \
+    {                         \
+        .store = STORE_CLOSED \
     }
 
 /* Close the registry even after a failure. */
@@ -48,7 +48,7 @@ MUST_CHECK enum subtx_status registry_ring(const struct registry *registry, cons
 /* Adds a struct run for each, newest first. */
 MUST_CHECK enum subtx_status registry_all(struct registry *registry, struct records *records,
                                           struct list *runs, struct subtx_error *err);
-/* `id` is as in runs.h. `records` may be NULL, for a registry that does not exist. */
+/* `id` is as in runs.h. */
 MUST_CHECK enum subtx_status registry_find(struct registry *registry, struct records *records,
                                            const char *id, struct run *run,
                                            struct subtx_error *err);

@@ -1,9 +1,8 @@
 #include "engine/runs/run.h"
 
 #include "engine/agent/answer.h"
-#include "engine/json/paths.h"
+#include "engine/request/side_store.h"
 #include "engine/request/summary.h"
-#include "journal/base/codec.h"
 #include "journal/base/hash.h"
 #include "journal/os/clock.h"
 
@@ -12,7 +11,7 @@
 
 enum {
     NAME_LIMIT_BYTES = 64,
-    TASK_LIMIT_BYTES = 64 << 10,
+    WORK_LIMIT_BYTES = 64 << 10,
 };
 
 /* A new run */
@@ -63,7 +62,7 @@ static void append_shell_word(struct buffer *line, const char *word)
     buffer_append_text(line, plain ? "" : "'");
 }
 
-static const char *task_text(const struct request *request, struct arena *arena)
+static const char *work_text(const struct request *request, struct arena *arena)
 {
     AUTO(buffer_release) struct buffer whole = {0};
     if (request->kind == REQUEST_RUN)
@@ -74,7 +73,7 @@ static const char *task_text(const struct request *request, struct arena *arena)
         for (size_t i = 0; i < request->arguments.count; i++)
             append_shell_word(&whole, request->arguments.items[i]);
     AUTO(buffer_release) struct buffer cut = {0};
-    append_model_text(&cut, buffer_bytes(&whole), TASK_LIMIT_BYTES);
+    append_model_text(&cut, buffer_bytes(&whole), WORK_LIMIT_BYTES);
     return arena_text(arena, buffer_text(&cut));
 }
 
@@ -92,7 +91,7 @@ enum subtx_status run_from_request(struct request *request, struct run *run,
         .id = request->invocation,
         .type = request->kind == REQUEST_RUN ? RUN_SUBAGENT : RUN_SHELL,
         .description = arena_text(arena, buffer_text(&description)),
-        .task = task_text(request, arena),
+        .work = work_text(request, arena),
         .identity = "",
         .colour = "",
         .session = request->session ? request->session : "default",
@@ -124,40 +123,14 @@ const char *run_status_name(const struct run *run)
     return names[run->died ? RUN_FAILED : run->status];
 }
 
-void run_encode(const struct run *run, struct buffer *record)
+static void list_fields(struct fields *fields, void *item)
 {
-    const char *texts[] = {run->id,       run->description, run->task,
-                           run->identity, run->colour,      run->session,
-                           run->events,   run->transaction, run->error};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        encode_text(record, texts[i]);
-    uint64_t numbers[] = {run->number,
-                          run->pid,
-                          run->created_ms,
-                          run->started_ms,
-                          run->ended_ms,
-                          run->usage.input_tokens,
-                          run->usage.output_tokens,
-                          run->usage.tool_uses,
-                          run->output_bytes,
-                          run->exit_code};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        encode_number(record, numbers[i]);
-    encode_number(record, run->type);
-    encode_number(record, run->status);
-    encode_number(record, run->exit_status);
-    encode_number(record, run->idle);
-    encode_number(record, run->listening);
-}
-
-bool run_decode(struct bytes record, struct arena *arena, struct run *run)
-{
-    struct decoder decoder = {.rest = record};
-    const char **texts[] = {&run->id,       &run->description, &run->task,
+    struct run *run = item;
+    const char **texts[] = {&run->id,       &run->description, &run->work,
                             &run->identity, &run->colour,      &run->session,
                             &run->events,   &run->transaction, &run->error};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = decode_text(&decoder, arena);
+        field_text(fields, texts[i]);
     uint64_t *numbers[] = {&run->number,
                            &run->pid,
                            &run->created_ms,
@@ -169,15 +142,16 @@ bool run_decode(struct bytes record, struct arena *arena, struct run *run)
                            &run->output_bytes,
                            &run->exit_code};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *numbers[i] = decode_number(&decoder);
-    run->type = (enum run_type)decode_at_most(&decoder, RUN_TEAMMATE);
-    run->status = (enum run_status)decode_at_most(&decoder, RUN_KILLED);
-    run->exit_status = (enum exit_status)decode_at_most(&decoder, EXIT_UNRECOVERED);
-    run->idle = decode_at_most(&decoder, 1) != 0;
-    run->listening = decode_at_most(&decoder, 1) != 0;
-    run->died = false;
-    return decode_finished(&decoder);
+        FIELD_NUMBER(fields, *numbers[i], UINT64_MAX);
+    FIELD_NUMBER(fields, run->type, RUN_TEAMMATE);
+    FIELD_NUMBER(fields, run->status, RUN_KILLED);
+    FIELD_NUMBER(fields, run->exit_status, EXIT_UNRECOVERED);
+    FIELD_NUMBER(fields, run->idle, true);
+    FIELD_NUMBER(fields, run->listening, true);
 }
+
+const struct record_type run_record = {"a run's record is malformed", sizeof(struct run),
+                                       list_fields};
 
 void run_take_result(struct run *run, struct arena *arena, const cJSON *result,
                      enum exit_status exit_status)
@@ -186,15 +160,9 @@ void run_take_result(struct run *run, struct arena *arena, const cJSON *result,
     run->exit_code = (uint64_t)json_integer(result, "exit_code", exit_status);
     AUTO(buffer_release) struct buffer error = {0};
     if (cJSON_IsObject(json_member(result, "error")))
-        json_put_value(&error, NULL, json_member(result, "error"));
+        json_print(&error, json_member(result, "error"));
     const char *kept = error.failed ? NULL : arena_text(arena, buffer_text(&error));
     run->error = kept ? kept : "";
-}
-
-void run_fill_death(struct subtx_error *error)
-{
-    error_fill(error, SUBTX_IO, "worker_died", NULL,
-               "the process that did the work died before it had finished");
 }
 
 /* As JSON */
@@ -204,64 +172,58 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
-static void put_usage(struct buffer *out, const struct run *run)
+static void add_usage(cJSON *usage, const struct run *run)
 {
     uint64_t until_ms = run->ended_ms ? run->ended_ms : (uint64_t)clock_wall_ms();
     bool timed = run->started_ms > 0 && until_ms > run->started_ms;
-    json_open_object(out, "usage");
-    json_put_integer(out, "input_tokens", (int64_t)run->usage.input_tokens);
-    json_put_integer(out, "output_tokens", (int64_t)run->usage.output_tokens);
-    json_put_integer(out, "tool_uses", (int64_t)run->usage.tool_uses);
-    json_put_integer(out, "duration_ms", timed ? (int64_t)(until_ms - run->started_ms) : 0);
-    json_close_object(out);
+    json_add_integer(usage, "input_tokens", (int64_t)run->usage.input_tokens);
+    json_add_integer(usage, "output_tokens", (int64_t)run->usage.output_tokens);
+    json_add_integer(usage, "tool_uses", (int64_t)run->usage.tool_uses);
+    json_add_integer(usage, "duration_ms", timed ? (int64_t)(until_ms - run->started_ms) : 0);
 }
 
 /* What `ps` and a notification have in common. */
-static void put_state(struct buffer *out, const struct run *run, const char *folder)
+static cJSON *state_json(const struct run *run, const char *folder)
 {
     static const char *const types[] = {"shell", "subagent", "teammate"};
-    json_put_string(out, "id", run->id);
-    json_put_string(out, "type", types[run->type]);
-    json_put_string(out, "status", run_status_name(run));
-    json_put_string(out, "identity", or_null(run->identity));
-    json_put_bool(out, "idle", run->idle && !run->died && !run_has_ended(run));
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "id", run->id);
+    json_add_string(out, "type", types[run->type]);
+    json_add_string(out, "status", run_status_name(run));
+    json_add_string(out, "identity", or_null(run->identity));
+    json_add_bool(out, "idle", run->idle && !run->died && !run_has_ended(run));
     if (run_has_ended(run))
-        json_put_integer(out, "exit_code", (int64_t)run->exit_code);
+        json_add_integer(out, "exit_code", (int64_t)run->exit_code);
     else
-        json_put_null(out, "exit_code");
-    if (run->died) {
-        struct subtx_error death;
-        run_fill_death(&death);
-        json_put_error(out, "error", &death);
-    } else {
-        json_put_raw(out, "error", bytes_of(*run->error ? run->error : "null"));
-    }
+        json_add_null(out, "exit_code");
+    json_add_stored(out, "error", *run->error ? run->error : "null");
     AUTO_FREE char *output_file = text_format("%s/%" PRIu64 "/output", folder, run->number);
-    out->failed |= !output_file;
-    json_put_path(out, "output_file", output_file);
-    put_usage(out, run);
+    if (!output_file)
+        json_fail(out);
+    json_add_path(out, "output_file", output_file);
+    add_usage(json_add_object(out, "usage"), run);
+    return out;
 }
 
-void run_put_json(struct buffer *out, const struct run *run, const char *folder)
+cJSON *run_json(const struct run *run, const char *folder)
 {
-    json_open_object(out, NULL);
-    put_state(out, run, folder);
-    json_put_string(out, "description", run->description);
-    json_put_string(out, "command", run->type == RUN_SHELL ? or_null(run->task) : NULL);
-    json_put_string(out, "prompt", run->type == RUN_SHELL ? NULL : run->task);
-    json_put_integer(out, "pid", (int64_t)run->pid);
-    json_put_integer(out, "depth", 1);
-    json_put_string(out, "color", or_null(run->colour));
-    json_put_string(out, "session", run->session);
-    json_put_string(out, "transaction", or_null(run->transaction));
-    json_put_time(out, "created_at", (int64_t)run->created_ms);
-    json_put_time(out, "started_at", (int64_t)run->started_ms);
-    json_put_time(out, "ended_at", (int64_t)run->ended_ms);
-    json_close_object(out);
+    cJSON *out = state_json(run, folder);
+    json_add_string(out, "description", run->description);
+    json_add_string(out, "command", run->type == RUN_SHELL ? or_null(run->work) : NULL);
+    json_add_string(out, "prompt", run->type == RUN_SHELL ? NULL : run->work);
+    json_add_integer(out, "pid", (int64_t)run->pid);
+    json_add_integer(out, "depth", 1);
+    json_add_string(out, "color", or_null(run->colour));
+    json_add_string(out, "session", run->session);
+    json_add_string(out, "transaction", or_null(run->transaction));
+    json_add_time(out, "created_at", (int64_t)run->created_ms);
+    json_add_time(out, "started_at", (int64_t)run->started_ms);
+    json_add_time(out, "ended_at", (int64_t)run->ended_ms);
+    return out;
 }
 
-void run_put_notification(struct buffer *out, const struct run *run, const char *folder,
-                          const cJSON *result)
+void run_print_notification(struct buffer *out, const struct run *run, const char *folder,
+                            const cJSON *result)
 {
     AUTO(buffer_release) struct buffer summary = {0};
     buffer_printf(&summary, "%s: %s", *run->identity ? run->identity : run->description,
@@ -272,10 +234,9 @@ void run_put_notification(struct buffer *out, const struct run *run, const char 
         buffer_append_text(&summary, ", ");
         summary_counts(result, &summary);
     }
-    json_open_object(out, NULL);
-    put_state(out, run, folder);
-    json_put_string(out, "summary", buffer_text(&summary));
-    json_put_value(out, "result", result);
-    json_close_object(out);
+    AUTO_JSON cJSON *notification = state_json(run, folder);
+    json_add_string(notification, "summary", buffer_text(&summary));
+    json_add_copy(notification, "result", result);
+    json_print(out, notification);
     out->failed |= summary.failed;
 }

@@ -2,8 +2,10 @@
 #ifndef ENGINE_RUNS_RUN_H
 #define ENGINE_RUNS_RUN_H
 
+#include "engine/json/print.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
+#include "journal/records/fields.h"
 
 enum {
     RUN_ID_DIGITS = 12,
@@ -37,7 +39,7 @@ struct run {
     enum run_type type;
     enum run_status status;
     const char *description;
-    const char *task; /* the command or the prompt */
+    const char *work; /* the command or the prompt */
     const char *identity;
     const char *colour;
     const char *session;
@@ -71,20 +73,16 @@ bool run_has_ended(const struct run *run);
 /* One that died is "failed". */
 const char *run_status_name(const struct run *run);
 
-void run_encode(const struct run *run, struct buffer *record);
-/* False if the record is malformed. */
-MUST_CHECK bool run_decode(struct bytes record, struct arena *arena, struct run *run);
+extern const struct record_type run_record;
 
 /* Takes over the exit status, the exit code and the error of a result, or of a refusal. */
 void run_take_result(struct run *run, struct arena *arena, const cJSON *result,
                      enum exit_status exit_status);
-/* The error of a run whose process died. */
-void run_fill_death(struct subtx_error *error);
 
 /* `folder` is the path of the registry. */
-void run_put_json(struct buffer *out, const struct run *run, const char *folder);
+cJSON *run_json(const struct run *run, const char *folder);
 /* `result` may be NULL. */
-void run_put_notification(struct buffer *out, const struct run *run, const char *folder,
-                          const cJSON *result);
+void run_print_notification(struct buffer *out, const struct run *run, const char *folder,
+                            const cJSON *result);
 
 #endif

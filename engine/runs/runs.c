@@ -17,9 +17,10 @@ enum {
 };
 
 /* One run, as one read found it. */
-struct sighting {
+struct lookup {
     struct registry registry;
     const char *id;
+    struct list all; /* in place of the rest, if `id` is NULL */
     struct run run;
     size_t waiting;       /* messages */
     bool wants_result;    /* unless the run is in the middle of its work */
@@ -28,48 +29,45 @@ struct sighting {
     const char *message;  /* to be sent */
 };
 
-#define SIGHTING(wanted_id)                            \
+#define LOOKUP(wanted_id)                              \
     {                                                  \
         .registry = REGISTRY_CLOSED, .id = (wanted_id) \
     }
 
-static void sighting_release(struct sighting *sighting)
+static void lookup_release(struct lookup *lookup)
 {
-    registry_close(&sighting->registry);
-    result_release(&sighting->result);
+    registry_close(&lookup->registry);
+    result_release(&lookup->result);
 }
 
-static enum subtx_status finished(const struct result *result, struct subtx_error *err)
+static enum subtx_status read_lookup(struct records *records, void *context,
+                                     struct subtx_error *err)
 {
-    return result->json.failed ? error_memory(err) : SUBTX_OK;
-}
-
-static enum subtx_status read_sighting(struct records *records, void *context,
-                                       struct subtx_error *err)
-{
-    struct sighting *sighting = context;
-    struct run *run = &sighting->run;
-    TRY(registry_find(&sighting->registry, records, sighting->id, run, err));
-    sighting->id = run->id; /* "last" and names may come to mean another */
-    TRY(registry_enqueue(records, run, NULL, &sighting->waiting, err));
-    result_release(&sighting->result);
-    if (!sighting->wants_result || !(run->idle || run_has_ended(run)))
+    struct lookup *lookup = context;
+    if (!lookup->id) {
+        lookup->all = (struct list){0};
+        return registry_all(&lookup->registry, records, &lookup->all, err);
+    }
+    struct run *run = &lookup->run;
+    TRY(registry_find(&lookup->registry, records, lookup->id, run, err));
+    lookup->id = run->id; /* "last" and names may come to mean another */
+    TRY(registry_enqueue(records, run, NULL, &lookup->waiting, err));
+    result_release(&lookup->result);
+    if (!lookup->wants_result || !(run->idle || run_has_ended(run)))
         return SUBTX_OK;
     struct key key = registry_result_key(run);
     struct bytes json = {0};
     TRY(records_get(records, &key, &json, err));
-    buffer_append(&sighting->result.json, json.data, json.size);
-    sighting->result.exit_status = run->exit_status;
-    return finished(&sighting->result, err);
+    buffer_append(&lookup->result.json, json.data, json.size);
+    lookup->result.exit_status = run->exit_status;
+    return lookup->result.json.failed ? error_memory(err) : SUBTX_OK;
 }
 
-static enum subtx_status sight(struct sighting *sighting, const struct request *project,
-                               struct subtx_error *err)
+static enum subtx_status look_up(struct lookup *lookup, const struct request *project,
+                                 struct subtx_error *err)
 {
-    TRY(registry_open(&sighting->registry, project, STORE_EXISTING, err));
-    struct database *database = sighting->registry.store.database;
-    return database ? database_read(database, read_sighting, sighting, err)
-                    : read_sighting(NULL, sighting, err);
+    TRY(registry_open(&lookup->registry, project, STORE_EXISTING, err));
+    return database_read(lookup->registry.store.database, read_lookup, lookup, err);
 }
 
 /* Runs whose process died */
@@ -89,7 +87,7 @@ static void note_last_output(const struct registry *registry, struct run *run)
 }
 
 struct settlement {
-    struct sighting *sighting;
+    struct lookup *lookup;
     const struct result *result;
     const cJSON *parsed;
     struct buffer *unread;
@@ -99,11 +97,11 @@ static enum subtx_status write_settlement(struct records *records, void *context
                                           struct subtx_error *err)
 {
     const struct settlement *settlement = context;
-    struct sighting *sighting = settlement->sighting;
-    struct arena *arena = &sighting->registry.arena;
-    struct run *run = &sighting->run;
-    TRY(registry_find(&sighting->registry, records, sighting->id, run, err));
-    sighting->settled = run->died;
+    struct lookup *lookup = settlement->lookup;
+    struct arena *arena = &lookup->registry.arena;
+    struct run *run = &lookup->run;
+    TRY(registry_find(&lookup->registry, records, lookup->id, run, err));
+    lookup->settled = run->died;
     if (!run->died) /* another was quicker */
         return SUBTX_OK;
 
@@ -112,14 +110,10 @@ static enum subtx_status write_settlement(struct records *records, void *context
     bool done = run->exit_status == EXIT_DONE && run->type != RUN_TEAMMATE;
     run->status = done ? RUN_COMPLETED : RUN_FAILED;
     run->listening = false;
-    note_last_output(&sighting->registry, run);
-    AUTO(buffer_release) struct buffer error = {0};
-    struct subtx_error death;
-    run_fill_death(&death);
-    json_put_error(&error, NULL, &death);
+    note_last_output(&lookup->registry, run);
     if (!done)
-        run->error = arena_text(arena, buffer_text(&error));
-    if (error.failed || arena->failed)
+        run->error = WORKER_DIED_JSON;
+    if (arena->failed)
         return error_memory(err);
 
     TRY(registry_drop_messages(records, run, settlement->unread, err));
@@ -128,103 +122,80 @@ static enum subtx_status write_settlement(struct records *records, void *context
     return registry_save(records, run, err);
 }
 
-static void list_unread(const struct sighting *sighting, struct bytes unread)
+static void list_unread(const struct lookup *lookup, struct bytes unread)
 {
-    const struct run *run = &sighting->run;
-    AUTO_CLOSE int fd = registry_open_file(&sighting->registry, run, "output", O_WRONLY | O_APPEND);
+    const struct run *run = &lookup->run;
+    AUTO_CLOSE int fd = registry_open_file(&lookup->registry, run, "output", O_WRONLY | O_APPEND);
     if (fd >= 0)
         output_file_append(&(struct output_file){.fd = fd, .size = run->output_bytes}, unread);
 }
 
 /* The event that the run itself could not write. Nobody waits for a watcher that has gone. */
-static void announce_death(const struct sighting *sighting, const cJSON *result)
+static void announce_death(const struct lookup *lookup, const cJSON *result)
 {
-    const struct run *run = &sighting->run;
+    const struct run *run = &lookup->run;
     AUTO_CLOSE int fd = open(run->events, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
         return;
     AUTO(buffer_release) struct buffer notification = {0};
-    run_put_notification(&notification, run, sighting->registry.store.path, result);
+    run_print_notification(&notification, run, lookup->registry.store.path, result);
     events_write_notification(fd, *run->transaction ? run->transaction : run->id, result,
                               &notification);
 }
 
 /* Records the end of a run that died, if `find_out` knows what became of its transaction. */
-static enum subtx_status settle(struct sighting *sighting,
+static enum subtx_status settle(struct lookup *lookup,
                                 enum subtx_status find_out(struct subtx_journal *, const char *,
                                                            bool *, struct result *,
                                                            struct subtx_error *),
                                 struct subtx_error *err)
 {
-    if (!sighting->run.died)
+    if (!lookup->run.died)
         return SUBTX_OK;
-    const struct side_store *store = &sighting->registry.store;
+    const struct store *store = &lookup->registry.store;
     AUTO(result_release) struct result result = {0};
     bool known = false;
-    TRY(find_out(store->journal, sighting->run.transaction, &known, &result, err));
+    TRY(find_out(lookup->registry.journal, lookup->run.transaction, &known, &result, err));
     if (!known) {
-        note_last_output(&sighting->registry, &sighting->run);
+        note_last_output(&lookup->registry, &lookup->run);
         return SUBTX_OK;
     }
     AUTO_JSON cJSON *parsed = NULL;
     if (json_parse(buffer_bytes(&result.json), &parsed, err) == SUBTX_IO)
         return SUBTX_IO;
     AUTO(buffer_release) struct buffer unread = {0};
-    struct settlement settlement = {sighting, &result, parsed, &unread};
+    struct settlement settlement = {lookup, &result, parsed, &unread};
     TRY(database_write(store->database, write_settlement, &settlement, err));
-    if (sighting->settled) {
-        list_unread(sighting, buffer_bytes(&unread));
-        announce_death(sighting, parsed);
+    if (lookup->settled) {
+        list_unread(lookup, buffer_bytes(&unread));
+        announce_death(lookup, parsed);
     }
-    return database_read(store->database, read_sighting, sighting, err);
+    return database_read(store->database, read_lookup, lookup, err);
 }
 
 /* Looking */
 
-struct listing {
-    struct registry *registry;
-    struct list runs;
-};
-
-static enum subtx_status read_listing(struct records *records, void *context,
-                                      struct subtx_error *err)
-{
-    struct listing *listing = context;
-    listing->runs = (struct list){0};
-    return registry_all(listing->registry, records, &listing->runs, err);
-}
-
-static enum subtx_status list_runs(struct listing *listing, const struct request *project,
-                                   struct subtx_error *err)
-{
-    TRY(registry_open(listing->registry, project, STORE_EXISTING, err));
-    struct database *database = listing->registry->store.database;
-    return database ? database_read(database, read_listing, listing, err) : SUBTX_OK;
-}
-
 enum subtx_status runs_list(const struct request *project, struct result *list,
                             struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(NULL);
-    struct listing listing = {.registry = &sighting.registry};
-    TRY(list_runs(&listing, project, err));
-    json_open_array(&list->json, NULL);
-    for (size_t i = 0; i < listing.runs.count; i++) {
-        sighting.run = *(const struct run *)listing.runs.items[i];
-        sighting.id = sighting.run.id;
-        TRY(settle(&sighting, orphan_result, err));
-        run_put_json(&list->json, &sighting.run, sighting.registry.store.path);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(NULL);
+    TRY(look_up(&lookup, project, err));
+    AUTO_JSON cJSON *runs = cJSON_CreateArray();
+    for (size_t i = 0; i < lookup.all.count; i++) {
+        lookup.run = *(const struct run *)lookup.all.items[i];
+        lookup.id = lookup.run.id;
+        TRY(settle(&lookup, orphan_result, err));
+        json_add(runs, NULL, run_json(&lookup.run, lookup.registry.store.path));
     }
-    json_close_array(&list->json);
-    return finished(list, err);
+    return result_take(list, take_pointer(&runs), err);
 }
 
 enum subtx_status runs_identify(const struct request *project, const char *id, struct arena *arena,
                                 const char **whole, struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    TRY(sight(&sighting, project, err));
-    const char *copy = arena_text(arena, sighting.run.id);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    TRY(look_up(&lookup, project, err));
+    const char *copy = arena_text(arena, lookup.run.id);
     if (!copy)
         return error_memory(err);
     *whole = copy;
@@ -234,11 +205,10 @@ enum subtx_status runs_identify(const struct request *project, const char *id, s
 enum subtx_status runs_list_unended(const struct request *project, struct arena *arena,
                                     struct list *ids, struct subtx_error *err)
 {
-    AUTO(registry_close) struct registry registry = REGISTRY_CLOSED;
-    struct listing listing = {.registry = &registry};
-    TRY(list_runs(&listing, project, err));
-    for (size_t i = 0; i < listing.runs.count; i++) {
-        const struct run *run = listing.runs.items[i];
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(NULL);
+    TRY(look_up(&lookup, project, err));
+    for (size_t i = 0; i < lookup.all.count; i++) {
+        const struct run *run = lookup.all.items[i];
         if (!run_has_ended(run))
             list_add(ids, arena, arena_text(arena, run->id));
     }
@@ -248,54 +218,52 @@ enum subtx_status runs_list_unended(const struct request *project, struct arena 
 enum subtx_status runs_get(const struct request *project, const char *id, struct result *run,
                            struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    TRY(sight(&sighting, project, err));
-    TRY(settle(&sighting, orphan_result, err));
-    run_put_json(&run->json, &sighting.run, sighting.registry.store.path);
-    return finished(run, err);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    TRY(look_up(&lookup, project, err));
+    TRY(settle(&lookup, orphan_result, err));
+    return result_take(run, run_json(&lookup.run, lookup.registry.store.path), err);
 }
 
-static enum subtx_status sight_outcome(struct sighting *sighting, const struct request *project,
-                                       struct subtx_error *err)
+static enum subtx_status look_up_outcome(struct lookup *lookup, const struct request *project,
+                                         struct subtx_error *err)
 {
-    sighting->wants_result = true;
-    TRY(sight(sighting, project, err));
-    TRY(settle(sighting, orphan_recover, err));
-    if (sighting->result.exit_status != EXIT_UNRECOVERED)
+    lookup->wants_result = true;
+    TRY(look_up(lookup, project, err));
+    TRY(settle(lookup, orphan_recover, err));
+    if (lookup->result.exit_status != EXIT_UNRECOVERED)
         return SUBTX_OK;
     /* Its paths may have had their answers since. */
     AUTO(result_release) struct result present = {0};
     bool known = false;
-    TRY(orphan_result(sighting->registry.store.journal, sighting->run.transaction, &known, &present,
-                      err));
+    TRY(orphan_result(lookup->registry.journal, lookup->run.transaction, &known, &present, err));
     if (known && present.exit_status < EXIT_REFUSED) {
-        struct result stale = sighting->result;
-        sighting->result = present;
+        struct result stale = lookup->result;
+        lookup->result = present;
         present = stale;
     }
     return SUBTX_OK;
 }
 
-static bool has_reached(const struct sighting *sighting, enum run_goal goal)
+static bool has_reached(const struct lookup *lookup, enum run_goal goal)
 {
-    const struct run *run = &sighting->run;
-    bool at_rest = run->idle && !run->died && sighting->waiting == 0;
+    const struct run *run = &lookup->run;
+    bool at_rest = run->idle && !run->died && lookup->waiting == 0;
     return run_has_ended(run) || (goal == RUN_AT_REST && at_rest);
 }
 
 /* The store is opened anew for each look, so that a long wait holds nothing. */
-static enum subtx_status sight_until(struct sighting *sighting, const struct request *project,
-                                     enum run_goal goal, int64_t deadline_ms,
-                                     struct subtx_error *err)
+static enum subtx_status look_until(struct lookup *lookup, const struct request *project,
+                                    enum run_goal goal, int64_t deadline_ms,
+                                    struct subtx_error *err)
 {
-    const char *id = sighting->id;
+    const char *id = lookup->id;
     for (int64_t pause_ms = 2;; pause_ms += pause_ms < RUNS_POLL_MS ? 2 : 0) {
-        TRY(sight_outcome(sighting, project, err));
+        TRY(look_up_outcome(lookup, project, err));
         int64_t left_ms = deadline_ms - clock_monotonic_ms();
-        if (has_reached(sighting, goal) || left_ms <= 0)
+        if (has_reached(lookup, goal) || left_ms <= 0)
             return SUBTX_OK;
-        sighting_release(sighting);
-        *sighting = (struct sighting)SIGHTING(id);
+        lookup_release(lookup);
+        *lookup = (struct lookup)LOOKUP(id);
         clock_sleep_ms(left_ms < pause_ms ? left_ms : pause_ms);
     }
 }
@@ -304,12 +272,12 @@ enum subtx_status runs_wait(const struct request *project, const char *id, enum 
                             int64_t deadline_ms, bool *reached, struct result *result,
                             struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    TRY(sight_until(&sighting, project, goal, deadline_ms, err));
-    *reached = has_reached(&sighting, goal);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    TRY(look_until(&lookup, project, goal, deadline_ms, err));
+    *reached = has_reached(&lookup, goal);
     if (*reached) {
-        *result = sighting.result;
-        sighting.result = (struct result){0};
+        *result = lookup.result;
+        lookup.result = (struct result){0};
     }
     return SUBTX_OK;
 }
@@ -318,44 +286,42 @@ enum subtx_status runs_wait_stopped(const struct request *project, const char *i
                                     int64_t deadline_ms, bool *reached, struct result *document,
                                     struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    enum subtx_status status = sight_until(&sighting, project, RUN_ENDED, deadline_ms, err);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    enum subtx_status status = look_until(&lookup, project, RUN_ENDED, deadline_ms, err);
     if (status == SUBTX_NOT_FOUND)
-        sighting.run = (struct run){.status = RUN_KILLED};
+        lookup.run = (struct run){.status = RUN_KILLED};
     else
         TRY(status);
-    *reached = run_has_ended(&sighting.run);
+    *reached = run_has_ended(&lookup.run);
     if (!*reached)
         return SUBTX_OK;
     AUTO_JSON cJSON *result = NULL;
-    if (json_parse(buffer_bytes(&sighting.result.json), &result, err) == SUBTX_IO)
+    if (json_parse(buffer_bytes(&lookup.result.json), &result, err) == SUBTX_IO)
         return SUBTX_IO;
-    struct buffer *out = &document->json;
-    json_open_object(out, NULL);
-    json_put_string(out, "id", sighting.id);
-    json_put_string(out, "status", run_status_name(&sighting.run));
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "id", lookup.id);
+    json_add_string(out, "status", run_status_name(&lookup.run));
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, result)
-        json_put_value(out, strcmp(member->string, "id") == 0 ? "transaction" : member->string,
-                       member);
-    json_close_object(out);
-    if (sighting.result.exit_status == EXIT_UNRECOVERED)
+        json_add_copy(out, strcmp(member->string, "id") == 0 ? "transaction" : member->string,
+                      member);
+    if (lookup.result.exit_status == EXIT_UNRECOVERED)
         document->exit_status = EXIT_UNRECOVERED;
-    return finished(document, err);
+    return result_take(document, out, err);
 }
 
 enum subtx_status runs_notification(const struct request *project, const char *id,
-                                    struct result *notification, struct subtx_error *err)
+                                    struct buffer *notification, struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    sighting.wants_result = true;
-    TRY(sight(&sighting, project, err));
-    TRY(settle(&sighting, orphan_result, err));
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    lookup.wants_result = true;
+    TRY(look_up(&lookup, project, err));
+    TRY(settle(&lookup, orphan_result, err));
     AUTO_JSON cJSON *result = NULL;
-    if (json_parse(buffer_bytes(&sighting.result.json), &result, err) == SUBTX_IO)
+    if (json_parse(buffer_bytes(&lookup.result.json), &result, err) == SUBTX_IO)
         return SUBTX_IO;
-    run_put_notification(&notification->json, &sighting.run, sighting.registry.store.path, result);
-    return finished(notification, err);
+    run_print_notification(notification, &lookup.run, lookup.registry.store.path, result);
+    return notification->failed ? error_memory(err) : SUBTX_OK;
 }
 
 /* Output */
@@ -389,12 +355,12 @@ static int read_output(int fd, uint64_t offset, size_t limit, struct run_output 
 enum subtx_status runs_output(const struct request *project, const char *id, uint64_t offset,
                               size_t limit, struct run_output *output, struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    TRY(sight(&sighting, project, err));
-    TRY(settle(&sighting, orphan_result, err));
-    const struct run *run = &sighting.run;
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    TRY(look_up(&lookup, project, err));
+    TRY(settle(&lookup, orphan_result, err));
+    const struct run *run = &lookup.run;
     /* The state is read first, so that all that a run wrote before its end is seen. */
-    AUTO_CLOSE int fd = registry_open_file(&sighting.registry, run, "output", O_RDONLY);
+    AUTO_CLOSE int fd = registry_open_file(&lookup.registry, run, "output", O_RDONLY);
     int rc = fd < 0 ? fd : read_output(fd, offset, limit, output);
     if (rc < 0 && rc != -ENOENT)
         return error_io(err, rc, "read the output of the run", run->id);
@@ -405,19 +371,20 @@ enum subtx_status runs_output(const struct request *project, const char *id, uin
     return SUBTX_OK;
 }
 
-void run_output_put_json(struct buffer *out, const char *id, const struct run_output *output)
+cJSON *run_output_json(const char *id, const struct run_output *output)
 {
-    json_open_object(out, NULL);
-    json_put_string(out, "id", id);
-    json_put_string(out, "status", output->status);
-    json_put_integer(out, "size", (int64_t)output->size);
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "id", id);
+    json_add_string(out, "status", output->status);
+    json_add_integer(out, "size", (int64_t)output->size);
     if (output->complete)
-        json_put_null(out, "next_offset");
+        json_add_null(out, "next_offset");
     else
-        json_put_integer(out, "next_offset", (int64_t)output->next_offset);
-    json_put_bytes(out, "output", buffer_bytes(&output->text));
-    json_close_object(out);
-    out->failed |= output->text.failed;
+        json_add_integer(out, "next_offset", (int64_t)output->next_offset);
+    json_add_bytes(out, "output", buffer_bytes(&output->text));
+    if (output->text.failed)
+        json_fail(out);
+    return out;
 }
 
 /* Sending and stopping */
@@ -430,26 +397,26 @@ static bool listens(const struct run *run)
 static enum subtx_status write_message(struct records *records, void *context,
                                        struct subtx_error *err)
 {
-    struct sighting *sighting = context;
-    TRY(read_sighting(records, sighting, err));
-    const struct run *run = &sighting->run;
+    struct lookup *lookup = context;
+    TRY(read_lookup(records, lookup, err));
+    const struct run *run = &lookup->run;
     if (run->type == RUN_SHELL && !run->died && !run_has_ended(run))
         return error_set(err, SUBTX_INVALID, "no_inbox",
                          "the run %s has no child agent, so it takes no messages", run->id);
     if (!listens(run))
         return SUBTX_OK;
-    if (sighting->waiting >= RUNS_QUEUE_LIMIT)
+    if (lookup->waiting >= RUNS_QUEUE_LIMIT)
         return error_set(err, SUBTX_LIMIT, "queue_full",
                          "%d messages already wait for the run %s, which is the limit; send this "
                          "one when it has read them",
                          RUNS_QUEUE_LIMIT, run->id);
     /* Rung first, so that our death cannot leave it asleep. It cannot look until we are done. */
-    TRY(registry_ring(&sighting->registry, run, "wake", err));
-    return registry_enqueue(records, run, sighting->message, &sighting->waiting, err);
+    TRY(registry_ring(&lookup->registry, run, "wake", err));
+    return registry_enqueue(records, run, lookup->message, &lookup->waiting, err);
 }
 
 enum subtx_status runs_send(const struct request *project, const char *id, const char *message,
-                            struct result *answer, struct subtx_error *err)
+                            struct result *document, struct subtx_error *err)
 {
     if (text_is_blank(message))
         return error_set(err, SUBTX_INVALID, "usage", "the message is empty");
@@ -457,28 +424,33 @@ enum subtx_status runs_send(const struct request *project, const char *id, const
         return error_set(err, SUBTX_LIMIT, "too_large",
                          "the message is over the limit of 256 KiB; put the material in a file of "
                          "the project and name it");
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    sighting.message = message;
-    enum subtx_status status = sight(&sighting, project, err);
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    lookup.message = message;
+    enum subtx_status status = look_up(&lookup, project, err);
     if (status == SUBTX_OK)
-        status = database_write(sighting.registry.store.database, write_message, &sighting, err);
+        status = database_write(lookup.registry.store.database, write_message, &lookup, err);
     if (status != SUBTX_NOT_FOUND)
         TRY(status);
 
-    bool accepted = status == SUBTX_OK && listens(&sighting.run);
+    bool accepted = status == SUBTX_OK && listens(&lookup.run);
     const char *refused = status == SUBTX_OK ? "terminal" : "not_found";
-    json_open_object(&answer->json, NULL);
-    json_put_string(&answer->json, "status", accepted ? "ok" : refused);
-    json_close_object(&answer->json);
-    answer->exit_status = accepted ? EXIT_DONE : EXIT_REFUSED;
-    return finished(answer, err);
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "status", accepted ? "ok" : refused);
+    document->exit_status = accepted ? EXIT_DONE : EXIT_REFUSED;
+    return result_take(document, out, err);
 }
 
 enum subtx_status runs_stop(const struct request *project, const char *id, struct subtx_error *err)
 {
-    AUTO(sighting_release) struct sighting sighting = SIGHTING(id);
-    TRY(sight(&sighting, project, err));
-    if (sighting.run.died || run_has_ended(&sighting.run))
+    AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
+    TRY(look_up(&lookup, project, err));
+    if (lookup.run.died || run_has_ended(&lookup.run))
         return SUBTX_OK;
-    return registry_ring(&sighting.registry, &sighting.run, "stop", err);
+    return registry_ring(&lookup.registry, &lookup.run, "stop", err);
+}
+
+void run_output_put_json(struct buffer *out, const char *id, const struct run_output *output)
+{
+    AUTO_JSON cJSON *value = run_output_json(id, output);
+    json_print(out, value);
 }

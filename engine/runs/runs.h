@@ -66,6 +66,7 @@ MUST_CHECK enum subtx_status runs_output(const struct request *project, const ch
                                          uint64_t offset, size_t limit, struct run_output *output,
                                          struct subtx_error *err);
 /* {id, status, size, next_offset, output}, where `next_offset` is null if it is complete. */
+cJSON *run_output_json(const char *id, const struct run_output *output);
 void run_output_put_json(struct buffer *out, const char *id, const struct run_output *output);
 
 /*
@@ -88,9 +89,9 @@ MUST_CHECK enum subtx_status runs_identify(const struct request *project, const 
 MUST_CHECK enum subtx_status runs_list_unended(const struct request *project, struct arena *arena,
                                                struct list *ids, struct subtx_error *err);
 
-/* The notification of a run as it stands. */
+/* Appends the notification of a run as it stands. */
 MUST_CHECK enum subtx_status runs_notification(const struct request *project, const char *id,
-                                               struct result *notification,
+                                               struct buffer *notification,
                                                struct subtx_error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/runs/worker_process.h"
 
+#include "engine/json/print.h"
 #include "engine/request/cure.h"
 #include "engine/request/overview.h"
 #include "engine/request/runner.h"
@@ -48,10 +49,10 @@ static void process_release(struct process *process)
 void worker_take_signal(struct worker_signals *signals, const siginfo_t *info)
 {
     if (info->si_signo != CANCEL_CALL_SIGNAL)
-        signals->ending = 1;
+        signals->stopping = 1;
     else if (info->si_code == SI_QUEUE)
         signals->cancelled_call = info->si_value.sival_int;
-    if (signals->ending ||
+    if (signals->stopping ||
         (signals->current_call && signals->current_call == signals->cancelled_call))
         subtx_cancel_request(signals->cancel);
 }
@@ -61,7 +62,7 @@ static void enter_call(struct worker_signals *signals, int number)
 {
     signals->current_call = number;
     cancel_withdraw(signals->cancel);
-    if (signals->ending || (number && number == signals->cancelled_call))
+    if (signals->stopping || (number && number == signals->cancelled_call))
         subtx_cancel_request(signals->cancel);
 }
 
@@ -140,11 +141,11 @@ static void on_recovered(void *context, const struct subtx_recovery *recovery)
         return;
     AUTO(buffer_release) struct buffer document = {0};
     recovery_put_json(&document, recovery, NULL);
+    AUTO_JSON cJSON *value = cJSON_CreateObject();
+    json_add_string(value, "event", "recovered");
+    json_add_printed(value, "recovery", buffer_bytes(&document));
     AUTO(buffer_release) struct buffer event = {0};
-    json_open_object(&event, NULL);
-    json_put_string(&event, "event", "recovered");
-    json_put_raw(&event, "recovery", buffer_bytes(&document));
-    json_close_object(&event);
+    json_print(&event, value);
     if (!document.failed && !event.failed)
         tell(context, WORKER_EVENT, 0, buffer_bytes(&event));
 }
@@ -155,7 +156,7 @@ static void on_opened(void *context, const char *id)
     struct subtx_error err;
     if (process->recorder && recorder_opened(process->recorder, id, &err) != SUBTX_OK) {
         process->unrecorded = err;
-        process->signals->ending = 1;
+        process->signals->stopping = 1;
         subtx_cancel_request(process->signals->cancel);
         return;
     }
@@ -262,7 +263,7 @@ static bool take_turn(struct process *process)
     /* The record comes first, so that `ps` agrees with what the parent has been told. */
     AUTO(buffer_release) struct buffer notification = {0};
     bool done = !process->recorder || recorder_report(process->recorder, &result,
-                                                      process->signals->ending, &notification);
+                                                      process->signals->stopping, &notification);
     if (status == SUBTX_OK)
         tell_result(process, WORKER_RESULT, &result);
     else
@@ -326,10 +327,10 @@ static void stand_in(struct process *process)
     if (request->invocation)
         recover_and_tell(process);
     struct subtx_error err;
-    AUTO(result_release) struct result notification = {0};
+    AUTO(buffer_release) struct buffer notification = {0};
     if (request->target &&
         runs_notification(request, request->target, &notification, &err) == SUBTX_OK)
-        tell_notification(process, true, &notification.json);
+        tell_notification(process, true, &notification);
 }
 
 /* Starting */

@@ -11,7 +11,7 @@
 /* Shared with the program's signal handlers. */
 struct worker_signals {
     struct subtx_cancel *cancel;
-    volatile sig_atomic_t ending;
+    volatile sig_atomic_t stopping;
     volatile sig_atomic_t current_call;
     volatile sig_atomic_t cancelled_call;
 };

@@ -270,13 +270,21 @@ void firing_cancel(struct firing *firing)
     firing->cancelled = true;
 }
 
+cJSON *firing_report_json(const struct firing_report *report)
+{
+    cJSON *out = cJSON_CreateObject();
+    json_add_bool(out, "ok", report->result.exit_status == EXIT_DONE);
+    json_add_string(out, "reply", report->reply ? report->reply : "");
+    json_add_printed(out, "result", buffer_bytes(&report->result.json));
+    json_add_string(out, "lastError", report->last.error);
+    if (report->result.json.failed)
+        json_fail(out);
+    return out;
+}
+
 void firing_report_put_json(struct buffer *out, const struct firing_report *report)
 {
-    json_open_object(out, NULL);
-    json_put_bool(out, "ok", report->result.exit_status == EXIT_DONE);
-    json_put_string(out, "reply", report->reply ? report->reply : "");
-    json_put_raw(out, "result", buffer_bytes(&report->result.json));
-    json_put_string(out, "lastError", report->last.error);
-    json_close_object(out);
-    out->failed |= report->result.json.failed;
+    AUTO_JSON cJSON *value = firing_report_json(report);
+    json_put_value(out, NULL, value);
+    out->failed |= !json_is_whole(value);
 }

@@ -1,6 +1,5 @@
 #include "engine/worker/orphan.h"
 
-#include "engine/runs/run.h"
 #include "journal/interface/project.h"
 #include "recover/recovery.h"
 
@@ -43,4 +42,9 @@ void orphan_fill_failure(struct subtx_error *error, const char *id, const char *
                "the process of transaction %s died, and recovering it failed (%s); run `subtx "
                "recover`",
                id, cause);
+}
+
+void run_fill_death(struct subtx_error *error)
+{
+    error_fill(error, SUBTX_IO, "worker_died", NULL, WORKER_DIED_MESSAGE);
 }

@@ -18,6 +18,10 @@ MUST_CHECK enum subtx_status orphan_recover(struct subtx_journal *journal, const
                                             bool *known, struct result *result,
                                             struct subtx_error *err);
 
+#define WORKER_DIED_MESSAGE "the process that did the work died before it had finished"
+#define WORKER_DIED_JSON "{\"code\":\"worker_died\",\"message\":\"" WORKER_DIED_MESSAGE "\"}"
+
+void run_fill_death(struct subtx_error *error);
 /* The error for a transaction that could not be recovered. */
 void orphan_fill_failure(struct subtx_error *error, const char *id, const char *cause);
 

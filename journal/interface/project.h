@@ -94,8 +94,7 @@ struct audit {
 
 /*
  * Verifies every record and blob of the store at `path`, and that they refer to one another as
- * they should. It works in a subprocess, so the store must not be open in this one. SUBTX_DAMAGED
- * names the first fault; SUBTX_NOT_FOUND means that there is no store.
+ * they should. SUBTX_DAMAGED names the first fault; SUBTX_NOT_FOUND means that there is no store.
  */
 MUST_CHECK enum subtx_status store_audit(const char *path, struct audit *audit,
                                          struct subtx_error *err);

@@ -41,16 +41,7 @@ static bool is_disk_full(const struct environment *environment)
     return os_volume(environment->dir_fd, &volume) == 0 && volume.free_bytes < NEARLY_FULL_BYTES;
 }
 
-struct job {
-    enum records_mode mode;
-    database_work *work;
-    void *context;
-    bool reading;
-    bool refused;  /* out: this process can only read as a writer */
-    bool outdated; /* out: somebody has committed since the read began */
-};
-
-static enum subtx_status run(struct environment *environment, struct job *job,
+static enum subtx_status run(struct environment *environment, struct records_job *job,
                              struct subtx_error *err)
 {
     for (int attempt = 0;; attempt++) {
@@ -59,32 +50,27 @@ static enum subtx_status run(struct environment *environment, struct job *job,
         job->refused = job->reading && !environment->readers[0];
         if (job->refused)
             return SUBTX_OK;
-        struct records records = {.path = environment->path,
-                                  .format = environment->format,
-                                  .environment = environment,
-                                  .reading = job->reading};
-        enum subtx_status status =
-            records_run(&records, environment->handle, job->mode, job->work, job->context, err);
-        job->outdated = job->reading && snapshot_newest(environment) != records.last_commit;
-        if (status == SUBTX_OK && records.changed)
-            environment_note_commit(environment, records.last_commit + 1);
+        enum subtx_status status = records_run(environment, job, err);
+        job->outdated = job->reading && environment_newest(environment) != job->last_commit;
+        if (job->committed)
+            environment_note_commit(environment, job->last_commit + 1);
         /* That is what LMDB makes of a short write. */
-        if (status != SUBTX_OK && records.failure == EIO && is_disk_full(environment))
+        if (status != SUBTX_OK && job->failure == EIO && is_disk_full(environment))
             return error_io(err, -ENOSPC, "write to the store", environment->path);
 
         /* Reopening follows another process's growth too, and revives a handle that gave up. */
-        bool reopen = records.failure == MDB_MAP_FULL || records.failure == MDB_MAP_RESIZED ||
-                      records.failure == MDB_PANIC;
+        bool reopen = job->failure == MDB_MAP_FULL || job->failure == MDB_MAP_RESIZED ||
+                      job->failure == MDB_PANIC;
         if (reopen)
             environment_close(environment);
         if (status == SUBTX_OK || !reopen || attempt == REOPEN_LIMIT)
             return status;
-        if (records.failure == MDB_MAP_FULL && attempt > 0)
+        if (job->failure == MDB_MAP_FULL && attempt > 0)
             environment->headroom *= 2;
     }
 }
 
-static enum subtx_status run_alone(struct database *database, struct job *job,
+static enum subtx_status run_alone(struct database *database, struct records_job *job,
                                    struct subtx_error *err)
 {
     pthread_mutex_lock(&database->mutex);
@@ -115,7 +101,7 @@ static void name_holder(struct database *database, const struct holder *holder,
     if (!lock_was_busy(err) || holder->tag == 0 || !database->describe_tag)
         return;
     struct naming naming = {database, holder->tag, {0}};
-    struct job job = {.work = describe, .context = &naming, .reading = true};
+    struct records_job job = {.work = describe, .context = &naming, .reading = true};
     struct subtx_error ignored;
     run_alone(database, &job, &ignored);
     lock_explain(err, database->environment.path, holder, buffer_text(&naming.text));
@@ -123,7 +109,7 @@ static void name_holder(struct database *database, const struct holder *holder,
 }
 
 static enum subtx_status run_as_writer(struct database *database, struct waiter *waiter,
-                                       struct job *job, struct subtx_error *err)
+                                       struct records_job *job, struct subtx_error *err)
 {
     const struct environment *environment = &database->environment;
     AUTO(lock_release) struct lock lock = {0};
@@ -137,7 +123,7 @@ static enum subtx_status run_as_writer(struct database *database, struct waiter 
     return run_alone(database, job, err);
 }
 
-static enum subtx_status run_as_reader(struct database *database, struct job *job,
+static enum subtx_status run_as_reader(struct database *database, struct records_job *job,
                                        struct subtx_error *err)
 {
     /* While a read lasts, writers cannot reuse pages, and the file grows. */
@@ -151,26 +137,32 @@ static enum subtx_status run_as_reader(struct database *database, struct job *jo
 enum subtx_status database_write_as(struct database *database, struct waiter *waiter,
                                     database_work *work, void *context, struct subtx_error *err)
 {
-    return run_as_writer(database, waiter, &(struct job){.work = work, .context = context}, err);
+    return run_as_writer(database, waiter, &(struct records_job){.work = work, .context = context},
+                         err);
 }
 
 enum subtx_status database_write(struct database *database, database_work *work, void *context,
                                  struct subtx_error *err)
 {
+    if (!database)
+        return work(NULL, context, err);
     return database_write_as(database, &(struct waiter){0}, work, context, err);
 }
 
 enum subtx_status database_read(struct database *database, database_work *work, void *context,
                                 struct subtx_error *err)
 {
-    return run_as_reader(database, &(struct job){.work = work, .context = context}, err);
+    if (!database)
+        return work(NULL, context, err);
+    return run_as_reader(database, &(struct records_job){.work = work, .context = context}, err);
 }
 
 /*
  * A read keeps its commit's trees from writers, but not the page that tells where they start. So
  * damage counts only if nobody has committed meanwhile, and in the end writers are kept out.
  */
-static enum subtx_status check(struct database *database, struct job job, struct subtx_error *err)
+static enum subtx_status check(struct database *database, struct records_job job,
+                               struct subtx_error *err)
 {
     for (int attempt = 0; attempt < CHECK_ATTEMPTS; attempt++) {
         enum subtx_status status = run_as_reader(database, &job, err);
@@ -182,7 +174,24 @@ static enum subtx_status check(struct database *database, struct job job, struct
 
 enum subtx_status database_check(struct database *database, struct subtx_error *err)
 {
-    return check(database, (struct job){.work = environment_check_all}, err);
+    return check(database, (struct records_job){.mode = RECORDS_CHECK_ALL}, err);
+}
+
+enum subtx_status database_shrink(struct database *database, struct subtx_error *err)
+{
+    /* A damaged free list could name pages that are in use. */
+    TRY(database_check(database, err));
+    /* So that the last commit is no longer the newest, and what it freed can go too. */
+    TRY(run_as_writer(database, &(struct waiter){0}, &(struct records_job){.mode = RECORDS_RESEAL},
+                      err));
+    /* As a write, so that no free page is used meanwhile. Reads that begin now need none. */
+    return run_as_writer(database, &(struct waiter){0},
+                         &(struct records_job){.mode = RECORDS_PUNCH}, err);
+}
+
+static enum subtx_status put_first_records(const struct environment *empty, struct subtx_error *err)
+{
+    return records_run(empty, &(struct records_job){.mode = RECORDS_CREATE}, err);
 }
 
 static void destroy(struct database *database)
@@ -219,11 +228,9 @@ static enum subtx_status open_new(int dir_fd, const struct database_options *opt
     if (!environment->path)
         return error_memory(err);
 
-    TRY(environment_prepare(environment, options, err));
+    TRY(environment_prepare(environment, options->create ? put_first_records : NULL, err));
     uint64_t noted = environment_noted_commit(environment);
-    struct job quickly = {
-        .mode = RECORDS_UNCHECKED, .work = environment_check_quickly, .context = &noted};
-    TRY(check(database, quickly, err));
+    TRY(check(database, (struct records_job){RECORDS_CHECK_START, .noted_commit = noted}, err));
     TRY(database_read(database, NULL, NULL, err));
     *opened = take_pointer(&database);
     return SUBTX_OK;

@@ -1,8 +1,10 @@
 #include "journal/records/pages.h"
 
+#include "journal/os/hole.h"
 #include "journal/os/os.h"
-#include "journal/records/database.h"
+#include "journal/records/key.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <string.h>
 
@@ -73,10 +75,11 @@ struct walk {
     const char *path;
     struct meta_page meta;
     size_t page_bytes;
-    size_t present;       /* pages in the file */
-    size_t missing;       /* pages past its end that are not known to be free */
-    unsigned char *taken; /* a bit for each present page */
-    size_t budget;        /* pages still to be read */
+    size_t present;        /* pages in the file */
+    size_t missing;        /* pages past its end that are not known to be free */
+    unsigned char *taken;  /* a bit for each present page */
+    size_t budget;         /* pages still to be read */
+    uint64_t punch_before; /* holes are made of what earlier commits freed */
     bool in_free_tree;
     struct key previous;
     bool after_separator; /* so the next key may equal `previous` */
@@ -124,6 +127,19 @@ static bool take_pages(struct walk *walk, size_t first, size_t count)
     return true;
 }
 
+/* The pages are listed in descending order. One that gets no hole simply waits to be reused. */
+static void punch_listed(const struct walk *walk, const char *list)
+{
+    for (size_t at = word_at(list); at > 0;) {
+        size_t first = word_at(list + at * sizeof at);
+        size_t length = 0;
+        for (; at > 0 && word_at(list + at * sizeof at) == first + length; at--)
+            length++;
+        if (os_punch_hole(walk->fd, first * walk->page_bytes, length * walk->page_bytes) < 0)
+            return;
+    }
+}
+
 /* A page that was freed before it was ever written may lie past the end of the file. */
 static bool take_free_list(struct walk *walk, const char *list, size_t size)
 {
@@ -137,6 +153,10 @@ static bool take_free_list(struct walk *walk, const char *list, size_t size)
         walk->missing -= page >= walk->present;
         above = page;
     }
+    uint64_t freed_by = 0;
+    memcpy(&freed_by, walk->previous.data, sizeof freed_by);
+    if (be64toh(freed_by) < walk->punch_before)
+        punch_listed(walk, list);
     return true;
 }
 
@@ -322,25 +342,39 @@ enum subtx_status pages_check_start(int fd, const char *path, struct subtx_error
     return other ? refuse_other_line(path, err) : SUBTX_OK;
 }
 
+static enum subtx_status check_free_tree(struct walk *walk, uint64_t commit,
+                                         struct subtx_error *err)
+{
+    TRY(read_meta(walk, commit, err));
+    REQUIRE(walk, walk->meta.commit == commit && walk->meta.last_page != NO_PAGE, err);
+
+    struct os_info info;
+    int rc = os_stat(walk->fd, "", &info);
+    if (rc < 0)
+        return error_io(err, rc, "examine the store", walk->path);
+    walk->present = (size_t)(info.size / walk->page_bytes);
+    if (walk->present <= walk->meta.last_page)
+        walk->missing = walk->meta.last_page + 1 - walk->present;
+    walk->taken = calloc(walk->present / CHAR_BIT + 1, 1);
+    if (!walk->taken)
+        return error_memory(err);
+
+    TRY(check_tree(walk, &walk->meta.free, SIZE_MAX, err));
+    REQUIRE(walk, walk->missing == 0, err);
+    return SUBTX_OK;
+}
+
 enum subtx_status pages_check(int fd, const char *path, uint64_t commit, enum pages_extent extent,
                               struct subtx_error *err)
 {
     AUTO(walk_release) struct walk walk = {.fd = fd, .path = path};
-    TRY(read_meta(&walk, commit, err));
-    REQUIRE(&walk, walk.meta.commit == commit && walk.meta.last_page != NO_PAGE, err);
-
-    struct os_info info;
-    int rc = os_stat(fd, "", &info);
-    if (rc < 0)
-        return error_io(err, rc, "examine the store", path);
-    walk.present = (size_t)(info.size / walk.page_bytes);
-    if (walk.present <= walk.meta.last_page)
-        walk.missing = walk.meta.last_page + 1 - walk.present;
-    walk.taken = calloc(walk.present / CHAR_BIT + 1, 1);
-    if (!walk.taken)
-        return error_memory(err);
-
-    TRY(check_tree(&walk, &walk.meta.free, SIZE_MAX, err));
-    REQUIRE(&walk, walk.missing == 0, err);
+    TRY(check_free_tree(&walk, commit, err));
     return check_tree(&walk, &walk.meta.records, extent == PAGES_ALL ? SIZE_MAX : SOME_PAGES, err);
+}
+
+enum subtx_status pages_punch_free(int fd, const char *path, uint64_t commit, uint64_t oldest,
+                                   struct subtx_error *err)
+{
+    AUTO(walk_release) struct walk walk = {.fd = fd, .path = path, .punch_before = oldest};
+    return check_free_tree(&walk, commit, err);
 }

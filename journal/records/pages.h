@@ -13,6 +13,10 @@
 
 #include <stdint.h>
 
+#define database_damaged(path, what, err)                                                     \
+    error_condition(err, SUBTX_DAMAGED, "damaged_store", NULL, CONDITION_STORE_DAMAGED, NULL, \
+                    "the store %s is damaged (%s)", path, what)
+
 enum pages_extent {
     PAGES_SOME, /* the free pages and the first 128 of records, so that history adds no cost */
     PAGES_ALL,
@@ -32,5 +36,12 @@ MUST_CHECK enum subtx_status pages_check_start(int fd, const char *path, struct 
  */
 MUST_CHECK enum subtx_status pages_check(int fd, const char *path, uint64_t commit,
                                          enum pages_extent extent, struct subtx_error *err);
+
+/*
+ * LMDB's file never gets shorter, so this makes holes of the pages that commits before `oldest`
+ * freed, where the file system has holes. The caller has checked `commit`, and keeps writers out.
+ */
+MUST_CHECK enum subtx_status pages_punch_free(int fd, const char *path, uint64_t commit,
+                                              uint64_t oldest, struct subtx_error *err);
 
 #endif

@@ -1,11 +1,6 @@
-/*
- * Keys and records inside one LMDB transaction. A stored value ends with its checksum.
- *
- * LMDB keeps old pages, whose records have sound checksums too. So every commit also writes a seal,
- * with its own number and a digest of all other records, by which a stale tree gives itself away.
- */
+#include "journal/records/records.h"
+
 #include "journal/base/codec.h"
-#include "journal/os/os.h"
 #include "journal/records/environment.h"
 
 #include <assert.h>
@@ -16,52 +11,16 @@
 #define FORMAT_RECORD "format"
 #define SEAL_RECORD "seal"
 
-struct key key_of(char table)
-{
-    return (struct key){1, {table}};
-}
-
-struct key key_numbered(char table, uint64_t number)
-{
-    struct key key = key_of(table);
-    key_add_number(&key, number);
-    return key;
-}
-
-struct key key_named(char table, const char *name)
-{
-    struct key key = key_of(table);
-    key_add(&key, bytes_of(name));
-    return key;
-}
-
-void key_add(struct key *key, struct bytes bytes)
-{
-    assert(bytes.size <= KEY_MAX_BYTES - key->size);
-    if (bytes.size > 0)
-        memcpy(key->data + key->size, bytes.data, bytes.size);
-    key->size += bytes.size;
-}
-
-void key_add_number(struct key *key, uint64_t number)
-{
-    uint64_t ordered = htobe64(number);
-    key_add(key, (struct bytes){(const char *)&ordered, sizeof ordered});
-}
-
-uint64_t key_last_number(const struct key *key)
-{
-    uint64_t ordered = 0;
-    if (key->size > sizeof ordered)
-        memcpy(&ordered, key->data + key->size - sizeof ordered, sizeof ordered);
-    return be64toh(ordered);
-}
-
-int key_compare(struct bytes found, const struct key *key)
-{
-    int order = memcmp(found.data, key->data, found.size < key->size ? found.size : key->size);
-    return order != 0 ? order : (found.size > key->size) - (found.size < key->size);
-}
+struct records {
+    const struct environment *environment;
+    bool reading;
+    MDB_txn *txn;
+    MDB_cursor *cursor;
+    uint64_t last_commit; /* LMDB's number for it */
+    uint64_t digest;      /* the checksums of all records but the seal, combined */
+    bool changed;
+    int failure; /* LMDB's last error */
+};
 
 static struct bytes key_bytes(const struct key *key)
 {
@@ -75,7 +34,7 @@ static MDB_val key_value(const struct key *key)
 
 const char *records_path(const struct records *records)
 {
-    return records->path;
+    return records->environment->path;
 }
 
 static enum subtx_status outcome(struct records *records, int rc, const char *operation,
@@ -83,7 +42,7 @@ static enum subtx_status outcome(struct records *records, int rc, const char *op
 {
     if (rc != MDB_SUCCESS)
         records->failure = rc;
-    return lmdb_status(rc, operation, records->path, err);
+    return lmdb_status(rc, operation, records->environment->path, err);
 }
 
 /* The key is covered too, so that a record cannot pass for another. */
@@ -111,7 +70,7 @@ enum subtx_status records_get(struct records *records, const struct key *key, st
 {
     MDB_val name = key_value(key);
     MDB_val stored;
-    int rc = mdb_cursor_get(records->cursor, &name, &stored, MDB_SET);
+    int rc = records ? mdb_cursor_get(records->cursor, &name, &stored, MDB_SET) : MDB_NOTFOUND;
     if (rc == MDB_NOTFOUND) {
         *value = (struct bytes){0};
         return SUBTX_OK;
@@ -175,6 +134,17 @@ enum subtx_status records_put_number(struct records *records, const struct key *
     return records_put_buffer(records, key, &value, err);
 }
 
+enum subtx_status records_count(struct records *records, struct key key, int64_t change,
+                                uint64_t *count, struct subtx_error *err)
+{
+    uint64_t sum = 0;
+    TRY(records_get_number(records, &key, &sum, err));
+    sum = change < 0 && sum < (uint64_t)-change ? 0 : sum + (uint64_t)change;
+    if (count)
+        *count = sum;
+    return change == 0 ? SUBTX_OK : records_put_number(records, &key, sum, err);
+}
+
 enum subtx_status records_delete(struct records *records, const struct key *key,
                                  struct subtx_error *err)
 {
@@ -194,15 +164,12 @@ enum subtx_status records_delete_all(struct records *records, const struct key *
     return scan.status;
 }
 
-enum subtx_status records_owner_lives(struct records *records, const struct key *key, int fd,
-                                      uint64_t offset, bool *lives, struct subtx_error *err)
+enum subtx_status records_changed_since(struct records *records, const struct key *key,
+                                        bool *changed, struct subtx_error *err)
 {
-    int rc = os_probe_byte(fd, offset);
-    if (rc < 0)
-        return error_io(err, rc, "probe a lock in", records->path);
     /* A map that has become too small says that much was written, but not what. */
-    *lives = rc == 1 || records->failure == MDB_MAP_RESIZED;
-    if (*lives || !records->reading)
+    *changed = records->failure == MDB_MAP_RESIZED;
+    if (*changed || !records->reading)
         return SUBTX_OK;
 
     struct bytes then;
@@ -210,11 +177,11 @@ enum subtx_status records_owner_lives(struct records *records, const struct key 
     MDB_txn *fresh = records->environment->readers[1];
     MDB_val name = key_value(key);
     MDB_val now = {0};
-    rc = snapshot_begin(records->environment, fresh);
+    int rc = environment_begin_read(records->environment, fresh);
     if (rc == 0)
         rc = mdb_get(fresh, mdb_cursor_dbi(records->cursor), &name, &now);
-    *lives = rc != 0 || now.mv_size != then.size + sizeof(uint64_t) ||
-             !bytes_equal(then, (struct bytes){now.mv_data, then.size});
+    *changed = rc != 0 || now.mv_size != then.size + sizeof(uint64_t) ||
+               !bytes_equal(then, (struct bytes){now.mv_data, then.size});
     mdb_txn_reset(fresh);
     if (rc == MDB_MAP_RESIZED)
         records->failure = rc;
@@ -247,8 +214,8 @@ bool records_next(struct records *records, struct scan *scan, struct subtx_error
 {
     MDB_val name;
     MDB_val stored;
-    int rc = seek(records->cursor, scan, &name, &stored);
-    scan->status = outcome(records, rc == MDB_NOTFOUND ? 0 : rc, "read the store", err);
+    int rc = records ? seek(records->cursor, scan, &name, &stored) : MDB_NOTFOUND;
+    scan->status = rc == MDB_NOTFOUND ? SUBTX_OK : outcome(records, rc, "read the store", err);
     if (rc != 0)
         return false;
     struct bytes found = {name.mv_data, name.mv_size};
@@ -269,7 +236,7 @@ bool records_next(struct records *records, struct scan *scan, struct subtx_error
     return scan->status == SUBTX_OK;
 }
 
-enum subtx_status records_check_all(struct records *records, struct subtx_error *err)
+static enum subtx_status check_digest(struct records *records, struct subtx_error *err)
 {
     struct key seal = key_named(0, SEAL_RECORD);
     uint64_t digest = 0;
@@ -291,7 +258,7 @@ enum subtx_status records_check_all(struct records *records, struct subtx_error 
 static enum subtx_status put_format(struct records *records, struct subtx_error *err)
 {
     struct key key = key_named(0, FORMAT_RECORD);
-    return records_put_number(records, &key, records->format, err);
+    return records_put_number(records, &key, records->environment->format, err);
 }
 
 static enum subtx_status check_format(struct records *records, struct subtx_error *err)
@@ -301,11 +268,12 @@ static enum subtx_status check_format(struct records *records, struct subtx_erro
     TRY(records_get_number(records, &key, &found, err));
     if (found == 0)
         return records_damaged(records, "its format record is missing", err);
-    if (found > records->format)
+    if (found > records->environment->format)
         return error_set(err, SUBTX_DAMAGED, "newer_store",
                          "the store %s has format %" PRIu64 ", and subtx %s reads up to %" PRIu64
                          "; upgrade subtx",
-                         records->path, found, subtx_version(), records->format);
+                         records->environment->path, found, subtx_version(),
+                         records->environment->format);
     return SUBTX_OK;
 }
 
@@ -331,12 +299,15 @@ static enum subtx_status check_seal(struct records *records, struct subtx_error 
     return SUBTX_OK;
 }
 
-static enum subtx_status work_and_seal(struct records *records, enum records_mode mode,
-                                       database_work *work, void *context, struct subtx_error *err)
+static enum subtx_status work_and_seal(struct records *records, const struct records_job *job,
+                                       struct subtx_error *err)
 {
-    records->last_commit = mdb_txn_id(records->txn) - !records->reading;
-    if (mode == RECORDS_UNCHECKED)
-        return work(records, context, err);
+    const struct environment *environment = records->environment;
+    uint64_t commit = records->last_commit = mdb_txn_id(records->txn) - !records->reading;
+    if (job->mode == RECORDS_CHECK_START)
+        return commit < job->noted_commit
+                   ? records_damaged(records, "its latest changes are missing", err)
+                   : pages_check(environment->data_fd, environment->path, commit, PAGES_SOME, err);
 
     MDB_dbi table = 0;
     int rc = mdb_dbi_open(records->txn, NULL, 0, &table);
@@ -344,34 +315,45 @@ static enum subtx_status work_and_seal(struct records *records, enum records_mod
         rc = mdb_cursor_open(records->txn, table, &records->cursor);
     TRY(outcome(records, rc, "read the store", err));
 
-    if (mode == RECORDS_CREATE) {
+    if (job->mode == RECORDS_CREATE) {
         TRY(put_format(records, err));
     } else {
         TRY(check_format(records, err));
         TRY(check_seal(records, err));
     }
-    if (work)
-        TRY(work(records, context, err));
-    return records->changed ? put_seal(records, err) : SUBTX_OK;
+    if (job->mode == RECORDS_CHECK_ALL) {
+        TRY(pages_check(environment->data_fd, environment->path, commit, PAGES_ALL, err));
+        return check_digest(records, err);
+    }
+    if (job->mode == RECORDS_PUNCH) {
+        /* What a commit freed is needed by reads of earlier ones, and by the older meta page. */
+        uint64_t oldest = environment_oldest(environment);
+        return pages_punch_free(environment->data_fd, environment->path, commit,
+                                oldest < commit ? oldest : commit, err);
+    }
+    if (job->work)
+        TRY(job->work(records, job->context, err));
+    return records->changed || job->mode == RECORDS_RESEAL ? put_seal(records, err) : SUBTX_OK;
 }
 
-enum subtx_status records_run(struct records *records, MDB_env *handle, enum records_mode mode,
-                              database_work *work, void *context, struct subtx_error *err)
+enum subtx_status records_run(const struct environment *environment, struct records_job *job,
+                              struct subtx_error *err)
 {
-    if (records->reading)
-        records->txn = records->environment->readers[0];
-    int rc = records->reading ? snapshot_begin(records->environment, records->txn)
-                              : mdb_txn_begin(handle, NULL, 0, &records->txn);
-    TRY(outcome(records, rc, "lock the store", err));
-    enum subtx_status status = work_and_seal(records, mode, work, context, err);
-    mdb_cursor_close(records->cursor);
-    if (records->reading) {
-        mdb_txn_reset(records->txn);
-        return status;
-    }
-    if (status != SUBTX_OK || !records->changed) {
-        mdb_txn_abort(records->txn);
-        return status;
-    }
-    return outcome(records, mdb_txn_commit(records->txn), "write to the store", err);
+    struct records records = {environment, job->reading, .txn = environment->readers[0]};
+    job->committed = false;
+    job->failure = job->reading ? environment_begin_read(environment, records.txn)
+                                : mdb_txn_begin(environment->handle, NULL, 0, &records.txn);
+    TRY(outcome(&records, job->failure, "lock the store", err));
+    enum subtx_status status = work_and_seal(&records, job, err);
+    mdb_cursor_close(records.cursor);
+    if (job->reading)
+        mdb_txn_reset(records.txn);
+    else if (status != SUBTX_OK || !records.changed)
+        mdb_txn_abort(records.txn);
+    else
+        status = outcome(&records, mdb_txn_commit(records.txn), "write to the store", err);
+    job->committed = status == SUBTX_OK && records.changed;
+    job->failure = records.failure;
+    job->last_commit = records.last_commit;
+    return status;
 }

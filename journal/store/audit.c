@@ -2,7 +2,6 @@
 #include "journal/base/codec.h"
 #include "journal/interface/project.h"
 #include "journal/os/os.h"
-#include "journal/records/isolate.h"
 #include "journal/store/blob.h"
 #include "journal/store/migrate.h"
 #include "journal/store/schema.h"
@@ -23,7 +22,7 @@ struct auditor {
 };
 
 /* One transaction's records. Each has a read of its own, since a long one makes the file grow. */
-struct dossier {
+struct audited {
     struct auditor *auditor;
     struct arena arena;
     bool found;
@@ -31,9 +30,9 @@ struct dossier {
     struct list steps;
 };
 
-static void dossier_release(struct dossier *dossier)
+static void audited_release(struct audited *audited)
 {
-    arena_release(&dossier->arena);
+    arena_release(&audited->arena);
 }
 
 static enum subtx_status expect(struct records *records, struct key key, bool present,
@@ -69,18 +68,18 @@ static enum subtx_status check_references(struct records *records, const struct 
 
 static enum subtx_status read_next(struct records *records, void *context, struct subtx_error *err)
 {
-    struct dossier *dossier = context;
-    struct auditor *auditor = dossier->auditor;
-    dossier->found = records_next(records, &auditor->headers, err);
-    if (!dossier->found)
+    struct audited *audited = context;
+    struct auditor *auditor = audited->auditor;
+    audited->found = records_next(records, &auditor->headers, err);
+    if (!audited->found)
         return auditor->headers.status;
     uint64_t number = key_last_number(&auditor->headers.key);
-    TRY(header_get(records, number, &dossier->arena, &dossier->header, err));
-    TRY(check_references(records, &dossier->header, err));
-    TRY(steps_get(records, &dossier->header, &dossier->arena, &dossier->steps, err));
+    TRY(header_get(records, number, &audited->arena, &audited->header, err));
+    TRY(check_references(records, &audited->header, err));
+    TRY(steps_get(records, &audited->header, &audited->arena, &audited->steps, err));
 
     auditor->audit.transactions++;
-    if (header_is_final(&dossier->header))
+    if (header_is_final(&audited->header))
         return SUBTX_OK;
     bool lives = false;
     TRY(store_owner_lives(&auditor->store, records, number, &lives, err));
@@ -96,21 +95,21 @@ static enum subtx_status expect_pruned(struct records *records, void *context,
     return expect(records, key_numbered(TABLE_HEADERS, header->number), false, err);
 }
 
-static enum subtx_status verify_blob(struct dossier *dossier, const struct hash *hash,
+static enum subtx_status verify_blob(struct audited *audited, const struct hash *hash,
                                      const char *path, struct subtx_error *err)
 {
-    struct auditor *auditor = dossier->auditor;
+    struct auditor *auditor = audited->auditor;
     struct bytes name = {(const char *)hash->bytes, HASH_BYTES};
     if (!hash_is_set(hash) || map_get(&auditor->verified, name))
         return SUBTX_OK;
     enum subtx_status status = blob_stream(&auditor->store, hash, NULL, path, err);
     if (status == SUBTX_DAMAGED) {
-        if (database_read(auditor->store.database, expect_pruned, &dossier->header, err) ==
+        if (database_read(auditor->store.database, expect_pruned, &audited->header, err) ==
             SUBTX_OK)
             return SUBTX_OK;
         return error_path(err, SUBTX_DAMAGED, "damaged_store", path,
                           "the store %s is damaged (transaction %s has lost a copy of %.1000s)",
-                          auditor->path, dossier->header.id, path);
+                          auditor->path, audited->header.id, path);
     }
     TRY(status);
     auditor->audit.blobs++;
@@ -118,16 +117,16 @@ static enum subtx_status verify_blob(struct dossier *dossier, const struct hash 
                                                                        : error_memory(err);
 }
 
-static enum subtx_status verify_blobs(struct dossier *dossier, struct subtx_error *err)
+static enum subtx_status verify_blobs(struct audited *audited, struct subtx_error *err)
 {
-    for (size_t i = 0; i < dossier->steps.count; i++) {
-        const struct step *step = dossier->steps.items[i];
+    for (size_t i = 0; i < audited->steps.count; i++) {
+        const struct step *step = audited->steps.items[i];
         const struct hash *used[] = {&step->before.state.content, &step->before.state.attributes,
                                      &step->after.state.content, &step->after.state.attributes,
                                      &step->manifest};
         /* An undo brings no contents of its own. */
         for (size_t j = 0; !step->undo && j < COUNT_OF(used); j++)
-            TRY(verify_blob(dossier, used[j], step->path, err));
+            TRY(verify_blob(audited, used[j], step->path, err));
     }
     return SUBTX_OK;
 }
@@ -174,51 +173,39 @@ static uint64_t disk_usage(int dir_fd, unsigned depth)
 
 static enum subtx_status audit_all(struct auditor *auditor, struct subtx_error *err)
 {
+    /* Before an upgrade can lead LMDB to a page that nobody has checked. */
+    AUTO(store_close) struct store unchanged = STORE_CLOSED;
+    TRY(store_open(&unchanged, auditor->path, STORE_EXISTING, err));
+    TRY(database_check(unchanged.database, err));
     TRY(store_open_current(&auditor->store, auditor->path, STORE_EXISTING, err));
     struct database *database = auditor->store.database;
     auditor->audit.disk_bytes = disk_usage(auditor->store.fd, USAGE_DEPTH);
-    TRY(database_check(database, err));
     TRY(database_read(database, check_indexes, &auditor->arena, err));
     for (;;) {
-        AUTO(dossier_release) struct dossier dossier = {.auditor = auditor};
-        TRY(database_read(database, read_next, &dossier, err));
-        if (!dossier.found)
+        AUTO(audited_release) struct audited audited = {.auditor = auditor};
+        TRY(database_read(database, read_next, &audited, err));
+        if (!audited.found)
             return SUBTX_OK;
-        TRY(verify_blobs(&dossier, err));
+        TRY(verify_blobs(&audited, err));
     }
-}
-
-static enum subtx_status audit_and_close(void *context, struct subtx_error *err)
-{
-    struct auditor *auditor = context;
-    enum subtx_status status = audit_all(auditor, err);
-    store_close(&auditor->store);
-    arena_release(&auditor->arena);
-    return status;
 }
 
 enum subtx_status store_audit(const char *path, struct audit *audit, struct subtx_error *err)
 {
     struct auditor auditor = {
         .path = path, .store = STORE_CLOSED, .headers.prefix = key_of(TABLE_HEADERS)};
-    TRY(isolate(path, audit_and_close, &auditor, sizeof auditor.audit, err));
+    enum subtx_status status = audit_all(&auditor, err);
+    store_close(&auditor.store);
+    arena_release(&auditor.arena);
     *audit = auditor.audit;
-    return SUBTX_OK;
-}
-
-static enum subtx_status audit_database(void *path, struct subtx_error *err)
-{
-    AUTO_CLOSE int fd = os_open_path(path);
-    if (fd == -ENOENT || fd == -ENOTDIR)
-        return error_set(err, SUBTX_NOT_FOUND, "no_store", "there is no %s", (const char *)path);
-    if (fd < 0)
-        return error_io(err, fd, "open", path);
-    AUTO(database_close_pointer) struct database *database = NULL;
-    TRY(database_open(fd, &(struct database_options){path, .format = UINT64_MAX}, &database, err));
-    return database_check(database, err);
+    return status;
 }
 
 enum subtx_status store_audit_database(const char *path, struct subtx_error *err)
 {
-    return isolate(path, audit_database, (void *)path, 0, err);
+    AUTO(store_close) struct store store = STORE_CLOSED;
+    int fd = os_open_path(path);
+    struct database_options options = {path, .format = UINT64_MAX};
+    TRY(folder_open(&store, fd == -ENOTDIR ? -ENOENT : fd, &options, err));
+    return database_check(store.database, err);
 }

@@ -127,7 +127,7 @@ enum subtx_status new_blobs_add(struct new_blobs *blobs, struct bytes content, s
 /* Under the store's lock, so that pruning cannot take the file for an unused one. */
 static int place_file(const struct new_blobs *blobs, struct new_blob *blob, const struct hash *hash)
 {
-    AUTO_CLOSE int blobs_fd = store_open_folder(blobs->store, "blobs");
+    AUTO_CLOSE int blobs_fd = folder_make(blobs->store->fd, "blobs");
     if (blobs_fd < 0)
         return blobs_fd;
     struct os_info info;

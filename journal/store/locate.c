@@ -435,7 +435,7 @@ static enum subtx_status make_store(const struct home *home, const struct tree *
                                     const struct name *name, const char *path,
                                     struct subtx_error *err)
 {
-    AUTO_CLOSE int store_fd = store_make_folder(path);
+    AUTO_CLOSE int store_fd = folder_make_with_parents(path);
     AUTO_CLOSE int home_fd = store_fd < 0 ? store_fd : os_open_path(home->path);
     struct home made = {home->path, home_fd};
     int rc = home_fd < 0 ? home_fd : assign(&made, name, &project->identity, project->path);

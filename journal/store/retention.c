@@ -2,7 +2,6 @@
 
 #include "journal/base/codec.h"
 #include "journal/os/clock.h"
-#include "journal/records/shrink.h"
 #include "journal/store/blob.h"
 #include "journal/store/schema.h"
 

@@ -7,15 +7,7 @@
 enum subtx_status counter_add(struct records *records, const char *name, int64_t change,
                               uint64_t *value, struct subtx_error *err)
 {
-    struct key key = key_named(TABLE_COUNTERS, name);
-    uint64_t count = 0;
-    TRY(records_get_number(records, &key, &count, err));
-    count = change < 0 && count < (uint64_t)-change ? 0 : count + (uint64_t)change;
-    if (change != 0)
-        TRY(records_put_number(records, &key, count, err));
-    if (value)
-        *value = count;
-    return SUBTX_OK;
+    return records_count(records, key_named(TABLE_COUNTERS, name), change, value, err);
 }
 
 static void identity_encode(struct buffer *record, const struct identity *identity)

@@ -9,42 +9,15 @@
  *     project              the folder that it belongs to (locate.h)
  *     work/N/              files that last only as long as that owner
  *     reserve              disk space to free for a rollback
- *
- * Everything is reached through `fd`, so a folder swapped in at `path` redirects nothing.
  */
 #ifndef JOURNAL_STORE_STORE_H
 #define JOURNAL_STORE_STORE_H
 
-#include "journal/records/database.h"
-
-struct store {
-    char *path;
-    int fd;
-    int owners_fd; /* holds no transaction's lock, so that it can probe them all */
-    struct database *database;
-};
-
-#define STORE_CLOSED              \
-    {                             \
-        .fd = -1, .owners_fd = -1 \
-    }
-
-/* A descriptor of the folder at `path`, made with its parents at need; or a negative errno value.
- */
-MUST_CHECK int store_make_folder(const char *path);
-
-enum store_mode {
-    STORE_EXISTING, /* SUBTX_NOT_FOUND ("no_store") if there is none */
-    STORE_CREATE,
-};
+#include "journal/records/folder.h"
 
 /* It may be of an older format; see migrate.h. Close the store even after a failure. */
 MUST_CHECK enum subtx_status store_open(struct store *store, const char *path, enum store_mode mode,
                                         struct subtx_error *err);
-void store_close(struct store *store);
-
-/* A new descriptor of `owners`, whose locks end when it is closed; or a negative errno value. */
-MUST_CHECK int store_open_owners(const struct store *store);
 MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, struct records *records,
                                                uint64_t number, bool *lives,
                                                struct subtx_error *err);
@@ -54,9 +27,6 @@ MUST_CHECK int store_open_work(const struct store *store, uint64_t number);
 /* A failure is left to a later sweep, which removes the work folders of dead owners. */
 void store_remove_work(const struct store *store, uint64_t number);
 void store_sweep_work(const struct store *store);
-
-/* Opens a folder in the store, making it at need; or gives a negative errno value. */
-MUST_CHECK int store_open_folder(const struct store *store, const char *name);
 
 /* Both say whether they did so. Without a reserve, a rollback may have to wait for free space. */
 bool store_fill_reserve(const struct store *store);

@@ -19,8 +19,11 @@ static void signatures_match_the_known_vectors(void **state)
     (void)state;
     struct chat chat = {.webhook = "hook?access_token=t", .secret = "demo"};
     struct post post = {.chat = &chat, .text = "hello", .now_ms = 1599360473000};
+    post.body = cJSON_CreateObject();
     find("feishu")->compose(&post);
-    assert_contains(buffer_text(&post.body),
+    AUTO(buffer_release) struct buffer body = {0};
+    json_print(&body, post.body);
+    assert_contains(buffer_text(&body),
                     "\"timestamp\":\"1599360473\","
                     "\"sign\":\"l1N0gAcBjdwBvGm1xMjOF0XSyaLRpR7tuO5dHfhAYc8=\"");
     buffer_append_text(&post.url, chat.webhook);

@@ -2,7 +2,7 @@
 #include "tests/support/test.h"
 
 #include "journal/os/os.h"
-#include "journal/records/shrink.h"
+#include "journal/records/folder.h"
 
 #include <inttypes.h>
 #include <sys/prctl.h>
@@ -168,7 +168,7 @@ static enum subtx_status expect_owner(struct records *records, void *expected,
     AUTO_CLOSE int fd = os_open(AT_FDCWD, "owners", O_RDWR | O_CREAT, 0600);
     struct key key = key_numbered('X', 0);
     bool lives = false;
-    TRY(records_owner_lives(records, &key, fd, 1, &lives, err));
+    TRY(store_is_owned(&(struct store){.owners_fd = fd}, records, key, 1, &lives, err));
     return lives == *(const bool *)expected ? SUBTX_OK
                                             : error_set(err, SUBTX_CONFLICT, "other", "misjudged");
 }

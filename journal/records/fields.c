@@ -1,0 +1,56 @@
+#include "journal/records/fields.h"
+
+#include <string.h>
+
+void field_text(struct fields *fields, const char **text)
+{
+    if (fields->arena)
+        *text = decode_text(&fields->in, fields->arena);
+    else
+        encode_text(&fields->out, *text);
+}
+
+void field_optional(struct fields *fields, const char **text)
+{
+    field_text(fields, text);
+    if (fields->arena && !**text)
+        *text = NULL;
+}
+
+enum subtx_status record_save(struct records *records, const struct record_type *type,
+                              struct key key, const void *item, struct subtx_error *err)
+{
+    struct fields fields = {0};
+    type->list_fields(&fields, (void *)item);
+    AUTO(buffer_release) struct buffer record = fields.out;
+    return records_put_buffer(records, &key, &record, err);
+}
+
+enum subtx_status record_load(struct records *records, const struct record_type *type,
+                              struct key key, struct arena *arena, void *item, bool *found,
+                              struct subtx_error *err)
+{
+    struct fields fields = {.arena = arena};
+    TRY(records_get(records, &key, &fields.in.rest, err));
+    if (found && !(*found = fields.in.rest.data != NULL))
+        return SUBTX_OK;
+    memset(item, 0, type->size);
+    type->list_fields(&fields, item);
+    if (arena->failed)
+        return error_memory(err);
+    return decode_finished(&fields.in) ? SUBTX_OK : records_damaged(records, type->malformed, err);
+}
+
+enum subtx_status record_list(struct records *records, const struct record_type *type,
+                              struct scan scan, struct arena *arena, struct list *items,
+                              struct subtx_error *err)
+{
+    scan.keys_only = true;
+    while (records_next(records, &scan, err)) {
+        void *item = arena_alloc(arena, type->size);
+        if (!list_add(items, arena, item))
+            return error_memory(err);
+        TRY(record_load(records, type, scan.key, arena, item, NULL, err));
+    }
+    return scan.status;
+}
