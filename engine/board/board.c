@@ -1,6 +1,6 @@
 #include "engine/board/board.h"
 
-#include "engine/board/card.h"
+#include "engine/board/task.h"
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"
 #include "journal/base/map.h"
@@ -20,7 +20,7 @@ enum {
 enum table {
     TABLE_LAST_ID = 'N',
     TABLE_LAST_POSITION = 'P',
-    TABLE_CARD = 'T', /* id: record */
+    TABLE_TASK = 'T', /* id: record */
 };
 
 /* One operation, inside one read or write. */
@@ -49,18 +49,18 @@ static struct key session_key(const struct visit *visit, enum table table)
     return key;
 }
 
-static struct key card_key(const struct visit *visit, uint64_t id)
+static struct key task_key(const struct visit *visit, uint64_t id)
 {
-    struct key key = session_key(visit, TABLE_CARD);
+    struct key key = session_key(visit, TABLE_TASK);
     key_add_number(&key, id);
     return key;
 }
 
-static enum subtx_status load(struct visit *visit, uint64_t id, struct card *card,
+static enum subtx_status load(struct visit *visit, uint64_t id, struct task *task,
                               struct subtx_error *err)
 {
     bool found = false;
-    TRY(record_load(visit->records, &card_record, card_key(visit, id), &visit->arena, card, &found,
+    TRY(record_load(visit->records, &task_record, task_key(visit, id), &visit->arena, task, &found,
                     err));
     if (!found)
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
@@ -69,60 +69,60 @@ static enum subtx_status load(struct visit *visit, uint64_t id, struct card *car
     return SUBTX_OK;
 }
 
-static enum subtx_status load_named(struct visit *visit, const char *id, struct card *card,
+static enum subtx_status load_named(struct visit *visit, const char *id, struct task *task,
                                     struct subtx_error *err)
 {
-    struct scan newest = {.prefix = session_key(visit, TABLE_CARD), .backwards = true};
+    struct scan newest = {.prefix = session_key(visit, TABLE_TASK), .backwards = true};
     if (strcmp(id, "last") == 0 && records_next(visit->records, &newest, err))
-        return load(visit, key_last_number(&newest.key), card, err);
+        return load(visit, key_last_number(&newest.key), task, err);
     TRY(newest.status);
     if (!board_is_id(id))
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
                          "there is no task `%.200s` in the session `%s`; see `subtx task list`", id,
                          visit->session);
-    return load(visit, strtoull(id, NULL, 10), card, err);
+    return load(visit, strtoull(id, NULL, 10), task, err);
 }
 
-static enum subtx_status save(struct visit *visit, struct card *card, struct subtx_error *err)
+static enum subtx_status save(struct visit *visit, struct task *task, struct subtx_error *err)
 {
     if (visit->arena.failed)
         return error_memory(err);
-    card->updated_ms = (uint64_t)clock_wall_ms();
-    struct key key = card_key(visit, card->id);
-    if (card->status == CARD_DELETED)
+    task->updated_ms = (uint64_t)clock_wall_ms();
+    struct key key = task_key(visit, task->id);
+    if (task->status == TASK_DELETED)
         return records_delete(visit->records, &key, err);
-    return record_save(visit->records, &card_record, key, card, err);
+    return record_save(visit->records, &task_record, key, task, err);
 }
 
 /* Links */
 
-static enum subtx_status part(struct visit *visit, struct card *card, struct card *other,
+static enum subtx_status part(struct visit *visit, struct task *task, struct task *other,
                               struct subtx_error *err)
 {
-    card_unlink(card, other->id);
-    return card_unlink(other, card->id) ? save(visit, other, err) : SUBTX_OK;
+    task_unlink(task, other->id);
+    return task_unlink(other, task->id) ? save(visit, other, err) : SUBTX_OK;
 }
 
-static enum subtx_status join(struct visit *visit, struct card *card, enum link_side side,
-                              struct card *other, struct subtx_error *err)
+static enum subtx_status join(struct visit *visit, struct task *task, enum link_side side,
+                              struct task *other, struct subtx_error *err)
 {
-    if (other->id == card->id)
+    if (other->id == task->id)
         return error_set(err, SUBTX_INVALID, "cycle", "task %" PRIu64 " cannot wait for itself",
-                         card->id);
-    card_link(card, side, other->id, &visit->arena);
-    card_link(other, side == LINK_BLOCKS ? LINK_BLOCKED_BY : LINK_BLOCKS, card->id, &visit->arena);
+                         task->id);
+    task_link(task, side, other->id, &visit->arena);
+    task_link(other, side == LINK_BLOCKS ? LINK_BLOCKED_BY : LINK_BLOCKS, task->id, &visit->arena);
     return save(visit, other, err);
 }
 
 /* A `side` of LINK_SIDES takes links away. */
-static enum subtx_status edit_links(struct visit *visit, struct card *card, const char *key,
+static enum subtx_status edit_links(struct visit *visit, struct task *task, const char *key,
                                     enum link_side side, struct subtx_error *err)
 {
     const cJSON *ids = NULL;
     TRY(json_get_array(visit->fields, key, JSON_OPTIONAL, &ids, err));
     const cJSON *id = NULL;
     cJSON_ArrayForEach (id, ids) {
-        struct card other;
+        struct task other;
         if (cJSON_IsString(id))
             TRY(load_named(visit, id->valuestring, &other, err));
         else if (cJSON_IsNumber(id) && id->valueint >= 0 && id->valuedouble == id->valueint)
@@ -130,28 +130,28 @@ static enum subtx_status edit_links(struct visit *visit, struct card *card, cons
         else
             return error_set(err, SUBTX_INVALID, "invalid_argument",
                              "`%s` must be an array of task ids", key);
-        TRY(side == LINK_SIDES ? part(visit, card, &other, err)
-                               : join(visit, card, side, &other, err));
+        TRY(side == LINK_SIDES ? part(visit, task, &other, err)
+                               : join(visit, task, side, &other, err));
     }
     return SUBTX_OK;
 }
 
-/* There was none before, so a new cycle must pass through `card`. */
-static enum subtx_status check_cycles(struct visit *visit, const struct card *card,
+/* There was none before, so a new cycle must pass through `task`. */
+static enum subtx_status check_cycles(struct visit *visit, const struct task *task,
                                       struct subtx_error *err)
 {
     struct map seen = {0};
     struct list queue = {0};
-    struct card reached = *card;
+    struct task reached = *task;
     for (size_t next = 0;; next++) {
         for (size_t i = 0; i < reached.links[LINK_BLOCKS].count; i++) {
             const uint64_t *id = reached.links[LINK_BLOCKS].items[i];
             struct bytes key = {(const char *)id, sizeof *id};
-            if (*id == card->id)
+            if (*id == task->id)
                 return error_set(err, SUBTX_INVALID, "cycle",
                                  "tasks %" PRIu64 " and %" PRIu64 " would each wait for the other, "
                                  "so neither could start; leave out a link",
-                                 card->id, reached.id);
+                                 task->id, reached.id);
             if (!map_get(&seen, key) &&
                 !(map_put(&seen, &visit->arena, key, id) && list_add(&queue, &visit->arena, id)))
                 return error_memory(err);
@@ -162,28 +162,28 @@ static enum subtx_status check_cycles(struct visit *visit, const struct card *ca
     }
 }
 
-static enum subtx_status check_blockers(struct visit *visit, const struct card *card,
+static enum subtx_status check_blockers(struct visit *visit, const struct task *task,
                                         struct subtx_error *err)
 {
-    for (size_t i = 0; i < card->links[LINK_BLOCKED_BY].count; i++) {
-        struct card blocker;
-        TRY(load(visit, card_linked(card, LINK_BLOCKED_BY, i), &blocker, err));
-        if (blocker.status != CARD_COMPLETED)
+    for (size_t i = 0; i < task->links[LINK_BLOCKED_BY].count; i++) {
+        struct task blocker;
+        TRY(load(visit, task_linked(task, LINK_BLOCKED_BY, i), &blocker, err));
+        if (blocker.status != TASK_COMPLETED)
             return error_set(err, SUBTX_CONFLICT, "blocked",
                              "task %" PRIu64 " cannot start until task %" PRIu64
                              " (%.200s) is completed",
-                             card->id, blocker.id, blocker.subject);
+                             task->id, blocker.id, blocker.subject);
     }
     return SUBTX_OK;
 }
 
-static enum subtx_status drop_links(struct visit *visit, struct card *card, struct subtx_error *err)
+static enum subtx_status drop_links(struct visit *visit, struct task *task, struct subtx_error *err)
 {
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        while (card->links[side].count > 0) {
-            struct card other;
-            TRY(load(visit, card_linked(card, side, 0), &other, err));
-            TRY(part(visit, card, &other, err));
+        while (task->links[side].count > 0) {
+            struct task other;
+            TRY(load(visit, task_linked(task, side, 0), &other, err));
+            TRY(part(visit, task, &other, err));
         }
     }
     return SUBTX_OK;
@@ -191,45 +191,45 @@ static enum subtx_status drop_links(struct visit *visit, struct card *card, stru
 
 /* Operations */
 
-static enum subtx_status note_position(struct visit *visit, const struct card *card,
+static enum subtx_status note_position(struct visit *visit, const struct task *task,
                                        struct subtx_error *err)
 {
     struct key key = session_key(visit, TABLE_LAST_POSITION);
     uint64_t last = 0;
     TRY(records_get_number(visit->records, &key, &last, err));
-    return card->position > last ? records_put_number(visit->records, &key, card->position, err)
+    return task->position > last ? records_put_number(visit->records, &key, task->position, err)
                                  : SUBTX_OK;
 }
 
 /* Any failure abandons the whole write, so the checks can come after the changes. */
-static enum subtx_status change(struct visit *visit, struct card *card, struct subtx_error *err)
+static enum subtx_status change(struct visit *visit, struct task *task, struct subtx_error *err)
 {
     static const char *const known[] = {"subject", "description", "active_form", "status",
                                         "owner",   "position",    "blocks",      "blocked_by",
                                         "unlink",  "metadata",    NULL};
     TRY(json_check_fields(visit->fields, known, err));
-    enum card_status before = card->status;
-    TRY(card_edit(card, visit->fields, &visit->arena, err));
-    TRY(edit_links(visit, card, "unlink", LINK_SIDES, err));
-    TRY(edit_links(visit, card, "blocks", LINK_BLOCKS, err));
-    TRY(edit_links(visit, card, "blocked_by", LINK_BLOCKED_BY, err));
-    if (card->status == CARD_DELETED)
-        TRY(drop_links(visit, card, err));
+    enum task_status before = task->status;
+    TRY(task_edit(task, visit->fields, &visit->arena, err));
+    TRY(edit_links(visit, task, "unlink", LINK_SIDES, err));
+    TRY(edit_links(visit, task, "blocks", LINK_BLOCKS, err));
+    TRY(edit_links(visit, task, "blocked_by", LINK_BLOCKED_BY, err));
+    if (task->status == TASK_DELETED)
+        TRY(drop_links(visit, task, err));
     if (json_member(visit->fields, "blocks") || json_member(visit->fields, "blocked_by"))
-        TRY(check_cycles(visit, card, err));
-    if (card->status == CARD_IN_PROGRESS && before != CARD_IN_PROGRESS)
-        TRY(check_blockers(visit, card, err));
-    TRY(note_position(visit, card, err));
-    TRY(save(visit, card, err));
-    visit->out = card_json(card, visit->session);
-    if (card->status == CARD_DELETED)
-        json_add_string(visit->out, "previous_status", card_status_name(before));
+        TRY(check_cycles(visit, task, err));
+    if (task->status == TASK_IN_PROGRESS && before != TASK_IN_PROGRESS)
+        TRY(check_blockers(visit, task, err));
+    TRY(note_position(visit, task, err));
+    TRY(save(visit, task, err));
+    visit->out = task_json(task, visit->session);
+    if (task->status == TASK_DELETED)
+        json_add_string(visit->out, "previous_status", task_status_name(before));
     return SUBTX_OK;
 }
 
-static enum subtx_status create_card(struct visit *visit, struct subtx_error *err)
+static enum subtx_status create_task(struct visit *visit, struct subtx_error *err)
 {
-    struct card card = {
+    struct task task = {
         .subject = "",
         .description = "",
         .active_form = "",
@@ -237,47 +237,47 @@ static enum subtx_status create_card(struct visit *visit, struct subtx_error *er
         .metadata = "{}",
         .created_ms = (uint64_t)clock_wall_ms(),
     };
-    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_ID), 1, &card.id, err));
-    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_POSITION), 0, &card.position,
+    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_ID), 1, &task.id, err));
+    TRY(records_count(visit->records, session_key(visit, TABLE_LAST_POSITION), 0, &task.position,
                       err));
-    card.position++;
-    return change(visit, &card, err);
+    task.position++;
+    return change(visit, &task, err);
 }
 
-static enum subtx_status update_card(struct visit *visit, struct subtx_error *err)
+static enum subtx_status update_task(struct visit *visit, struct subtx_error *err)
 {
-    struct card card;
-    TRY(load_named(visit, visit->id, &card, err));
-    return change(visit, &card, err);
+    struct task task;
+    TRY(load_named(visit, visit->id, &task, err));
+    return change(visit, &task, err);
 }
 
-static enum subtx_status get_card(struct visit *visit, struct subtx_error *err)
+static enum subtx_status get_task(struct visit *visit, struct subtx_error *err)
 {
-    struct card card;
-    TRY(load_named(visit, visit->id, &card, err));
-    visit->out = card_json(&card, visit->session);
+    struct task task;
+    TRY(load_named(visit, visit->id, &task, err));
+    visit->out = task_json(&task, visit->session);
     return SUBTX_OK;
 }
 
 static int by_position(const void *left, const void *right)
 {
-    const struct card *a = *(const struct card *const *)left;
-    const struct card *b = *(const struct card *const *)right;
+    const struct task *a = *(const struct task *const *)left;
+    const struct task *b = *(const struct task *const *)right;
     if (a->position != b->position)
         return a->position < b->position ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static enum subtx_status list_cards(struct visit *visit, struct subtx_error *err)
+static enum subtx_status list_tasks(struct visit *visit, struct subtx_error *err)
 {
-    struct list cards = {0};
-    struct scan scan = {.prefix = session_key(visit, TABLE_CARD)};
-    TRY(record_list(visit->records, &card_record, scan, &visit->arena, &cards, err));
-    if (cards.count > 1)
-        qsort(cards.items, cards.count, sizeof *cards.items, by_position);
+    struct list tasks = {0};
+    struct scan scan = {.prefix = session_key(visit, TABLE_TASK)};
+    TRY(record_list(visit->records, &task_record, scan, &visit->arena, &tasks, err));
+    if (tasks.count > 1)
+        qsort(tasks.items, tasks.count, sizeof *tasks.items, by_position);
     visit->out = cJSON_CreateArray();
-    for (size_t i = 0; i < cards.count; i++)
-        json_add(visit->out, NULL, card_json(cards.items[i], visit->session));
+    for (size_t i = 0; i < tasks.count; i++)
+        json_add(visit->out, NULL, task_json(tasks.items[i], visit->session));
     return SUBTX_OK;
 }
 
@@ -298,13 +298,13 @@ static enum subtx_status perform(const struct request *project, struct visit vis
     if (!*visit.session || strlen(visit.session) > SESSION_LIMIT_BYTES)
         return error_set(err, SUBTX_INVALID, "invalid_argument",
                          "a session's name takes 1 to %d bytes", SESSION_LIMIT_BYTES);
-    bool writes = visit.operation == create_card || visit.operation == update_card;
+    bool writes = visit.operation == create_task || visit.operation == update_task;
     if (writes && !cJSON_IsObject(visit.fields))
         return error_set(err, SUBTX_INVALID, "invalid_argument",
                          "a task's fields must be an object");
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     AUTO(store_close) struct store store = STORE_CLOSED;
-    enum store_mode mode = visit.operation == create_card ? STORE_CREATE : STORE_EXISTING;
+    enum store_mode mode = visit.operation == create_task ? STORE_CREATE : STORE_EXISTING;
     TRY(side_store_open(&store, project, "board", BOARD_FORMAT, mode, &journal, err));
     enum subtx_status status =
         (writes ? database_write : database_read)(store.database, attempt, &visit, err);
@@ -317,20 +317,20 @@ static enum subtx_status perform(const struct request *project, struct visit vis
 enum subtx_status board_create(const struct request *project, const char *session,
                                const cJSON *fields, struct result *task, struct subtx_error *err)
 {
-    return perform(project, (struct visit){session, NULL, fields, .operation = create_card}, task,
+    return perform(project, (struct visit){session, NULL, fields, .operation = create_task}, task,
                    err);
 }
 
 enum subtx_status board_get(const struct request *project, const char *session, const char *id,
                             struct result *task, struct subtx_error *err)
 {
-    return perform(project, (struct visit){session, id, .operation = get_card}, task, err);
+    return perform(project, (struct visit){session, id, .operation = get_task}, task, err);
 }
 
 enum subtx_status board_update(const struct request *project, const char *session, const char *id,
                                const cJSON *fields, struct result *task, struct subtx_error *err)
 {
-    return perform(project, (struct visit){session, id, fields, .operation = update_card}, task,
+    return perform(project, (struct visit){session, id, fields, .operation = update_task}, task,
                    err);
 }
 
@@ -345,5 +345,5 @@ enum subtx_status board_stop(const struct request *project, const char *session,
 enum subtx_status board_list(const struct request *project, const char *session,
                              struct result *list, struct subtx_error *err)
 {
-    return perform(project, (struct visit){session, .operation = list_cards}, list, err);
+    return perform(project, (struct visit){session, .operation = list_tasks}, list, err);
 }

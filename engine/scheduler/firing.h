@@ -10,8 +10,8 @@
 #ifndef ENGINE_SCHEDULER_FIRING_H
 #define ENGINE_SCHEDULER_FIRING_H
 
-#include "engine/cron/timetable.h"
 #include "engine/request/result.h"
+#include "engine/scheduler/timetable.h"
 
 /* What all the firings of one process share. It must outlive them. */
 struct firing_context {

@@ -8,10 +8,10 @@
  * Every change is durable when it returns. Locks end with their process, so a run whose record
  * says "running" while its task is unlocked was interrupted, and reads that way.
  */
-#ifndef ENGINE_CRON_TIMETABLE_H
-#define ENGINE_CRON_TIMETABLE_H
+#ifndef ENGINE_SCHEDULER_TIMETABLE_H
+#define ENGINE_SCHEDULER_TIMETABLE_H
 
-#include "engine/cron/scheduled.h"
+#include "engine/scheduler/scheduled.h"
 #include "journal/records/folder.h"
 
 enum {

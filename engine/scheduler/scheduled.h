@@ -1,6 +1,6 @@
 /* scheduled.h: one scheduled task, as the API shows it and as it is stored. */
-#ifndef ENGINE_CRON_SCHEDULED_H
-#define ENGINE_CRON_SCHEDULED_H
+#ifndef ENGINE_SCHEDULER_SCHEDULED_H
+#define ENGINE_SCHEDULER_SCHEDULED_H
 
 #include "engine/cron/cron.h"
 #include "engine/request/request.h"

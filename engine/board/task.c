@@ -1,4 +1,4 @@
-#include "engine/board/card.h"
+#include "engine/board/task.h"
 
 #include "engine/json/print.h"
 #include "engine/request/side_store.h"
@@ -14,18 +14,18 @@ enum {
 
 static const char *const status_names[] = {"pending", "in_progress", "completed", "deleted"};
 
-const char *card_status_name(enum card_status status)
+const char *task_status_name(enum task_status status)
 {
     return status_names[status];
 }
 
-bool card_link(struct card *card, enum link_side side, uint64_t other, struct arena *arena)
+bool task_link(struct task *task, enum link_side side, uint64_t other, struct arena *arena)
 {
-    struct list *links = &card->links[side];
+    struct list *links = &task->links[side];
     size_t place = links->count;
-    while (place > 0 && card_linked(card, side, place - 1) > other)
+    while (place > 0 && task_linked(task, side, place - 1) > other)
         place--;
-    if (place > 0 && card_linked(card, side, place - 1) == other)
+    if (place > 0 && task_linked(task, side, place - 1) == other)
         return false;
     uint64_t *id = arena_alloc(arena, sizeof *id);
     if (!list_add(links, arena, id))
@@ -37,14 +37,14 @@ bool card_link(struct card *card, enum link_side side, uint64_t other, struct ar
     return true;
 }
 
-bool card_unlink(struct card *card, uint64_t other)
+bool task_unlink(struct task *task, uint64_t other)
 {
     bool changed = false;
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        struct list *links = &card->links[side];
+        struct list *links = &task->links[side];
         size_t kept = 0;
         for (size_t i = 0; i < links->count; i++)
-            if (card_linked(card, side, i) != other)
+            if (task_linked(task, side, i) != other)
                 links->items[kept++] = links->items[i];
         changed |= kept < links->count;
         links->count = kept;
@@ -76,14 +76,14 @@ static enum subtx_status edit_text(const cJSON *fields, const char *key, struct 
     return text ? keep_text(key, text, arena, field, err) : SUBTX_OK;
 }
 
-static enum subtx_status edit_status(struct card *card, const cJSON *fields,
+static enum subtx_status edit_status(struct task *task, const cJSON *fields,
                                      struct subtx_error *err)
 {
-    const char *name = card_status_name(card->status);
+    const char *name = task_status_name(task->status);
     TRY(json_get_string(fields, "status", JSON_OPTIONAL, &name, err));
     for (size_t i = 0; i < COUNT_OF(status_names); i++) {
         if (strcmp(name, status_names[i]) == 0) {
-            card->status = (enum card_status)i;
+            task->status = (enum task_status)i;
             return SUBTX_OK;
         }
     }
@@ -91,7 +91,7 @@ static enum subtx_status edit_status(struct card *card, const cJSON *fields,
                      "`status` must be pending, in_progress, completed or deleted");
 }
 
-static enum subtx_status merge_metadata(struct card *card, const cJSON *fields, struct arena *arena,
+static enum subtx_status merge_metadata(struct task *task, const cJSON *fields, struct arena *arena,
                                         struct subtx_error *err)
 {
     const cJSON *given = NULL;
@@ -99,7 +99,7 @@ static enum subtx_status merge_metadata(struct card *card, const cJSON *fields, 
     if (!given)
         return SUBTX_OK;
     AUTO_JSON cJSON *present = NULL;
-    TRY(json_parse(bytes_of(card->metadata), &present, err));
+    TRY(json_parse(bytes_of(task->metadata), &present, err));
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, given) {
         cJSON_DeleteItemFromObjectCaseSensitive(present, member->string);
@@ -110,31 +110,31 @@ static enum subtx_status merge_metadata(struct card *card, const cJSON *fields, 
     json_print(&merged, present);
     if (merged.failed)
         return error_memory(err);
-    return keep_text("metadata", buffer_text(&merged), arena, &card->metadata, err);
+    return keep_text("metadata", buffer_text(&merged), arena, &task->metadata, err);
 }
 
-enum subtx_status card_edit(struct card *card, const cJSON *fields, struct arena *arena,
+enum subtx_status task_edit(struct task *task, const cJSON *fields, struct arena *arena,
                             struct subtx_error *err)
 {
-    const char *owner = card->owner;
-    TRY(edit_text(fields, "subject", arena, &card->subject, err));
-    TRY(edit_text(fields, "description", arena, &card->description, err));
-    TRY(edit_text(fields, "active_form", arena, &card->active_form, err));
-    TRY(edit_text(fields, "owner", arena, &card->owner, err));
-    TRY(edit_status(card, fields, err));
-    TRY(merge_metadata(card, fields, arena, err));
-    int64_t position = (int64_t)card->position;
+    const char *owner = task->owner;
+    TRY(edit_text(fields, "subject", arena, &task->subject, err));
+    TRY(edit_text(fields, "description", arena, &task->description, err));
+    TRY(edit_text(fields, "active_form", arena, &task->active_form, err));
+    TRY(edit_text(fields, "owner", arena, &task->owner, err));
+    TRY(edit_status(task, fields, err));
+    TRY(merge_metadata(task, fields, arena, err));
+    int64_t position = (int64_t)task->position;
     TRY(json_get_integer(fields, "position", JSON_OPTIONAL, 0, INT32_MAX, &position, err));
-    card->position = (uint64_t)position;
+    task->position = (uint64_t)position;
 
-    if (text_is_blank(card->subject))
+    if (text_is_blank(task->subject))
         return error_set(err, SUBTX_INVALID, "invalid_argument",
                          "a task needs a `subject` that is not blank");
-    if (*owner && *card->owner && strcmp(owner, card->owner) != 0)
+    if (*owner && *task->owner && strcmp(owner, task->owner) != 0)
         return error_set(err, SUBTX_CONFLICT, "owned",
                          "task %" PRIu64 " belongs to %.200s; take another, or first release it "
                          "with an empty owner",
-                         card->id, owner);
+                         task->id, owner);
     return SUBTX_OK;
 }
 
@@ -142,30 +142,30 @@ enum subtx_status card_edit(struct card *card, const cJSON *fields, struct arena
 
 static void list_fields(struct fields *fields, void *item)
 {
-    struct card *card = item;
-    FIELD_NUMBER(fields, card->id, UINT64_MAX);
-    field_text(fields, &card->subject);
-    field_text(fields, &card->description);
-    field_text(fields, &card->active_form);
-    field_text(fields, &card->owner);
-    field_text(fields, &card->metadata);
-    FIELD_NUMBER(fields, card->status, CARD_COMPLETED);
-    FIELD_NUMBER(fields, card->position, UINT64_MAX);
-    FIELD_NUMBER(fields, card->created_ms, UINT64_MAX);
-    FIELD_NUMBER(fields, card->updated_ms, UINT64_MAX);
+    struct task *task = item;
+    FIELD_NUMBER(fields, task->id, UINT64_MAX);
+    field_text(fields, &task->subject);
+    field_text(fields, &task->description);
+    field_text(fields, &task->active_form);
+    field_text(fields, &task->owner);
+    field_text(fields, &task->metadata);
+    FIELD_NUMBER(fields, task->status, TASK_COMPLETED);
+    FIELD_NUMBER(fields, task->position, UINT64_MAX);
+    FIELD_NUMBER(fields, task->created_ms, UINT64_MAX);
+    FIELD_NUMBER(fields, task->updated_ms, UINT64_MAX);
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        size_t count = card->links[side].count;
+        size_t count = task->links[side].count;
         FIELD_NUMBER(fields, count, fields->in.rest.size);
         for (size_t i = 0; i < count; i++) {
             if (fields->arena)
-                card_link(card, side, decode_number(&fields->in), fields->arena);
+                task_link(task, side, decode_number(&fields->in), fields->arena);
             else
-                encode_number(&fields->out, card_linked(card, side, i));
+                encode_number(&fields->out, task_linked(task, side, i));
         }
     }
 }
 
-const struct record_type card_record = {"a task's record is malformed", sizeof(struct card),
+const struct record_type task_record = {"a task's record is malformed", sizeof(struct task),
                                         list_fields};
 
 static void add_id(cJSON *out, const char *key, uint64_t id)
@@ -175,24 +175,24 @@ static void add_id(cJSON *out, const char *key, uint64_t id)
     json_add_string(out, key, text);
 }
 
-cJSON *card_json(const struct card *card, const char *session)
+cJSON *task_json(const struct task *task, const char *session)
 {
     cJSON *out = cJSON_CreateObject();
-    add_id(out, "id", card->id);
+    add_id(out, "id", task->id);
     json_add_string(out, "session", session);
-    json_add_string(out, "subject", card->subject);
-    json_add_string(out, "description", card->description);
-    json_add_string(out, "active_form", card->active_form);
-    json_add_string(out, "status", card_status_name(card->status));
-    json_add_string(out, "owner", *card->owner ? card->owner : NULL);
-    json_add_integer(out, "position", (int64_t)card->position);
+    json_add_string(out, "subject", task->subject);
+    json_add_string(out, "description", task->description);
+    json_add_string(out, "active_form", task->active_form);
+    json_add_string(out, "status", task_status_name(task->status));
+    json_add_string(out, "owner", *task->owner ? task->owner : NULL);
+    json_add_integer(out, "position", (int64_t)task->position);
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
         cJSON *ids = json_add_array(out, side == LINK_BLOCKS ? "blocks" : "blocked_by");
-        for (size_t i = 0; i < card->links[side].count; i++)
-            add_id(ids, NULL, card_linked(card, side, i));
+        for (size_t i = 0; i < task->links[side].count; i++)
+            add_id(ids, NULL, task_linked(task, side, i));
     }
-    json_add_stored(out, "metadata", card->metadata);
-    json_add_time(out, "created_at", (int64_t)card->created_ms);
-    json_add_time(out, "updated_at", (int64_t)card->updated_ms);
+    json_add_stored(out, "metadata", task->metadata);
+    json_add_time(out, "created_at", (int64_t)task->created_ms);
+    json_add_time(out, "updated_at", (int64_t)task->updated_ms);
     return out;
 }

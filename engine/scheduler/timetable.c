@@ -1,4 +1,4 @@
-#include "engine/cron/timetable.h"
+#include "engine/scheduler/timetable.h"
 
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"

@@ -1,4 +1,4 @@
-#include "engine/cron/scheduled.h"
+#include "engine/scheduler/scheduled.h"
 
 #include "engine/agent/scope_json.h"
 #include "engine/chat/chats.h"
