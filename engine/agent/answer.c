@@ -1,7 +1,5 @@
 #include "engine/agent/answer.h"
 
-#include "engine/text/utf8.h"
-
 #include <string.h>
 
 enum {
@@ -24,24 +22,6 @@ void subtx_answer_add(struct subtx_answer *answer, const char *text, size_t size
 void answer_add_text(struct subtx_answer *answer, const char *text)
 {
     subtx_answer_add(answer, text, strlen(text));
-}
-
-bool append_model_text(struct buffer *out, struct bytes text, size_t limit)
-{
-    size_t start = out->size;
-    while (text.size > 0 && !out->failed) {
-        size_t before = out->size;
-        int32_t character = 0;
-        size_t size = utf8_decode(text, &character);
-        utf8_append_character(out, size == 0 || character == 0 ? UTF8_REPLACEMENT : character);
-        if (out->size - start > limit) {
-            buffer_resize(out, before);
-            return true;
-        }
-        size = size ? size : 1;
-        text = (struct bytes){text.data + size, text.size - size};
-    }
-    return false;
 }
 
 void answer_render(const struct subtx_answer *answer, const char *footer, struct buffer *out)

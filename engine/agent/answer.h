@@ -2,7 +2,7 @@
 #ifndef ENGINE_AGENT_ANSWER_H
 #define ENGINE_AGENT_ANSWER_H
 
-#include "journal/base/buffer.h"
+#include "engine/text/utf8.h"
 
 #include <subtx/engine.h>
 
@@ -21,11 +21,5 @@ void answer_release(struct subtx_answer *answer);
 void answer_add_text(struct subtx_answer *answer, const char *text);
 /* Appends the answer and then `footer`, within the limit together. A cut is announced. */
 void answer_render(const struct subtx_answer *answer, const char *footer, struct buffer *out);
-
-/*
- * Appends `text` as UTF-8 without NUL, with U+FFFD for what is not, cut at a character so that it
- * adds at most `limit` bytes. True if it was cut.
- */
-bool append_model_text(struct buffer *out, struct bytes text, size_t limit);
 
 #endif

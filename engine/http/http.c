@@ -148,21 +148,29 @@ enum subtx_status http_parse_url(const struct http_client *client, const char *u
     return SUBTX_OK;
 }
 
-/* A decimal number of `unit_ms`, whatever the locale; negative if `text` is not one. */
+int64_t http_take_thousandths(const char **text)
+{
+    char *end = NULL;
+    long long whole = strtoll(*text, &end, 10);
+    int64_t value = (whole < LONGEST_DELAY_MS ? whole : LONGEST_DELAY_MS) * 1000;
+    if (*end == '.') {
+        int64_t place = 100;
+        for (end++; *end >= '0' && *end <= '9'; end++, place /= 10)
+            value += (*end - '0') * place;
+    }
+    *text = end;
+    return value;
+}
+
+/* A decimal number of `unit_ms`; negative if `text` is not one. */
 static int64_t parse_delay_ms(const char *text, int64_t unit_ms)
 {
     if (*text < '0' || *text > '9')
         return -1;
-    char *end = NULL;
-    long long whole = strtoll(text, &end, 10);
-    int64_t delay_ms = whole < LONGEST_DELAY_MS / unit_ms ? whole * unit_ms : LONGEST_DELAY_MS;
-    if (*end == '.') {
-        for (end++; *end >= '0' && *end <= '9'; end++) {
-            unit_ms /= 10;
-            delay_ms += (*end - '0') * unit_ms;
-        }
-    }
-    return *end ? -1 : delay_ms;
+    int64_t delay_ms = http_take_thousandths(&text) * unit_ms / 1000;
+    if (*text)
+        return -1;
+    return delay_ms < LONGEST_DELAY_MS ? delay_ms : LONGEST_DELAY_MS;
 }
 
 static int64_t parse_retry_after_ms(const struct curl_api *api, const char *value)

@@ -18,6 +18,9 @@ struct http_client;
 
 MUST_CHECK enum subtx_status http_client_open(struct http_client **client, struct subtx_error *err);
 void http_client_close(struct http_client *client);
+/* Reads the decimal number of a delay, whatever the locale. `*text` starts with a digit. */
+int64_t http_take_thousandths(const char **text);
+
 DEFINE_CLEANUP(struct http_client, http_client_close)
 
 struct http_server {

@@ -1,32 +1,15 @@
 #include "engine/provider/complaint.h"
 
+#include "engine/http/http.h"
+
 #include <ctype.h>
 #include <string.h>
-
-enum {
-    LONGEST_NUMBER = 1000000,
-};
 
 bool complaint_status_passes(int64_t status)
 {
     /* 501 and 505 say that the server will never do this. */
     return status == 408 || status == 409 || status == 429 ||
            (status / 100 == 5 && status != 501 && status != 505);
-}
-
-/* Reads a decimal number in thousandths, whatever the locale. */
-static int64_t take_thousandths(const char **text)
-{
-    char *end = NULL;
-    long long whole = strtoll(*text, &end, 10);
-    int64_t value = (whole < LONGEST_NUMBER ? whole : LONGEST_NUMBER) * 1000;
-    if (*end == '.') {
-        int64_t place = 100;
-        for (end++; isdigit((unsigned char)*end); end++, place /= 10)
-            value += (*end - '0') * place;
-    }
-    *text = end;
-    return value;
 }
 
 /* Such as "11.054s", "20ms", "1m30s" or "20 seconds"; else UNKNOWN. */
@@ -38,7 +21,7 @@ static int64_t parse_duration_ms(const char *text)
     } units[] = {{"ms", 1}, {"milli", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}};
     int64_t total_ms = UNKNOWN;
     while (isdigit((unsigned char)*text)) {
-        int64_t thousandths = take_thousandths(&text);
+        int64_t thousandths = http_take_thousandths(&text);
         text += *text == ' ';
         size_t i = 0;
         while (i < COUNT_OF(units) && strncmp(text, units[i].start, strlen(units[i].start)) != 0)

@@ -197,11 +197,7 @@ void pieces_append_text(struct buffer *out, const struct buffer *pieces)
 {
     AUTO(buffer_release) struct buffer joined = {0};
     json_join_pieces(&joined, buffer_bytes(pieces));
-    /* No character has this byte, so it is replaced like any other invalid one. */
-    for (size_t i = 0; i < joined.size; i++)
-        if (joined.data[i] == '\0')
-            joined.data[i] = '\xff';
-    utf8_append_clean(out, buffer_bytes(&joined));
+    append_model_text(out, buffer_bytes(&joined), SIZE_MAX);
     out->failed |= joined.failed;
 }
 

@@ -66,3 +66,21 @@ void utf8_append_clean(struct buffer *out, struct bytes text)
         text = (struct bytes){text.data + used, text.size - used};
     }
 }
+
+bool append_model_text(struct buffer *out, struct bytes text, size_t limit)
+{
+    size_t start = out->size;
+    while (text.size > 0 && !out->failed) {
+        size_t before = out->size;
+        int32_t character = 0;
+        size_t size = utf8_decode(text, &character);
+        utf8_append_character(out, size == 0 || character == 0 ? UTF8_REPLACEMENT : character);
+        if (out->size - start > limit) {
+            buffer_resize(out, before);
+            return true;
+        }
+        size = size ? size : 1;
+        text = (struct bytes){text.data + size, text.size - size};
+    }
+    return false;
+}

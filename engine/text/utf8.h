@@ -21,6 +21,11 @@ struct bytes utf8_cut(struct bytes text, size_t limit);
 void utf8_append_character(struct buffer *out, int32_t character);
 /* Appends `text` with U+FFFD in place of each invalid byte. */
 void utf8_append_clean(struct buffer *out, struct bytes text);
+/*
+ * Appends `text` as UTF-8 without NUL, with U+FFFD for what is not, cut at a character so that it
+ * adds at most `limit` bytes. True if it was cut.
+ */
+bool append_model_text(struct buffer *out, struct bytes text, size_t limit);
 
 static inline bool utf16_is_high(int32_t unit)
 {

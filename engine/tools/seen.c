@@ -1,5 +1,7 @@
 #include "engine/tools/seen.h"
 
+#include "journal/base/path.h"
+
 #include <string.h>
 
 enum absent {
@@ -124,8 +126,6 @@ void seen_list(struct seen *seen, const char *path, struct arena *arena, struct 
         if (node && (hash_is_set(&node->hash) || node->refused))
             list_add(paths, arena, at);
         for (size_t j = 0; node && j < node->names.count; j++)
-            list_add(&queue, arena,
-                     arena_format(arena, "%s%s%s", at, *at ? "/" : "",
-                                  (const char *)node->names.items[j]));
+            list_add(&queue, arena, path_join(arena, at, node->names.items[j]));
     }
 }

@@ -83,7 +83,7 @@ enum subtx_status walk_folder(struct walk *walk, const char *folder, struct aren
         const struct os_entry *found = listing.entries.items[i];
         if (path_in_git(found->name))
             continue;
-        const char *path = arena_format(arena, "%s%s%s", folder, *folder ? "/" : "", found->name);
+        const char *path = path_join(arena, folder, found->name);
         struct walk_entry *entry = arena_alloc(arena, sizeof *entry);
         if (!path || !entry || !list_add(entries, arena, entry))
             return error_memory(err);
@@ -96,55 +96,26 @@ enum subtx_status walk_folder(struct walk *walk, const char *folder, struct aren
     return SUBTX_OK;
 }
 
-/* The folders that a walk is inside, innermost first. */
-struct level {
-    struct level *outer;
-    struct arena arena;
-    struct list entries;
-    size_t next;
-};
-
-static void leave(struct level **level)
+/* The longest path that can be listed bounds the depth. */
+static enum subtx_status visit_under(struct walk *walk, const char *folder, walk_visit *visit,
+                                     void *context, bool *done, struct subtx_error *err)
 {
-    struct level *left = *level;
-    *level = left->outer;
-    arena_release(&left->arena);
-    free(left);
-}
-
-static void leave_all(struct level **level)
-{
-    while (*level)
-        leave(level);
-}
-
-static enum subtx_status enter(struct walk *walk, const char *folder, struct level **level,
-                               struct subtx_error *err)
-{
-    struct level *entered = calloc(1, sizeof *entered);
-    if (!entered)
-        return error_memory(err);
-    entered->outer = *level;
-    *level = entered;
-    return walk_folder(walk, folder, &entered->arena, &entered->entries, err);
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    TRY(walk_folder(walk, folder, &arena, &entries, err));
+    for (size_t i = 0; i < entries.count && !*done; i++) {
+        const struct walk_entry *entry = entries.items[i];
+        if (entry->matches)
+            TRY(visit(context, entry, done, err));
+        if (!*done && worth_entering(walk, entry))
+            TRY(visit_under(walk, entry->path, visit, context, done, err));
+    }
+    return SUBTX_OK;
 }
 
 enum subtx_status walk_tree(struct walk *walk, walk_visit *visit, void *context,
                             struct subtx_error *err)
 {
-    struct level *level = NULL;
-    enum subtx_status status = enter(walk, walk->start, &level, err);
-    for (bool done = false; status == SUBTX_OK && level && !done;) {
-        if (level->next == level->entries.count) {
-            leave(&level);
-            continue;
-        }
-        const struct walk_entry *entry = level->entries.items[level->next++];
-        if (entry->matches)
-            status = visit(context, entry, &done, err);
-        if (status == SUBTX_OK && !done && worth_entering(walk, entry))
-            status = enter(walk, entry->path, &level, err);
-    }
-    leave_all(&level);
-    return status;
+    bool done = false;
+    return visit_under(walk, walk->start, visit, context, &done, err);
 }
