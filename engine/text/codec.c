@@ -177,7 +177,7 @@ struct character codec_next(const struct codec *codec, struct bytes input)
     return character;
 }
 
-/* Where the run of ASCII from `at` ends, which in UTF-8 is its own view up to a CR. */
+/* Where the ASCII from `at` ends, which in UTF-8 is its own view up to a CR. */
 static size_t skip_ascii(const char *data, size_t at, size_t stop, struct tally *tally)
 {
     size_t lines = 0;

@@ -238,7 +238,7 @@ static enum subtx_status check_new_text(const struct splicer *splicer, struct by
                      "file merely has stray bytes");
 }
 
-/* Whether the byte at `at` follows an odd run of high bytes, and so would end a pair. */
+/* Whether the byte at `at` follows an odd number of high bytes, and so would end a pair. */
 static bool follows_lead_byte(struct bytes file, size_t at)
 {
     size_t start = at;

@@ -87,8 +87,8 @@ static bool try_pair(struct pairing *pairing, uint32_t index, uint32_t old)
     return true;
 }
 
-/* Pairs lines from this one on for as long as they agree. An index that wraps ends the run. */
-static void pair_run(struct pairing *pairing, uint32_t index, uint32_t old, int direction)
+/* Pairs lines from this one on for as long as they agree. An index that wraps ends it. */
+static void pair_stretch(struct pairing *pairing, uint32_t index, uint32_t old, int direction)
 {
     while (try_pair(pairing, index, old)) {
         index += (uint32_t)direction;
@@ -104,14 +104,14 @@ static void pair_anchors(struct pairing *pairing)
         if (old != LINE_UNPAIRED && find_equal(pairing, i, old + 1) == LINE_UNPAIRED)
             try_pair(pairing, i, old);
     }
-    pair_run(pairing, 0, 0, 1);
+    pair_stretch(pairing, 0, 0, 1);
     for (uint32_t i = 0; i < count; i++)
         if (pairing->pairs[i] != LINE_UNPAIRED)
-            pair_run(pairing, i + 1, pairing->pairs[i] + 1, 1);
-    pair_run(pairing, count - 1, pairing->before->count - 1, -1);
+            pair_stretch(pairing, i + 1, pairing->pairs[i] + 1, 1);
+    pair_stretch(pairing, count - 1, pairing->before->count - 1, -1);
     for (uint32_t i = 0; i < count; i++)
         if (pairing->pairs[i] != LINE_UNPAIRED)
-            pair_run(pairing, i - 1, pairing->pairs[i] - 1, -1);
+            pair_stretch(pairing, i - 1, pairing->pairs[i] - 1, -1);
 }
 
 /* Repeated lines between two changes, such as blank ones, pair in order within their gap. */

@@ -93,15 +93,15 @@ static size_t unsqueeze(struct bytes text, size_t index)
     return at;
 }
 
-static void describe_run(struct bytes run, struct buffer *message)
+static void describe_spacing(struct bytes space, struct buffer *message)
 {
     static const char *const kinds[][2] = {
         {"\t", "tab"}, {" ", "space"}, {"\xa0", "no-break space"}, {"\f", "form feed"}};
     size_t start = message->size;
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         size_t count = 0;
-        for (size_t i = 0; i < run.size; i++)
-            count += run.data[i] == kinds[kind][0][0];
+        for (size_t i = 0; i < space.size; i++)
+            count += space.data[i] == kinds[kind][0][0];
         if (count > 0)
             buffer_printf(message, "%s%zu %s%s", message->size > start ? " and " : "", count,
                           kinds[kind][1], count > 1 ? "s" : "");
@@ -110,13 +110,13 @@ static void describe_run(struct bytes run, struct buffer *message)
         buffer_append_text(message, "none");
 }
 
-static void describe_runs(const char *what, struct bytes real, struct bytes given,
-                          struct buffer *message)
+static void describe_spacings(const char *what, struct bytes real, struct bytes given,
+                              struct buffer *message)
 {
     buffer_printf(message, "%s differs: the file has ", what);
-    describe_run(real, message);
+    describe_spacing(real, message);
     buffer_append_text(message, " where `old` has ");
-    describe_run(given, message);
+    describe_spacing(given, message);
 }
 
 static struct bytes first_line(struct bytes text)
@@ -131,24 +131,24 @@ static struct bytes last_line(struct bytes text)
     return end ? slice(text, (size_t)(end - text.data) + 1, text.size) : text;
 }
 
-/* Names the difference between two runs of whitespace, and returns where in `real` it is. */
+/* Names the difference between two stretches of whitespace, and returns where in `real` it is. */
 static const char *describe_gap(struct bytes real, struct bytes given, bool leading,
                                 struct buffer *message)
 {
     size_t real_breaks = lines_count_breaks(real);
     size_t given_breaks = lines_count_breaks(given);
     if (leading && given_breaks == 0) {
-        describe_runs("the indentation", last_line(real), given, message);
+        describe_spacings("the indentation", last_line(real), given, message);
         return real.data + real.size;
     }
     if (real_breaks != given_breaks) {
         buffer_printf(message, "the file has %zu line break%s there where `old` has %zu",
                       real_breaks, real_breaks == 1 ? "" : "s", given_breaks);
     } else if (!bytes_equal(first_line(real), first_line(given))) {
-        describe_runs(real_breaks ? "trailing whitespace" : "the spacing", first_line(real),
-                      first_line(given), message);
+        describe_spacings(real_breaks ? "trailing whitespace" : "the spacing", first_line(real),
+                          first_line(given), message);
     } else if (!bytes_equal(last_line(real), last_line(given))) {
-        describe_runs("the indentation", last_line(real), last_line(given), message);
+        describe_spacings("the indentation", last_line(real), last_line(given), message);
         return real.data + real.size;
     } else {
         buffer_append_text(message, "the whitespace on a blank line differs");
