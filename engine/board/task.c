@@ -154,13 +154,11 @@ static void list_fields(struct fields *fields, void *item)
     FIELD_NUMBER(fields, task->created_ms, UINT64_MAX);
     FIELD_NUMBER(fields, task->updated_ms, UINT64_MAX);
     for (enum link_side side = 0; side < LINK_SIDES; side++) {
-        size_t count = task->links[side].count;
-        FIELD_NUMBER(fields, count, fields->in.rest.size);
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0, count = field_count(fields, task->links[side].count); i < count; i++) {
             if (fields->arena)
                 task_link(task, side, decode_number(&fields->in), fields->arena);
             else
-                encode_number(&fields->out, task_linked(task, side, i));
+                encode_number(fields->out, task_linked(task, side, i));
         }
     }
 }

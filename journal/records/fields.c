@@ -7,7 +7,7 @@ void field_text(struct fields *fields, const char **text)
     if (fields->arena)
         *text = decode_text(&fields->in, fields->arena);
     else
-        encode_text(&fields->out, *text);
+        encode_text(fields->out, *text);
 }
 
 void field_optional(struct fields *fields, const char **text)
@@ -17,12 +17,42 @@ void field_optional(struct fields *fields, const char **text)
         *text = NULL;
 }
 
+void field_texts(struct fields *fields, struct list *texts)
+{
+    for (size_t i = 0, count = field_count(fields, texts->count); i < count; i++) {
+        const char *text = fields->arena ? NULL : texts->items[i];
+        field_text(fields, &text);
+        if (fields->arena)
+            list_add(texts, fields->arena, text);
+    }
+}
+
+void field_hash(struct fields *fields, struct hash *hash)
+{
+    if (fields->arena)
+        *hash = decode_hash(&fields->in);
+    else
+        encode_hash(fields->out, hash);
+}
+
+size_t field_count(struct fields *fields, size_t count)
+{
+    if (fields->arena)
+        return decode_count(&fields->in);
+    encode_number(fields->out, count);
+    return count;
+}
+
+bool field_follows(const struct fields *fields, bool wanted)
+{
+    return fields->arena ? fields->in.rest.size > 0 : wanted;
+}
+
 enum subtx_status record_save(struct records *records, const struct record_type *type,
                               struct key key, const void *item, struct subtx_error *err)
 {
-    struct fields fields = {0};
-    type->list_fields(&fields, (void *)item);
-    AUTO(buffer_release) struct buffer record = fields.out;
+    AUTO(buffer_release) struct buffer record = {0};
+    type->list_fields(&(struct fields){.out = &record}, (void *)item);
     return records_put_buffer(records, &key, &record, err);
 }
 

@@ -17,18 +17,25 @@
 struct fields {
     struct arena *arena; /* for what is read; NULL while writing */
     struct decoder in;
-    struct buffer out;
+    struct buffer *out;
 };
 
 /* For any integer, enum or bool. */
 #define FIELD_NUMBER(fields, number, largest)                                            \
     ((fields)->arena                                                                     \
          ? (void)((number) = (__typeof__(number))decode_at_most(&(fields)->in, largest)) \
-         : encode_number(&(fields)->out, (uint64_t)(number)))
+         : encode_number((fields)->out, (uint64_t)(number)))
 
 void field_text(struct fields *fields, const char **text);
 /* NULL is stored as "", and "" reads as NULL. */
 void field_optional(struct fields *fields, const char **text);
+/* A list of texts. */
+void field_texts(struct fields *fields, struct list *texts);
+void field_hash(struct fields *fields, struct hash *hash);
+/* Returns how many fields follow, which while writing is `count`. */
+size_t field_count(struct fields *fields, size_t count);
+/* Whether a part that may be left out at the end is there, which while writing is `wanted`. */
+bool field_follows(const struct fields *fields, bool wanted);
 
 struct record_type {
     const char *malformed; /* what to say of a record that does not fit */

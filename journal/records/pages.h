@@ -5,6 +5,10 @@
  * past a buffer, or hand out a page that is in use, long before a record fails its checksum. These
  * functions read the file with plain calls and trust none of it, so no damage can crash them.
  * They know the file format of LMDB 0.9.
+ *
+ * This is written by hand because LMDB has no check of its own. With the library alone,
+ * test_pages.c crashes on a flipped bit, and test_damage.py fails on a file that is cut short and
+ * on a flipped bit in a meta page.
  */
 #ifndef JOURNAL_RECORDS_PAGES_H
 #define JOURNAL_RECORDS_PAGES_H

@@ -1,6 +1,6 @@
 #include "journal/store/report.h"
 
-#include "journal/base/codec.h"
+#include "journal/records/fields.h"
 #include "journal/store/schema.h"
 
 struct owned_report {
@@ -18,32 +18,6 @@ struct subtx_moves report_moves(const struct list *moves)
     return (struct subtx_moves){(const struct subtx_move *const *)moves->items, moves->count};
 }
 
-static void encode_list(struct buffer *record, struct subtx_list list)
-{
-    encode_number(record, list.count);
-    for (size_t i = 0; i < list.count; i++)
-        encode_text(record, list.items[i]);
-}
-
-static struct subtx_list decode_list(struct decoder *decoder, struct arena *arena)
-{
-    struct list texts = {0};
-    for (size_t count = decode_count(decoder); count > 0 && !decoder->failed; count--)
-        list_add(&texts, arena, decode_text(decoder, arena));
-    return report_list(&texts);
-}
-
-static void encode_moves(struct buffer *record, struct subtx_moves moves)
-{
-    encode_number(record, moves.count);
-    for (size_t i = 0; i < moves.count; i++) {
-        encode_text(record, moves.items[i]->source);
-        encode_text(record, moves.items[i]->destination);
-        encode_text(record, moves.items[i]->reason);
-        encode_number(record, moves.items[i]->resumes);
-    }
-}
-
 void report_add_move(struct list *moves, struct arena *arena, struct subtx_move move)
 {
     struct subtx_move *copy = arena_alloc(arena, sizeof *copy);
@@ -51,37 +25,52 @@ void report_add_move(struct list *moves, struct arena *arena, struct subtx_move 
         *copy = move;
 }
 
-static struct subtx_moves decode_moves(struct decoder *decoder, struct arena *arena)
+static void list_fields(struct fields *fields, struct subtx_list *list)
 {
-    struct list moves = {0};
-    for (size_t count = decode_count(decoder); count > 0 && !decoder->failed; count--) {
-        struct subtx_move move;
-        move.source = decode_text(decoder, arena);
-        move.destination = decode_text(decoder, arena);
-        move.reason = decode_text(decoder, arena);
-        move.resumes = decode_at_most(decoder, 1);
-        report_add_move(&moves, arena, move);
+    struct list texts = {(void **)list->items, list->count, list->count};
+    field_texts(fields, &texts);
+    if (fields->arena)
+        *list = report_list(&texts);
+}
+
+static void moves_fields(struct fields *fields, struct subtx_moves *moves)
+{
+    struct list found = {0};
+    for (size_t i = 0, count = field_count(fields, moves->count); i < count; i++) {
+        struct subtx_move move = fields->arena ? (struct subtx_move){0} : *moves->items[i];
+        field_text(fields, &move.source);
+        field_text(fields, &move.destination);
+        field_text(fields, &move.reason);
+        FIELD_NUMBER(fields, move.resumes, true);
+        if (fields->arena)
+            report_add_move(&found, fields->arena, move);
     }
-    return report_moves(&moves);
+    if (fields->arena)
+        *moves = report_moves(&found);
+}
+
+static void report_fields(struct fields *fields, struct subtx_report *report)
+{
+    field_text(fields, &report->id);
+    field_text(fields, &report->description);
+    FIELD_NUMBER(fields, report->outcome, SUBTX_OUTCOME_UNRECOVERED);
+    field_text(fields, &report->reason);
+    FIELD_NUMBER(fields, report->started_ms, UINT64_MAX);
+    FIELD_NUMBER(fields, report->ended_ms, UINT64_MAX);
+    list_fields(fields, &report->written);
+    list_fields(fields, &report->deleted);
+    moves_fields(fields, &report->moved);
+    list_fields(fields, &report->restored);
+    list_fields(fields, &report->unrecovered);
+    moves_fields(fields, &report->held_moves);
+    list_fields(fields, &report->changed_by_others);
+    list_fields(fields, &report->notes);
+    field_text(fields, &report->attachment);
 }
 
 void report_encode(struct buffer *record, const struct subtx_report *report)
 {
-    encode_text(record, report->id);
-    encode_text(record, report->description);
-    encode_number(record, report->outcome);
-    encode_text(record, report->reason);
-    encode_number(record, (uint64_t)report->started_ms);
-    encode_number(record, (uint64_t)report->ended_ms);
-    encode_list(record, report->written);
-    encode_list(record, report->deleted);
-    encode_moves(record, report->moved);
-    encode_list(record, report->restored);
-    encode_list(record, report->unrecovered);
-    encode_moves(record, report->held_moves);
-    encode_list(record, report->changed_by_others);
-    encode_list(record, report->notes);
-    encode_text(record, report->attachment);
+    report_fields(&(struct fields){.out = record}, (struct subtx_report *)report);
 }
 
 struct subtx_report *report_decode(struct bytes record, struct arena *arena)
@@ -89,23 +78,10 @@ struct subtx_report *report_decode(struct bytes record, struct arena *arena)
     struct subtx_report *report = arena_alloc(arena, sizeof *report);
     if (!report)
         return NULL;
-    struct decoder decoder = {.rest = record};
-    report->id = decode_text(&decoder, arena);
-    report->description = decode_text(&decoder, arena);
-    report->outcome = (enum subtx_outcome)decode_at_most(&decoder, SUBTX_OUTCOME_UNRECOVERED);
-    report->reason = decode_text(&decoder, arena);
-    report->started_ms = (int64_t)decode_number(&decoder);
-    report->ended_ms = (int64_t)decode_number(&decoder);
-    report->written = decode_list(&decoder, arena);
-    report->deleted = decode_list(&decoder, arena);
-    report->moved = decode_moves(&decoder, arena);
-    report->restored = decode_list(&decoder, arena);
-    report->unrecovered = decode_list(&decoder, arena);
-    report->held_moves = decode_moves(&decoder, arena);
-    report->changed_by_others = decode_list(&decoder, arena);
-    report->notes = decode_list(&decoder, arena);
-    report->attachment = decode_text(&decoder, arena);
-    return decode_finished(&decoder) && !arena->failed ? report : NULL;
+    struct fields fields = {arena, .in.rest = record};
+    *report = (struct subtx_report){0};
+    report_fields(&fields, report);
+    return decode_finished(&fields.in) && !arena->failed ? report : NULL;
 }
 
 enum subtx_status report_get(struct records *records, uint64_t number, struct arena *arena,

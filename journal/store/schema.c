@@ -1,6 +1,6 @@
 #include "journal/store/schema.h"
 
-#include "journal/base/codec.h"
+#include "journal/records/fields.h"
 
 #include <string.h>
 
@@ -10,50 +10,34 @@ enum subtx_status counter_add(struct records *records, const char *name, int64_t
     return records_count(records, key_named(TABLE_COUNTERS, name), change, value, err);
 }
 
-static void identity_encode(struct buffer *record, const struct identity *identity)
+static void identity_fields(struct fields *fields, struct identity *identity)
 {
-    encode_number(record, identity->inode);
-    encode_number(record, identity->handle);
-    encode_number(record, identity->birth_ns);
-    encode_number(record, identity->provisional);
+    FIELD_NUMBER(fields, identity->inode, UINT64_MAX);
+    FIELD_NUMBER(fields, identity->handle, UINT64_MAX);
+    FIELD_NUMBER(fields, identity->birth_ns, UINT64_MAX);
+    FIELD_NUMBER(fields, identity->provisional, true);
 }
 
-static void identity_decode(struct decoder *decoder, struct identity *identity)
+static void state_fields(struct fields *fields, struct state *state)
 {
-    identity->inode = decode_number(decoder);
-    identity->handle = decode_number(decoder);
-    identity->birth_ns = decode_number(decoder);
-    identity->provisional = decode_at_most(decoder, 1);
+    FIELD_NUMBER(fields, state->kind, KIND_DIRECTORY);
+    FIELD_NUMBER(fields, state->mode, 07777);
+    FIELD_NUMBER(fields, state->owner, UINT32_MAX);
+    FIELD_NUMBER(fields, state->group, UINT32_MAX);
+    FIELD_NUMBER(fields, state->size, UINT64_MAX);
+    field_hash(fields, &state->content);
+    field_hash(fields, &state->attributes);
 }
 
 void state_encode(struct buffer *record, const struct state *state)
 {
-    encode_number(record, state->kind);
-    encode_number(record, state->mode);
-    encode_number(record, state->owner);
-    encode_number(record, state->group);
-    encode_number(record, state->size);
-    encode_hash(record, &state->content);
-    encode_hash(record, &state->attributes);
+    state_fields(&(struct fields){.out = record}, (struct state *)state);
 }
 
-static void version_encode(struct buffer *record, const struct version *version)
+static void version_fields(struct fields *fields, struct version *version)
 {
-    state_encode(record, &version->state);
-    identity_encode(record, &version->identity);
-}
-
-static void version_decode(struct decoder *decoder, struct version *version)
-{
-    struct state *state = &version->state;
-    state->kind = (enum kind)decode_at_most(decoder, KIND_DIRECTORY);
-    state->mode = (uint32_t)decode_at_most(decoder, 07777);
-    state->owner = (uint32_t)decode_at_most(decoder, UINT32_MAX);
-    state->group = (uint32_t)decode_at_most(decoder, UINT32_MAX);
-    state->size = decode_number(decoder);
-    state->content = decode_hash(decoder);
-    state->attributes = decode_hash(decoder);
-    identity_decode(decoder, &version->identity);
+    state_fields(fields, &version->state);
+    identity_fields(fields, &version->identity);
 }
 
 bool header_is_final(const struct header *header)
@@ -61,103 +45,98 @@ bool header_is_final(const struct header *header)
     return header->phase == PHASE_COMMITTED || header->phase == PHASE_ROLLED_BACK;
 }
 
+static bool header_is_extended(const struct header *header)
+{
+    return header->guard != SUBTX_GUARD_NONE || header->by_model || header->checkout.known;
+}
+
+static void header_fields(struct fields *fields, struct header *header)
+{
+    FIELD_NUMBER(fields, header->number, UINT64_MAX);
+    field_text(fields, &header->id);
+    field_text(fields, &header->nonce);
+    field_text(fields, &header->description);
+    field_text(fields, &header->reason);
+    FIELD_NUMBER(fields, header->phase, PHASE_ROLLED_BACK);
+    FIELD_NUMBER(fields, header->purpose, PURPOSE_ANSWER);
+    FIELD_NUMBER(fields, header->target, UINT64_MAX);
+    FIELD_NUMBER(fields, header->standing, STANDING_REDONE);
+    FIELD_NUMBER(fields, header->has_work, true);
+    FIELD_NUMBER(fields, header->started_ms, UINT64_MAX);
+    FIELD_NUMBER(fields, header->updated_ms, UINT64_MAX);
+    FIELD_NUMBER(fields, header->end_order, UINT64_MAX);
+    FIELD_NUMBER(fields, header->step_count, UINT64_MAX);
+    identity_fields(fields, &header->root);
+    if (!field_follows(fields, header_is_extended(header)))
+        return;
+    FIELD_NUMBER(fields, header->guard, SUBTX_GUARD_MODEL);
+    FIELD_NUMBER(fields, header->by_model, true);
+    if (header->by_model)
+        field_texts(fields, &header->hidden);
+    if (fields->in.rest.size > 0)
+        header->checkout = checkout_decode(&fields->in, fields->arena);
+    else if (header->checkout.known)
+        checkout_encode(fields->out, &header->checkout);
+    fields->in.failed |= !header_is_extended(header);
+}
+
 void header_encode(struct buffer *record, const struct header *header)
 {
-    encode_number(record, header->number);
-    encode_text(record, header->id);
-    encode_text(record, header->nonce);
-    encode_text(record, header->description);
-    encode_text(record, header->reason);
-    encode_number(record, header->phase);
-    encode_number(record, header->purpose);
-    encode_number(record, header->target);
-    encode_number(record, header->standing);
-    encode_number(record, header->has_work);
-    encode_number(record, (uint64_t)header->started_ms);
-    encode_number(record, (uint64_t)header->updated_ms);
-    encode_number(record, header->end_order);
-    encode_number(record, header->step_count);
-    identity_encode(record, &header->root);
-    if (header->guard == SUBTX_GUARD_NONE && !header->by_model && !header->checkout.known)
-        return;
-    encode_number(record, header->guard);
-    encode_number(record, header->by_model);
-    if (header->by_model)
-        encode_number(record, header->hidden.count);
-    for (size_t i = 0; header->by_model && i < header->hidden.count; i++)
-        encode_text(record, header->hidden.items[i]);
-    if (header->checkout.known)
-        checkout_encode(record, &header->checkout);
+    header_fields(&(struct fields){.out = record}, (struct header *)header);
 }
 
 bool header_decode(struct bytes record, struct arena *arena, struct header *header)
 {
-    struct decoder decoder = {.rest = record};
-    header->number = decode_number(&decoder);
-    header->id = decode_text(&decoder, arena);
-    header->nonce = decode_text(&decoder, arena);
-    header->description = decode_text(&decoder, arena);
-    header->reason = decode_text(&decoder, arena);
-    header->phase = (enum phase)decode_at_most(&decoder, PHASE_ROLLED_BACK);
-    header->purpose = (enum purpose)decode_at_most(&decoder, PURPOSE_ANSWER);
-    header->target = decode_number(&decoder);
-    header->standing = (enum standing)decode_at_most(&decoder, STANDING_REDONE);
-    header->has_work = decode_at_most(&decoder, 1);
-    header->started_ms = (int64_t)decode_number(&decoder);
-    header->updated_ms = (int64_t)decode_number(&decoder);
-    header->end_order = decode_number(&decoder);
-    header->step_count = decode_number(&decoder);
-    identity_decode(&decoder, &header->root);
-    bool extended = decoder.rest.size > 0;
-    header->guard = (enum subtx_guard)(extended ? decode_at_most(&decoder, SUBTX_GUARD_MODEL) : 0);
-    header->by_model = extended && decode_at_most(&decoder, 1);
-    header->hidden = (struct list){0};
-    for (size_t left = header->by_model ? decode_count(&decoder) : 0; left > 0; left--)
-        list_add(&header->hidden, arena, decode_text(&decoder, arena));
-    header->checkout =
-        decoder.rest.size > 0 ? checkout_decode(&decoder, arena) : (struct checkout){0};
-    decoder.failed |= extended && header->guard == SUBTX_GUARD_NONE && !header->by_model &&
-                      !header->checkout.known;
-    return decode_finished(&decoder) && !arena->failed && strlen(header->id) <= SUBTX_ID_MAX &&
+    struct fields fields = {arena, .in.rest = record};
+    *header = (struct header){0};
+    header_fields(&fields, header);
+    return decode_finished(&fields.in) && !arena->failed && strlen(header->id) <= SUBTX_ID_MAX &&
            header->nonce[strspn(header->nonce, "0123456789abcdef")] == '\0';
+}
+
+static void answered_fields(struct fields *fields, struct answered *answers)
+{
+    FIELD_NUMBER(fields, answers->transaction, UINT64_MAX);
+    FIELD_NUMBER(fields, answers->status, STEP_MERGED);
+    size_t count = field_count(fields, answers->count);
+    if (fields->arena) {
+        answers->count = count;
+        answers->indexes = arena_alloc(fields->arena, count * sizeof *answers->indexes);
+    }
+    for (size_t i = 0; answers->indexes && i < count; i++)
+        FIELD_NUMBER(fields, ((uint64_t *)answers->indexes)[i], UINT64_MAX);
+}
+
+/* `earlier` is for reading: the steps that this one may undo. */
+static void step_fields(struct fields *fields, struct step *step, const struct list *earlier)
+{
+    FIELD_NUMBER(fields, step->status, STEP_MERGED);
+    field_text(fields, &step->path);
+    field_optional(fields, &step->destination);
+    version_fields(fields, &step->before);
+    version_fields(fields, &step->after);
+    field_hash(fields, &step->manifest);
+    FIELD_NUMBER(fields, step->implied, true);
+    FIELD_NUMBER(fields, step->undo, true);
+    identity_fields(fields, &step->stands_for);
+    for (size_t i = 0, count = field_count(fields, step->undoes.count); i < count; i++) {
+        uint64_t index = earlier ? 0 : ((const struct step *)step->undoes.items[i])->index;
+        FIELD_NUMBER(fields, index, UINT64_MAX);
+        if (earlier && (index >= earlier->count ||
+                        !list_add(&step->undoes, fields->arena, earlier->items[index])))
+            fields->in.failed = true;
+    }
+    if (!field_follows(fields, step->taken_out || step->answers.count > 0))
+        return;
+    FIELD_NUMBER(fields, step->taken_out, true);
+    answered_fields(fields, &step->answers);
+    fields->in.failed |=
+        step->answers.count > 0 ? step->answers.status == STEP_PENDING : !step->taken_out;
 }
 
 void step_encode(struct buffer *record, const struct step *step)
 {
-    encode_number(record, step->status);
-    encode_text(record, step->path);
-    encode_text(record, step->destination);
-    version_encode(record, &step->before);
-    version_encode(record, &step->after);
-    encode_hash(record, &step->manifest);
-    encode_number(record, step->implied);
-    encode_number(record, step->undo);
-    identity_encode(record, &step->stands_for);
-    encode_number(record, step->undoes.count);
-    for (size_t i = 0; i < step->undoes.count; i++)
-        encode_number(record, ((const struct step *)step->undoes.items[i])->index);
-    if (!step->taken_out && step->answers.count == 0)
-        return;
-    encode_number(record, step->taken_out);
-    encode_number(record, step->answers.transaction);
-    encode_number(record, step->answers.status);
-    encode_number(record, step->answers.count);
-    for (size_t i = 0; i < step->answers.count; i++)
-        encode_number(record, step->answers.indexes[i]);
-}
-
-static void answered_decode(struct decoder *decoder, struct arena *arena, struct step *step)
-{
-    struct answered *answers = &step->answers;
-    step->taken_out = decode_at_most(decoder, 1);
-    answers->transaction = decode_number(decoder);
-    answers->status = (enum step_status)decode_at_most(decoder, STEP_MERGED);
-    answers->count = decode_count(decoder);
-    uint64_t *indexes = arena_alloc(arena, answers->count * sizeof *indexes);
-    for (size_t i = 0; indexes && i < answers->count; i++)
-        indexes[i] = decode_number(decoder);
-    answers->indexes = indexes;
-    decoder->failed |= answers->count > 0 ? answers->status == STEP_PENDING : !step->taken_out;
+    step_fields(&(struct fields){.out = record}, (struct step *)step, NULL);
 }
 
 /* A stored path is acted on, so it must not be able to leave the project. */
@@ -189,26 +168,10 @@ static bool step_is_sound(const struct step *step)
 bool step_decode(struct bytes record, const struct list *earlier, struct arena *arena,
                  struct step *step)
 {
-    struct decoder decoder = {.rest = record};
+    struct fields fields = {arena, .in.rest = record};
     *step = (struct step){.index = earlier->count};
-    step->status = (enum step_status)decode_at_most(&decoder, STEP_MERGED);
-    step->path = decode_text(&decoder, arena);
-    const char *destination = decode_text(&decoder, arena);
-    step->destination = destination[0] ? destination : NULL;
-    version_decode(&decoder, &step->before);
-    version_decode(&decoder, &step->after);
-    step->manifest = decode_hash(&decoder);
-    step->implied = decode_at_most(&decoder, 1);
-    step->undo = decode_at_most(&decoder, 1);
-    identity_decode(&decoder, &step->stands_for);
-    for (size_t count = decode_count(&decoder); count > 0; count--) {
-        uint64_t index = decode_number(&decoder);
-        if (index >= earlier->count || !list_add(&step->undoes, arena, earlier->items[index]))
-            return false;
-    }
-    if (decoder.rest.size > 0)
-        answered_decode(&decoder, arena, step);
-    return decode_finished(&decoder) && !arena->failed && step_is_sound(step);
+    step_fields(&fields, step, earlier);
+    return decode_finished(&fields.in) && !arena->failed && step_is_sound(step);
 }
 
 static enum subtx_status undecodable(const struct records *records, const struct arena *arena,
