@@ -85,10 +85,10 @@ static void feishu_compose(struct post *post)
     json_add_string(post->body, "sign", sign(key ? key : "", "").text);
 }
 
-static bool feishu_confirms(const cJSON *answer, struct bytes body)
+static bool feishu_confirms(const cJSON *parsed, struct bytes body)
 {
     (void)body;
-    return json_member(answer, "code") || json_member(answer, "StatusCode");
+    return json_member(parsed, "code") || json_member(parsed, "StatusCode");
 }
 
 static const struct fault feishu_faults[] = {
@@ -106,10 +106,10 @@ static void wecom_compose(struct post *post)
     json_add_string(json_add_object(post->body, "text"), "content", post->text);
 }
 
-static bool has_errcode(const cJSON *answer, struct bytes body)
+static bool has_errcode(const cJSON *parsed, struct bytes body)
 {
     (void)body;
-    return json_member(answer, "errcode") != NULL;
+    return json_member(parsed, "errcode") != NULL;
 }
 
 static const struct fault wecom_faults[] = {
@@ -160,9 +160,9 @@ static void slack_compose(struct post *post)
     json_add_bool(post->body, "unfurl_media", false);
 }
 
-static bool says_ok(const cJSON *answer, struct bytes body)
+static bool says_ok(const cJSON *parsed, struct bytes body)
 {
-    return cJSON_IsTrue(json_member(answer, "ok")) || bytes_equal(body, bytes_of("ok"));
+    return cJSON_IsTrue(json_member(parsed, "ok")) || bytes_equal(body, bytes_of("ok"));
 }
 
 static const struct fault slack_faults[] = {
@@ -217,9 +217,9 @@ static void discord_compose(struct post *post)
     json_add_printed(post->body, "allowed_mentions", bytes_of("{\"parse\":[]}"));
 }
 
-static bool discord_confirms(const cJSON *answer, struct bytes body)
+static bool discord_confirms(const cJSON *parsed, struct bytes body)
 {
-    return json_member(answer, "id") || body.size == 0;
+    return json_member(parsed, "id") || body.size == 0;
 }
 
 static const struct fault discord_faults[] = {
@@ -276,9 +276,9 @@ static void weixin_compose(struct post *post)
     json_add_string(info, "bot_agent", "subtx");
 }
 
-static bool weixin_confirms(const cJSON *answer, struct bytes body)
+static bool weixin_confirms(const cJSON *parsed, struct bytes body)
 {
-    return cJSON_IsObject(answer) || body.size == 0;
+    return cJSON_IsObject(parsed) || body.size == 0;
 }
 
 static const struct fault weixin_faults[] = {

@@ -2,7 +2,7 @@
  * channel.h: what tells one chat service from another. delivery.h sends through these descriptions.
  *
  * A service's own words never reach a record or a log, since they may quote the address or the
- * token. Its answer is reduced to a code, which the description explains.
+ * token. Its response is reduced to a code, which the description explains.
  */
 #ifndef ENGINE_CHAT_CHANNEL_H
 #define ENGINE_CHAT_CHANNEL_H
@@ -73,12 +73,12 @@ struct channel {
     void (*compose)(struct post *post);
     /* Optional: asks for the token of a chat that has an `app_id`. */
     void (*log_in)(struct post *post);
-    const char *token_key; /* in the answer to that */
+    const char *token_key; /* in the response to that */
 
-    /* Members of an answer that hold a code; 0 is success. */
+    /* Members of a response that hold a code; 0 is success. */
     const char *code_keys[3];
     /* Success, as a member that must be there. Without it, a proxy's page could pass for one. */
-    bool (*confirms)(const cJSON *answer, struct bytes body);
+    bool (*confirms)(const cJSON *parsed, struct bytes body);
     const struct fault *faults; /* up to one without a code */
 };
 

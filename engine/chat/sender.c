@@ -34,12 +34,12 @@ struct sender {
 struct verdict {
     enum fault_kind kind;
     int64_t wait_ms; /* as the service asked; negative if it did not */
-    cJSON *answer;
+    cJSON *parsed;
 };
 
 static void verdict_release(struct verdict *verdict)
 {
-    cJSON_Delete(verdict->answer);
+    cJSON_Delete(verdict->parsed);
 }
 
 static const struct fault *find_fault(const struct channel *channel, const char *code)
@@ -51,11 +51,11 @@ static const struct fault *find_fault(const struct channel *channel, const char 
 }
 
 /* Discord and Telegram say it in the body, in seconds. */
-static int64_t asked_wait_ms(const cJSON *answer, const struct http_response *response)
+static int64_t asked_wait_ms(const cJSON *parsed, const struct http_response *response)
 {
-    const cJSON *seconds = json_member(answer, "retry_after");
+    const cJSON *seconds = json_member(parsed, "retry_after");
     if (!seconds)
-        seconds = json_member(json_member(answer, "parameters"), "retry_after");
+        seconds = json_member(json_member(parsed, "parameters"), "retry_after");
     if (!seconds || !cJSON_IsNumber(seconds) || seconds->valuedouble < 0)
         return response->retry_after_ms;
     return (int64_t)(seconds->valuedouble < INT32_MAX ? seconds->valuedouble * 1000 : INT32_MAX) +
@@ -65,16 +65,16 @@ static int64_t asked_wait_ms(const cJSON *answer, const struct http_response *re
 static enum subtx_status judge(const struct channel *channel, const struct http_response *response,
                                struct verdict *verdict, struct subtx_error *err)
 {
-    if (json_parse(buffer_bytes(&response->body), &verdict->answer, err) == SUBTX_IO)
+    if (json_parse(buffer_bytes(&response->body), &verdict->parsed, err) == SUBTX_IO)
         return SUBTX_IO;
     int64_t number = 0;
-    const char *word = verdict->answer ? NULL : buffer_text(&response->body);
+    const char *word = verdict->parsed ? NULL : buffer_text(&response->body);
     for (const char *const *key = channel->code_keys; *key && !number && !word; key++) {
-        number = json_integer(verdict->answer, *key, 0);
-        word = json_string(verdict->answer, *key);
+        number = json_integer(verdict->parsed, *key, 0);
+        word = json_string(verdict->parsed, *key);
     }
     bool accepted = response->status / 100 == 2 && number == 0;
-    if (accepted && channel->confirms(verdict->answer, buffer_bytes(&response->body)))
+    if (accepted && channel->confirms(verdict->parsed, buffer_bytes(&response->body)))
         return SUBTX_OK;
 
     char digits[24];
@@ -91,7 +91,7 @@ static enum subtx_status judge(const struct channel *channel, const struct http_
     } else if (fault) {
         verdict->kind = fault->kind;
     }
-    verdict->wait_ms = asked_wait_ms(verdict->answer, response);
+    verdict->wait_ms = asked_wait_ms(verdict->parsed, response);
     return error_set(err, SUBTX_PROVIDER, "not_delivered", "%s (HTTP %d%s%s)",
                      fault ? fault->meaning : meaning, response->status, code ? ", code " : "",
                      code ? code : "");
@@ -130,9 +130,9 @@ static enum subtx_status try_once(const struct sender *sender, void (*compose)(s
     return judge(sender->channel, &response, verdict, err);
 }
 
-/* `answer` may be NULL. */
+/* `parsed` may be NULL. */
 static enum subtx_status send_patiently(const struct sender *sender, void (*compose)(struct post *),
-                                        const char *text, cJSON **answer, struct subtx_error *err)
+                                        const char *text, cJSON **parsed, struct subtx_error *err)
 {
     char nonce[NONCE_DIGITS + 1];
     random_hex(nonce, sizeof nonce);
@@ -141,8 +141,8 @@ static enum subtx_status send_patiently(const struct sender *sender, void (*comp
         AUTO(verdict_release) struct verdict verdict = {.kind = FAULT_FINAL, .wait_ms = -1};
         enum subtx_status status =
             try_once(sender, compose, (struct post){.text = text, .nonce = nonce}, &verdict, err);
-        if (status == SUBTX_OK && answer)
-            *answer = take_pointer(&verdict.answer);
+        if (status == SUBTX_OK && parsed)
+            *parsed = take_pointer(&verdict.parsed);
         int64_t wait_ms = waits_ms[verdict.kind][retries[verdict.kind]++];
         if (status == SUBTX_OK || wait_ms == 0)
             return status;

@@ -8,7 +8,8 @@
  *
  * This is written by hand because LMDB has no check of its own. With the library alone,
  * test_pages.c crashes on a flipped bit, and test_damage.py fails on a file that is cut short and
- * on a flipped bit in a meta page.
+ * on a flipped bit in a meta page. The former's full sweep also fails without any one of the checks
+ * of the nodes, of the order of the keys, and of the free list.
  */
 #ifndef JOURNAL_RECORDS_PAGES_H
 #define JOURNAL_RECORDS_PAGES_H

@@ -152,6 +152,34 @@ static void a_wrong_depth_or_last_page_is_refused_at_opening(void **state)
     }
 }
 
+/* No signal handler helps here either, so the whole check must come before LMDB reads the page. */
+static void the_whole_check_finds_a_garbled_page_that_opening_leaves_out(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    struct churn churn = {{1}, .changes = 8000, .keys = 100000, .large_bytes = 200};
+    AUTO_DATABASE database = NULL;
+    assert_ok(try_open(&database, &err));
+    assert_ok(database_write(database, churn_records, &churn, &err));
+    database_close(take_pointer(&database));
+
+    AUTO(buffer_release) struct buffer file = read_file("data.mdb");
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t left_out = 0;
+    for (size_t at = file.size - 16 * page_bytes; at < file.size; at += page_bytes) {
+        char *first_offset = file.data + at + sizeof(size_t) + 9; /* its high byte */
+        *first_offset = (char)~*first_offset;
+        write_bytes("data.mdb", buffer_bytes(&file));
+        *first_offset = (char)~*first_offset;
+        if (try_open(&database, &err) != SUBTX_OK)
+            continue;
+        assert_error(database_check(database, &err), SUBTX_DAMAGED, "damaged_store");
+        database_close(take_pointer(&database));
+        left_out++;
+    }
+    assert_true(left_out > 0 || page_bytes > 4096);
+}
+
 int main(void)
 {
     fixture_prefer_memory();
@@ -159,6 +187,7 @@ int main(void)
         fixture_test(whatever_lmdb_writes_passes),
         fixture_test(no_flipped_bit_crashes_lmdb_or_passes_the_check_and_fails_later),
         fixture_test(a_wrong_depth_or_last_page_is_refused_at_opening),
+        fixture_test(the_whole_check_finds_a_garbled_page_that_opening_leaves_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
