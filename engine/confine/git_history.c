@@ -3,10 +3,10 @@
 #include "engine/confine/git_folder.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
 #include "journal/git/index.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/sensitive.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "engine/confine/launch.h"
 
 #include "engine/confine/hints.h"
-#include "engine/confine/process.h"
 #include "engine/confine/system.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <signal.h>

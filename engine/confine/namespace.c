@@ -1,8 +1,8 @@
 #include "engine/confine/namespace.h"
 
-#include "engine/confine/process.h"
 #include "engine/confine/system.h"
 #include "journal/os/os.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,10 +1,10 @@
 #include "engine/confine/secret_files.h"
 
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
 #include "journal/git/repository.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
-#include "journal/scope/sensitive.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "engine/confine/terminal.h"
 
-#include "engine/confine/process.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,11 +3,11 @@
  * the machine.
  *
  * With SUBTX_GUARD_SECRETS these are hidden:
- *   - a file that git does not track and that scope/sensitive.h takes for secret, unless it is
+ *   - a file that git does not track and that base/sensitive.h takes for secret, unless it is
  *     exposed, a trusted scope names it, or the transaction itself made it;
  *   - the untracked file that a link of such a name leads to;
  *   - the repository, whose settings hold credentials and whose objects hold hidden files.
- * With SUBTX_GUARD_MODEL, startup files (scope/sensitive.h), git's hook folder and what links among
+ * With SUBTX_GUARD_MODEL, startup files (base/sensitive.h), git's hook folder and what links among
  * those lead to are protected too, unless a trusted scope names them.
  *
  * Until guard_find_secrets() has walked the tree, symbolic links are known only in the root, in its

@@ -2,10 +2,10 @@
 
 #include "journal/base/map.h"
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
 #include "journal/git/ignore.h"
 #include "journal/model/step.h"
 #include "journal/os/file.h"
-#include "journal/scope/sensitive.h"
 #include "journal/store/journal.h"
 #include "journal/tree/hard_links.h"
 #include "journal/tree/resolve.h"

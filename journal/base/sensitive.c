@@ -1,4 +1,4 @@
-#include "journal/scope/sensitive.h"
+#include "journal/base/sensitive.h"
 
 #include "journal/base/glob.h"
 #include "journal/base/path.h"

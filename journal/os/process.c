@@ -1,4 +1,4 @@
-#include "engine/confine/process.h"
+#include "journal/os/process.h"
 
 #include <assert.h>
 #include <errno.h>

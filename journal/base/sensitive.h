@@ -5,8 +5,8 @@
  * folder of installed packages is sensitive, since its keys and settings are their authors'
  * samples.
  */
-#ifndef JOURNAL_SCOPE_SENSITIVE_H
-#define JOURNAL_SCOPE_SENSITIVE_H
+#ifndef JOURNAL_BASE_SENSITIVE_H
+#define JOURNAL_BASE_SENSITIVE_H
 
 #include "journal/scope/scope.h"
 

@@ -1,6 +1,6 @@
 /* process.h: forking from a process that holds locks, a database and signal handlers. */
-#ifndef ENGINE_CONFINE_PROCESS_H
-#define ENGINE_CONFINE_PROCESS_H
+#ifndef JOURNAL_OS_PROCESS_H
+#define JOURNAL_OS_PROCESS_H
 
 #include "journal/base/cleanup.h"
 
