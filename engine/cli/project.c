@@ -1,6 +1,6 @@
 #include "engine/cli/project.h"
 
-#include "journal/git/repository.h"
+#include "journal/git/git.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -27,7 +27,7 @@ enum subtx_status project_find(const char *given, struct request *request, struc
     TRY(real_folder(".", &request->arena, &request->folder, err));
     if (given)
         return real_folder(given, &request->arena, &request->root, err);
-    const char *top = repository_find_top(&request->arena, request->folder);
+    const char *top = repository_around(&request->arena, request->folder).top;
     request->root = top && *top ? top : request->folder;
     return request->arena.failed ? error_memory(err) : SUBTX_OK;
 }

@@ -25,10 +25,10 @@ static const char harmless_entries[] =
 static const char history_entries[] =
     "COMMIT_EDITMSG lfs rr-cache rebase-merge rebase-apply sequencer annex";
 
-struct repository git_folder_find(struct arena *arena, const char *root, const char **top)
+struct repository git_folder_find(struct arena *arena, const char *root)
 {
-    *top = repository_find_top(arena, root);
-    return *top && **top ? repository_find(arena, *top) : (struct repository){0};
+    struct repository repository = repository_around(arena, root);
+    return repository.git_folder && *repository.top ? repository : (struct repository){0};
 }
 
 static bool is_among(struct reach *reach, const char *patterns, const char *name)
@@ -201,8 +201,8 @@ static void clean_inner_repositories(const struct policy *policy, struct reach *
 
 const char *git_folder_outer_top(struct arena *arena, const char *root)
 {
-    const char *top = NULL;
-    return git_folder_find(arena, root, &top).git_folder && strcmp(top, root) != 0 ? top : NULL;
+    const char *top = git_folder_find(arena, root).top;
+    return top && strcmp(top, root) != 0 ? top : NULL;
 }
 
 void git_folder_let_find(const struct policy *policy, struct reach *reach)
@@ -222,8 +222,8 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
     if (is_here && !S_ISLNK(info.st_mode))
         reach_add(reach, (struct reach_rule){REACH_PROJECT_READ, .path = entry});
 
-    const char *top = NULL;
-    struct repository repository = git_folder_find(reach->arena, policy->root, &top);
+    struct repository repository = git_folder_find(reach->arena, policy->root);
+    const char *top = repository.top;
     /* A repository of a whole home folder is not the project's. */
     bool is_own =
         repository.git_folder && (strcmp(top, policy->root) == 0 || reach_is_personal(reach, top));

@@ -3,10 +3,10 @@
 #define ENGINE_CONFINE_GIT_FOLDER_H
 
 #include "engine/confine/policy.h"
-#include "journal/git/repository.h"
+#include "journal/git/git.h"
 
-/* The repository that holds the project at `root`, and in `top` the top of its working tree. */
-struct repository git_folder_find(struct arena *arena, const char *root, const char **top);
+/* The repository that holds the project at `root`; all NULL if there is none. */
+struct repository git_folder_find(struct arena *arena, const char *root);
 
 /*
  * Makes them read-only, and takes out credentials and history as the policy asks. Returns the

@@ -4,7 +4,7 @@
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
-#include "journal/git/index.h"
+#include "journal/git/git.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
 
@@ -84,8 +84,6 @@ static bool find_hidden(const struct subtx_transaction *transaction, const struc
                         struct arena *arena, const char *top, struct buffer *paths)
 {
     struct repository repository = repository_find(arena, top);
-    if (!repository.git_folder)
-        return false;
     struct git_names names = git_names_read(arena, repository.git_folder);
     bool found = names.unknown;
     for (size_t i = 0; i < names.paths.count; i++) {
@@ -204,7 +202,8 @@ static void find_in_main_tree(struct arena *arena, const char *common_folder,
 static void find(const struct subtx_transaction *transaction, const struct policy *policy,
                  struct arena *arena, struct findings *findings)
 {
-    struct repository repository = git_folder_find(arena, policy->root, &findings->top);
+    struct repository repository = git_folder_find(arena, policy->root);
+    findings->top = repository.top;
     findings->git_folder = repository.git_folder;
 
     if (!findings->git_folder)

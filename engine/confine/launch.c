@@ -25,9 +25,9 @@ enum {
 struct run {
     const struct launch *launch;
     struct relay *relay;
-    struct channel started;
-    struct channel report;
-    struct channel leash;
+    int started[2]; /* pipes: the end for reading, then that for writing */
+    int report[2];
+    int leash[2];
     bool ran;
     char complaint[COMPLAINT_BYTES]; /* the first that bubblewrap said */
     bool cancelled;
@@ -42,17 +42,19 @@ void ending_release(struct ending *ending)
 
 static void run_release(struct run *run)
 {
-    channel_close(&run->started);
-    channel_close(&run->report);
-    channel_close(&run->leash);
+    for (int end = 0; end < 2; end++) {
+        drop_fd(&run->started[end]);
+        drop_fd(&run->report[end]);
+        drop_fd(&run->leash[end]);
+    }
 }
 
 static void hear_bubblewrap(struct run *run)
 {
     char said[COMPLAINT_BYTES];
-    ssize_t size = read(run->started.read_fd, said, sizeof said - 1);
+    ssize_t size = read(run->started[0], said, sizeof said - 1);
     if (size == 0 || (size < 0 && errno != EINTR))
-        descriptor_drop(&run->started.read_fd);
+        drop_fd(&run->started[0]);
     if (size <= 0)
         return;
     size_t used = strlen(run->complaint);
@@ -67,8 +69,8 @@ static void attend(struct run *run)
     struct pollfd watches[WATCH_COUNT] = {0};
     while (!watches[WATCH_REPORT].revents && !run->cancelled) {
         relay_watch(run->relay, watches);
-        watches[WATCH_STARTED] = (struct pollfd){run->started.read_fd, POLLIN, 0};
-        watches[WATCH_REPORT] = (struct pollfd){run->report.read_fd, POLLIN, 0};
+        watches[WATCH_STARTED] = (struct pollfd){run->started[0], POLLIN, 0};
+        watches[WATCH_REPORT] = (struct pollfd){run->report[0], POLLIN, 0};
         watches[WATCH_CANCEL] = (struct pollfd){subtx_cancel_fd(launch->cancel), POLLIN, 0};
         int ready = poll(watches, WATCH_COUNT, TICK_MS);
         if (launch->meanwhile && !watches[WATCH_REPORT].revents)
@@ -83,22 +85,17 @@ static void attend(struct run *run)
 
 static int start_and_attend(struct run *run, struct keeper_orders *orders)
 {
-    struct channel *channels[] = {&run->started, &run->report, &run->leash};
-    for (size_t i = 0; i < COUNT_OF(channels); i++) {
-        int rc = channel_open(channels[i]);
-        if (rc < 0)
-            return rc;
-    }
-    if (fstat(run->launch->root_fd, &orders->root_identity) != 0)
+    if (pipe2(run->started, O_CLOEXEC) != 0 || pipe2(run->report, O_CLOEXEC) != 0 ||
+        pipe2(run->leash, O_CLOEXEC) != 0 || fstat(run->launch->root_fd, &orders->root_identity) != 0)
         return -errno;
     const int *streams = run->relay->command_fds;
     const int kept[KEEPER_FD_COUNT] = {
         streams[0],
         streams[1],
-        [KEEPER_STARTED_FD] = run->started.write_fd,
+        [KEEPER_STARTED_FD] = run->started[1],
         [KEEPER_ERROR_FD] = streams[2],
-        [KEEPER_REPORT_FD] = run->report.write_fd,
-        [KEEPER_LEASH_FD] = run->leash.read_fd,
+        [KEEPER_REPORT_FD] = run->report[1],
+        [KEEPER_LEASH_FD] = run->leash[0],
         [KEEPER_USER_FD] = run->launch->room->user_fd,
         [KEEPER_MOUNT_FD] = run->launch->room->mount_fd,
     };
@@ -107,15 +104,15 @@ static int start_and_attend(struct run *run, struct keeper_orders *orders)
         keeper_main(orders);
     if (keeper < 0)
         return keeper;
-    descriptor_drop(&run->started.write_fd);
-    descriptor_drop(&run->report.write_fd);
+    drop_fd(&run->started[1]);
+    drop_fd(&run->report[1]);
 
     attend(run);
-    channel_close(&run->leash);
-    process_reap(keeper);
-    if (read(run->report.read_fd, &run->outcome, sizeof run->outcome) != sizeof run->outcome)
+    drop_fd(&run->leash[1]);
+    process_wait(keeper);
+    if (read(run->report[0], &run->outcome, sizeof run->outcome) != sizeof run->outcome)
         run->outcome = (struct keeper_report){KEEPER_EXITED, 128 + SIGKILL};
-    while (!run->ran && run->started.read_fd >= 0)
+    while (!run->ran && run->started[0] >= 0)
         hear_bubblewrap(run);
     return 0;
 }
@@ -179,8 +176,8 @@ static enum subtx_status attempt(const struct launch *launch, struct relay *rela
         .deadline_ms = launch->deadline_ms,
     };
     AUTO(run_release)
-    struct run run = {launch, relay, .started = CHANNEL_CLOSED, .report = CHANNEL_CLOSED,
-                      .leash = CHANNEL_CLOSED};
+    struct run run = {launch, relay, .started = {-1, -1}, .report = {-1, -1},
+                      .leash = {-1, -1}};
     int rc = layer_renew(launch->layers_fd, path_name(launch->project.work));
     if (rc == 0)
         rc = start_and_attend(&run, &orders);

@@ -114,7 +114,7 @@ enum subtx_status room_open(struct room *room, const char *stage, struct subtx_e
     shutdown(line[0], SHUT_RDWR);
     close(line[0]);
     if (founder > 0)
-        process_reap(founder);
+        process_wait(founder);
     if (founder < 0 || rc == -ENOMEM || rc == -EMFILE)
         return error_io(err, rc, "start", "the sandbox");
     return rc < 0 ? system_refused(NEED_NAMESPACE, strerror(-rc), err) : SUBTX_OK;
@@ -122,7 +122,7 @@ enum subtx_status room_open(struct room *room, const char *stage, struct subtx_e
 
 void room_close(struct room *room)
 {
-    descriptor_drop(&room->stage_fd);
-    descriptor_drop(&room->mount_fd);
-    descriptor_drop(&room->user_fd);
+    drop_fd(&room->stage_fd);
+    drop_fd(&room->mount_fd);
+    drop_fd(&room->user_fd);
 }

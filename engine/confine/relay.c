@@ -1,7 +1,5 @@
 #include "engine/confine/relay.h"
 
-#include "journal/os/process.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -31,11 +29,12 @@ static int copy_of(int fd, int *copy)
 
 static int open_pipe(int *read_fd, int *write_fd, const int *our_end)
 {
-    struct channel channel = CHANNEL_CLOSED;
-    int rc = channel_open(&channel);
-    *read_fd = channel.read_fd;
-    *write_fd = channel.write_fd;
-    return rc < 0 || fcntl(*our_end, F_SETFL, O_NONBLOCK) == 0 ? rc : -errno;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -errno;
+    *read_fd = ends[0];
+    *write_fd = ends[1];
+    return fcntl(*our_end, F_SETFL, O_NONBLOCK) == 0 ? 0 : -errno;
 }
 
 static int use_terminal(struct relay *relay, int fd, int *our_end)
@@ -81,7 +80,7 @@ static int open_input(struct relay *relay)
         return copy_of(STDIN_FILENO, &relay->command_fds[STDIN_FILENO]);
     int rc = open_pipe(&relay->command_fds[STDIN_FILENO], &relay->input_fd, &relay->input_fd);
     if (!attached)
-        descriptor_drop(&relay->input_fd);
+        drop_fd(&relay->input_fd);
     return rc;
 }
 
@@ -124,7 +123,7 @@ static bool pass_output(struct relay *relay, int index)
     ssize_t size = read(relay->output_fds[index], chunk, sizeof chunk);
     if (size <= 0) {
         if (size == 0 || (errno != EAGAIN && errno != EINTR))
-            descriptor_drop(&relay->output_fds[index]);
+            drop_fd(&relay->output_fds[index]);
         return false;
     }
     struct bytes output = {chunk, (size_t)size};
@@ -149,7 +148,7 @@ static void pass_input(struct relay *relay)
         relay->input_size -= (size_t)size;
         memmove(relay->input, relay->input + size, relay->input_size);
     } else if (size == 0 || (errno != EAGAIN && errno != EINTR)) {
-        descriptor_drop(&relay->input_fd);
+        drop_fd(&relay->input_fd);
     }
 }
 
@@ -160,7 +159,7 @@ void relay_serve(struct relay *relay, const struct pollfd *watches)
             pass_output(relay, i);
         /* With our reader gone, the command gets SIGPIPE, as it would in the same pipeline. */
         if (watches[WATCH_READER + i].revents)
-            descriptor_drop(&relay->output_fds[i]);
+            drop_fd(&relay->output_fds[i]);
     }
     if (watches[WATCH_INPUT].revents && (relay->input_size > 0 || may_read_input(relay)))
         pass_input(relay);
@@ -180,11 +179,11 @@ void relay_close(struct relay *relay)
     for (int i = 0; i < 2; i++) {
         while (relay->output_fds[i] >= 0 && pass_output(relay, i))
             continue;
-        descriptor_drop(&relay->output_fds[i]);
+        drop_fd(&relay->output_fds[i]);
     }
     give_back_input(relay);
-    descriptor_drop(&relay->input_fd);
+    drop_fd(&relay->input_fd);
     for (size_t i = 0; i < COUNT_OF(relay->command_fds); i++)
-        descriptor_drop(&relay->command_fds[i]);
+        drop_fd(&relay->command_fds[i]);
     terminal_close(&relay->terminal);
 }

@@ -2,7 +2,6 @@
 
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
-#include "journal/git/repository.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
 
@@ -59,18 +58,6 @@ void strays_mask(struct reach *reach, const char *real, const struct git_names *
     }
 }
 
-static bool is_tracked_in(struct reach *reach, const char *folder, const char *name)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    const char *top = repository_find_top(&arena, folder);
-    const char *git_folder = top && *top ? repository_find(&arena, top).git_folder : NULL;
-    const char *path = reach_join(reach, folder, name);
-    if (!git_folder || !path || !path_within(path, top))
-        return false;
-    struct git_names names = git_names_read(&arena, git_folder);
-    return !names.unknown && git_names_include(&names, path + strlen(top) + 1);
-}
-
 /* Other names are left alone, since a toolchain may be among the neighbours, with its `go.env`. */
 static void mask_dot_files(struct reach *reach, const char *folder, bool and_below)
 {
@@ -81,7 +68,7 @@ static void mask_dot_files(struct reach *reach, const char *folder, bool and_bel
         if (path && S_ISDIR(entry->type) && and_below)
             mask_dot_files(reach, path, false);
         else if (path && S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, path) &&
-                 is_secret(reach, path, entry->name) && !is_tracked_in(reach, folder, entry->name))
+                 is_secret(reach, path, entry->name) && !git_surely_tracks(repository_around(reach->arena, folder), path))
             reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
     }
 }

@@ -4,7 +4,7 @@
 #define ENGINE_CONFINE_SECRET_FILES_H
 
 #include "engine/confine/reach.h"
-#include "journal/git/index.h"
+#include "journal/git/git.h"
 
 /*
  * Masks the files under the folder `real` that would be hidden in a project, other than those in

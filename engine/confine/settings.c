@@ -3,8 +3,8 @@
 #include "engine/confine/environment.h"
 #include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
-#include "journal/git/index.h"
-#include "journal/git/repository.h"
+#include "journal/git/git.h"
+#include "journal/git/git.h"
 #include "journal/os/file.h"
 
 #include <ctype.h>
@@ -172,13 +172,8 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
 static bool is_tracked(struct reach *reach, const char *real)
 {
     const struct reach_rule *around = reach_at(reach, real);
-    if (!around || around->kind != REACH_PROJECT || path_in_git(real + strlen(around->path) + 1))
-        return false;
-    const char *git_folder = repository_find(reach->arena, around->path).git_folder;
-    struct git_names names =
-        git_folder ? git_names_read(reach->arena, git_folder) : (struct git_names){0};
-    return git_folder && !names.unknown &&
-           git_names_include(&names, real + strlen(around->path) + 1);
+    return around && around->kind == REACH_PROJECT && !path_in_git(real + strlen(around->path) + 1) &&
+           git_surely_tracks(repository_find(reach->arena, around->path), real);
 }
 
 static void replace(struct reach *reach, const char *real, struct bytes original,

@@ -1,6 +1,7 @@
 #include "engine/confine/supervisor.h"
 
 #include "journal/os/clock.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 
 static _Noreturn void report(enum keeper_event event, int value)
 {
@@ -186,9 +186,6 @@ _Noreturn void keeper_main(const struct keeper_orders *orders)
         close(fd);
 
     bool in_time = wait_for_end(ended_fd, orders->deadline_ms);
-    int status = 0;
     kill(bubblewrap, SIGKILL);
-    require(waitpid(bubblewrap, &status, 0) == bubblewrap, KEEPER_NO_BUBBLEWRAP);
-    report(in_time ? KEEPER_EXITED : KEEPER_TIMED_OUT,
-           WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    report(in_time ? KEEPER_EXITED : KEEPER_TIMED_OUT, process_wait(bubblewrap));
 }

@@ -1,7 +1,5 @@
 #include "engine/confine/terminal.h"
 
-#include "journal/os/process.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -34,8 +32,8 @@ void terminal_close(struct terminal *terminal)
     /* Unread input goes: it may be the terminal's answer to something that the command printed. */
     if (terminal->raw)
         tcsetattr(terminal->real_fd, TCSAFLUSH, &terminal->settings);
-    descriptor_drop(&terminal->inner_fd);
-    descriptor_drop(&terminal->outer_fd);
+    drop_fd(&terminal->inner_fd);
+    drop_fd(&terminal->outer_fd);
     *terminal = (struct terminal)TERMINAL_CLOSED;
 }
 

@@ -4,12 +4,11 @@
 #include "engine/text/space.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 enum {
     READ_BYTES = 64 << 10,
@@ -36,12 +35,10 @@ static void note_id(struct forked_query *query, const cJSON *object)
 
 static void collect(struct forked_query *query)
 {
-    int status = 0;
-    while (waitpid(query->pid, &status, 0) < 0 && errno == EINTR) {
-    }
+    int status = process_wait(query->pid);
     query->pid = 0;
     close(take_fd(&query->fd));
-    query->verdict = WIFEXITED(status) ? (enum query_verdict)WEXITSTATUS(status) : QUERY_FAILED;
+    query->verdict = status < 128 ? (enum query_verdict)status : QUERY_FAILED;
 }
 
 static void forked_query_free(struct forked_query *query)
@@ -61,21 +58,6 @@ void query_pool_release(struct query_pool *pool)
         pool->first = query->next;
         forked_query_free(query);
     }
-}
-
-/* Leaves the forked process nothing of the client's or the workers', and `fd` as its output. */
-static bool leave_server(int fd, pid_t server)
-{
-    /* The server's handlers write to a descriptor that is about to be closed and used again. */
-    static const int handled[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(handled); i++)
-        (void)signal(handled[i], SIG_IGN);
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != server || nothing < 0 ||
-        dup2(nothing, STDIN_FILENO) < 0 || dup2(fd, STDOUT_FILENO) < 0)
-        return false;
-    closefrom(STDERR_FILENO + 1);
-    return true;
 }
 
 static enum query_verdict run_forked(const struct jobs *jobs, const struct mcp_tool *tool,
@@ -100,18 +82,13 @@ enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *cal
     AUTO_FREE struct forked_query *query = calloc(1, sizeof *query);
     if (!query)
         return error_memory(err);
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_io(err, -errno, "make a pipe for", tool->name);
-    AUTO_CLOSE int reading = ends[0];
-    AUTO_CLOSE int writing = ends[1];
-    pid_t server = getpid();
-    pid_t pid = fcntl(reading, F_SETFL, O_NONBLOCK) == 0 ? fork() : -1;
+    int reading = -1;
+    pid_t pid = process_fork_answering(&reading);
     if (pid < 0)
         return error_io(err, -errno, "start a process for", tool->name);
     if (pid == 0)
-        _exit((int)(leave_server(writing, server) ? run_forked(pool->jobs, tool, arguments)
-                                                  : QUERY_FAILED));
+        _exit((int)run_forked(pool->jobs, tool, arguments));
+    fcntl(reading, F_SETFL, O_NONBLOCK);
 
     /* A short --max-wait is meant for runs, and must not fail a look at the store. */
     uint64_t wait_ms = pool->jobs->settings->wait_ms;
@@ -120,7 +97,7 @@ enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *cal
         .tool = tool,
         .call = call,
         .pid = pid,
-        .fd = take_fd(&reading),
+        .fd = reading,
         .deadline_ms = clock_monotonic_ms() + MCP_GRACE_MS +
                        (int64_t)(wait_ms > MCP_DEFAULT_WAIT_MS ? wait_ms : MCP_DEFAULT_WAIT_MS),
     };

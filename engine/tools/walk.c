@@ -1,7 +1,7 @@
 #include "engine/tools/walk.h"
 
 #include "journal/base/path.h"
-#include "journal/git/ignore.h"
+#include "journal/git/git.h"
 
 #include <errno.h>
 #include <string.h>

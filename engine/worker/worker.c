@@ -4,15 +4,14 @@
 #include "engine/runs/run.h"
 #include "engine/worker/orphan.h"
 #include "engine/worker/wire.h"
+#include "journal/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 enum stage {
     STAGE_LISTENING,
@@ -45,26 +44,6 @@ struct worker {
 
 /* Starting */
 
-static int describe_spawn(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes,
-                          int wire_fd, int lifeline_fd)
-{
-    sigset_t none;
-    sigset_t all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    bool failed = posix_spawn_file_actions_adddup2(actions, wire_fd, WIRE_FD) ||
-                  posix_spawn_file_actions_adddup2(actions, lifeline_fd, LIFELINE_FD) ||
-                  posix_spawn_file_actions_addclosefrom_np(actions, LIFELINE_FD + 1) ||
-                  posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) ||
-                  posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO) ||
-                  posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO) ||
-                  posix_spawnattr_setsigmask(attributes, &none) ||
-                  posix_spawnattr_setsigdefault(attributes, &all) ||
-                  posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
-                                                           POSIX_SPAWN_SETSIGDEF);
-    return failed ? ENOMEM : 0;
-}
-
 static int spawn(struct worker *worker)
 {
     int ends[2];
@@ -75,25 +54,15 @@ static int spawn(struct worker *worker)
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -errno;
     worker->lifeline_fd = ends[1];
-    AUTO_CLOSE int low_fd = ends[0];
-    /* Otherwise it might be WIRE_FD, and be overwritten before its own turn. */
-    AUTO_CLOSE int lifeline_fd = fcntl(low_fd, F_DUPFD_CLOEXEC, LIFELINE_FD + 1);
-    if (lifeline_fd < 0)
-        return -errno;
-
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
+    AUTO_CLOSE int lifeline_fd = ends[0];
+    const int kept[] = {-1, -1, -1, [WIRE_FD] = wire_fd, [LIFELINE_FD] = lifeline_fd};
     char program[] = "subtx";
     char command[] = "worker";
-    int error = describe_spawn(&actions, &attributes, wire_fd, lifeline_fd);
-    if (!error)
-        error = posix_spawn(&worker->pid, "/proc/self/exe", &actions, &attributes,
-                            (char *[]){program, command, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return -error;
+    pid_t pid = process_spawn("/proc/self/exe", (char *[]){program, command, NULL}, kept, COUNT_OF(kept));
+    if (pid < 0)
+        return pid;
+    worker->pid = pid;
+    return 0;
 }
 
 static enum subtx_status send_order(struct worker *worker, enum order order, int number,
@@ -170,8 +139,8 @@ static void reap(struct worker *worker)
     worker_cancel(worker);
     if (worker->fd >= 0)
         shutdown(worker->fd, SHUT_RDWR); /* it may be waiting to write */
-    while (worker->pid > 0 && waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (worker->pid > 0)
+        process_wait(worker->pid);
     worker->pid = 0;
 }
 

@@ -2,7 +2,6 @@
 
 #include "journal/base/glob.h"
 #include "journal/base/path.h"
-#include "journal/git/ignore_rules.h"
 
 enum {
     RULES_LIMIT_BYTES = 64 << 10,
@@ -11,7 +10,6 @@ enum {
 void scratch_rules_release(struct scratch_rules *rules)
 {
     ignore_close(rules->ignore);
-    redirected_release(&rules->redirected);
 }
 
 bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
@@ -28,13 +26,7 @@ enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *pa
     const char *root = subtx_journal_root(transaction_journal(rules->transaction));
     if (!rules->ignore)
         TRY(ignore_open(root, &rules->ignore, err));
-    bool excluded = false;
-    bool tracked = false;
-    TRY(ignore_check(rules->ignore, path, kind, &excluded, err));
-    if (excluded)
-        TRY(redirected_tracks(&rules->redirected, root, path, &tracked, err));
-    *ignored = excluded && !tracked;
-    return SUBTX_OK;
+    return ignore_check_discardable(rules->ignore, path, kind, ignored, err);
 }
 
 bool scratch_ignores_itself(int folder_fd)
@@ -44,17 +36,7 @@ bool scratch_ignores_itself(int folder_fd)
         return false;
     AUTO_CLOSE int fd = os_open(folder_fd, ".gitignore", O_RDONLY, 0);
     AUTO(buffer_release) struct buffer text = {0};
-    if (fd < 0 || os_read_all(fd, RULES_LIMIT_BYTES, &text) < 0)
-        return false;
-    AUTO(arena_release) struct arena arena = {0};
-    struct list rules = {0};
-    ignore_rules_parse(&rules, &arena, buffer_bytes(&text));
-    static const char *const samples[] = {".gitignore", "anything"};
-    for (size_t i = 0; i < COUNT_OF(samples); i++)
-        if (ignore_rules_judge(&rules, samples[i], IGNORE_FILE, IGNORE_CASE_EXACT) !=
-            IGNORE_EXCLUDED)
-            return false;
-    return !arena.failed;
+    return fd >= 0 && os_read_all(fd, RULES_LIMIT_BYTES, &text) == 0 && ignore_covers_all(buffer_bytes(&text));
 }
 
 struct question {

@@ -8,15 +8,14 @@
 #ifndef ENGINE_WORKSPACE_SCRATCH_H
 #define ENGINE_WORKSPACE_SCRATCH_H
 
-#include "journal/git/ignore.h"
-#include "journal/git/redirected.h"
+#include "journal/git/git.h"
+#include "journal/git/git.h"
 #include "journal/interface/transaction.h"
 
 struct scratch_rules {
     struct subtx_transaction *transaction;
     const struct list *globs; /* struct glob */
     struct ignore *ignore;    /* opened at need */
-    struct redirected redirected;
 };
 
 void scratch_rules_release(struct scratch_rules *rules);

@@ -7,7 +7,7 @@
 
 #include "journal/base/path.h"
 #include "journal/git/ignore_rules.h"
-#include "journal/git/index.h"
+#include "journal/git/git.h"
 #include "journal/git/reftable.h"
 
 static enum ignore_verdict judge(struct bytes text, const char *path, enum ignore_kind kind,

@@ -47,4 +47,11 @@ static inline int take_fd(int *fd)
     return taken;
 }
 
+/* Closes a descriptor unless it is -1, and makes it so. */
+static inline void drop_fd(int *fd)
+{
+    cleanup_close(fd);
+    *fd = -1;
+}
+
 #endif

@@ -85,10 +85,9 @@ static const char *prefix_of(struct arena *arena, const char *root, size_t top_s
 
 static void find_upwards(struct arena *arena, const char *root, struct checkout *checkout)
 {
-    const char *top = repository_find_top(arena, root);
-    checkout->repository = repository_find(arena, top);
-    if (top && checkout->repository.git_folder)
-        checkout->prefix = prefix_of(arena, root, strlen(top));
+    checkout->repository = repository_around(arena, root);
+    if (checkout->repository.git_folder)
+        checkout->prefix = prefix_of(arena, root, strlen(checkout->repository.top));
 }
 
 /* A hook of another repository may have left GIT_DIR set, so alone it does not outrank `.git`. */
@@ -101,7 +100,7 @@ static void find_by_variables(struct arena *arena, const char *root, struct chec
     if (!named || (!work_tree && checkout->repository.git_folder) || !realpath(named, folder) ||
         !realpath(work_tree ? work_tree : ".", top) || !path_within(root, top))
         return;
-    struct repository repository = repository_at(arena, arena_text(arena, folder));
+    struct repository repository = repository_at(arena, arena_text(arena, folder), NULL);
     if (!repository.git_folder)
         return;
     checkout->repository = repository;
@@ -115,7 +114,7 @@ struct checkout checkout_read(struct arena *arena, const char *root, const struc
         .known = true, .branch = "", .commit = "", .git_folder = "", .prefix = ""};
     bool has_earlier = earlier && earlier->known;
     if (has_earlier && earlier->git_folder[0]) {
-        checkout.repository = repository_at(arena, earlier->git_folder);
+        checkout.repository = repository_at(arena, earlier->git_folder, NULL);
         checkout.git_folder = earlier->git_folder;
         checkout.prefix = earlier->prefix;
     }

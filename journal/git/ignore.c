@@ -1,9 +1,10 @@
 /* Paths here are absolute, and "/" is written "", so that a name always joins on with a slash. */
-#include "journal/git/ignore.h"
+#include "journal/git/git.h"
 
 #include "journal/base/map.h"
 #include "journal/base/path.h"
-#include "journal/git/index.h"
+#include "journal/git/ignore_rules.h"
+#include "journal/git/repository.h"
 #include "journal/os/file.h"
 
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 /* A working tree: the project's, or a submodule or other repository inside it. */
 struct tree {
     struct repository repository;
-    size_t top_size;
+    struct repository_settings settings;
     struct list rules; /* the global excludes, then info/exclude */
     struct git_names tracked;
     bool tracked_read;
@@ -30,6 +31,7 @@ struct ignore {
     struct arena arena;
     struct map folders;
     const char *root;
+    struct tree redirected; /* without rules */
 };
 
 static bool is_excluded(const struct folder *parent, const char *path, enum ignore_kind kind)
@@ -38,21 +40,21 @@ static bool is_excluded(const struct folder *parent, const char *path, enum igno
         return true;
     const struct tree *tree = parent->tree;
     enum ignore_case letters =
-        tree->repository.ignore_case ? IGNORE_CASE_FOLDED : IGNORE_CASE_EXACT;
+        tree->settings.ignore_case ? IGNORE_CASE_FOLDED : IGNORE_CASE_EXACT;
     enum ignore_verdict verdict = IGNORE_UNDECIDED;
     for (const struct folder *at = parent; at && verdict == IGNORE_UNDECIDED; at = at->parent)
         verdict = ignore_rules_judge(&at->rules, path + at->path_size + 1, kind, letters);
     if (verdict == IGNORE_UNDECIDED)
-        verdict = ignore_rules_judge(&tree->rules, path + tree->top_size + 1, kind, letters);
+        verdict = ignore_rules_judge(&tree->rules, path + strlen(tree->repository.top) + 1, kind, letters);
     return verdict == IGNORE_EXCLUDED;
 }
 
 static bool may_be_tracked(struct ignore *ignore, struct tree *tree, const char *path)
 {
-    if (!tree->tracked_read && tree->repository.git_folder)
+    if (!tree->tracked_read)
         tree->tracked = git_names_read(&ignore->arena, tree->repository.git_folder);
     tree->tracked_read = true;
-    return git_names_include(&tree->tracked, path + tree->top_size + 1);
+    return git_names_include(&tree->tracked, path + strlen(tree->repository.top) + 1);
 }
 
 static bool is_ignored(struct ignore *ignore, const struct folder *parent, const char *path,
@@ -61,21 +63,20 @@ static bool is_ignored(struct ignore *ignore, const struct folder *parent, const
     return is_excluded(parent, path, kind) && !may_be_tracked(ignore, parent->tree, path);
 }
 
-static enum subtx_status start_tree(struct arena *arena, const char *top,
-                                    struct repository repository, struct folder *folder,
+static enum subtx_status start_tree(struct arena *arena, struct repository repository, struct folder *folder,
                                     struct subtx_error *err)
 {
-    TRY(repository_read_settings(&repository, arena, top, err));
     struct tree *tree = arena_alloc(arena, sizeof *tree);
     if (!tree)
         return error_memory(err);
-    *tree = (struct tree){.repository = repository, .top_size = strlen(top)};
-    ignore_rules_parse(&tree->rules, arena, file_read(arena, repository.excludes_file, 0));
+    tree->repository = repository;
+    TRY(repository_read_settings(&repository, arena, &tree->settings, err));
+    ignore_rules_parse(&tree->rules, arena, file_read(arena, tree->settings.excludes_file, 0));
     if (repository.common_folder) {
         const char *path = arena_format(arena, "%s/info/exclude", repository.common_folder);
         ignore_rules_parse(&tree->rules, arena, file_read(arena, path, 0));
     }
-    *folder = (struct folder){.tree = tree, .path_size = tree->top_size};
+    *folder = (struct folder){.tree = tree, .path_size = strlen(repository.top)};
     return SUBTX_OK;
 }
 
@@ -94,7 +95,7 @@ static enum subtx_status enter(struct ignore *ignore, const struct folder *paren
     if (!parent || !is_ignored(ignore, parent, path, IGNORE_FOLDER)) {
         struct repository repository = repository_find(arena, path);
         if (!parent || repository.git_folder)
-            TRY(start_tree(arena, path, repository, folder, err));
+            TRY(start_tree(arena, repository, folder, err));
     }
     if (!folder->excluded) {
         const char *rules = arena_format(arena, "%s/.gitignore", path);
@@ -121,7 +122,7 @@ static enum subtx_status reach(struct ignore *ignore, struct bytes path,
 static enum subtx_status enter_root(struct ignore *ignore, struct subtx_error *err)
 {
     const struct folder *folder = NULL;
-    TRY(enter(ignore, NULL, repository_find_top(&ignore->arena, ignore->root), &folder, err));
+    TRY(enter(ignore, NULL, repository_around(&ignore->arena, ignore->root).top, &folder, err));
     TRY(reach(ignore, bytes_of(ignore->root), &folder, err));
     /* A repository that ignores the whole project, as one of dotfiles may, is not the project's. */
     if (folder->parent && is_ignored(ignore, folder->parent, ignore->root, IGNORE_FOLDER))
@@ -169,6 +170,31 @@ enum subtx_status ignore_check(struct ignore *ignore, const char *path, enum ign
     return SUBTX_OK;
 }
 
+enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *path, enum ignore_kind kind,
+                               bool *ignored, struct subtx_error *err)
+{
+    TRY(ignore_check(ignore, path, kind, ignored, err));
+    if (!*ignored)
+        return SUBTX_OK;
+    struct tree *tree = &ignore->redirected;
+    const char *index = NULL;
+    if (!tree->tracked_read)
+        TRY(repository_redirected(&ignore->arena, ignore->root, &tree->repository, &index, err));
+    if (index && tree->repository.git_folder)
+        tree->tracked = git_names_read_index(&ignore->arena, tree->repository.git_folder, index);
+    else if (!tree->tracked_read)
+        tree->tracked = git_names_read(&ignore->arena, tree->repository.git_folder);
+    tree->tracked_read = true;
+    AUTO_FREE char *absolute = text_format("%s/%s", ignore->root, path);
+    if (!absolute || ignore->arena.failed)
+        return error_memory(err);
+    const char *top = tree->repository.top;
+    size_t size = top ? strlen(top) : 0;
+    *ignored = !top || strncmp(absolute, top, size) != 0 || absolute[size] != '/' ||
+               !may_be_tracked(ignore, tree, absolute);
+    return SUBTX_OK;
+}
+
 enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path, bool *tracked,
                                     struct subtx_error *err)
 {
@@ -185,4 +211,23 @@ const struct repository *ignore_repository(const struct ignore *ignore)
 {
     const struct folder *root = map_get(&ignore->folders, bytes_of(ignore->root));
     return &root->tree->repository;
+}
+
+const char *ignore_hooks_folder(const struct ignore *ignore)
+{
+    const struct folder *root = map_get(&ignore->folders, bytes_of(ignore->root));
+    return root->tree->settings.hooks_folder;
+}
+
+bool ignore_covers_all(struct bytes text)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list rules = {0};
+    ignore_rules_parse(&rules, &arena, text);
+    static const char *const samples[] = {".gitignore", "anything"};
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        if (ignore_rules_judge(&rules, samples[i], IGNORE_FILE, IGNORE_CASE_EXACT) !=
+            IGNORE_EXCLUDED)
+            return false;
+    return !arena.failed;
 }

@@ -7,13 +7,8 @@
 #ifndef JOURNAL_GIT_IGNORE_RULES_H
 #define JOURNAL_GIT_IGNORE_RULES_H
 
-#include "journal/base/arena.h"
+#include "journal/git/git.h"
 #include "journal/git/wildcard.h"
-
-enum ignore_kind {
-    IGNORE_FILE, /* a link too */
-    IGNORE_FOLDER,
-};
 
 enum ignore_verdict {
     IGNORE_UNDECIDED,

@@ -1,5 +1,6 @@
-#include "journal/git/index.h"
+#include "journal/git/git.h"
 
+#include "journal/base/path.h"
 #include "journal/os/file.h"
 
 #include <errno.h>
@@ -130,7 +131,8 @@ static bool parse_either(struct arena *arena, struct bytes file, struct list *pa
 
 struct git_names git_names_read(struct arena *arena, const char *git_folder)
 {
-    return git_names_read_index(arena, git_folder, arena_format(arena, "%s/index", git_folder));
+    const char *path = git_folder ? arena_format(arena, "%s/index", git_folder) : NULL;
+    return git_names_read_index(arena, git_folder, path);
 }
 
 struct git_names git_names_read_index(struct arena *arena, const char *git_folder, const char *path)
@@ -181,4 +183,12 @@ bool git_names_include(const struct git_names *names, const char *path)
             return true;
     return names->unknown || has_name(&names->paths, bytes_of(path), '\0') ||
            has_name(&names->paths, bytes_of(path), '/');
+}
+
+bool git_surely_tracks(struct repository repository, const char *path)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct git_names names = git_names_read(&arena, repository.git_folder);
+    return repository.git_folder && !names.unknown && path_within(path, repository.top) &&
+           git_names_include(&names, path + strlen(repository.top) + 1);
 }

@@ -12,36 +12,13 @@ enum {
     SHA256_DIGITS = 64,
 };
 
-static enum subtx_status read_setting(const char *path, enum naming *naming,
-                                      struct subtx_error *err)
-{
-    AUTO(libgit2_close) struct libgit2 git = {0};
-    TRY(libgit2_open(&git, err));
-    git_config *config = NULL;
-    if (git.git_config_new(&config) < 0)
-        return libgit2_error(&git, "read git's settings", err);
-    git_buf value = {0};
-    bool is_sha256 =
-        git.git_config_add_file_ondisk(config, path, GIT_CONFIG_LEVEL_APP, NULL, 0) == 0 &&
-        git.git_config_get_string_buf(&value, config, "extensions.objectformat") == 0 &&
-        strcmp(value.ptr, "sha256") == 0;
-    git.git_buf_dispose(&value);
-    git.git_config_free(config);
-    *naming = is_sha256 ? NAMING_SHA256 : NAMING_SHA1;
-    return SUBTX_OK;
-}
-
 enum subtx_status naming_find(const char *folder, enum naming *naming, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    const char *top = repository_find_top(&arena, folder);
-    const char *common = top ? repository_find(&arena, top).common_folder : NULL;
-    const char *path = common ? arena_format(&arena, "%s/config", common) : NULL;
-    if (arena.failed)
-        return error_memory(err);
-    if (path)
-        return read_setting(path, naming, err);
-    *naming = NAMING_SHA1;
+    struct repository repository = repository_around(&arena, folder);
+    const char *format = NULL;
+    TRY(repository_read_setting(&repository, &arena, "extensions.objectformat", &format, err));
+    *naming = format && strcmp(format, "sha256") == 0 ? NAMING_SHA256 : NAMING_SHA1;
     return SUBTX_OK;
 }
 

@@ -1,35 +1,31 @@
-/* repository.h: where a working tree's git files are, and the settings that bear on ignoring. */
+/* repository.h: what this folder knows of a repository beyond git.h: settings and variables. */
 #ifndef JOURNAL_GIT_REPOSITORY_H
 #define JOURNAL_GIT_REPOSITORY_H
 
-#include "journal/base/arena.h"
-#include "journal/base/error.h"
+#include "journal/git/git.h"
 
-/* Paths are absolute and in an arena's memory. Those of a missing repository are NULL. */
-struct repository {
-    const char *git_folder;    /* holds the index */
-    const char *common_folder; /* holds what linked worktrees share */
-    const char *excludes_file; /* the user's global rules, or NULL */
+/* For a git folder that is known. `top` may be NULL. */
+struct repository repository_at(struct arena *arena, const char *folder, const char *top);
+
+/* The user's, the system's and the repository's own together. Paths are absolute, or NULL. */
+struct repository_settings {
+    const char *excludes_file; /* the user's global rules */
     const char *hooks_folder;
     bool ignore_case;
-    bool has_worktree_settings; /* config.worktree counts */
 };
 
-/* Follows `top`/.git, which may be a folder or a file that names one. */
-struct repository repository_find(struct arena *arena, const char *top);
-/* The same for a git folder that is known. */
-struct repository repository_at(struct arena *arena, const char *folder);
+/* A file of settings that cannot be understood is passed over. */
+MUST_CHECK enum subtx_status repository_read_settings(const struct repository *repository,
+    struct arena *arena, struct repository_settings *settings, struct subtx_error *err);
+/* One of the repository's own settings, by its name in lower case. NULL if it has none. */
+MUST_CHECK enum subtx_status repository_read_setting(const struct repository *repository,
+    struct arena *arena, const char *name, const char **value, struct subtx_error *err);
 
 /*
- * The nearest folder from the absolute `folder` upwards that has a repository, or else `folder`.
- * "/" is written "". An empty `.git` is none, and one above `folder` is passed over if it is
- * another user's than both the caller and the owner of `folder`. NULL without memory.
+ * Where GIT_DIR, GIT_WORK_TREE or GIT_INDEX_FILE sends git from the project at `root`. `index` is
+ * NULL for the usual one. With none of them set, there is no repository.
  */
-const char *repository_find_top(struct arena *arena, const char *folder);
-
-/* Fills in the settings. A file of settings that cannot be understood is passed over. */
-MUST_CHECK enum subtx_status repository_read_settings(struct repository *repository,
-                                                      struct arena *arena, const char *top,
-                                                      struct subtx_error *err);
+MUST_CHECK enum subtx_status repository_redirected(struct arena *arena, const char *root,
+    struct repository *repository, const char **index, struct subtx_error *err);
 
 #endif

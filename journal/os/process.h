@@ -1,4 +1,9 @@
-/* process.h: forking from a process that holds locks, a database and signal handlers. */
+/*
+ * process.h: starting a helper from a process that holds locks, a database and signal handlers.
+ *
+ * A helper has no descriptor but the `count` in `kept`, which become 0, 1, 2 and so on; -1 stands
+ * for /dev/null. It has none of our signal handlers. A failure gives a negative errno value.
+ */
 #ifndef JOURNAL_OS_PROCESS_H
 #define JOURNAL_OS_PROCESS_H
 
@@ -6,28 +11,22 @@
 
 #include <sys/types.h>
 
+/* Runs a program with our environment, in a session of its own. `words` ends with NULL. */
+MUST_CHECK pid_t process_spawn(const char *program, char *const *words, const int *kept, int count);
+
 /*
- * As fork(), but gives a negative errno value on failure. The new process has every signal blocked
- * and at its default, and no descriptor but the `count` in `kept`, which become 0, 1, 2 and so on,
- * close-on-exec. It may only make system calls, and must end with exec or _exit.
+ * As fork(), for what posix_spawn() cannot do, such as entering a namespace. The helper has every
+ * signal blocked, its descriptors are close-on-exec, and it must end with exec or _exit.
  */
 MUST_CHECK pid_t process_fork(const int *kept, int count);
-void process_reap(pid_t process);
 
-/* Both ends are close-on-exec, and -1 once closed. */
-struct channel {
-    int read_fd;
-    int write_fd;
-};
+/*
+ * The same, for a helper that answers on its standard output, which we read at `*answer_fd`. It
+ * dies with the calling thread, and leaves SIGINT, SIGTERM and SIGHUP to us.
+ */
+MUST_CHECK pid_t process_fork_answering(int *answer_fd);
 
-#define CHANNEL_CLOSED \
-    {                  \
-        -1, -1         \
-    }
-
-MUST_CHECK int channel_open(struct channel *channel);
-void channel_close(struct channel *channel);
-/* Closes a descriptor unless it is -1, and makes it so. */
-void descriptor_drop(int *fd);
+/* Waits for its end. Gives the exit status, or 128 plus the number of the signal that killed it. */
+int process_wait(pid_t process);
 
 #endif

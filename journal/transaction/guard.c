@@ -3,7 +3,7 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
-#include "journal/git/ignore.h"
+#include "journal/git/git.h"
 #include "journal/model/step.h"
 #include "journal/os/file.h"
 #include "journal/store/journal.h"
@@ -410,7 +410,7 @@ enum subtx_status guard_look(struct guard *guard, struct subtx_error *err)
     const struct repository *repository = ignore_repository(guard->git);
     TRY(add_resolved(guard, &guard->repository, repository->git_folder, FOLLOW_ALL, err));
     TRY(add_resolved(guard, &guard->repository, repository->common_folder, FOLLOW_ALL, err));
-    TRY(add_startup_file(guard, repository->hooks_folder, err));
+    TRY(add_startup_file(guard, ignore_hooks_folder(guard->git), err));
     TRY(look_in_root(guard, err));
     TRY(look_at_named(guard, err));
     drop_root(&guard->repository);

@@ -1,4 +1,4 @@
-#include "journal/git/ignore.h"
+#include "journal/git/git.h"
 #include "tests/support/git.h"
 
 /* A `path` that ends in a slash is a folder. */

@@ -1,6 +1,6 @@
 /* The ignore rules and the index reader are our own code, so git itself judges them here. */
-#include "journal/git/ignore.h"
-#include "journal/git/index.h"
+#include "journal/git/git.h"
+#include "journal/git/git.h"
 #include "tests/support/git.h"
 
 #include <locale.h>

@@ -5,7 +5,7 @@
  */
 #include "tests/support/test.h"
 
-#include "journal/git/ignore.h"
+#include "journal/git/git.h"
 #include "journal/interface/project.h"
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
