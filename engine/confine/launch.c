@@ -86,7 +86,8 @@ static void attend(struct run *run)
 static int start_and_attend(struct run *run, struct keeper_orders *orders)
 {
     if (pipe2(run->started, O_CLOEXEC) != 0 || pipe2(run->report, O_CLOEXEC) != 0 ||
-        pipe2(run->leash, O_CLOEXEC) != 0 || fstat(run->launch->root_fd, &orders->root_identity) != 0)
+        pipe2(run->leash, O_CLOEXEC) != 0 ||
+        fstat(run->launch->root_fd, &orders->root_identity) != 0)
         return -errno;
     const int *streams = run->relay->command_fds;
     const int kept[KEEPER_FD_COUNT] = {
@@ -176,8 +177,7 @@ static enum subtx_status attempt(const struct launch *launch, struct relay *rela
         .deadline_ms = launch->deadline_ms,
     };
     AUTO(run_release)
-    struct run run = {launch, relay, .started = {-1, -1}, .report = {-1, -1},
-                      .leash = {-1, -1}};
+    struct run run = {launch, relay, .started = {-1, -1}, .report = {-1, -1}, .leash = {-1, -1}};
     int rc = layer_renew(launch->layers_fd, path_name(launch->project.work));
     if (rc == 0)
         rc = start_and_attend(&run, &orders);

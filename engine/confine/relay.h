@@ -7,7 +7,7 @@
 #ifndef ENGINE_CONFINE_RELAY_H
 #define ENGINE_CONFINE_RELAY_H
 
-#include "engine/confine/attachment.h"
+#include "engine/confine/command.h"
 #include "engine/confine/terminal.h"
 #include "engine/confine/transcript.h"
 

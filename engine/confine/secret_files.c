@@ -68,7 +68,8 @@ static void mask_dot_files(struct reach *reach, const char *folder, bool and_bel
         if (path && S_ISDIR(entry->type) && and_below)
             mask_dot_files(reach, path, false);
         else if (path && S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, path) &&
-                 is_secret(reach, path, entry->name) && !git_surely_tracks(repository_around(reach->arena, folder), path))
+                 is_secret(reach, path, entry->name) &&
+                 !git_surely_tracks(repository_around(reach->arena, folder), path))
             reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
     }
 }

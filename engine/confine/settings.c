@@ -4,7 +4,6 @@
 #include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
 #include "journal/git/git.h"
-#include "journal/git/git.h"
 #include "journal/os/file.h"
 
 #include <ctype.h>
@@ -172,7 +171,8 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
 static bool is_tracked(struct reach *reach, const char *real)
 {
     const struct reach_rule *around = reach_at(reach, real);
-    return around && around->kind == REACH_PROJECT && !path_in_git(real + strlen(around->path) + 1) &&
+    return around && around->kind == REACH_PROJECT &&
+           !path_in_git(real + strlen(around->path) + 1) &&
            git_surely_tracks(repository_find(reach->arena, around->path), real);
 }
 

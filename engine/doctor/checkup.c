@@ -1,6 +1,6 @@
 #include "engine/doctor/checkup.h"
 
-#include "engine/confine/probe.h"
+#include "engine/confine/confine.h"
 #include "engine/request/runner.h"
 #include "journal/base/hash.h"
 #include "journal/base/path.h"

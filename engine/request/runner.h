@@ -10,7 +10,7 @@
 #define ENGINE_REQUEST_RUNNER_H
 
 #include "engine/agent/child.h"
-#include "engine/confine/attachment.h"
+#include "engine/confine/command.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
 

@@ -1,6 +1,6 @@
 #include "engine/request/shell.h"
 
-#include "engine/confine/probe.h"
+#include "engine/confine/confine.h"
 #include "engine/request/sandbox.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/work.h"

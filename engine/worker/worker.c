@@ -58,7 +58,8 @@ static int spawn(struct worker *worker)
     const int kept[] = {-1, -1, -1, [WIRE_FD] = wire_fd, [LIFELINE_FD] = lifeline_fd};
     char program[] = "subtx";
     char command[] = "worker";
-    pid_t pid = process_spawn("/proc/self/exe", (char *[]){program, command, NULL}, kept, COUNT_OF(kept));
+    pid_t pid =
+        process_spawn("/proc/self/exe", (char *[]){program, command, NULL}, kept, COUNT_OF(kept));
     if (pid < 0)
         return pid;
     worker->pid = pid;

@@ -36,7 +36,8 @@ bool scratch_ignores_itself(int folder_fd)
         return false;
     AUTO_CLOSE int fd = os_open(folder_fd, ".gitignore", O_RDONLY, 0);
     AUTO(buffer_release) struct buffer text = {0};
-    return fd >= 0 && os_read_all(fd, RULES_LIMIT_BYTES, &text) == 0 && ignore_covers_all(buffer_bytes(&text));
+    return fd >= 0 && os_read_all(fd, RULES_LIMIT_BYTES, &text) == 0 &&
+           ignore_covers_all(buffer_bytes(&text));
 }
 
 struct question {

@@ -9,7 +9,6 @@
 #define ENGINE_WORKSPACE_SCRATCH_H
 
 #include "journal/git/git.h"
-#include "journal/git/git.h"
 #include "journal/interface/transaction.h"
 
 struct scratch_rules {

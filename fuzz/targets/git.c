@@ -6,8 +6,8 @@
 #include "fuzz/support/fuzz.h"
 
 #include "journal/base/path.h"
-#include "journal/git/ignore_rules.h"
 #include "journal/git/git.h"
+#include "journal/git/ignore_rules.h"
 #include "journal/git/reftable.h"
 
 static enum ignore_verdict judge(struct bytes text, const char *path, enum ignore_kind kind,

@@ -85,8 +85,8 @@ MUST_CHECK enum subtx_status ignore_check(struct ignore *ignore, const char *pat
  * GIT_WORK_TREE or GIT_INDEX_FILE sends it, as for dotfiles in a bare repository, or in a hook.
  */
 MUST_CHECK enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *path,
-                                          enum ignore_kind kind, bool *ignored,
-                                          struct subtx_error *err);
+                                                      enum ignore_kind kind, bool *ignored,
+                                                      struct subtx_error *err);
 /* Whether the repository that holds `path` tracks it. Not if its index cannot be read. */
 MUST_CHECK enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path,
                                                bool *tracked, struct subtx_error *err);

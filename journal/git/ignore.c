@@ -39,13 +39,13 @@ static bool is_excluded(const struct folder *parent, const char *path, enum igno
     if (parent->excluded)
         return true;
     const struct tree *tree = parent->tree;
-    enum ignore_case letters =
-        tree->settings.ignore_case ? IGNORE_CASE_FOLDED : IGNORE_CASE_EXACT;
+    enum ignore_case letters = tree->settings.ignore_case ? IGNORE_CASE_FOLDED : IGNORE_CASE_EXACT;
     enum ignore_verdict verdict = IGNORE_UNDECIDED;
     for (const struct folder *at = parent; at && verdict == IGNORE_UNDECIDED; at = at->parent)
         verdict = ignore_rules_judge(&at->rules, path + at->path_size + 1, kind, letters);
     if (verdict == IGNORE_UNDECIDED)
-        verdict = ignore_rules_judge(&tree->rules, path + strlen(tree->repository.top) + 1, kind, letters);
+        verdict = ignore_rules_judge(&tree->rules, path + strlen(tree->repository.top) + 1, kind,
+                                     letters);
     return verdict == IGNORE_EXCLUDED;
 }
 
@@ -63,8 +63,8 @@ static bool is_ignored(struct ignore *ignore, const struct folder *parent, const
     return is_excluded(parent, path, kind) && !may_be_tracked(ignore, parent->tree, path);
 }
 
-static enum subtx_status start_tree(struct arena *arena, struct repository repository, struct folder *folder,
-                                    struct subtx_error *err)
+static enum subtx_status start_tree(struct arena *arena, struct repository repository,
+                                    struct folder *folder, struct subtx_error *err)
 {
     struct tree *tree = arena_alloc(arena, sizeof *tree);
     if (!tree)
@@ -170,8 +170,9 @@ enum subtx_status ignore_check(struct ignore *ignore, const char *path, enum ign
     return SUBTX_OK;
 }
 
-enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *path, enum ignore_kind kind,
-                               bool *ignored, struct subtx_error *err)
+enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *path,
+                                           enum ignore_kind kind, bool *ignored,
+                                           struct subtx_error *err)
 {
     TRY(ignore_check(ignore, path, kind, ignored, err));
     if (!*ignored)

@@ -143,10 +143,12 @@ static enum subtx_status read_file(const struct repository *repository, struct a
 }
 
 enum subtx_status repository_read_setting(const struct repository *repository, struct arena *arena,
-    const char *name, const char **value, struct subtx_error *err)
+                                          const char *name, const char **value,
+                                          struct subtx_error *err)
 {
     struct setting setting = {.name = name};
-    TRY(read_file(repository, arena, join(arena, repository->common_folder, "config"), &setting, 1, err));
+    TRY(read_file(repository, arena, join(arena, repository->common_folder, "config"), &setting, 1,
+                  err));
     *value = setting.value;
     return SUBTX_OK;
 }
@@ -165,9 +167,16 @@ static const char *path_in(struct arena *arena, struct setting setting, const ch
 }
 
 enum subtx_status repository_read_settings(const struct repository *repository, struct arena *arena,
-    struct repository_settings *settings, struct subtx_error *err)
+                                           struct repository_settings *settings,
+                                           struct subtx_error *err)
 {
-    enum { EXCLUDES, HOOKS, IGNORE_CASE, PER_WORKTREE, COUNT };
+    enum {
+        EXCLUDES,
+        HOOKS,
+        IGNORE_CASE,
+        PER_WORKTREE,
+        COUNT
+    };
     struct setting found[COUNT] = {
         [EXCLUDES] = {.name = "core.excludesfile"},
         [HOOKS] = {.name = "core.hookspath"},
@@ -184,10 +193,12 @@ enum subtx_status repository_read_settings(const struct repository *repository, 
     for (size_t i = 0; i < COUNT_OF(weakest_first); i++)
         TRY(read_file(repository, arena, weakest_first[i], found, COUNT, err));
     if (is_on(found[PER_WORKTREE]))
-        TRY(read_file(repository, arena, join(arena, repository->git_folder, "config.worktree"), found, COUNT, err));
+        TRY(read_file(repository, arena, join(arena, repository->git_folder, "config.worktree"),
+                      found, COUNT, err));
     *settings = (struct repository_settings){
         path_in(arena, found[EXCLUDES], repository->top, user_file(arena, "git/ignore")),
-        path_in(arena, found[HOOKS], repository->top, join(arena, repository->common_folder, "hooks")),
+        path_in(arena, found[HOOKS], repository->top,
+                join(arena, repository->common_folder, "hooks")),
         is_on(found[IGNORE_CASE]),
     };
     return arena->failed ? error_memory(err) : SUBTX_OK;
@@ -203,7 +214,8 @@ static const char *resolve(struct arena *arena, const char *path)
 }
 
 enum subtx_status repository_redirected(struct arena *arena, const char *root,
-    struct repository *repository, const char **index, struct subtx_error *err)
+                                        struct repository *repository, const char **index,
+                                        struct subtx_error *err)
 {
     const char *folder = resolve(arena, getenv("GIT_DIR"));
     const char *top = resolve(arena, getenv("GIT_WORK_TREE"));
@@ -215,7 +227,8 @@ enum subtx_status repository_redirected(struct arena *arena, const char *root,
     const char *current = resolve(arena, ".");
     if (!current || !(path_within(root, current) || path_within(current, root)))
         current = root;
-    *repository = folder ? (struct repository){current, folder, folder} : repository_around(arena, current);
+    *repository =
+        folder ? (struct repository){current, folder, folder} : repository_around(arena, current);
     const char *named = NULL;
     if (folder && !top)
         TRY(repository_read_setting(repository, arena, "core.worktree", &named, err));

@@ -16,16 +16,20 @@ struct repository_settings {
 
 /* A file of settings that cannot be understood is passed over. */
 MUST_CHECK enum subtx_status repository_read_settings(const struct repository *repository,
-    struct arena *arena, struct repository_settings *settings, struct subtx_error *err);
+                                                      struct arena *arena,
+                                                      struct repository_settings *settings,
+                                                      struct subtx_error *err);
 /* One of the repository's own settings, by its name in lower case. NULL if it has none. */
 MUST_CHECK enum subtx_status repository_read_setting(const struct repository *repository,
-    struct arena *arena, const char *name, const char **value, struct subtx_error *err);
+                                                     struct arena *arena, const char *name,
+                                                     const char **value, struct subtx_error *err);
 
 /*
  * Where GIT_DIR, GIT_WORK_TREE or GIT_INDEX_FILE sends git from the project at `root`. `index` is
  * NULL for the usual one. With none of them set, there is no repository.
  */
 MUST_CHECK enum subtx_status repository_redirected(struct arena *arena, const char *root,
-    struct repository *repository, const char **index, struct subtx_error *err);
+                                                   struct repository *repository,
+                                                   const char **index, struct subtx_error *err);
 
 #endif

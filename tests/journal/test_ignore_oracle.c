@@ -1,6 +1,5 @@
 /* The ignore rules and the index reader are our own code, so git itself judges them here. */
 #include "journal/git/git.h"
-#include "journal/git/git.h"
 #include "tests/support/git.h"
 
 #include <locale.h>

@@ -1,4 +1,4 @@
-/* work_apply.c: a list of tool calls as one batch, with no model. */
+/* apply.c: a list of tool calls as one batch, with no model. */
 #include "engine/agent/dispatcher.h"
 #include "engine/request/events.h"
 #include "engine/request/shell.h"

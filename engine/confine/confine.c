@@ -1,4 +1,4 @@
-#include "engine/confine/probe.h"
+#include "engine/confine/confine.h"
 
 #include "engine/confine/launch.h"
 #include "engine/confine/system.h"

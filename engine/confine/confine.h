@@ -1,6 +1,6 @@
-/* probe.h: whether commands can run on this system. */
-#ifndef ENGINE_CONFINE_PROBE_H
-#define ENGINE_CONFINE_PROBE_H
+/* confine.h: whether commands can run on this system. */
+#ifndef ENGINE_CONFINE_CONFINE_H
+#define ENGINE_CONFINE_CONFINE_H
 
 #include "journal/base/error.h"
 

@@ -1,6 +1,6 @@
-/* attachment.h: how a command relates to this process's own standard streams. */
-#ifndef ENGINE_CONFINE_ATTACHMENT_H
-#define ENGINE_CONFINE_ATTACHMENT_H
+/* command.h: how a command relates to this process's own standard streams. */
+#ifndef ENGINE_CONFINE_COMMAND_H
+#define ENGINE_CONFINE_COMMAND_H
 
 /* An attached command gets this process's input, and a terminal where its output goes to one. */
 enum attachment {

@@ -1,4 +1,4 @@
-/* work_child.c: a child agent at work in the runner's transaction. */
+/* child_work.c: a child agent at work in the runner's transaction. */
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/prompt.h"
