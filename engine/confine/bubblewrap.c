@@ -6,20 +6,20 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Tells that the fence is up, and takes the command's standard error. */
+/* Tells that the command is confined, and takes the command's standard error. */
 #define STARTED "printf '\\0' >&2; exec 2>&3 3>&-; "
 
 struct planner {
-    const struct fence_options *options;
+    const struct confined_command *command;
     struct reach *reach;
     struct arena *arena;
-    struct fence *fence;
+    struct bubblewrap_call *call;
 };
 
 static void say(struct planner *planner, const char *const *words)
 {
     for (; *words; words++)
-        list_add(&planner->fence->words, planner->arena, *words);
+        list_add(&planner->call->words, planner->arena, *words);
 }
 
 #define SAY(planner, ...) say(planner, (const char *const[]){__VA_ARGS__, NULL})
@@ -27,10 +27,10 @@ static void say(struct planner *planner, const char *const *words)
 /* A caller who stands in a masked folder starts in an empty one of that name. */
 static void say_start(struct planner *planner)
 {
-    const char *root = planner->options->policy.root;
-    const char *folder = planner->options->folder;
+    const char *root = planner->command->policy.root;
+    const char *folder = planner->command->folder;
     if (path_within(folder, root))
-        planner->fence->start =
+        planner->call->start =
             arena_format(planner->arena, MOUNTS_PROJECT "/%s", folder + strlen(root));
     else if (reach_is_blank(reach_at(planner->reach, folder)) || path_within(folder, "/dev"))
         SAY(planner, "--dir", folder);
@@ -41,13 +41,13 @@ static void say_mounts(struct planner *planner, const struct list *mounts)
     SAY(planner, "--ro-bind", "/", "/");
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = mounts->items[i];
-        if (mount->prepared && list_add(&planner->fence->prepared, planner->arena, mount->prepared))
-            mount->prepared->word = planner->fence->words.count;
+        if (mount->prepared && list_add(&planner->call->prepared, planner->arena, mount->prepared))
+            mount->prepared->word = planner->call->words.count;
         SAY(planner, mount->option, mount->source);
         SAY(planner, mount->target);
     }
-    if (planner->options->policy.makes_history)
-        SAY(planner, "--bind", planner->options->policy.history, POLICY_HISTORY);
+    if (planner->command->policy.makes_history)
+        SAY(planner, "--bind", planner->command->policy.history, POLICY_HISTORY);
     say_start(planner);
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = mounts->items[i];
@@ -56,7 +56,7 @@ static void say_mounts(struct planner *planner, const struct list *mounts)
     }
 }
 
-/* Bubblewrap itself runs outside the fence, so the loader's variables take effect only inside. */
+/* Bubblewrap itself runs unconfined, so the loader's variables take effect only inside. */
 static void say_environment(struct planner *planner)
 {
     for (size_t i = 0; i < planner->reach->variables.count; i++) {
@@ -65,7 +65,7 @@ static void say_environment(struct planner *planner)
         if (bytes_start_with(name, bytes_of("LD_")) && entry[name.size])
             SAY(planner, "--setenv", arena_bytes(planner->arena, name), entry + name.size + 1);
         else
-            list_add(&planner->fence->environment, planner->arena, entry);
+            list_add(&planner->call->environment, planner->arena, entry);
     }
 }
 
@@ -83,11 +83,11 @@ static void say_command(struct planner *planner, int terminal_fd)
             planner->arena, STARTED "true </proc/self/fd/%d; trap : INT QUIT; (exec \"$@\"); exit",
             terminal_fd);
     }
-    const struct fence_options *options = planner->options;
-    SAY(planner, "--new-session", "--chdir", options->folder, "--", "/bin/sh", "-c", starter,
+    const struct confined_command *command = planner->command;
+    SAY(planner, "--new-session", "--chdir", command->folder, "--", "/bin/sh", "-c", starter,
         "subtx");
-    for (size_t i = 0; i < options->arguments.count; i++)
-        SAY(planner, options->arguments.items[i]);
+    for (size_t i = 0; i < command->arguments.count; i++)
+        SAY(planner, command->arguments.items[i]);
 }
 
 static void end_with_null(struct list *list, struct arena *arena)
@@ -96,13 +96,13 @@ static void end_with_null(struct list *list, struct arena *arena)
         list->items[--list->count] = NULL;
 }
 
-enum subtx_status fence_plan(const struct fence_options *options, struct reach *reach,
-                             const char *stage, int terminal_fd, struct fence *fence,
-                             struct subtx_error *err)
+enum subtx_status bubblewrap_plan(const struct confined_command *command, struct reach *reach,
+                                  const char *memory, int terminal_fd, struct bubblewrap_call *call,
+                                  struct subtx_error *err)
 {
     struct arena *arena = reach->arena;
-    struct planner planner = {options, reach, arena, fence};
-    const char *root = options->policy.root;
+    struct planner planner = {command, reach, arena, call};
+    const char *root = command->policy.root;
     const char *program = NULL;
     TRY(system_find_bubblewrap(root, arena, &program, err));
     struct list points = {0};
@@ -114,7 +114,7 @@ enum subtx_status fence_plan(const struct fence_options *options, struct reach *
                          "the kernel allows no overlay on such a folder; unmount it, or choose a "
                          "--root beside it",
                          inside);
-    const char *run = arena_format(arena, "%s/" MOUNTS_RUN, stage);
+    const char *run = arena_format(arena, "%s/" MOUNTS_RUN, memory);
     struct list mounts = run ? mounts_plan(reach, &points, run, root) : (struct list){0};
     if (arena->failed)
         return error_memory(err);
@@ -128,7 +128,7 @@ enum subtx_status fence_plan(const struct fence_options *options, struct reach *
     say_mounts(&planner, &mounts);
     say_environment(&planner);
     say_command(&planner, terminal_fd);
-    end_with_null(&fence->words, arena);
-    end_with_null(&fence->environment, arena);
+    end_with_null(&call->words, arena);
+    end_with_null(&call->environment, arena);
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }

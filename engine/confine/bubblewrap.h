@@ -4,23 +4,17 @@
 #define ENGINE_CONFINE_BUBBLEWRAP_H
 
 #include "engine/confine/mounts.h"
-#include "engine/confine/policy.h"
+#include "journal/base/error.h"
 
 /*
- * Bubblewrap's standard error is not the command's. It gets the reason why the fence could not be
- * put up, or else a NUL when the command is about to run.
+ * Bubblewrap's standard error is not the command's. It gets the reason why it could not start the
+ * command, or else a NUL when the command is about to run.
  */
 enum {
-    FENCE_ERROR_FD = 3, /* becomes the command's standard error */
+    BUBBLEWRAP_ERROR_FD = 3, /* becomes the command's standard error */
 };
 
-struct fence_options {
-    struct policy policy;
-    const char *folder; /* absolute: where the command starts */
-    struct list arguments;
-};
-
-struct fence {
+struct bubblewrap_call {
     struct list words;       /* the program and its arguments, followed by NULL */
     struct list environment; /* followed by NULL */
     struct list prepared;    /* struct prepared */
@@ -28,11 +22,12 @@ struct fence {
 };
 
 /*
- * Fills an empty fence, in the memory of `reach`. `stage` is the room's; `terminal_fd` is one of
- * the command's, or -1.
+ * Fills an empty call, in the memory of `reach`. `memory` is the namespace's; `terminal_fd` is one
+ * of the command's, or -1.
  */
-MUST_CHECK enum subtx_status fence_plan(const struct fence_options *options, struct reach *reach,
-                                        const char *stage, int terminal_fd, struct fence *fence,
-                                        struct subtx_error *err);
+MUST_CHECK enum subtx_status bubblewrap_plan(const struct confined_command *command,
+                                             struct reach *reach, const char *memory,
+                                             int terminal_fd, struct bubblewrap_call *call,
+                                             struct subtx_error *err);
 
 #endif

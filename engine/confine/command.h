@@ -1,6 +1,33 @@
-/* command.h: how a command relates to this process's own standard streams. */
+/* command.h: a command, what it is allowed and how it ended, as plain data. */
 #ifndef ENGINE_CONFINE_COMMAND_H
 #define ENGINE_CONFINE_COMMAND_H
+
+#include "engine/confine/transcript.h"
+#include "engine/workspace/view.h"
+
+#include <subtx/engine.h>
+
+/* Paths are absolute, unless they are said to be clean. */
+struct policy {
+    const char *root;
+    const char *store; /* NULL in a trial of the system, for which no home folder is prepared */
+    bool can_leak;
+    bool net;
+    struct list key_variables; /* names of those that hold a model's key */
+    struct list env;
+    struct list expose;
+    struct list share;
+    struct list absent;       /* those of the view */
+    struct list repositories; /* clean paths of the other `.git` folders in the project */
+
+    /* If git's history is to be hidden, the folder of what stands in for it. See git_history.h. */
+    const char *history;
+    struct list
+        without_history; /* those of `repositories` whose history is hidden, with no stand-in */
+    bool makes_history;  /* this command fills that folder, which it sees at POLICY_HISTORY */
+};
+
+#define POLICY_HISTORY "/run/subtx-history"
 
 /* An attached command gets this process's input, and a terminal where its output goes to one. */
 enum attachment {
@@ -8,5 +35,40 @@ enum attachment {
     ATTACHED,          /* its descriptors 1 and 2 are shown on ours */
     ATTACHED_TO_ERROR, /* both are shown on our standard error */
 };
+
+struct streams {
+    enum attachment attachment;
+    /* Gets what the command writes to its descriptor `fd`. May be NULL. */
+    void (*output)(void *context, int fd, struct bytes text);
+    void *context;
+};
+
+struct confined_command {
+    struct policy policy;
+    struct project_view view;
+    const char *folder; /* absolute: where it starts */
+    struct list arguments;
+    struct streams streams;
+    int64_t deadline_ms; /* monotonic */
+    const struct subtx_cancel *cancel;
+    /* Called often while it runs, and before its output is passed on. May be NULL. */
+    void (*meanwhile)(void *context);
+    void *context;
+};
+
+/* Zero is empty. */
+struct command_result {
+    bool ran;        /* to its own end, or until it was stopped */
+    bool typed_into; /* by a person at the terminal */
+    int exit_code;   /* 128 plus the number of a signal that killed it */
+    struct transcript transcript;
+    struct buffer hints; /* see hints.h */
+};
+
+static inline void command_result_release(struct command_result *result)
+{
+    transcript_release(&result->transcript);
+    buffer_release(&result->hints);
+}
 
 #endif

@@ -1,40 +1,108 @@
 #include "engine/confine/confine.h"
 
-#include "engine/confine/launch.h"
+#include "engine/confine/git_history.h"
+#include "engine/confine/policy.h"
 #include "engine/confine/system.h"
+#include "engine/workspace/layer.h"
+#include "journal/interface/project.h"
+#include "journal/interface/secrets.h"
 #include "journal/os/clock.h"
-#include "journal/os/os.h"
+#include "journal/os/file.h"
 
-/* Every system has this folder, no project is in it, and only the room sees it covered. */
-#define STAGE "/dev/pts"
+#include <errno.h>
+
+/* Every system has this folder, no project is in it, and only the namespace sees it covered. */
+#define PROBE_MEMORY "/dev/pts"
 
 enum {
-    PATIENCE_MS = 60 * 1000,
+    PROBE_TIMEOUT_MS = 60 * 1000,
 };
 
-enum subtx_status sandbox_probe(const char *root, struct subtx_error *err)
+struct confinement {
+    const struct subtx_transaction *transaction;
+    struct arena arena;
+    struct namespace namespace;
+    struct git_history history;
+};
+
+enum subtx_status confine_probe(const char *root, struct subtx_error *err)
 {
     AUTO_CLOSE int root_fd = os_open_path(root);
     if (root_fd < 0)
         return error_io(err, root_fd, "open", root);
-    AUTO(room_close) struct room room = ROOM_CLOSED;
-    TRY(room_open(&room, STAGE, err));
-    int rc = os_make_directory(room.stage_fd, "upper", 0700);
+    AUTO(namespace_close) struct namespace namespace = NAMESPACE_CLOSED;
+    TRY(namespace_open(&namespace, PROBE_MEMORY, err));
+    int rc = os_make_directory(namespace.memory_fd, "upper", 0700);
     if (rc < 0)
         return error_io(err, rc, "prepare", "the sandbox");
 
     void *words[] = {"/bin/sh", "-c", ":"};
-    struct launch launch = {
-        .room = &room,
-        .root_fd = root_fd,
-        .layers_fd = room.stage_fd,
-        .project = {{root}, STAGE "/upper", STAGE "/work"},
-        .fence = {{.root = root},
-                  .folder = root,
-                  .arguments = {words, COUNT_OF(words), COUNT_OF(words)}},
-        .deadline_ms = clock_monotonic_ms() + PATIENCE_MS,
+    struct confined_command command = {
+        .policy = {.root = root},
+        .view = {root_fd,
+                 {{root}, PROBE_MEMORY "/upper", PROBE_MEMORY "/work"},
+                 .layers = {namespace.memory_fd, PROBE_MEMORY}},
+        .folder = root,
+        .arguments = {words, COUNT_OF(words), COUNT_OF(words)},
+        .deadline_ms = clock_monotonic_ms() + PROBE_TIMEOUT_MS,
     };
-    AUTO(ending_release) struct ending ending = {0};
-    enum subtx_status status = launch_run(&launch, &ending, err);
+    AUTO(command_result_release) struct command_result result = {0};
+    enum subtx_status status = launch_run(&namespace, &command, &result, err);
     return status == SUBTX_TIMEOUT ? system_refused(NEED_BUBBLEWRAP, "it hung", err) : status;
+}
+
+enum subtx_status confine_check(const struct policy *policy, struct subtx_error *err)
+{
+    TRY(policy_check(policy, err));
+    return confine_probe(policy->root, err);
+}
+
+enum subtx_status confine_open(struct subtx_transaction *transaction,
+                               struct confinement **confinement, struct subtx_error *err)
+{
+    AUTO(confine_close_pointer) struct confinement *made = malloc(sizeof *made);
+    if (!made)
+        return error_memory(err);
+    *made = (struct confinement){transaction, .namespace = NAMESPACE_CLOSED};
+    AUTO_CLOSE int work_fd = transaction_open_work(transaction);
+    int rc = work_fd < 0 ? work_fd : layer_renew(work_fd, "stage");
+    const char *work = rc < 0 ? NULL : file_path_of(&made->arena, work_fd);
+    const char *memory = work ? arena_format(&made->arena, "%s/stage", work) : NULL;
+    if (!memory)
+        return error_io(err, rc < 0 ? rc : -ENOMEM, "prepare", "the sandbox");
+    TRY(namespace_open(&made->namespace, memory, err));
+    *confinement = take_pointer(&made);
+    return SUBTX_OK;
+}
+
+void confine_close(struct confinement *confinement)
+{
+    if (!confinement)
+        return;
+    git_history_release(&confinement->history);
+    namespace_close(&confinement->namespace);
+    arena_release(&confinement->arena);
+    free(confinement);
+}
+
+struct folder_handle confine_memory(const struct confinement *confinement)
+{
+    return (struct folder_handle){confinement->namespace.memory_fd, confinement->namespace.memory};
+}
+
+enum subtx_status confine_run(struct confinement *confinement, struct confined_command command,
+                              struct command_result *result, struct subtx_error *err)
+{
+    const struct subtx_transaction *transaction = confinement->transaction;
+    const struct subtx_journal *journal = transaction_journal(transaction);
+    AUTO(arena_release) struct arena arena = {0};
+    command.policy.root = subtx_journal_root(journal);
+    command.policy.store = file_path_of(&arena, journal_store_fd(journal));
+    command.policy.absent = command.view.absent;
+    command.policy.repositories = guard_inner_repositories(transaction_guard(transaction));
+    if (!command.policy.store)
+        return error_memory(err);
+    TRY(git_history_prepare(&confinement->history, transaction, &confinement->namespace, &command,
+                            err));
+    return launch_run(&confinement->namespace, &command, result, err);
 }

@@ -1,14 +1,45 @@
-/* confine.h: whether commands can run on this system. */
+/*
+ * confine.h: running a command so that it reaches only what its policy allows.
+ *
+ * It is given the project as a view, and nothing here looks at what it wrote. What it may reach is
+ * decided as plain data (policy.h, reach.h); launch.h enforces that with bubblewrap.
+ */
 #ifndef ENGINE_CONFINE_CONFINE_H
 #define ENGINE_CONFINE_CONFINE_H
 
+#include "engine/confine/command.h"
 #include "journal/base/error.h"
 
+struct confinement;
+
 /*
- * Runs an empty command in a sandbox over the project at the absolute path `root`. It needs no
- * store and leaves nothing behind. If commands cannot run there, the status is SUBTX_UNSUPPORTED,
- * with code "no_sandbox" and a message that gives the cause and the cure.
+ * Runs an empty command over the project at the absolute path `root`. It needs no store and leaves
+ * nothing behind. If commands cannot run there, the status is SUBTX_UNSUPPORTED, with code
+ * "no_sandbox" and a message that gives the cause and the cure.
  */
-MUST_CHECK enum subtx_status sandbox_probe(const char *root, struct subtx_error *err);
+MUST_CHECK enum subtx_status confine_probe(const char *root, struct subtx_error *err);
+/* The same, after refusing what cannot be exposed or shared. */
+MUST_CHECK enum subtx_status confine_check(const struct policy *policy, struct subtx_error *err);
+
+/* For one transaction's commands. It borrows the transaction. */
+MUST_CHECK enum subtx_status confine_open(struct subtx_transaction *transaction,
+                                          struct confinement **confinement,
+                                          struct subtx_error *err);
+void confine_close(struct confinement *confinement);
+DEFINE_CLEANUP(struct confinement, confine_close)
+
+/* A folder in memory that lasts as long, and in which a view may have its layers. */
+struct folder_handle confine_memory(const struct confinement *confinement);
+
+/*
+ * Returns when all that the command started has ended. The transaction and the view supply the
+ * policy's fields from `absent` on, and its root and store.
+ *
+ * SUBTX_OK whatever the exit code; SUBTX_TIMEOUT or SUBTX_CANCELLED if the command was stopped,
+ * and the result is filled then too. SUBTX_UNSUPPORTED ("no_sandbox") if it could not start.
+ */
+MUST_CHECK enum subtx_status confine_run(struct confinement *confinement,
+                                         struct confined_command command,
+                                         struct command_result *result, struct subtx_error *err);
 
 #endif

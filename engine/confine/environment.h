@@ -2,7 +2,7 @@
 #ifndef ENGINE_CONFINE_ENVIRONMENT_H
 #define ENGINE_CONFINE_ENVIRONMENT_H
 
-#include "engine/confine/policy.h"
+#include "engine/confine/reach.h"
 #include "engine/secrets/redactor.h"
 
 /* Sorts this process's variables into those that the command gets and those that are withheld. */

@@ -244,7 +244,7 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         return folders;
     if (repository.git_folder && strcmp(top, policy->root) != 0) {
         struct git_names tracked = git_names_read(reach->arena, repository.git_folder);
-        strays_mask(reach, top, tracked.unknown ? NULL : &tracked);
+        secret_files_mask(reach, top, tracked.unknown ? NULL : &tracked);
     }
     if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))
         clean_repository(policy, reach, paths[1], paths[0]);

@@ -2,7 +2,7 @@
 #ifndef ENGINE_CONFINE_GIT_FOLDER_H
 #define ENGINE_CONFINE_GIT_FOLDER_H
 
-#include "engine/confine/policy.h"
+#include "engine/confine/reach.h"
 #include "journal/git/git.h"
 
 /* The repository that holds the project at `root`; all NULL if there is none. */

@@ -11,6 +11,9 @@
 #include <errno.h>
 #include <string.h>
 
+/* Among the layers. */
+#define HISTORY_FOLDER "history"
+
 /*
  * It takes git's own folder, the top of the working tree, and "tracked" if it need not search the
  * commits. `hidden` has paths from that top, and `tracked` those of them that are in the index.
@@ -153,10 +156,11 @@ static const char *safe_path(struct arena *arena, const char *root)
 }
 
 /* If git is missing or fails, commands get less of the history, and never more. */
-static enum subtx_status fill(const struct launch *launch, const struct findings *findings,
-                              struct subtx_error *err)
+static enum subtx_status fill(const struct namespace *namespace,
+                              const struct confined_command *command,
+                              const struct findings *findings, struct subtx_error *err)
 {
-    const struct policy *policy = &launch->fence.policy;
+    const struct policy *policy = &command->policy;
     AUTO(arena_release) struct arena arena = {0};
     void *words[] = {"/usr/bin/env",
                      (void *)safe_path(&arena, policy->root),
@@ -169,17 +173,17 @@ static enum subtx_status fill(const struct launch *launch, const struct findings
                      findings->is_tracked ? "tracked" : ""};
     if (arena.failed)
         return error_memory(err);
-    struct launch own = *launch;
-    own.fence = (struct fence_options){
+    struct confined_command own = {
         {policy->root, policy->store, .absent = policy->absent, .history = policy->history,
          .makes_history = true},
+        command->view,
         policy->root,
         {words, COUNT_OF(words), COUNT_OF(words)},
+        .deadline_ms = command->deadline_ms,
+        .cancel = command->cancel,
     };
-    own.streams = (struct relay_options){0};
-    own.meanwhile = NULL;
-    AUTO(ending_release) struct ending ending = {0};
-    return launch_run(&own, &ending, err);
+    AUTO(command_result_release) struct command_result result = {0};
+    return launch_run(namespace, &own, &result, err);
 }
 
 /* A linked worktree lacks the main one's secret files, but shares the history that held them. */
@@ -235,28 +239,31 @@ static void find_inner(const struct subtx_transaction *transaction, struct polic
     }
 }
 
-void history_release(struct history *history)
+void git_history_release(struct git_history *history)
 {
     arena_release(&history->arena);
     buffer_release(&history->made_from);
 }
 
-static enum subtx_status renew(struct history *history, const struct findings *findings,
-                               const struct launch *launch, struct subtx_error *err)
+static enum subtx_status renew(struct git_history *history, const struct findings *findings,
+                               const struct namespace *namespace,
+                               const struct confined_command *command, struct subtx_error *err)
 {
-    int rc = lay_out(launch->layers_fd, findings);
+    int rc = lay_out(command->view.layers.fd, findings);
     if (rc < 0)
         return error_io(err, rc, "prepare", "the sandbox");
-    TRY(fill(launch, findings, err));
-    history->is_needed = faccessat(launch->layers_fd, HISTORY_FOLDER "/unneeded", F_OK, 0) != 0;
+    TRY(fill(namespace, command, findings, err));
+    history->is_needed =
+        faccessat(command->view.layers.fd, HISTORY_FOLDER "/unneeded", F_OK, 0) != 0;
     return SUBTX_OK;
 }
 
-enum subtx_status history_prepare(struct history *history,
-                                  const struct subtx_transaction *transaction, const char *folder,
-                                  struct launch *launch, struct subtx_error *err)
+enum subtx_status git_history_prepare(struct git_history *history,
+                                      const struct subtx_transaction *transaction,
+                                      const struct namespace *namespace,
+                                      struct confined_command *command, struct subtx_error *err)
 {
-    struct policy *policy = &launch->fence.policy;
+    struct policy *policy = &command->policy;
     if (!policy->can_leak)
         return SUBTX_OK;
     AUTO(arena_release) struct arena arena = {0};
@@ -264,6 +271,8 @@ enum subtx_status history_prepare(struct history *history,
     find(transaction, policy, &arena, &findings);
     arena_release(&history->arena);
     history->arena = (struct arena){0};
+    const char *folder =
+        arena_format(&history->arena, "%s/" HISTORY_FOLDER, command->view.layers.path);
     if (hides_anything(transaction))
         find_inner(transaction, policy, &history->arena);
     AUTO(buffer_release) struct buffer state = {0};
@@ -281,7 +290,7 @@ enum subtx_status history_prepare(struct history *history,
     policy->history = folder;
     if (!bytes_equal(buffer_bytes(&state), buffer_bytes(&history->made_from))) {
         buffer_resize(&history->made_from, 0);
-        TRY(renew(history, &findings, launch, err));
+        TRY(renew(history, &findings, namespace, command, err));
         buffer_append(&history->made_from, state.data, state.size);
     }
     policy->history = history->is_needed ? folder : NULL;

@@ -12,25 +12,23 @@
 #include "engine/confine/launch.h"
 #include "journal/interface/transaction.h"
 
-/* Among the layers. */
-#define HISTORY_FOLDER "history"
-
 /* Zero is empty. */
-struct history {
+struct git_history {
     bool is_needed;
     struct arena arena;      /* holds what it adds to the policy, until the next call */
     struct buffer made_from; /* what was hidden, and which index and HEAD there were */
 };
 
-void history_release(struct history *history);
+void git_history_release(struct git_history *history);
 
 /*
- * Sets the history in the policy of `launch` to `folder` if git has a hidden file, and fills
- * that unless it is up to date. That takes a command of its own, which writes nothing else.
+ * Sets the history in the command's policy if git has a hidden file, and fills
+ * that folder unless it is up to date. That takes a command of its own, which writes nothing else.
  */
-MUST_CHECK enum subtx_status history_prepare(struct history *history,
-                                             const struct subtx_transaction *transaction,
-                                             const char *folder, struct launch *launch,
-                                             struct subtx_error *err);
+MUST_CHECK enum subtx_status git_history_prepare(struct git_history *history,
+                                                 const struct subtx_transaction *transaction,
+                                                 const struct namespace *namespace,
+                                                 struct confined_command *command,
+                                                 struct subtx_error *err);
 
 #endif

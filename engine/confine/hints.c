@@ -1,6 +1,7 @@
 #include "engine/confine/hints.h"
 
 #include "engine/confine/git_folder.h"
+#include "engine/confine/policy.h"
 #include "engine/text/name.h"
 #include "journal/base/path.h"
 #include "journal/os/file.h"
@@ -214,11 +215,11 @@ static void find_repository(struct finder *finder)
              show(finder, top));
 }
 
-void hints_find(const struct fence_options *options, struct reach *reach, const char *output,
+void hints_find(const struct confined_command *command, struct reach *reach, const char *output,
                 bool failed, struct buffer *lines)
 {
-    struct finder finder = {&options->policy, options->folder, reach, .lines = lines};
-    if (failed || options->policy.expose.count > 0)
+    struct finder finder = {&command->policy, command->folder, reach, .lines = lines};
+    if (failed || command->policy.expose.count > 0)
         find_writes(&finder, output);
     if (!failed)
         return;
@@ -229,11 +230,11 @@ void hints_find(const struct fence_options *options, struct reach *reach, const 
         find_logins(&finder);
     if (says(&finder, output, "not a git repository"))
         find_repository(&finder);
-    if (options->policy.history && says(&finder, output, no_object))
+    if (command->policy.history && says(&finder, output, no_object))
         hint(&finder, "git's history of files is withheld, because it holds a file that is hidden; "
                       "git status, git diff and git log without patches work");
-    for (size_t i = 0; i <= options->arguments.count; i++) {
-        const char *text = i == 0 ? output : options->arguments.items[i - 1];
+    for (size_t i = 0; i <= command->arguments.count; i++) {
+        const char *text = i == 0 ? output : command->arguments.items[i - 1];
         find_variables(&finder, text);
         find_reads(&finder, text);
     }

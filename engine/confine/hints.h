@@ -2,14 +2,14 @@
 #ifndef ENGINE_CONFINE_HINTS_H
 #define ENGINE_CONFINE_HINTS_H
 
-#include "engine/confine/bubblewrap.h"
+#include "engine/confine/reach.h"
 
 /*
  * Appends a line for each, with the flag that lets it through. Only what the command or its output
  * mentions is named. Unless it `failed`, only a refused write beside something exposed is: a
  * program may pass over a login that it could not save.
  */
-void hints_find(const struct fence_options *options, struct reach *reach, const char *output,
+void hints_find(const struct confined_command *command, struct reach *reach, const char *output,
                 bool failed, struct buffer *lines);
 
 #endif

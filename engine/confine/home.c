@@ -84,10 +84,10 @@ static bool is_system_folder(struct reach *reach, const char *real)
 
 struct list home_find(struct reach *reach)
 {
-    char room[PASSWD_ENTRY_BYTES];
+    char space[PASSWD_ENTRY_BYTES];
     struct passwd entry;
     struct passwd *user = NULL;
-    getpwuid_r(geteuid(), &entry, room, sizeof room, &user);
+    getpwuid_r(geteuid(), &entry, space, sizeof space, &user);
     const char *named = reach_follow(reach, getenv("HOME"));
     const char *listed = reach_follow(reach, user ? user->pw_dir : NULL);
     struct list homes = {0};
@@ -122,9 +122,9 @@ static void close_other_homes(const struct policy *policy, struct reach *reach)
     FILE *file = fopen("/etc/passwd", "re");
     if (!file)
         return;
-    char room[PASSWD_ENTRY_BYTES];
+    char space[PASSWD_ENTRY_BYTES];
     struct passwd entry;
-    for (struct passwd *user; fgetpwent_r(file, &entry, room, sizeof room, &user) == 0;)
+    for (struct passwd *user; fgetpwent_r(file, &entry, space, sizeof space, &user) == 0;)
         if (user->pw_uid >= FIRST_PERSON_UID && !reach_is_blank(reach_at(reach, user->pw_dir)))
             add_folder(policy, reach, REACH_EMPTY, reach_resolve(reach, user->pw_dir));
     fclose(file);

@@ -2,7 +2,7 @@
 #ifndef ENGINE_CONFINE_HOME_H
 #define ENGINE_CONFINE_HOME_H
 
-#include "engine/confine/policy.h"
+#include "engine/confine/reach.h"
 
 /* The user's home folders, without links: $HOME first, and that in the password file. */
 struct list home_find(struct reach *reach);

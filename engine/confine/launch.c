@@ -1,6 +1,9 @@
 #include "engine/confine/launch.h"
 
 #include "engine/confine/hints.h"
+#include "engine/confine/policy.h"
+#include "engine/confine/relay.h"
+#include "engine/confine/supervisor.h"
 #include "engine/confine/system.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
@@ -21,189 +24,187 @@ enum {
     WATCH_COUNT,
 };
 
-/* One attempt. */
-struct run {
-    const struct launch *launch;
+struct attempt {
+    const struct namespace *namespace;
+    const struct confined_command *command;
     struct relay *relay;
     int started[2]; /* pipes: the end for reading, then that for writing */
     int report[2];
-    int leash[2];
+    int stop[2];
     bool ran;
     char complaint[COMPLAINT_BYTES]; /* the first that bubblewrap said */
     bool cancelled;
-    struct keeper_report outcome;
+    struct supervisor_report outcome;
 };
 
-void ending_release(struct ending *ending)
-{
-    transcript_release(&ending->transcript);
-    buffer_release(&ending->hints);
-}
-
-static void run_release(struct run *run)
+static void attempt_release(struct attempt *attempt)
 {
     for (int end = 0; end < 2; end++) {
-        drop_fd(&run->started[end]);
-        drop_fd(&run->report[end]);
-        drop_fd(&run->leash[end]);
+        drop_fd(&attempt->started[end]);
+        drop_fd(&attempt->report[end]);
+        drop_fd(&attempt->stop[end]);
     }
 }
 
-static void hear_bubblewrap(struct run *run)
+static void hear_bubblewrap(struct attempt *attempt)
 {
     char said[COMPLAINT_BYTES];
-    ssize_t size = read(run->started[0], said, sizeof said - 1);
+    ssize_t size = read(attempt->started[0], said, sizeof said - 1);
     if (size == 0 || (size < 0 && errno != EINTR))
-        drop_fd(&run->started[0]);
+        drop_fd(&attempt->started[0]);
     if (size <= 0)
         return;
-    size_t used = strlen(run->complaint);
-    snprintf(run->complaint + used, sizeof run->complaint - used, "%.*s", (int)size, said);
-    run->ran |= memchr(said, '\0', (size_t)size) != NULL;
+    size_t used = strlen(attempt->complaint);
+    snprintf(attempt->complaint + used, sizeof attempt->complaint - used, "%.*s", (int)size, said);
+    attempt->ran |= memchr(said, '\0', (size_t)size) != NULL;
 }
 
-/* Until the keeper reports or is gone, or the command must be stopped. */
-static void attend(struct run *run)
+/* Until the supervisor reports or is gone, or the command must be stopped. */
+static void attend(struct attempt *attempt)
 {
-    const struct launch *launch = run->launch;
+    const struct confined_command *command = attempt->command;
     struct pollfd watches[WATCH_COUNT] = {0};
-    while (!watches[WATCH_REPORT].revents && !run->cancelled) {
-        relay_watch(run->relay, watches);
-        watches[WATCH_STARTED] = (struct pollfd){run->started[0], POLLIN, 0};
-        watches[WATCH_REPORT] = (struct pollfd){run->report[0], POLLIN, 0};
-        watches[WATCH_CANCEL] = (struct pollfd){subtx_cancel_fd(launch->cancel), POLLIN, 0};
+    while (!watches[WATCH_REPORT].revents && !attempt->cancelled) {
+        relay_watch(attempt->relay, watches);
+        watches[WATCH_STARTED] = (struct pollfd){attempt->started[0], POLLIN, 0};
+        watches[WATCH_REPORT] = (struct pollfd){attempt->report[0], POLLIN, 0};
+        watches[WATCH_CANCEL] = (struct pollfd){subtx_cancel_fd(command->cancel), POLLIN, 0};
         int ready = poll(watches, WATCH_COUNT, TICK_MS);
-        if (launch->meanwhile && !watches[WATCH_REPORT].revents)
-            launch->meanwhile(launch->context);
+        if (command->meanwhile && !watches[WATCH_REPORT].revents)
+            command->meanwhile(command->context);
         if (ready > 0)
-            relay_serve(run->relay, watches);
+            relay_serve(attempt->relay, watches);
         if (ready > 0 && watches[WATCH_STARTED].revents)
-            hear_bubblewrap(run);
-        run->cancelled = subtx_cancel_requested(launch->cancel) || run->relay->interrupted;
+            hear_bubblewrap(attempt);
+        attempt->cancelled = subtx_cancel_requested(command->cancel) || attempt->relay->interrupted;
     }
 }
 
-static int start_and_attend(struct run *run, struct keeper_orders *orders)
+static int start_and_attend(struct attempt *attempt, struct supervisor_orders *orders)
 {
-    if (pipe2(run->started, O_CLOEXEC) != 0 || pipe2(run->report, O_CLOEXEC) != 0 ||
-        pipe2(run->leash, O_CLOEXEC) != 0 ||
-        fstat(run->launch->root_fd, &orders->root_identity) != 0)
+    if (pipe2(attempt->started, O_CLOEXEC) != 0 || pipe2(attempt->report, O_CLOEXEC) != 0 ||
+        pipe2(attempt->stop, O_CLOEXEC) != 0 ||
+        fstat(attempt->command->view.root_fd, &orders->root_identity) != 0)
         return -errno;
-    const int *streams = run->relay->command_fds;
-    const int kept[KEEPER_FD_COUNT] = {
+    const int *streams = attempt->relay->command_fds;
+    const int kept[SUPERVISOR_FD_COUNT] = {
         streams[0],
         streams[1],
-        [KEEPER_STARTED_FD] = run->started[1],
-        [KEEPER_ERROR_FD] = streams[2],
-        [KEEPER_REPORT_FD] = run->report[1],
-        [KEEPER_LEASH_FD] = run->leash[0],
-        [KEEPER_USER_FD] = run->launch->room->user_fd,
-        [KEEPER_MOUNT_FD] = run->launch->room->mount_fd,
+        [SUPERVISOR_STARTED_FD] = attempt->started[1],
+        [SUPERVISOR_ERROR_FD] = streams[2],
+        [SUPERVISOR_REPORT_FD] = attempt->report[1],
+        [SUPERVISOR_STOP_FD] = attempt->stop[0],
+        [SUPERVISOR_USER_FD] = attempt->namespace->user_fd,
+        [SUPERVISOR_MOUNT_FD] = attempt->namespace->mount_fd,
     };
-    pid_t keeper = process_fork(kept, KEEPER_FD_COUNT);
-    if (keeper == 0)
-        keeper_main(orders);
-    if (keeper < 0)
-        return keeper;
-    drop_fd(&run->started[1]);
-    drop_fd(&run->report[1]);
+    pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
+    if (supervisor == 0)
+        supervisor_main(orders);
+    if (supervisor < 0)
+        return supervisor;
+    drop_fd(&attempt->started[1]);
+    drop_fd(&attempt->report[1]);
 
-    attend(run);
-    drop_fd(&run->leash[1]);
-    process_wait(keeper);
-    if (read(run->report[0], &run->outcome, sizeof run->outcome) != sizeof run->outcome)
-        run->outcome = (struct keeper_report){KEEPER_EXITED, 128 + SIGKILL};
-    while (!run->ran && run->started[0] >= 0)
-        hear_bubblewrap(run);
+    attend(attempt);
+    drop_fd(&attempt->stop[1]);
+    process_wait(supervisor);
+    if (read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome) !=
+        sizeof attempt->outcome)
+        attempt->outcome = (struct supervisor_report){SUPERVISOR_EXITED, 128 + SIGKILL};
+    while (!attempt->ran && attempt->started[0] >= 0)
+        hear_bubblewrap(attempt);
     return 0;
 }
 
-static enum subtx_status judge(const struct run *run, struct ending *ending,
+static enum subtx_status judge(const struct attempt *attempt, struct command_result *result,
                                struct subtx_error *err)
 {
-    struct keeper_report outcome = run->outcome;
+    struct supervisor_report outcome = attempt->outcome;
     switch (outcome.event) {
-    case KEEPER_NO_NAMESPACE:
+    case SUPERVISOR_NO_NAMESPACE:
         return system_refused(NEED_NAMESPACE, strerror(outcome.value), err);
-    case KEEPER_NO_OVERLAY:
+    case SUPERVISOR_NO_OVERLAY:
         return system_refused(NEED_OVERLAY, strerror(outcome.value), err);
-    case KEEPER_NO_PROC:
+    case SUPERVISOR_NO_PROC:
         return system_refused(NEED_PROC, strerror(outcome.value), err);
-    case KEEPER_NO_BUBBLEWRAP:
+    case SUPERVISOR_NO_BUBBLEWRAP:
         return outcome.value == E2BIG
                    ? error_set(err, SUBTX_LIMIT, "command_too_long",
                                "the command is too long for the system; put it in a script")
                    : system_refused(NEED_BUBBLEWRAP, strerror(outcome.value), err);
-    case KEEPER_ROOT_MOVED:
+    case SUPERVISOR_ROOT_MOVED:
         return error_set(err, SUBTX_CONFLICT, "conflict",
                          "%s is no longer the project's folder; start again where that is now",
-                         run->launch->fence.policy.root);
-    case KEEPER_NO_FOLDER:
+                         attempt->command->policy.root);
+    case SUPERVISOR_NO_FOLDER:
         return error_set(err, SUBTX_NOT_FOUND, "not_found",
                          "a command cannot start in %s, which is hidden or has been removed; run "
                          "subtx from another folder, or give -C",
-                         run->launch->fence.folder);
+                         attempt->command->folder);
     default:
         break;
     }
-    ending->ran = run->ran;
-    ending->typed_into = run->relay->typed;
-    ending->exit_code = outcome.value;
-    if (run->cancelled)
+    result->ran = attempt->ran;
+    result->typed_into = attempt->relay->typed;
+    result->exit_code = outcome.value;
+    if (attempt->cancelled)
         return error_set(err, SUBTX_CANCELLED, "cancelled", "the command was cancelled");
-    if (outcome.event == KEEPER_TIMED_OUT)
+    if (outcome.event == SUPERVISOR_TIMED_OUT)
         return error_set(err, SUBTX_TIMEOUT, "command_timeout",
                          "the command ran out of time and was killed, and its changes were "
                          "discarded; do less at once, or raise --command-timeout");
-    const char *said = run->complaint;
-    return ending->ran ? SUBTX_OK
+    const char *said = attempt->complaint;
+    return result->ran ? SUBTX_OK
                        : system_refused(NEED_BUBBLEWRAP, *said ? said : "it said nothing", err);
 }
 
-/* `fell_over` is set if bubblewrap gave up before the command began. */
-static enum subtx_status attempt(const struct launch *launch, struct relay *relay,
-                                 struct ending *ending, bool *fell_over, struct subtx_error *err)
+/* `gave_up` is set if bubblewrap gave up before the command began. */
+static enum subtx_status try_once(const struct namespace *namespace,
+                                  const struct confined_command *command, struct relay *relay,
+                                  struct command_result *result, bool *gave_up,
+                                  struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct fence fence = {0};
+    struct bubblewrap_call call = {0};
     struct reach reach = {.arena = &arena};
-    TRY(policy_apply(&launch->fence.policy, &reach, err));
-    TRY(fence_plan(&launch->fence, &reach, launch->room->stage, relay->terminal_fd, &fence, err));
-    struct keeper_orders orders = {
-        .stage = launch->room->stage,
-        .root = launch->fence.policy.root,
-        .project = launch->project,
-        .fence = &fence,
-        .deadline_ms = launch->deadline_ms,
+    TRY(policy_apply(&command->policy, &reach, err));
+    TRY(bubblewrap_plan(command, &reach, namespace->memory, relay->terminal_fd, &call, err));
+    struct supervisor_orders orders = {
+        .memory = namespace->memory,
+        .root = command->policy.root,
+        .project = command->view.overlay,
+        .call = &call,
+        .deadline_ms = command->deadline_ms,
     };
-    AUTO(run_release)
-    struct run run = {launch, relay, .started = {-1, -1}, .report = {-1, -1}, .leash = {-1, -1}};
-    int rc = layer_renew(launch->layers_fd, path_name(launch->project.work));
+    AUTO(attempt_release)
+    struct attempt attempt = {namespace,          command,         relay, .started = {-1, -1},
+                              .report = {-1, -1}, .stop = {-1, -1}};
+    int rc = layer_renew(command->view.layers.fd, path_name(command->view.overlay.work));
     if (rc == 0)
-        rc = start_and_attend(&run, &orders);
+        rc = start_and_attend(&attempt, &orders);
     if (rc < 0)
         return error_io(err, rc, "start", "the command");
-    *fell_over = run.outcome.event == KEEPER_EXITED && !run.ran && !run.cancelled;
-    TRY(judge(&run, ending, err));
+    *gave_up = attempt.outcome.event == SUPERVISOR_EXITED && !attempt.ran && !attempt.cancelled;
+    TRY(judge(&attempt, result, err));
     AUTO(buffer_release) struct buffer output = {0};
-    transcript_render(&ending->transcript, &output);
-    hints_find(&launch->fence, &reach, buffer_text(&output), ending->exit_code != 0,
-               &ending->hints);
+    transcript_render(&result->transcript, &output);
+    hints_find(command, &reach, buffer_text(&output), result->exit_code != 0, &result->hints);
     return SUBTX_OK;
 }
 
-enum subtx_status launch_run(const struct launch *launch, struct ending *ending,
+enum subtx_status launch_run(const struct namespace *namespace,
+                             const struct confined_command *command, struct command_result *result,
                              struct subtx_error *err)
 {
     AUTO(relay_close) struct relay relay;
-    int rc = relay_open(&relay, &launch->streams, &ending->transcript);
+    int rc = relay_open(&relay, &command->streams, &result->transcript);
     if (rc < 0)
         return error_io(err, rc, "start", "the command");
     /* Bubblewrap fails if any mount of the system, or a file to mask, goes away as it starts. */
     for (int count = 1;; count++) {
-        bool fell_over = false;
-        enum subtx_status status = attempt(launch, &relay, ending, &fell_over, err);
-        if (!fell_over || count == ATTEMPTS)
+        bool gave_up = false;
+        enum subtx_status status = try_once(namespace, command, &relay, result, &gave_up, err);
+        if (!gave_up || count == ATTEMPTS)
             return status;
     }
 }

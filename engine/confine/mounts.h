@@ -9,12 +9,13 @@
 
 #include "engine/confine/reach.h"
 
-/* The folder of the stage on which each command gets a fresh tmpfs, and what is made in that. */
+/* The folder in the namespace's tmpfs on which each command gets a fresh one, and what is made in
+ * that. */
 #define MOUNTS_RUN "run"
 #define MOUNTS_PROJECT "project"
 #define MOUNTS_EMPTY_FILE "empty"
 
-/* What the keeper makes in that tmpfs, as the source of a mount. */
+/* What the supervisor makes in that tmpfs, as the source of a mount. */
 struct prepared {
     const char *name;
     const char *text;   /* a file that holds this; or NULL, for an overlay... */

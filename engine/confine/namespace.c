@@ -12,7 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-/* The founder is a process that makes the namespaces, and lives until they are held. */
+/* The helper is a process that makes the namespaces, and lives until they are held. */
 
 static void tell_and_wait(int cause)
 {
@@ -21,13 +21,13 @@ static void tell_and_wait(int cause)
         _exit(EXIT_SUCCESS);
 }
 
-static _Noreturn void found(const char *stage)
+static _Noreturn void make_namespaces(const char *memory)
 {
     /* Otherwise, after a change of user, its files in /proc would be root's. */
     prctl(PR_SET_DUMPABLE, 1);
     tell_and_wait(unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 ? 0 : errno);
     bool mounted = mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
-                   mount("subtx", stage, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0;
+                   mount("subtx", memory, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0;
     tell_and_wait(mounted ? 0 : errno);
     _exit(EXIT_SUCCESS);
 }
@@ -42,21 +42,21 @@ static int hear(int line_fd)
     return size == sizeof cause ? -cause : -ECHILD;
 }
 
-static int open_of(pid_t founder, const char *name, const char *rest, int flags)
+static int open_of(pid_t helper, const char *name, const char *rest, int flags)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/%s%s", (int)founder, name, rest);
+    AUTO_FREE char *path = text_format("/proc/%d/%s%s", (int)helper, name, rest);
     int fd = path ? open(path, flags | O_CLOEXEC) : -1;
     return fd < 0 ? -errno : fd;
 }
 
-static int set(pid_t founder, const char *name, const char *value)
+static int set(pid_t helper, const char *name, const char *value)
 {
-    AUTO_CLOSE int fd = open_of(founder, name, "", O_WRONLY);
+    AUTO_CLOSE int fd = open_of(helper, name, "", O_WRONLY);
     return fd < 0 ? fd : os_write_all(fd, bytes_of(value));
 }
 
 /* Root keeps every id that it has, so that it can change anybody's files, as it can outside. */
-static int map_every_id(pid_t founder, const char *name)
+static int map_every_id(pid_t helper, const char *name)
 {
     AUTO(buffer_release) struct buffer own = {0};
     AUTO(buffer_release) struct buffer map = {0};
@@ -68,61 +68,63 @@ static int map_every_id(pid_t founder, const char *name)
         (void)strtoul(at, &at, 10);
         buffer_printf(&map, "%lu %lu %lu\n", first, first, strtoul(at, &at, 10));
     }
-    return rc < 0 ? rc : map.failed ? -ENOMEM : set(founder, name, buffer_text(&map));
+    return rc < 0 ? rc : map.failed ? -ENOMEM : set(helper, name, buffer_text(&map));
 }
 
-static int map_ids(pid_t founder, const char *name, unsigned own)
+static int map_ids(pid_t helper, const char *name, unsigned own)
 {
-    if (geteuid() == 0 && map_every_id(founder, name) == 0)
+    if (geteuid() == 0 && map_every_id(helper, name) == 0)
         return 0;
     char line[32];
     snprintf(line, sizeof line, "%u %u 1\n", own, own);
-    int rc = set(founder, "setgroups", "deny");
-    return rc < 0 ? rc : set(founder, name, line);
+    int rc = set(helper, "setgroups", "deny");
+    return rc < 0 ? rc : set(helper, name, line);
 }
 
-static int furnish(struct room *room, pid_t founder, int line_fd)
+static int take_hold(struct namespace *namespace, pid_t helper, int line_fd)
 {
     int rc = hear(line_fd);
     if (rc == 0)
-        rc = map_ids(founder, "uid_map", geteuid());
+        rc = map_ids(helper, "uid_map", geteuid());
     if (rc == 0)
-        rc = map_ids(founder, "gid_map", getegid());
+        rc = map_ids(helper, "gid_map", getegid());
     if (rc == 0)
         rc = send(line_fd, "", 1, MSG_NOSIGNAL) == 1 ? hear(line_fd) : -errno;
     if (rc < 0)
         return rc;
-    room->user_fd = open_of(founder, "ns/user", "", O_RDONLY);
-    room->mount_fd = open_of(founder, "ns/mnt", "", O_RDONLY);
-    room->stage_fd = open_of(founder, "root", room->stage, O_RDONLY | O_DIRECTORY);
-    if (room->user_fd < 0 || room->mount_fd < 0)
-        return room->user_fd < 0 ? room->user_fd : room->mount_fd;
-    return room->stage_fd < 0 ? room->stage_fd : os_make_directory(room->stage_fd, "run", 0700);
+    namespace->user_fd = open_of(helper, "ns/user", "", O_RDONLY);
+    namespace->mount_fd = open_of(helper, "ns/mnt", "", O_RDONLY);
+    namespace->memory_fd = open_of(helper, "root", namespace->memory, O_RDONLY | O_DIRECTORY);
+    if (namespace->user_fd < 0 || namespace->mount_fd < 0)
+        return namespace->user_fd < 0 ? namespace->user_fd : namespace->mount_fd;
+    return namespace->memory_fd < 0 ? namespace->memory_fd
+                                    : os_make_directory(namespace->memory_fd, "run", 0700);
 }
 
-enum subtx_status room_open(struct room *room, const char *stage, struct subtx_error *err)
+enum subtx_status namespace_open(struct namespace *namespace, const char *memory,
+                                 struct subtx_error *err)
 {
-    room->stage = stage;
+    namespace->memory = memory;
     int line[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) != 0)
         return error_io(err, -errno, "start", "the sandbox");
-    pid_t founder = process_fork(&line[1], 1);
-    if (founder == 0)
-        found(stage);
+    pid_t helper = process_fork(&line[1], 1);
+    if (helper == 0)
+        make_namespaces(memory);
     close(line[1]);
-    int rc = founder < 0 ? founder : furnish(room, founder, line[0]);
+    int rc = helper < 0 ? helper : take_hold(namespace, helper, line[0]);
     shutdown(line[0], SHUT_RDWR);
     close(line[0]);
-    if (founder > 0)
-        process_wait(founder);
-    if (founder < 0 || rc == -ENOMEM || rc == -EMFILE)
+    if (helper > 0)
+        process_wait(helper);
+    if (helper < 0 || rc == -ENOMEM || rc == -EMFILE)
         return error_io(err, rc, "start", "the sandbox");
     return rc < 0 ? system_refused(NEED_NAMESPACE, strerror(-rc), err) : SUBTX_OK;
 }
 
-void room_close(struct room *room)
+void namespace_close(struct namespace *namespace)
 {
-    drop_fd(&room->stage_fd);
-    drop_fd(&room->mount_fd);
-    drop_fd(&room->user_fd);
+    drop_fd(&namespace->memory_fd);
+    drop_fd(&namespace->mount_fd);
+    drop_fd(&namespace->user_fd);
 }

@@ -162,7 +162,7 @@ static void add_personal(const struct policy *policy, struct reach *reach)
     struct list guarded = git_folder_add(policy, reach);
     home_mask_credentials(policy, &homes, reach);
     if (policy->can_leak)
-        strays_mask_around(reach, policy->root);
+        secret_files_mask_around(reach, policy->root);
 
     for (size_t i = 0; i < homes.count; i++)
         list_add(&guarded, reach->arena, homes.items[i]);

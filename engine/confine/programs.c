@@ -45,7 +45,7 @@ struct search {
 
 static void add_program_folder(struct search *search, const char *path);
 
-static bool is_first_visit(struct search *search, const char *real)
+static bool is_new(struct search *search, const char *real)
 {
     const struct reach_rule *around = reach_at(search->reach, real);
     return real && !(around && around->kind == REACH_PROJECT) &&
@@ -83,7 +83,7 @@ static void reveal_plain_entries(struct reach *reach, const char *real)
         if (path && !S_ISLNK(entry->type) && !is_program(path))
             reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
     }
-    strays_mask(reach, real, NULL);
+    secret_files_mask(reach, real, NULL);
 }
 
 /* What is beside a folder of programs may be a checkout's sources. */
@@ -93,7 +93,7 @@ static void reveal_less_secrets(struct reach *reach, const char *path)
     if (!reach_is_personal(reach, real))
         return;
     reach_reveal(reach, real);
-    strays_mask(reach, real, NULL);
+    secret_files_mask(reach, real, NULL);
 }
 
 static void add_libraries(struct reach *reach, const char *prefix)
@@ -132,7 +132,7 @@ static void add_program(struct search *search, const char *path)
     if (is_for_programs(named_in) && reach_is_personal(reach, named_in))
         add_program_folder(search, named_in);
     const char *real = reach_follow(reach, path);
-    if (!is_first_visit(search, real))
+    if (!is_new(search, real))
         return;
     const char *folder = parent_of(reach, real);
     const char *modules = strstr(real, "/node_modules/");
@@ -155,7 +155,7 @@ static void add_program_folder(struct search *search, const char *path)
 {
     struct reach *reach = search->reach;
     const char *real = reach_follow(reach, path);
-    if (!is_first_visit(search, real))
+    if (!is_new(search, real))
         return;
     const char *spaced = arena_format(reach->arena, " %s ", real);
     if (!spaced || strstr(system_programs, spaced))

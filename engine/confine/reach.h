@@ -1,13 +1,13 @@
 /*
  * reach.h: what a command can reach outside the project, as plain data.
  *
- * policy.h fills it in, and fence.h enforces it. At any path the innermost rule decides. What no
- * rule covers can be read and not written.
+ * policy.h fills it in, and bubblewrap.h enforces it. At any path the innermost rule decides. What
+ * no rule covers can be read and not written.
  */
 #ifndef ENGINE_CONFINE_REACH_H
 #define ENGINE_CONFINE_REACH_H
 
-#include "journal/base/arena.h"
+#include "engine/confine/command.h"
 
 enum reach_kind {
     REACH_EMPTY,        /* an empty file or folder, read-only */

@@ -84,8 +84,7 @@ static int open_input(struct relay *relay)
     return rc;
 }
 
-int relay_open(struct relay *relay, const struct relay_options *options,
-               struct transcript *transcript)
+int relay_open(struct relay *relay, const struct streams *options, struct transcript *transcript)
 {
     *relay = (struct relay){*options, transcript, TERMINAL_CLOSED, {-1, -1, -1},
                             -1,       {-1, -1},   .input_fd = -1};

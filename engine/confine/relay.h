@@ -9,20 +9,12 @@
 
 #include "engine/confine/command.h"
 #include "engine/confine/terminal.h"
-#include "engine/confine/transcript.h"
 
 #include <limits.h>
 #include <poll.h>
 
-struct relay_options {
-    enum attachment attachment;
-    /* Gets what the command writes to its descriptor `fd`. May be NULL. */
-    void (*output)(void *context, int fd, struct bytes text);
-    void *context;
-};
-
 struct relay {
-    struct relay_options options;
+    struct streams options;
     struct transcript *transcript;
     struct terminal terminal;
     int command_fds[3]; /* what the command gets */
@@ -40,7 +32,7 @@ enum {
 };
 
 /* Returns 0 or a negative errno value. Close the relay even after a failure. */
-MUST_CHECK int relay_open(struct relay *relay, const struct relay_options *options,
+MUST_CHECK int relay_open(struct relay *relay, const struct streams *options,
                           struct transcript *transcript);
 /* Call these around each poll(), with RELAY_WATCHES entries. */
 void relay_watch(struct relay *relay, struct pollfd *watches);

@@ -28,7 +28,7 @@ static bool is_open(struct reach *reach, const char *folder)
     return !around || around->kind == REACH_READ;
 }
 
-void strays_mask(struct reach *reach, const char *real, const struct git_names *tracked)
+void secret_files_mask(struct reach *reach, const char *real, const struct git_names *tracked)
 {
     struct list folders = {0};
     if (real && is_open(reach, real))
@@ -74,7 +74,7 @@ static void mask_dot_files(struct reach *reach, const char *folder, bool and_bel
     }
 }
 
-void strays_mask_around(struct reach *reach, const char *root)
+void secret_files_mask_around(struct reach *reach, const char *root)
 {
     struct list entries = reach_list(reach, root);
     for (size_t i = 0; i < entries.count; i++) {

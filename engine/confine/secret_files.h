@@ -11,12 +11,12 @@
  * `tracked`, which may be NULL. The search is for the usual case, and goes four folders deep and
  * through a few thousand entries, nearest first. It enters neither the project nor a masked folder.
  */
-void strays_mask(struct reach *reach, const char *real, const struct git_names *tracked);
+void secret_files_mask(struct reach *reach, const char *real, const struct git_names *tracked);
 
 /*
  * Masks what the links with secret names in the project's top folder lead to, and such files as
  * `.env` in the folder above the project and in those beside it.
  */
-void strays_mask_around(struct reach *reach, const char *root);
+void secret_files_mask_around(struct reach *reach, const char *root);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef ENGINE_CONFINE_SETTINGS_H
 #define ENGINE_CONFINE_SETTINGS_H
 
-#include "engine/confine/policy.h"
+#include "engine/confine/reach.h"
 
 /* The user's and the system's settings of git, npm, pip and cargo. */
 void settings_add(const struct policy *policy, const struct list *homes, struct reach *reach);

@@ -15,13 +15,13 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
-static _Noreturn void report(enum keeper_event event, int value)
+static _Noreturn void report(enum supervisor_event event, int value)
 {
-    struct keeper_report message = {event, value};
-    _exit(write(KEEPER_REPORT_FD, &message, sizeof message) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    struct supervisor_report message = {event, value};
+    _exit(write(SUPERVISOR_REPORT_FD, &message, sizeof message) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static void require(bool done, enum keeper_event failure)
+static void require(bool done, enum supervisor_event failure)
 {
     if (!done)
         report(failure, errno);
@@ -109,83 +109,85 @@ static bool write_file(const char *name, const char *text)
     return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
 }
 
-static void prepare(const struct fence *fence, const struct prepared *prepared)
+static void prepare(const struct bubblewrap_call *call, const struct prepared *prepared)
 {
     if (prepared->text) {
-        require(write_file(prepared->name, prepared->text), KEEPER_NO_NAMESPACE);
+        require(write_file(prepared->name, prepared->text), SUPERVISOR_NO_NAMESPACE);
     } else if (!(prepared->is_writable ? mount_throwaway(prepared) : mount_read_only(prepared))) {
         /* A folder that can have no overlay is still shown, read-only. */
-        fence->words.items[prepared->word] = "--ro-bind-try";
-        fence->words.items[prepared->word + 1] = (void *)prepared->folder;
+        call->words.items[prepared->word] = "--ro-bind-try";
+        call->words.items[prepared->word + 1] = (void *)prepared->folder;
     }
 }
 
-static void mount_all(const struct keeper_orders *orders)
+static void mount_all(const struct supervisor_orders *orders)
 {
-    require(setns(KEEPER_USER_FD, CLONE_NEWUSER) == 0 && setns(KEEPER_MOUNT_FD, CLONE_NEWNS) == 0 &&
-                unshare(CLONE_NEWNS) == 0 && chdir(orders->stage) == 0 &&
+    require(setns(SUPERVISOR_USER_FD, CLONE_NEWUSER) == 0 &&
+                setns(SUPERVISOR_MOUNT_FD, CLONE_NEWNS) == 0 && unshare(CLONE_NEWNS) == 0 &&
+                chdir(orders->memory) == 0 &&
                 mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
                 chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
-            KEEPER_NO_NAMESPACE);
+            SUPERVISOR_NO_NAMESPACE);
     struct stat root;
     require(stat(orders->root, &root) == 0 && root.st_dev == orders->root_identity.st_dev &&
                 root.st_ino == orders->root_identity.st_ino,
-            KEEPER_ROOT_MOVED);
-    require(mount_overlay(&orders->project, MOUNTS_PROJECT), KEEPER_NO_OVERLAY);
-    require(!orders->fence->start ||
-                open(orders->fence->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
-            KEEPER_NO_FOLDER);
-    for (size_t i = 0; i < orders->fence->prepared.count; i++)
-        prepare(orders->fence, orders->fence->prepared.items[i]);
-    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, KEEPER_NO_NAMESPACE);
+            SUPERVISOR_ROOT_MOVED);
+    require(mount_overlay(&orders->project, MOUNTS_PROJECT), SUPERVISOR_NO_OVERLAY);
+    require(!orders->call->start ||
+                open(orders->call->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
+            SUPERVISOR_NO_FOLDER);
+    for (size_t i = 0; i < orders->call->prepared.count; i++)
+        prepare(orders->call, orders->call->prepared.items[i]);
+    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, SUPERVISOR_NO_NAMESPACE);
 }
 
-static _Noreturn void become_bubblewrap(const struct keeper_orders *orders)
+static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders)
 {
-    /* The leash tells whether subtx and the keeper were both killed before this took effect. */
+    /* The stop pipe tells whether subtx and the supervisor were both killed before this took
+     * effect. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (poll(&(struct pollfd){KEEPER_LEASH_FD, POLLIN, 0}, 1, 0) != 0)
+    if (poll(&(struct pollfd){SUPERVISOR_STOP_FD, POLLIN, 0}, 1, 0) != 0)
         _exit(EXIT_FAILURE);
     require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0,
-            KEEPER_NO_PROC);
+            SUPERVISOR_NO_PROC);
 
-    for (int fd = 0; fd <= KEEPER_ERROR_FD; fd++)
+    for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
         fcntl(fd, F_SETFD, 0);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    char *const *words = (char *const *)orders->fence->words.items;
-    execve(words[0], words, (char *const *)orders->fence->environment.items);
-    report(KEEPER_NO_BUBBLEWRAP, errno);
+    char *const *words = (char *const *)orders->call->words.items;
+    execve(words[0], words, (char *const *)orders->call->environment.items);
+    report(SUPERVISOR_NO_BUBBLEWRAP, errno);
 }
 
 /* False if the time ran out. */
 static bool wait_for_end(int ended_fd, int64_t deadline_ms)
 {
-    struct pollfd watched[] = {{ended_fd, POLLIN, 0}, {KEEPER_LEASH_FD, POLLIN, 0}};
+    struct pollfd watched[] = {{ended_fd, POLLIN, 0}, {SUPERVISOR_STOP_FD, POLLIN, 0}};
     for (int64_t left_ms; (left_ms = deadline_ms - clock_monotonic_ms()) > 0;)
         if (poll(watched, COUNT_OF(watched), left_ms < INT_MAX ? (int)left_ms : INT_MAX) > 0)
             return true;
     return false;
 }
 
-_Noreturn void keeper_main(const struct keeper_orders *orders)
+_Noreturn void supervisor_main(const struct supervisor_orders *orders)
 {
     setsid();
     mount_all(orders);
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGCHLD);
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
-    int ended_fd = signalfd(-1, &ending, SFD_CLOEXEC);
+    int ended_fd = signalfd(-1, &child_ended, SFD_CLOEXEC);
     pid_t bubblewrap = ended_fd < 0 ? -1 : fork();
-    require(bubblewrap >= 0, KEEPER_NO_BUBBLEWRAP);
+    require(bubblewrap >= 0, SUPERVISOR_NO_BUBBLEWRAP);
     if (bubblewrap == 0)
         become_bubblewrap(orders);
-    for (int fd = 0; fd <= KEEPER_ERROR_FD; fd++)
+    for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
         close(fd);
 
     bool in_time = wait_for_end(ended_fd, orders->deadline_ms);
     kill(bubblewrap, SIGKILL);
-    report(in_time ? KEEPER_EXITED : KEEPER_TIMED_OUT, process_wait(bubblewrap));
+    report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, process_wait(bubblewrap));
 }

@@ -20,8 +20,8 @@ void transcript_release(struct transcript *transcript)
 void transcript_add(struct transcript *transcript, struct bytes output)
 {
     struct buffer *tail = &transcript->tail;
-    size_t room = HEAD_BYTES - transcript->head.size;
-    size_t first = output.size < room ? output.size : room;
+    size_t space = HEAD_BYTES - transcript->head.size;
+    size_t first = output.size < space ? output.size : space;
     transcript->size += output.size;
     buffer_append(&transcript->head, output.data, first);
     buffer_append(tail, output.data + first, output.size - first);

@@ -134,7 +134,7 @@ void checkup_annexes(struct checkup *checkup)
 void checkup_sandbox(struct checkup *checkup, const char *root)
 {
     struct subtx_error err;
-    if (sandbox_probe(root, &err) != SUBTX_OK)
+    if (confine_probe(root, &err) != SUBTX_OK)
         checkup_add_error(checkup, "sandbox", SEVERITY_WARNING, &err);
     else
         checkup_add(checkup, (struct finding){"sandbox", SEVERITY_OK, "commands can run", NULL});

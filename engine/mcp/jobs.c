@@ -1,7 +1,7 @@
 #include "engine/mcp/jobs.h"
 
 #include "engine/mcp/translate.h"
-#include "engine/request/work.h"
+#include "engine/request/apply.h"
 #include "engine/runs/run.h"
 #include "engine/worker/worker.h"
 #include "journal/os/clock.h"

@@ -1,8 +1,6 @@
-/* apply.c: a list of tool calls as one batch, with no model. */
-#include "engine/agent/dispatcher.h"
+#include "engine/request/apply.h"
+
 #include "engine/request/events.h"
-#include "engine/request/shell.h"
-#include "engine/request/work.h"
 #include "engine/text/locate.h"
 #include "journal/base/map.h"
 #include "journal/base/path.h"
@@ -169,15 +167,14 @@ enum subtx_status apply_implicit_scope(const struct request *request,
     return SUBTX_OK;
 }
 
-static enum subtx_status run_change(struct runner *runner,
-                                    const struct subtx_dispatcher *dispatcher, const cJSON *change,
-                                    struct subtx_error *err)
+static enum subtx_status run_change(struct work *work, const struct subtx_dispatcher *dispatcher,
+                                    const cJSON *change, struct subtx_error *err)
 {
-    TRY(budget_check(&runner->budget, runner->hooks.cancel, err));
-    struct account *account = &runner->account;
+    TRY(budget_check(&work->budget, work->hooks.cancel, err));
+    struct account *account = &work->account;
     const char *name = json_string(change, "tool");
     list_add(&account->tool_names, &account->arena, arena_text(&account->arena, name));
-    events_change(runner, change);
+    events_change(work, change);
 
     AUTO(buffer_release) struct buffer text = {0};
     enum subtx_status status = dispatcher_call(dispatcher, name, change, &text, err);
@@ -187,28 +184,27 @@ static enum subtx_status run_change(struct runner *runner,
     return text.failed ? error_memory(err) : SUBTX_OK;
 }
 
-enum subtx_status apply_work(struct runner *runner, struct subtx_error *err)
+enum subtx_status apply_work(struct work *work, struct extra_tool command, struct subtx_error *err)
 {
-    struct extra_tool command = shell_tool(runner);
     struct dispatcher_options options = {
         .toolbox = {.mode = TOOLBOX_BATCH,
-                    .caller = request_has_model(runner->request) ? TOOLBOX_MODEL : TOOLBOX_PERSON,
-                    .cancelled = runner_interrupted,
-                    .context = runner},
+                    .caller = request_has_model(work->request) ? TOOLBOX_MODEL : TOOLBOX_PERSON,
+                    .cancelled = work_interrupted,
+                    .context = work},
         .extras = &command,
         .extra_count = 1,
     };
     AUTO(subtx_dispatcher_close_pointer) struct subtx_dispatcher *dispatcher = NULL;
-    TRY(dispatcher_open(runner->transaction, &options, &dispatcher, err));
-    events_changes(runner);
+    TRY(dispatcher_open(work->transaction, &options, &dispatcher, err));
+    events_changes(work);
 
     size_t number = 0;
     const cJSON *change = NULL;
-    size_t total = (size_t)cJSON_GetArraySize(runner->request->changes);
-    cJSON_ArrayForEach (change, runner->request->changes) {
-        TRY(blame(++number, run_change(runner, dispatcher, change, err), err));
-        if (runner->hooks.progress)
-            runner->hooks.progress(runner->hooks.context, PROGRESS_PREPARING, number, total);
+    size_t total = (size_t)cJSON_GetArraySize(work->request->changes);
+    cJSON_ArrayForEach (change, work->request->changes) {
+        TRY(blame(++number, run_change(work, dispatcher, change, err), err));
+        if (work->hooks.progress)
+            work->hooks.progress(work->hooks.context, PROGRESS_PREPARING, number, total);
     }
-    return subtx_transaction_flush(runner->transaction, err);
+    return subtx_transaction_flush(work->transaction, err);
 }

@@ -1,41 +1,40 @@
-/* child_work.c: a child agent at work in the runner's transaction. */
+#include "engine/request/child_work.h"
+
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/prompt.h"
 #include "engine/request/events.h"
-#include "engine/request/shell.h"
-#include "engine/request/work.h"
 #include "journal/interface/transaction.h"
 
 #include <string.h>
 
 struct child_work {
-    struct runner *runner;
+    struct shell *shell;
     struct subtx_error verify_error; /* the latest */
 };
 
 static void on_activity(void *context, const struct subtx_event *event)
 {
-    const struct child_work *work = context;
-    events_activity(work->runner, event);
+    const struct child_work *child = context;
+    events_activity(child->shell->work, event);
 }
 
 static const char *on_inbox(void *context, bool finishing)
 {
-    const struct run_hooks *hooks = &((const struct child_work *)context)->runner->hooks;
+    const struct run_hooks *hooks = &((const struct child_work *)context)->shell->work->hooks;
     return hooks->inbox ? hooks->inbox(hooks->context, finishing) : NULL;
 }
 
 static enum subtx_verdict on_verify(void *context, struct subtx_answer *answer)
 {
-    struct child_work *work = context;
-    if (shell_verify(work->runner, &work->verify_error) == SUBTX_OK)
+    struct child_work *child = context;
+    if (shell_verify(child->shell, &child->verify_error) == SUBTX_OK)
         return SUBTX_CALL_DONE;
-    if (strcmp(work->verify_error.code, "verify_failed") != 0)
+    if (strcmp(child->verify_error.code, "verify_failed") != 0)
         return SUBTX_CALL_DENIED;
-    const char *output = work->runner->account.verify.output;
+    const char *output = child->shell->work->account.verify.output;
     answer_add_text(answer, PROMPT_VERIFY_FAILED);
-    answer_add_text(answer, work->verify_error.message);
+    answer_add_text(answer, child->verify_error.message);
     answer_add_text(answer, "\n");
     answer_add_text(answer, output ? output : "");
     return SUBTX_CALL_REFUSED;
@@ -54,49 +53,50 @@ static void record(struct account *account, const struct subtx_result *result)
 }
 
 /* The loop knows only that it was denied or that verifying failed; the cause is known here. */
-static enum subtx_status explain(const struct child_work *work, const struct subtx_result *result,
+static enum subtx_status explain(const struct child_work *child, const struct subtx_result *result,
                                  struct subtx_error *err)
 {
-    struct account *account = &work->runner->account;
-    const struct subtx_error *failure = transaction_failure(work->runner->transaction);
+    struct account *account = &child->shell->work->account;
+    const struct subtx_error *failure = transaction_failure(child->shell->work->transaction);
     if (result->reason == SUBTX_REASON_DENIED && failure)
         account_fail(account, NULL, failure);
     else if (result->reason == SUBTX_REASON_VERIFY_FAILED)
-        account_fail(account, NULL, &work->verify_error);
+        account_fail(account, NULL, &child->verify_error);
     else
         account_fail(account, subtx_reason_name(result->reason), result->error);
     *err = account->error;
     return err->status;
 }
 
-enum subtx_status child_work(struct runner *runner, struct subtx_error *err)
+enum subtx_status child_work(struct shell *shell, struct subtx_error *err)
 {
-    const struct request *request = runner->request;
+    struct work *work = shell->work;
+    const struct request *request = work->request;
     AUTO(subtx_child_free_pointer) struct subtx_child *own = NULL;
-    if (!runner->hooks.child) {
-        struct subtx_child_options options = {sizeof options, runner->provider, request->system};
+    if (!work->hooks.child) {
+        struct subtx_child_options options = {sizeof options, work->provider, request->system};
         TRY(subtx_child_new(&options, &own, err));
     }
     struct family family = {
-        .transaction = runner->transaction,
-        .budget = &runner->budget,
+        .transaction = work->transaction,
+        .budget = &work->budget,
         .max_depth = request->max_depth,
-        .toolbox = {.cancelled = runner_interrupted, .context = runner},
-        .command = shell_tool(runner),
+        .toolbox = {.cancelled = work_interrupted, .context = work},
+        .command = shell_tool(shell),
     };
-    struct child_work work = {.runner = runner};
+    struct child_work child = {.shell = shell};
     struct subtx_task task = {
         .instruction = request->instruction,
-        .invocation = subtx_transaction_id(runner->transaction),
+        .invocation = subtx_transaction_id(work->transaction),
         .max_steps = request->max_steps,
-        .cancel = runner->hooks.cancel,
+        .cancel = work->hooks.cancel,
         .activity = on_activity,
         .inbox = on_inbox,
         .verify = on_verify,
-        .context = &work,
+        .context = &child,
     };
     const struct subtx_result *result = NULL;
-    TRY(family_run(&family, own ? own : runner->hooks.child, &task, &result, err));
-    record(&runner->account, result);
-    return result->reason == SUBTX_REASON_COMPLETED ? SUBTX_OK : explain(&work, result, err);
+    TRY(family_run(&family, own ? own : work->hooks.child, &task, &result, err));
+    record(&work->account, result);
+    return result->reason == SUBTX_REASON_COMPLETED ? SUBTX_OK : explain(&child, result, err);
 }

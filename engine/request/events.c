@@ -17,19 +17,19 @@ enum audience {
     HOOK_AND_FILE,
 };
 
-enum subtx_status events_open(struct runner *runner, struct subtx_error *err)
+enum subtx_status events_open(struct work *work, struct subtx_error *err)
 {
-    const char *path = runner->request->events;
+    const char *path = work->request->events;
     if (!path)
         return SUBTX_OK;
     /* Appending lets runs share one file, since each line is one write. */
-    runner->events_fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    return runner->events_fd < 0 ? error_io(err, -errno, "open the events file", path) : SUBTX_OK;
+    work->events_fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    return work->events_fd < 0 ? error_io(err, -errno, "open the events file", path) : SUBTX_OK;
 }
 
-static bool is_heard(const struct runner *runner, enum audience audience)
+static bool is_heard(const struct work *work, enum audience audience)
 {
-    return runner->hooks.event || (audience == HOOK_AND_FILE && runner->events_fd >= 0);
+    return work->hooks.event || (audience == HOOK_AND_FILE && work->events_fd >= 0);
 }
 
 static void open_event(struct buffer *out, const char *name, const char *invocation)
@@ -49,27 +49,27 @@ static void open_event(struct buffer *out, const char *name, const char *invocat
     json_put_time(out, "time", clock_wall_ms());
 }
 
-static void send_event(struct runner *runner, struct buffer *out, enum audience audience)
+static void send_event(struct work *work, struct buffer *out, enum audience audience)
 {
     json_close_object(out);
     size_t size = out->size;
     buffer_append_byte(out, '\n');
     if (out->failed)
         return;
-    if (runner->hooks.event)
-        runner->hooks.event(runner->hooks.context, (struct bytes){out->data, size});
-    if (audience == HOOK_ONLY || runner->events_fd < 0)
+    if (work->hooks.event)
+        work->hooks.event(work->hooks.context, (struct bytes){out->data, size});
+    if (audience == HOOK_ONLY || work->events_fd < 0)
         return;
-    int rc = os_write_all(runner->events_fd, buffer_bytes(out));
+    int rc = os_write_all(work->events_fd, buffer_bytes(out));
     if (rc < 0) { /* a watcher that went away is no reason to lose the work */
-        close(take_fd(&runner->events_fd));
-        transaction_note(runner->transaction, "the events file is incomplete: %s", strerror(-rc));
+        close(take_fd(&work->events_fd));
+        transaction_note(work->transaction, "the events file is incomplete: %s", strerror(-rc));
     }
 }
 
-static const char *own_id(const struct runner *runner)
+static const char *own_id(const struct work *work)
 {
-    return subtx_transaction_id(runner->transaction);
+    return subtx_transaction_id(work->transaction);
 }
 
 static struct bytes first_line(const char *text)
@@ -98,23 +98,23 @@ static void put_model_call(struct buffer *out, const struct subtx_call *call)
     put_call(out, call->name, parsed ? arguments : NULL);
 }
 
-void events_started(struct runner *runner, const char *description)
+void events_started(struct work *work, const char *description)
 {
     AUTO(buffer_release) struct buffer out = {0};
-    open_event(&out, "started", own_id(runner));
-    json_put_string(&out, "kind", request_kind_name(runner->request->kind));
+    open_event(&out, "started", own_id(work));
+    json_put_string(&out, "kind", request_kind_name(work->request->kind));
     json_put_string(&out, "description", description);
-    send_event(runner, &out, HOOK_AND_FILE);
+    send_event(work, &out, HOOK_AND_FILE);
 }
 
-void events_ended(struct runner *runner, const struct subtx_report *report)
+void events_ended(struct work *work, const struct subtx_report *report)
 {
     AUTO(buffer_release) struct buffer out = {0};
     open_event(&out, "ended", report->id);
     json_put_string(&out, "outcome", outcome_name(report->outcome));
     json_put_string(&out, "reason", report->reason);
-    account_put_usage(&out, &runner->account);
-    send_event(runner, &out, runner->request->defers_ended ? HOOK_ONLY : HOOK_AND_FILE);
+    account_put_usage(&out, &work->account);
+    send_event(work, &out, work->request->defers_ended ? HOOK_ONLY : HOOK_AND_FILE);
 }
 
 bool events_write_notification(int fd, const char *invocation, const cJSON *result,
@@ -132,38 +132,38 @@ bool events_write_notification(int fd, const char *invocation, const cJSON *resu
     return !out.failed && os_write_all(fd, buffer_bytes(&out)) == 0;
 }
 
-void events_changes(struct runner *runner)
+void events_changes(struct work *work)
 {
-    if (!is_heard(runner, HOOK_AND_FILE))
+    if (!is_heard(work, HOOK_AND_FILE))
         return;
     AUTO(buffer_release) struct buffer out = {0};
-    open_event(&out, "calls", own_id(runner));
+    open_event(&out, "calls", own_id(work));
     json_put_integer(&out, "step", 0);
     json_put_string(&out, "text", "");
     const cJSON *change = NULL;
     json_open_array(&out, "tool_names");
-    cJSON_ArrayForEach (change, runner->request->changes)
+    cJSON_ArrayForEach (change, work->request->changes)
         json_put_string(&out, NULL, json_string(change, "tool"));
     json_close_array(&out);
     json_open_array(&out, "calls");
-    cJSON_ArrayForEach (change, runner->request->changes) {
+    cJSON_ArrayForEach (change, work->request->changes) {
         json_open_object(&out, NULL);
         put_call(&out, json_string(change, "tool"), change);
         json_close_object(&out);
     }
     json_close_array(&out);
-    account_put_usage(&out, &runner->account);
-    send_event(runner, &out, HOOK_AND_FILE);
+    account_put_usage(&out, &work->account);
+    send_event(work, &out, HOOK_AND_FILE);
 }
 
-void events_change(struct runner *runner, const cJSON *change)
+void events_change(struct work *work, const cJSON *change)
 {
-    if (!is_heard(runner, HOOK_ONLY))
+    if (!is_heard(work, HOOK_ONLY))
         return;
     AUTO(buffer_release) struct buffer out = {0};
-    open_event(&out, "calling", own_id(runner));
+    open_event(&out, "calling", own_id(work));
     put_call(&out, json_string(change, "tool"), change);
-    send_event(runner, &out, HOOK_ONLY);
+    send_event(work, &out, HOOK_ONLY);
 }
 
 static void put_usage_so_far(struct buffer *out, const struct subtx_result *result)
@@ -195,14 +195,14 @@ static void put_turn(struct buffer *out, const struct subtx_event *event)
     put_usage_so_far(out, event->result);
 }
 
-void events_activity(struct runner *runner, const struct subtx_event *event)
+void events_activity(struct work *work, const struct subtx_event *event)
 {
     static const char *const names[] = {"started",  "calls", "calling",
                                         "answered", "ended", "retrying"};
     bool edge = event->kind == SUBTX_EVENT_STARTED || event->kind == SUBTX_EVENT_ENDED;
     bool of_one_call = event->kind == SUBTX_EVENT_CALLING || event->kind == SUBTX_EVENT_ANSWERED;
     enum audience audience = of_one_call ? HOOK_ONLY : HOOK_AND_FILE;
-    if (!is_heard(runner, audience) || (edge && !strchr(event->invocation, '/')))
+    if (!is_heard(work, audience) || (edge && !strchr(event->invocation, '/')))
         return;
 
     AUTO(buffer_release) struct buffer out = {0};
@@ -234,5 +234,5 @@ void events_activity(struct runner *runner, const struct subtx_event *event)
         put_usage_so_far(&out, event->result);
         break;
     }
-    send_event(runner, &out, audience);
+    send_event(work, &out, audience);
 }

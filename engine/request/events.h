@@ -13,21 +13,21 @@
 #ifndef ENGINE_REQUEST_EVENTS_H
 #define ENGINE_REQUEST_EVENTS_H
 
-#include "engine/request/runner.h"
+#include "engine/request/work.h"
 
 /* Opens the --events file, if there is one. */
-MUST_CHECK enum subtx_status events_open(struct runner *runner, struct subtx_error *err);
+MUST_CHECK enum subtx_status events_open(struct work *work, struct subtx_error *err);
 
-void events_started(struct runner *runner, const char *description);
+void events_started(struct work *work, const char *description);
 /* Only once the outcome is durable. */
-void events_ended(struct runner *runner, const struct subtx_report *report);
+void events_ended(struct work *work, const struct subtx_report *report);
 /* Writes the `ended` of a background run, and says whether it could. `result` may be NULL. */
 bool events_write_notification(int fd, const char *invocation, const cJSON *result,
                                const struct buffer *notification);
 /* The `calls` of an apply, and the `calling` of one of them. */
-void events_changes(struct runner *runner);
-void events_change(struct runner *runner, const cJSON *change);
+void events_changes(struct work *work);
+void events_change(struct work *work, const cJSON *change);
 /* A child's event. The first child's start and end are left to the functions above. */
-void events_activity(struct runner *runner, const struct subtx_event *event);
+void events_activity(struct work *work, const struct subtx_event *event);
 
 #endif

@@ -1,7 +1,11 @@
 #include "engine/request/request.h"
 
+#include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/scope_json.h"
+#include "engine/tools/toolbox.h"
+
+#include <string.h>
 
 #define ROW(name, type, field, value, help) FLAG(name, type, struct request, field, value, help)
 #define LARGEST_COUNT ((uint64_t)1 << 52)
@@ -212,4 +216,67 @@ enum subtx_status request_copy(const struct request *original, struct request *c
     AUTO_JSON cJSON *object = NULL;
     TRY(json_parse(buffer_bytes(&text), &object, err));
     return request_from_json(object, copy, err);
+}
+
+enum subtx_status request_open_provider(const struct request *request,
+                                        struct subtx_provider **provider, struct subtx_error *err)
+{
+    struct subtx_provider_options options = {
+        .size = sizeof options,
+        .model = request->model,
+        .base_url = request->base_url,
+        .key_env = request->key_env,
+        .effort = request->effort,
+        .max_output_tokens = request->max_output_tokens,
+        .max_output_field = request->max_output_field,
+        .idle_timeout_ms = request->idle_timeout_ms,
+    };
+    return subtx_provider_open(&options, provider, err);
+}
+
+enum subtx_status request_open_journal(const struct request *request, uint64_t flags,
+                                       struct subtx_journal **journal, struct subtx_error *err)
+{
+    struct subtx_journal_options options = {
+        .size = sizeof options,
+        .root = request->root,
+        .flags = flags,
+        .history_days = request->history_days,
+        .history_bytes = request->history_bytes,
+    };
+    return subtx_journal_open(&options, journal, err);
+}
+
+enum {
+    DESCRIPTION_LIMIT_BYTES = 200,
+};
+
+static void describe_work(const struct request *request, struct buffer *text)
+{
+    if (request->description || request->kind == REQUEST_RUN) {
+        buffer_append_text(text,
+                           request->description ? request->description : request->instruction);
+        return;
+    }
+    buffer_append_text(text, request_kind_name(request->kind));
+    for (size_t i = 0; i < request->arguments.count; i++)
+        buffer_printf(text, " %s", (const char *)request->arguments.items[i]);
+    const cJSON *first = request->changes ? request->changes->child : NULL;
+    if (first) {
+        buffer_append_text(text, ": ");
+        tool_describe(json_string(first, "tool"), first, text);
+        if (first->next)
+            buffer_printf(text, " and %d more", cJSON_GetArraySize(request->changes) - 1);
+    }
+}
+
+void request_describe(const struct request *request, struct buffer *line)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    describe_work(request, &text);
+    const char *start = buffer_text(&text) + strspn(buffer_text(&text), " \t\r\n");
+    size_t size = strcspn(start, "\r\n");
+    bool more = start[size + strspn(start + size, " \t\r\n")] != '\0';
+    if (append_model_text(line, (struct bytes){start, size}, DESCRIPTION_LIMIT_BYTES) || more)
+        buffer_append_text(line, "...");
 }

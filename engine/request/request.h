@@ -9,6 +9,8 @@
 
 #include "engine/request/flag.h"
 
+#include <subtx/engine.h>
+
 enum request_kind {
     REQUEST_RUN,
     REQUEST_APPLY,
@@ -98,6 +100,14 @@ bool request_has_model(const struct request *request);
 bool request_can_leak(const struct request *request);
 /* Appends one short line for history, for recovery's questions and for `ps`. */
 void request_describe(const struct request *request, struct buffer *line);
+
+MUST_CHECK enum subtx_status request_open_provider(const struct request *request,
+                                                   struct subtx_provider **provider,
+                                                   struct subtx_error *err);
+/* The request's project, with its history settings. `flags` are subtx_journal_flags. */
+MUST_CHECK enum subtx_status request_open_journal(const struct request *request, uint64_t flags,
+                                                  struct subtx_journal **journal,
+                                                  struct subtx_error *err);
 
 /* The form in which a worker gets its request: one line, with every byte of every string. */
 void request_put_json(struct buffer *out, const char *key, const struct request *request);

@@ -3,57 +3,70 @@
 
 #include "engine/agent/prompt.h"
 #include "engine/agent/scope_json.h"
+#include "engine/request/apply.h"
+#include "engine/request/child_work.h"
 #include "engine/request/events.h"
 #include "engine/request/shell.h"
-#include "engine/request/work.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
 
-bool runner_interrupted(void *runner)
+struct runner {
+    struct work work;
+    struct shell shell;
+};
+
+enum subtx_status runner_open(const struct request *request, const struct run_hooks *hooks,
+                              struct runner **runner, struct subtx_error *err)
 {
-    const struct runner *self = runner;
-    return subtx_cancel_requested(self->hooks.cancel) ||
-           clock_monotonic_ms() >= self->budget.deadline_ms;
+    AUTO(runner_close_pointer) struct runner *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_memory(err);
+    made->work =
+        (struct work){request, .hooks = hooks ? *hooks : (struct run_hooks){0}, .events_fd = -1};
+    TRY(opening_begin(&made->work, err));
+    made->shell = (struct shell){&made->work, .sandbox = {.transaction = made->work.transaction}};
+    *runner = take_pointer(&made);
+    return SUBTX_OK;
+}
+
+void runner_close(struct runner *runner)
+{
+    if (!runner)
+        return;
+    sandbox_release(&runner->shell.sandbox);
+    work_release(&runner->work);
+    free(runner);
 }
 
 /* Records a failure, and returns whether all is still well. */
 static bool succeeded(struct runner *runner, enum subtx_status status, struct subtx_error *err)
 {
     if (status == SUBTX_CANCELLED)
-        budget_explain(&runner->budget, runner->hooks.cancel, err);
+        budget_explain(&runner->work.budget, runner->work.hooks.cancel, err);
     if (status != SUBTX_OK)
-        account_fail(&runner->account, NULL, err);
+        account_fail(&runner->work.account, NULL, err);
     return status == SUBTX_OK;
 }
 
 static enum subtx_status work_and_verify(struct runner *runner, struct subtx_error *err)
 {
-    switch (runner->request->kind) {
+    switch (runner->work.request->kind) {
     case REQUEST_RUN:
-        return child_work(runner, err);
+        return child_work(&runner->shell, err);
     case REQUEST_APPLY:
-        TRY(apply_work(runner, err));
+        TRY(apply_work(&runner->work, shell_tool(&runner->shell), err));
         break;
     case REQUEST_EXEC:
-        TRY(shell_exec(runner, err));
+        TRY(shell_exec(&runner->shell, err));
         break;
     default: /* an undo or a redo did its work as it began */
-        TRY(subtx_transaction_flush(runner->transaction, err));
+        TRY(subtx_transaction_flush(runner->work.transaction, err));
     }
-    if (runner->request->verify.count > 0)
-        transaction_checkpoint(runner->transaction);
-    TRY(shell_verify(runner, err));
-    return budget_check(&runner->budget, runner->hooks.cancel, err);
-}
-
-enum subtx_status runner_attach(struct runner *runner, struct subtx_error *err)
-{
-    AUTO(buffer_release) struct buffer text = {0};
-    account_put_json(&text, &runner->account);
-    if (text.failed)
-        return error_memory(err);
-    return subtx_transaction_attach(runner->transaction, buffer_text(&text), err);
+    if (runner->work.request->verify.count > 0)
+        transaction_checkpoint(runner->work.transaction);
+    TRY(shell_verify(&runner->shell, err));
+    return budget_check(&runner->work.budget, runner->work.hooks.cancel, err);
 }
 
 enum account_source {
@@ -66,13 +79,13 @@ static void fill_result(struct runner *runner, enum subtx_outcome outcome, const
                         enum account_source source, struct result *result)
 {
     struct subtx_report shown = {
-        .id = subtx_transaction_id(runner->transaction),
+        .id = subtx_transaction_id(runner->work.transaction),
         .description = "",
         .attachment = "",
     };
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     struct subtx_error err;
-    if (subtx_transaction_report(runner->transaction, &report, &err) == SUBTX_OK)
+    if (subtx_transaction_report(runner->work.transaction, &report, &err) == SUBTX_OK)
         shown = *report;
     else
         result->json.failed = true;
@@ -81,28 +94,28 @@ static void fill_result(struct runner *runner, enum subtx_outcome outcome, const
 
     AUTO(buffer_release) struct buffer account = {0};
     if (source == ACCOUNT_AS_IT_STANDS) {
-        account_put_json(&account, &runner->account);
+        account_put_json(&account, &runner->work.account);
         shown.attachment = buffer_text(&account);
         result->json.failed |= account.failed;
     }
-    result_put_json(&result->json, NULL, &shown, subtx_journal_store(runner->journal));
+    result_put_json(&result->json, NULL, &shown, subtx_journal_store(runner->work.journal));
     result->exit_status = result_exit_status(outcome, reason);
     if (outcome != SUBTX_OUTCOME_OPEN)
-        events_ended(runner, &shown);
+        events_ended(&runner->work, &shown);
 }
 
 void runner_rollback(struct runner *runner, const char *reason, struct result *result)
 {
     struct subtx_error err;
-    bool stored = runner_attach(runner, &err) == SUBTX_OK;
-    runner->rolling_back = true;
-    enum subtx_status status = subtx_transaction_rollback(runner->transaction, reason, &err);
+    bool stored = work_attach(&runner->work, &err) == SUBTX_OK;
+    runner->work.rolling_back = true;
+    enum subtx_status status = subtx_transaction_rollback(runner->work.transaction, reason, &err);
     if (status != SUBTX_OK) {
-        account_fail(&runner->account, reason, &err);
+        account_fail(&runner->work.account, reason, &err);
         stored = false;
     }
-    if (runner->hooks.child)
-        conversation_add_user(&runner->hooks.child->conversation, PROMPT_ROLLED_BACK);
+    if (runner->work.hooks.child)
+        conversation_add_user(&runner->work.hooks.child->conversation, PROMPT_ROLLED_BACK);
     fill_result(runner, status == SUBTX_OK ? SUBTX_OUTCOME_ROLLED_BACK : SUBTX_OUTCOME_UNRECOVERED,
                 reason, stored ? ACCOUNT_AS_STORED : ACCOUNT_AS_IT_STANDS, result);
 }
@@ -111,12 +124,12 @@ static void run_to_end(struct runner *runner, struct result *result)
 {
     struct subtx_error err;
     bool done = succeeded(runner, work_and_verify(runner, &err), &err);
-    if (done && runner->request->dry_run)
+    if (done && runner->work.request->dry_run)
         runner_rollback(runner, "dry_run", result);
-    else if (done && succeeded(runner, shell_commit(runner, &err), &err))
+    else if (done && succeeded(runner, shell_commit(&runner->shell, &err), &err))
         fill_result(runner, SUBTX_OUTCOME_COMMITTED, "completed", ACCOUNT_AS_STORED, result);
     else
-        runner_rollback(runner, runner->account.reason, result);
+        runner_rollback(runner, runner->work.account.reason, result);
 }
 
 enum subtx_status request_run(const struct request *request, const struct run_hooks *hooks,
@@ -132,33 +145,33 @@ enum subtx_status request_run(const struct request *request, const struct run_ho
 
 void runner_report(struct runner *runner, struct result *result)
 {
-    const char *reason = runner->account.reason;
+    const char *reason = runner->work.account.reason;
     fill_result(runner, SUBTX_OUTCOME_OPEN, reason ? reason : "completed", ACCOUNT_AS_IT_STANDS,
                 result);
 }
 
-void runner_commit(struct runner *runner, const struct request *ending, struct result *result)
+void runner_commit(struct runner *runner, const struct request *last, struct result *result)
 {
-    const struct request *opening = runner->request;
-    struct request settings = ending ? *ending : *opening; /* borrows all that it points to */
+    const struct request *opening = runner->work.request;
+    struct request settings = last ? *last : *opening; /* borrows all that it points to */
     settings.kind = REQUEST_BEGIN;
-    runner->request = &settings;
-    runner->budget = budget_start(settings.timeout_ms, 0);
+    runner->work.request = &settings;
+    runner->work.budget = budget_start(settings.timeout_ms, 0);
     run_to_end(runner, result);
-    runner->request = opening;
+    runner->work.request = opening;
 }
 
 static void run_level(struct runner *runner)
 {
     struct subtx_error err;
     bool done = succeeded(runner, work_and_verify(runner, &err), &err);
-    if (done && !runner->request->dry_run) {
-        succeeded(runner, subtx_transaction_absorb(runner->transaction, &err), &err);
-    } else if (succeeded(runner, subtx_transaction_retract(runner->transaction, &err), &err) &&
+    if (done && !runner->work.request->dry_run) {
+        succeeded(runner, subtx_transaction_absorb(runner->work.transaction, &err), &err);
+    } else if (succeeded(runner, subtx_transaction_retract(runner->work.transaction, &err), &err) &&
                done) {
-        runner->account.reason = "dry_run";
+        runner->work.account.reason = "dry_run";
     }
-    transaction_checkpoint(runner->transaction); /* the next call may be long in coming */
+    transaction_checkpoint(runner->work.transaction); /* the next call may be long in coming */
 }
 
 static void copy_texts(const struct list *texts, struct arena *arena, struct list *copies)
@@ -174,24 +187,24 @@ enum subtx_status runner_call(struct runner *runner, const struct request *call,
         return error_set(err, SUBTX_INVALID, "usage",
                          "only apply and exec can run inside an open transaction");
     TRY(request_check(call, err));
-    runner->budget = budget_start(call->timeout_ms, 0);
+    runner->work.budget = budget_start(call->timeout_ms, 0);
     AUTO(subtx_scope_free_pointer) struct subtx_scope *implicit = NULL;
     if (call->kind == REQUEST_APPLY && call->scope && !scope_grants_anything(call->scope))
-        TRY(apply_implicit_scope(call, runner->journal, &implicit, err));
-    TRY(subtx_transaction_nest(runner->transaction, implicit ? implicit : call->scope, err));
+        TRY(apply_implicit_scope(call, runner->work.journal, &implicit, err));
+    TRY(subtx_transaction_nest(runner->work.transaction, implicit ? implicit : call->scope, err));
 
-    const struct request *opening = runner->request;
-    struct account whole = runner->account;
-    runner->request = call;
-    runner->account = (struct account){.started_ms = clock_monotonic_ms()};
+    const struct request *opening = runner->work.request;
+    struct account whole = runner->work.account;
+    runner->work.request = call;
+    runner->work.account = (struct account){.started_ms = clock_monotonic_ms()};
     run_level(runner);
     runner_report(runner, result);
 
-    copy_texts(&runner->account.tool_names, &whole.arena, &whole.tool_names);
-    copy_texts(&runner->account.discarded, &whole.arena, &whole.discarded);
+    copy_texts(&runner->work.account.tool_names, &whole.arena, &whole.tool_names);
+    copy_texts(&runner->work.account.discarded, &whole.arena, &whole.discarded);
     list_sort_unique(&whole.discarded);
-    account_release(&runner->account);
-    runner->account = whole;
-    runner->request = opening;
+    account_release(&runner->work.account);
+    runner->work.account = whole;
+    runner->work.request = opening;
     return SUBTX_OK;
 }

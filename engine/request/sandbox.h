@@ -1,26 +1,18 @@
-/*
- * sandbox.h: commands inside a transaction.
- *
- * A command sees the project through an overlay, and the real tree is untouched while it runs:
- *
- *     upper    what it writes, and scratch from earlier commands      upper.h, harvest.h
- *     cover    other transactions' snapshots, and what is hidden      cover.h
- *     project
- *
- * The layers are in the transaction's work folder, which recovery removes after a crash. Where
- * that cannot hold an upper layer they are in memory. fence.h says what else a command can reach.
- */
+/* sandbox.h: a confined command in a workspace, and deciding what becomes of its changes. */
 #ifndef ENGINE_REQUEST_SANDBOX_H
 #define ENGINE_REQUEST_SANDBOX_H
 
-#include "engine/confine/launch.h"
+#include "engine/confine/confine.h"
+#include "engine/workspace/workspace.h"
 
-struct sandbox;
+/* Zero but for the transaction, which it borrows. The rest is opened by the first command. */
+struct sandbox {
+    struct subtx_transaction *transaction;
+    struct confinement *confinement;
+    struct workspace *workspace;
+};
 
-/* Borrows the transaction. Close the sandbox first. */
-MUST_CHECK enum subtx_status sandbox_open(struct subtx_transaction *transaction,
-                                          struct sandbox **sandbox, struct subtx_error *err);
-void sandbox_close(struct sandbox *sandbox);
+void sandbox_release(struct sandbox *sandbox);
 
 enum sandbox_keeping {
     KEEP_NOTHING, /* not even its scratch */
@@ -29,13 +21,10 @@ enum sandbox_keeping {
 };
 
 struct sandbox_command {
-    struct fence_options fence; /* the sandbox sets its root and store */
-    struct relay_options streams;
-    struct list scratch; /* patterns, which hold for later commands too */
+    struct confined_command confined; /* the sandbox sets its view, and `meanwhile` */
+    struct list scratch;              /* patterns, which hold for later commands too */
     enum sandbox_keeping keeping;
-    bool repeatable;     /* the caller will run it again if the outcome is annulled */
-    int64_t deadline_ms; /* monotonic */
-    const struct subtx_cancel *cancel;
+    bool repeatable; /* the caller will run it again if the outcome asks for that */
     /*
      * What a person typed cannot be run again. So if this is set and such a command fails in any
      * way, it is called, and then as much of the work as may be is published all the same. The
@@ -45,22 +34,13 @@ struct sandbox_command {
     void *context;
 };
 
-/* Zero is empty. Lists hold clean paths. */
+/* Zero is empty. */
 struct sandbox_outcome {
-    struct arena arena;
-    struct ending ending;
-    struct list written; /* what was published; moves as source, then destination */
-    struct list deleted;
-    struct list moved;
-    struct list scratch;
-    struct list named; /* ignored paths that were published because the scope names them */
-    struct list lost;  /* what a rescue had to leave out */
-    bool spoiled;      /* its changes were not kept, and so neither was the scratch that it wrote */
-    uint64_t commits;  /* as of its start, for transaction_commit_unless_overtaken() */
-    bool overtaken;    /* somebody has committed since */
-    bool disturbed;    /* it may have seen another transaction's unfinished change */
-    bool crowded;      /* others took so many steps that it may have seen a temporary of theirs */
-    bool annulled;     /* it failed, perhaps for one of those two reasons, and nothing was kept */
+    struct command_result result;
+    struct workspace_report report;
+    bool scratch_dropped; /* its changes were not kept, and so neither was the scratch that it wrote
+                           */
+    bool must_rerun;      /* it failed, perhaps for what it saw of others, and nothing was kept */
 };
 
 void sandbox_outcome_release(struct sandbox_outcome *outcome);
@@ -73,7 +53,5 @@ void sandbox_outcome_release(struct sandbox_outcome *outcome);
 MUST_CHECK enum subtx_status sandbox_run(struct sandbox *sandbox,
                                          const struct sandbox_command *command,
                                          struct sandbox_outcome *outcome, struct subtx_error *err);
-
-DEFINE_CLEANUP(struct sandbox, sandbox_close)
 
 #endif

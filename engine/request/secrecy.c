@@ -22,14 +22,14 @@ void secrecy_configure(const struct request *request, struct subtx_transaction_o
 }
 
 /* Only now, since its steps were judged when they were first made, by a scope that is gone. */
-enum subtx_status secrecy_inherit(struct runner *runner, struct subtx_error *err)
+enum subtx_status secrecy_inherit(struct work *work, struct subtx_error *err)
 {
-    if (!transaction_redoes_models_work(runner->transaction))
+    if (!transaction_redoes_models_work(work->transaction))
         return SUBTX_OK;
-    runner->fenced = *runner->request;
-    runner->fenced.for_model = true;
-    runner->request = &runner->fenced;
-    return transaction_inherit_guard(runner->transaction, err);
+    work->inherited = *work->request;
+    work->inherited.for_model = true;
+    work->request = &work->inherited;
+    return transaction_inherit_guard(work->transaction, err);
 }
 
 void blanking_release(struct blanking *blanking)
@@ -56,7 +56,7 @@ static void add_outside_files(const struct request *request, struct redactor *re
 
 static void pass_on(const struct blanking *blanking, int fd, const struct buffer *text)
 {
-    const struct run_hooks *hooks = &blanking->runner->hooks;
+    const struct run_hooks *hooks = &blanking->work->hooks;
     if (text->size > 0 && !text->failed)
         hooks->output(hooks->context, fd, buffer_bytes(text));
 }
@@ -67,26 +67,26 @@ static void relay(void *context, int fd, struct bytes text)
     struct buffer *pending = &blanking->pending[fd == STDERR_FILENO];
     AUTO(buffer_release) struct buffer blanked = {0};
     /* The search before the command has found more by now. */
-    redactor_learn(&blanking->redactor, transaction_guard(blanking->runner->transaction));
+    redactor_learn(&blanking->redactor, transaction_guard(blanking->work->transaction));
     buffer_append(pending, text.data, text.size);
     redactor_blank_pending(&blanking->redactor, pending, &blanked);
     pass_on(blanking, fd, &blanked);
 }
 
-enum subtx_status blanking_start(struct blanking *blanking, struct sandbox_command *command,
+enum subtx_status blanking_start(struct blanking *blanking, struct confined_command *command,
                                  struct subtx_error *err)
 {
-    const struct request *request = blanking->runner->request;
-    struct guard *guard = transaction_guard(blanking->runner->transaction);
+    const struct request *request = blanking->work->request;
+    struct guard *guard = transaction_guard(blanking->work->transaction);
     environment_add_secrets(&request->env, &blanking->redactor);
     if (guard)
         add_outside_files(request, &blanking->redactor);
     TRY(guard_look(guard, err));
     redactor_learn(&blanking->redactor, guard);
-    const struct list *arguments = &command->fence.arguments;
+    const struct list *arguments = &command->arguments;
     for (size_t i = 0; i < arguments->count; i++)
         TRY(redactor_check_written(&blanking->redactor, arguments->items[i], err));
-    if (command->streams.output && blanking->runner->hooks.stores_output) {
+    if (command->streams.output && blanking->work->hooks.stores_output) {
         command->streams.output = relay;
         command->streams.context = blanking;
     }
@@ -95,7 +95,7 @@ enum subtx_status blanking_start(struct blanking *blanking, struct sandbox_comma
 
 void blanking_finish(struct blanking *blanking, struct bytes transcript, struct buffer *output)
 {
-    redactor_learn(&blanking->redactor, transaction_guard(blanking->runner->transaction));
+    redactor_learn(&blanking->redactor, transaction_guard(blanking->work->transaction));
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         AUTO(buffer_release) struct buffer blanked = {0};
         redactor_blank(&blanking->redactor, buffer_bytes(&blanking->pending[fd == STDERR_FILENO]),
@@ -105,9 +105,9 @@ void blanking_finish(struct blanking *blanking, struct bytes transcript, struct 
     redactor_blank(&blanking->redactor, transcript, output);
 }
 
-void secrecy_explain_failure(struct runner *runner, struct buffer *text)
+void secrecy_explain_failure(struct work *work, struct buffer *text)
 {
-    struct list hidden = guard_last_found(transaction_guard(runner->transaction));
+    struct list hidden = guard_last_found(transaction_guard(work->transaction));
     if (hidden.count == 0)
         return;
     AUTO(arena_release) struct arena arena = {0};
@@ -120,7 +120,7 @@ void secrecy_explain_failure(struct runner *runner, struct buffer *text)
     if (hidden.count > NAMED_FILES)
         buffer_printf(&note, " and %zu more", hidden.count - NAMED_FILES);
     buffer_append_text(&note, "; if it needs one, the user can give --expose PATH");
-    transaction_note(runner->transaction, "%s", buffer_text(&note));
+    transaction_note(work->transaction, "%s", buffer_text(&note));
     if (text)
         buffer_printf(text, "note: %s\n", buffer_text(&note));
 }

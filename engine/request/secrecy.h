@@ -2,19 +2,18 @@
 #ifndef ENGINE_REQUEST_SECRECY_H
 #define ENGINE_REQUEST_SECRECY_H
 
-#include "engine/request/runner.h"
-#include "engine/request/sandbox.h"
+#include "engine/request/work.h"
 #include "engine/secrets/redactor.h"
 
 /* Sets the options that decide the guard. They borrow from the request. */
 void secrecy_configure(const struct request *request, struct subtx_transaction_options *options);
 
-/* Puts a redo of a model's work, which has begun, under the fence that the work had. */
-MUST_CHECK enum subtx_status secrecy_inherit(struct runner *runner, struct subtx_error *err);
+/* Puts a redo of a model's work, which has begun, under the guard that the work had. */
+MUST_CHECK enum subtx_status secrecy_inherit(struct work *work, struct subtx_error *err);
 
-/* One command's output on its way to `hooks.output`, and to the account. Zero but for `runner`. */
+/* One command's output on its way to `hooks.output`, and to the account. Zero but for `work`. */
 struct blanking {
-    struct runner *runner;
+    struct work *work;
     struct redactor redactor;
     struct buffer pending[2]; /* of descriptors 1 and 2 */
 };
@@ -24,13 +23,14 @@ void blanking_release(struct blanking *blanking);
  * Learns what the request lets through, and refuses a command that holds a blanked value. Reroutes
  * the command's streams if the front stores them.
  */
-MUST_CHECK enum subtx_status
-blanking_start(struct blanking *blanking, struct sandbox_command *command, struct subtx_error *err);
+MUST_CHECK enum subtx_status blanking_start(struct blanking *blanking,
+                                            struct confined_command *command,
+                                            struct subtx_error *err);
 /* Passes on what is pending, and appends the blanked `transcript` to `output`. */
 void blanking_finish(struct blanking *blanking, struct bytes transcript, struct buffer *output);
 
 /* After a command has failed: names the secret files that it did not see, in a note and any `text`.
  */
-void secrecy_explain_failure(struct runner *runner, struct buffer *text);
+void secrecy_explain_failure(struct work *work, struct buffer *text);
 
 #endif

@@ -1,25 +1,64 @@
-/* work.h: what each kind of request does inside its open transaction. Only the runner calls it. */
+/* work.h: a request in its open transaction: what every kind of work draws on, and accounts to. */
 #ifndef ENGINE_REQUEST_WORK_H
 #define ENGINE_REQUEST_WORK_H
 
-#include "engine/request/runner.h"
+#include "engine/agent/child.h"
+#include "engine/confine/command.h"
+#include "engine/request/request.h"
+#include "engine/request/result.h"
 
-/* work_apply.c */
+#include <subtx/recover.h>
 
-/* Refuses a malformed change list, without looking at the disk. */
-MUST_CHECK enum subtx_status apply_check(const struct request *request, struct subtx_error *err);
-/* Whether a change is a `command`. */
-bool apply_has_command(const struct request *request);
-/* The request's scope, plus exactly the paths that its changes name. The caller frees it. */
-MUST_CHECK enum subtx_status apply_implicit_scope(const struct request *request,
-                                                  const struct subtx_journal *journal,
-                                                  struct subtx_scope **scope,
-                                                  struct subtx_error *err);
-MUST_CHECK enum subtx_status apply_work(struct runner *runner, struct subtx_error *err);
+enum progress_stage {
+    PROGRESS_PREPARING, /* the calls of an apply */
+    PROGRESS_CHANGING,  /* steps, as in subtx_transaction_options */
+    PROGRESS_ROLLING_BACK,
+};
 
-/* work_child.c */
+/* How a front takes part. Everything is optional, and must outlive the runner. */
+struct run_hooks {
+    const struct subtx_cancel *cancel;
+    /* Asks the questions of start-up recovery. By default held paths are deferred. */
+    const struct subtx_recover_options *recovery;
+    /* A teammate's conversation, to be continued. By default a run has a new child. */
+    struct subtx_child *child;
+    /* Of the command of an `exec`. By default it has no input. */
+    enum attachment attachment;
 
-/* Includes verifying, since a child may mend a failure. It records its reason in the account. */
-MUST_CHECK enum subtx_status child_work(struct runner *runner, struct subtx_error *err);
+    /* Start-up recovery has run, perhaps with nothing to do. */
+    void (*recovered)(void *context, const struct subtx_recovery *recovery);
+    /* The transaction is open, durably. */
+    void (*opened)(void *context, const char *id);
+    /* One JSON object without a line break: see events.h. */
+    void (*event)(void *context, struct bytes json);
+    /* As in subtx_task. */
+    const char *(*inbox)(void *context, bool finishing);
+    /* What the command of an `exec` writes to its descriptor `fd`, 1 or 2. */
+    void (*output)(void *context, int fd, struct bytes text);
+    bool stores_output; /* so secrets are blanked in what `output` gets */
+    /* How far long work has come. */
+    void (*progress)(void *context, enum progress_stage stage, size_t done, size_t total);
+    void *context;
+};
+
+struct work {
+    const struct request *request; /* the one being served now */
+    struct request inherited;      /* a shallow copy, for a redo that keeps a model's guard */
+    struct run_hooks hooks;
+    struct subtx_journal *journal;
+    struct subtx_transaction *transaction;
+    struct subtx_provider *provider; /* NULL unless it was opened for this work */
+    struct budget budget;
+    struct account account;
+    bool rolling_back;
+    int events_fd; /* or -1 */
+};
+
+/* Rolls back first if the transaction has not ended. */
+void work_release(struct work *work);
+/* Whether to stop now, by cancellation or for lack of time. It takes the work. */
+bool work_interrupted(void *work);
+/* Attaches the account as it stands, for the record of the outcome. */
+MUST_CHECK enum subtx_status work_attach(struct work *work, struct subtx_error *err);
 
 #endif

@@ -10,20 +10,20 @@
 #include <string.h>
 
 struct reader {
-    struct harvest *harvest;
+    struct changes *changes;
     size_t items;
     /* `mv` carries a folder's ignored files along. Only a second reading knows all that is gone. */
     bool second;
-    struct map doubted; /* folders that may not be the ones in which the command read */
-    struct map strays;  /* see harvest_find_strays() */
+    struct map doubted;    /* folders that may not be the ones in which the command read */
+    struct map in_scratch; /* see changes_find_in_scratch() */
     struct map first_modes;
     bool replaced_any; /* the layer has something over a file, a link or scratch of the project */
 };
 
 /* A path of the upper layer, and what the project has there. */
-struct spot {
+struct entry {
     const char *path;
-    const struct spot *parent;
+    const struct entry *parent;
     struct os_info upper;
     struct os_info real;     /* its mode is 0 if there is nothing */
     const char *ignored_top; /* the topmost ignored path at or above it, or NULL */
@@ -36,84 +36,61 @@ struct spot {
     bool is_carried;
 };
 
-void harvest_release(struct harvest *harvest)
-{
-    arena_release(&harvest->arena);
-}
-
-int harvest_hash(int tree_fd, const char *path, uint32_t mode, struct hash *hash)
-{
-    AUTO_CLOSE int parent_fd = layer_open_parent(tree_fd, path);
-    if (parent_fd < 0)
-        return parent_fd;
-    if (S_ISLNK(mode)) {
-        AUTO(buffer_release) struct buffer text = {0};
-        int rc = os_read_link(parent_fd, path_name(path), &text);
-        *hash = hash_of(buffer_bytes(&text));
-        return rc;
-    }
-    struct state state = {0};
-    AUTO_CLOSE int fd = os_open(parent_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
-    int rc = fd < 0 ? fd : observe_content(fd, NULL, &state);
-    *hash = state.content;
-    return rc;
-}
-
 /* Faults */
 
-static bool is_faultless(const struct harvest *harvest)
+static bool is_faultless(const struct changes *changes)
 {
-    return harvest->fault.status == SUBTX_OK;
+    return changes->fault.status == SUBTX_OK;
 }
 
-void harvest_refuse(struct harvest *harvest, const char *path)
+void changes_refuse(struct changes *changes, const char *path)
 {
     for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
-        map_put(&harvest->refused, &harvest->arena, at, harvest);
+        map_put(&changes->refused, &changes->arena, at, changes);
 }
 
-static void conflict(struct harvest *harvest, const char *path)
+static void conflict(struct changes *changes, const char *path)
 {
     struct subtx_error claim;
-    harvest_refuse(harvest, path);
-    if (!is_faultless(harvest))
+    changes_refuse(changes, path);
+    if (!is_faultless(changes))
         return;
-    if (siblings_check_claim(harvest->transaction, path, &claim) == SUBTX_CLAIMED)
-        harvest->fault = claim;
+    if (siblings_check_claim(changes->transaction, path, &claim) == SUBTX_CLAIMED)
+        changes->fault = claim;
     else
-        error_fill(&harvest->fault, SUBTX_CONFLICT, "conflict", path,
+        error_fill(&changes->fault, SUBTX_CONFLICT, "conflict", path,
                    "somebody else changed %.1500s while the command ran; run it again", path);
 }
 
-static bool is_fresh(const struct harvest *harvest, const struct os_info *info)
+static bool is_fresh(const struct changes *changes, const struct os_info *info)
 {
-    return layer_changed_since(info, harvest->since_ns);
+    return info->changed_ns >= changes->since_ns;
 }
 
 /* The journal could neither check nor take back what its owner may not read. */
-static void check_publishable(struct harvest *harvest, const struct spot *spot)
+static void check_publishable(struct changes *changes, const struct entry *entry)
 {
-    uint32_t mode = spot->upper.mode;
+    uint32_t mode = entry->upper.mode;
     uint32_t needed = geteuid() == 0 ? 0 : S_ISDIR(mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
     bool special = !S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode);
     if (!special && (mode & needed) == needed)
         return;
-    harvest_refuse(harvest, spot->path);
-    if (is_faultless(harvest))
-        error_fill(&harvest->fault, SUBTX_INVALID, special ? "special_file" : "unreadable",
-                   spot->path,
+    changes_refuse(changes, entry->path);
+    if (is_faultless(changes))
+        error_fill(&changes->fault, SUBTX_INVALID, special ? "special_file" : "unreadable",
+                   entry->path,
                    "%.1500s %s, and so cannot be published; make it under /tmp, or name it with "
                    "--scratch",
-                   spot->path,
+                   entry->path,
                    special ? "is a FIFO, socket or device" : "has a mode that shuts its owner out");
 }
 
 /* `mv src old; mv new src` changes the ctime of src and of its parent, but of nothing in it. */
-static bool may_have_moved(const struct harvest *harvest, const struct spot *folder)
+static bool may_have_moved(const struct changes *changes, const struct entry *folder)
 {
-    return is_fresh(harvest, &folder->real) && is_fresh(harvest, &folder->parent->real) &&
-           !sightings_folder_stayed(harvest->sightings, folder->path, &folder->real,
-                                    harvest->since_ns);
+    return is_fresh(changes, &folder->real) && is_fresh(changes, &folder->parent->real) &&
+           !originals_folder_stayed(changes->originals, folder->path, &folder->real,
+                                    changes->since_ns);
 }
 
 static bool is_in_doubted_folder(const struct reader *reader, const char *path)
@@ -127,15 +104,15 @@ static bool is_in_doubted_folder(const struct reader *reader, const char *path)
 /* The command must have seen the very thing that its change replaces. */
 static void check_seen(struct reader *reader, const char *path, const struct os_info *real)
 {
-    struct harvest *harvest = reader->harvest;
-    const struct patch *patch = cover_at(harvest->cover, path);
-    uint64_t sighted = sightings_inode(harvest->sightings, path);
-    if (patch && (patch->of_sibling || patch->sibling_inside))
-        conflict(harvest, patch->of_sibling ? path : patch->sibling_inside);
-    else if (real->mode ? is_fresh(harvest, real) || is_in_doubted_folder(reader, path) ||
-                              (sighted && sighted != real->inode)
-                        : sighted != 0)
-        conflict(harvest, path);
+    struct changes *changes = reader->changes;
+    const struct cover_entry *covered = cover_at(changes->cover, path);
+    uint64_t original_inode = originals_inode(changes->originals, path);
+    if (covered && (covered->of_sibling || covered->sibling_inside))
+        conflict(changes, covered->of_sibling ? path : covered->sibling_inside);
+    else if (real->mode ? is_fresh(changes, real) || is_in_doubted_folder(reader, path) ||
+                              (original_inode && original_inode != real->inode)
+                        : original_inode != 0)
+        conflict(changes, path);
 }
 
 /* Items */
@@ -149,31 +126,31 @@ static enum subtx_status new_item(struct reader *reader, const char *path,
         return error_path(err, SUBTX_LIMIT, "too_many_paths", path,
                           "the command changed more than the limit of 100,000 paths for one "
                           "transaction; split the work, or name by-products with --scratch");
-    *item = arena_alloc(&reader->harvest->arena, sizeof **item);
+    *item = arena_alloc(&reader->changes->arena, sizeof **item);
     if (!*item)
         return error_memory(err);
     **item = (struct item){path, info->mode, info->size, .modified_ns = info->modified_ns};
     return SUBTX_OK;
 }
 
-static void adopt(struct harvest *harvest, struct list *tops, struct item *parent,
+static void adopt(struct changes *changes, struct list *tops, struct item *parent,
                   struct item *item)
 {
     item->parent = parent;
-    list_add(parent ? &parent->children : tops, &harvest->arena, item);
+    list_add(parent ? &parent->children : tops, &changes->arena, item);
 }
 
-static enum subtx_status note_carried(struct harvest *harvest, struct item *item,
+static enum subtx_status note_carried(struct changes *changes, struct item *item,
                                       struct subtx_error *err)
 {
-    TRY(scratch_is_ignored(harvest->rules, item->path,
+    TRY(scratch_is_ignored(changes->rules, item->path,
                            S_ISDIR(item->mode) ? IGNORE_FOLDER : IGNORE_FILE, &item->was_ignored,
                            err));
     if (item->was_ignored ||
         !S_ISDIR(item->mode)) /* a tracked file can be ignored where it arrives */
-        harvest_note_luggage(harvest, item);
+        changes_note_carried(changes, item);
     if (item->was_ignored && strcmp(path_name(item->path), ".gitignore") == 0)
-        harvest_note_luggage(harvest, item->parent);
+        changes_note_carried(changes, item->parent);
     return SUBTX_OK;
 }
 
@@ -181,11 +158,11 @@ static enum subtx_status note_carried(struct harvest *harvest, struct item *item
 static enum subtx_status add_gone(struct reader *reader, int folder_fd, const char *path,
                                   struct item *parent, struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
+    struct changes *changes = reader->changes;
     struct os_info real;
     int rc = folder_fd < 0 ? -ENOENT : os_stat(folder_fd, path_name(path), &real);
     if (rc == -ENOENT) {
-        conflict(harvest, path);
+        conflict(changes, path);
         return SUBTX_OK;
     }
     if (rc < 0)
@@ -194,18 +171,18 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
     struct item *item = NULL;
     TRY(new_item(reader, path, &real, &item, err));
     item->hard_linked = !S_ISDIR(real.mode) && real.names > 1;
-    adopt(harvest, &harvest->gone, parent, item);
+    adopt(changes, &changes->gone, parent, item);
     if (parent && !reader->second)
-        TRY(note_carried(harvest, item, err));
+        TRY(note_carried(changes, item, err));
     if (!S_ISDIR(real.mode))
         return SUBTX_OK;
 
     struct list entries = {0};
     AUTO_CLOSE int fd = os_open_directory(folder_fd, path_name(path));
-    rc = fd < 0 ? fd : os_list(fd, &harvest->arena, &entries);
+    rc = fd < 0 ? fd : os_list(fd, &changes->arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *inside = NULL;
-        TRY(path_join_bounded(&harvest->arena, path,
+        TRY(path_join_bounded(&changes->arena, path,
                               ((const struct os_entry *)entries.items[i])->name, &inside, err));
         TRY(add_gone(reader, fd, inside, item, err));
     }
@@ -214,25 +191,25 @@ static enum subtx_status add_gone(struct reader *reader, int folder_fd, const ch
 
 /* Files and links */
 
-static bool is_unchanged(const struct harvest *harvest, const struct spot *spot)
+static bool is_unchanged(const struct changes *changes, const struct entry *entry)
 {
-    const struct patch *patch = cover_at(harvest->cover, spot->path);
-    uint32_t mode = spot->upper.mode;
+    const struct cover_entry *covered = cover_at(changes->cover, entry->path);
+    uint32_t mode = entry->upper.mode;
     /* Such a file always counts as changed, or a right guess at its contents would show. */
-    bool is_hidden = cover_conceals(harvest->cover, spot->path) && !(patch && patch->now_at);
+    bool is_hidden = cover_conceals(changes->cover, entry->path) && !(covered && covered->now_at);
     struct hash before;
     struct hash after;
-    if (patch && patch->of_sibling) {
-        const struct state *seen = patch->state;
+    if (covered && covered->of_sibling) {
+        const struct state *seen = covered->state;
         before = seen->content;
         if (seen->kind != (S_ISLNK(mode) ? KIND_LINK : KIND_FILE) ||
             (S_ISREG(mode) && seen->mode != (mode & ALLPERMS)))
             return false;
-    } else if (is_hidden || mode != spot->real.mode || spot->upper.size != spot->real.size ||
-               harvest_hash(harvest->root_fd, spot->path, mode, &before) < 0) {
+    } else if (is_hidden || mode != entry->real.mode || entry->upper.size != entry->real.size ||
+               layer_read(changes->root_fd, entry->path, mode, NULL, &before) < 0) {
         return false;
     }
-    return harvest_hash(harvest->upper_fd, spot->path, mode, &after) == 0 &&
+    return layer_read(changes->upper_fd, entry->path, mode, NULL, &after) == 0 &&
            hash_equal(&before, &after);
 }
 
@@ -242,57 +219,57 @@ static bool is_git_index(const char *path)
     return path_in_git(path) && strcmp(path_name(path), "index") == 0;
 }
 
-static enum subtx_status read_file(struct reader *reader, const struct spot *spot,
+static enum subtx_status read_file(struct reader *reader, const struct entry *entry,
                                    struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
-    const struct spot *parent = spot->parent;
-    bool regular = S_ISREG(spot->upper.mode);
+    struct changes *changes = reader->changes;
+    const struct entry *parent = entry->parent;
+    bool regular = S_ISREG(entry->upper.mode);
     AUTO_CLOSE int fd =
-        regular ? layer_open(parent->upper_fd, path_name(spot->path), &spot->upper) : -1;
-    if (is_unchanged(harvest, spot) || (spot->real.mode && is_git_index(spot->path)))
+        regular ? layer_open(parent->upper_fd, path_name(entry->path), &entry->upper) : -1;
+    if (is_unchanged(changes, entry) || (entry->real.mode && is_git_index(entry->path)))
         return SUBTX_OK;
-    check_publishable(harvest, spot);
-    if (S_ISDIR(spot->real.mode))
-        TRY(add_gone(reader, parent->real_fd, spot->path, NULL, err));
+    check_publishable(changes, entry);
+    if (S_ISDIR(entry->real.mode))
+        TRY(add_gone(reader, parent->real_fd, entry->path, NULL, err));
     else
-        check_seen(reader, spot->path, &spot->real);
+        check_seen(reader, entry->path, &entry->real);
 
     struct item *item = NULL;
-    TRY(new_item(reader, spot->path, &spot->upper, &item, err));
-    item->replaces = spot->real.mode != 0;
-    item->hard_linked = item->replaces && !S_ISDIR(spot->real.mode) && spot->real.names > 1;
+    TRY(new_item(reader, entry->path, &entry->upper, &item, err));
+    item->replaces = entry->real.mode != 0;
+    item->hard_linked = item->replaces && !S_ISDIR(entry->real.mode) && entry->real.names > 1;
     item->lost_its_original = !item->replaces && fd >= 0 && layer_is_copied_up(fd) &&
-                              (!parent->real.mode || is_fresh(harvest, &parent->real));
-    adopt(harvest, &harvest->made, parent->item, item);
+                              (!parent->real.mode || is_fresh(changes, &parent->real));
+    adopt(changes, &changes->made, parent->item, item);
     return SUBTX_OK;
 }
 
 /* Folders */
 
-static enum subtx_status read_entries(struct reader *reader, const struct spot *folder,
+static enum subtx_status read_entries(struct reader *reader, const struct entry *folder,
                                       struct subtx_error *err);
 
 /* An opaque folder was removed and made again, so what it lacks is gone. */
-static enum subtx_status add_missing(struct reader *reader, const struct spot *folder,
+static enum subtx_status add_missing(struct reader *reader, const struct entry *folder,
                                      struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
-    const struct patch *patch = cover_at(harvest->cover, folder->path);
-    if (patch && patch->sibling_inside)
-        conflict(harvest, patch->sibling_inside);
+    struct changes *changes = reader->changes;
+    const struct cover_entry *covered = cover_at(changes->cover, folder->path);
+    if (covered && covered->sibling_inside)
+        conflict(changes, covered->sibling_inside);
     struct list entries = {0};
-    int rc = os_list(folder->real_fd, &harvest->arena, &entries);
+    int rc = os_list(folder->real_fd, &changes->arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *path = NULL;
         struct os_info info;
-        TRY(path_join_bounded(&harvest->arena, folder->path, name, &path, err));
+        TRY(path_join_bounded(&changes->arena, folder->path, name, &path, err));
         if (os_stat(folder->upper_fd, name, &info) != -ENOENT)
             continue;
         enum scratch_verdict verdict = SCRATCH_NAMED;
         if (folder->ignored_top)
-            TRY(scratch_judge_ignored(harvest->rules, folder->ignored_top, path, IGNORE_FILE,
+            TRY(scratch_judge_ignored(changes->rules, folder->ignored_top, path, IGNORE_FILE,
                                       &verdict, err));
         if (verdict == SCRATCH_NAMED)
             TRY(add_gone(reader, folder->real_fd, path, NULL, err));
@@ -300,147 +277,149 @@ static enum subtx_status add_missing(struct reader *reader, const struct spot *f
     return rc < 0 ? error_io(err, rc, "list", folder->path) : SUBTX_OK;
 }
 
-static enum subtx_status read_old_folder(struct reader *reader, struct spot *spot,
+static enum subtx_status read_old_folder(struct reader *reader, struct entry *entry,
                                          struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
-    AUTO_CLOSE int real_fd = os_open_directory(spot->parent->real_fd, path_name(spot->path));
-    struct mode_change *change = arena_alloc(&harvest->arena, sizeof *change);
+    struct changes *changes = reader->changes;
+    AUTO_CLOSE int real_fd = os_open_directory(entry->parent->real_fd, path_name(entry->path));
+    struct mode_change *change = arena_alloc(&changes->arena, sizeof *change);
     if (real_fd < 0 || !change)
-        return error_io(err, change ? real_fd : -ENOMEM, "open", spot->path);
-    spot->real_fd = real_fd;
-    if (may_have_moved(harvest, spot))
-        map_put(&reader->doubted, &harvest->arena, bytes_of(spot->path), reader);
-    *change =
-        (struct mode_change){spot->path, spot->real.mode & ALLPERMS, spot->upper.mode & ALLPERMS};
-    const struct patch *patch = cover_at(harvest->cover, spot->path);
-    bool of_sibling = patch && patch->of_sibling;
-    if (of_sibling && (patch->state->kind != KIND_DIRECTORY || patch->state->mode == change->after))
+        return error_io(err, change ? real_fd : -ENOMEM, "open", entry->path);
+    entry->real_fd = real_fd;
+    if (may_have_moved(changes, entry))
+        map_put(&reader->doubted, &changes->arena, bytes_of(entry->path), reader);
+    *change = (struct mode_change){entry->path, entry->real.mode & ALLPERMS,
+                                   entry->upper.mode & ALLPERMS};
+    const struct cover_entry *covered = cover_at(changes->cover, entry->path);
+    bool of_sibling = covered && covered->of_sibling;
+    if (of_sibling &&
+        (covered->state->kind != KIND_DIRECTORY || covered->state->mode == change->after))
         change->after = change->before;
-    if (change->after != change->before &&
-        (of_sibling || is_fresh(harvest, &spot->real) || is_in_doubted_folder(reader, spot->path)))
-        conflict(harvest, spot->path);
+    if (change->after != change->before && (of_sibling || is_fresh(changes, &entry->real) ||
+                                            is_in_doubted_folder(reader, entry->path)))
+        conflict(changes, entry->path);
     if (change->after != change->before)
-        check_publishable(harvest, spot);
-    list_add(&harvest->modes, &harvest->arena, change);
+        check_publishable(changes, entry);
+    list_add(&changes->modes, &changes->arena, change);
 
-    if (spot->opaque && !(of_sibling && patch->state->kind == KIND_ABSENT && !patch->shared))
-        TRY(add_missing(reader, spot, err));
-    return read_entries(reader, spot, err);
+    if (entry->opaque && !(of_sibling && covered->state->kind == KIND_ABSENT && !covered->shared))
+        TRY(add_missing(reader, entry, err));
+    return read_entries(reader, entry, err);
 }
 
-static enum subtx_status read_new_folder(struct reader *reader, struct spot *spot,
+static enum subtx_status read_new_folder(struct reader *reader, struct entry *entry,
                                          struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
-    size_t scratch_before = harvest->scratch.count;
-    if (spot->real.mode)
-        TRY(add_gone(reader, spot->parent->real_fd, spot->path, NULL, err));
-    TRY(new_item(reader, spot->path, &spot->upper, &spot->item, err));
-    spot->item->replaces = spot->real.mode != 0;
-    spot->item->parent = spot->parent->item;
-    TRY(read_entries(reader, spot, err));
+    struct changes *changes = reader->changes;
+    size_t scratch_before = changes->scratch.count;
+    if (entry->real.mode)
+        TRY(add_gone(reader, entry->parent->real_fd, entry->path, NULL, err));
+    TRY(new_item(reader, entry->path, &entry->upper, &entry->item, err));
+    entry->item->replaces = entry->real.mode != 0;
+    entry->item->parent = entry->parent->item;
+    TRY(read_entries(reader, entry, err));
 
     /* A folder that is there only to hold scratch, or a sibling's snapshots, is no change. */
-    if (spot->item->children.count == 0 &&
-        (harvest->scratch.count > scratch_before || cover_at(harvest->cover, spot->path)))
+    if (entry->item->children.count == 0 &&
+        (changes->scratch.count > scratch_before || cover_at(changes->cover, entry->path)))
         return SUBTX_OK;
-    check_publishable(harvest, spot);
-    if (!spot->item->replaces)
-        check_seen(reader, spot->path, &spot->real);
-    adopt(harvest, &harvest->made, spot->parent->item, spot->item);
+    check_publishable(changes, entry);
+    if (!entry->item->replaces)
+        check_seen(reader, entry->path, &entry->real);
+    adopt(changes, &changes->made, entry->parent->item, entry->item);
     return SUBTX_OK;
 }
 
 /* The walk */
 
-static enum subtx_status judge(struct reader *reader, struct spot *spot,
+static enum subtx_status judge(struct reader *reader, struct entry *entry,
                                enum scratch_verdict *verdict, struct subtx_error *err)
 {
-    struct scratch_rules *rules = reader->harvest->rules;
-    *verdict = scratch_is_declared(rules, spot->path) ? SCRATCH_WHOLE : SCRATCH_NONE;
-    if (*verdict == SCRATCH_WHOLE || spot->is_carried)
+    struct scratch_rules *rules = reader->changes->rules;
+    *verdict = scratch_is_declared(rules, entry->path) ? SCRATCH_WHOLE : SCRATCH_NONE;
+    if (*verdict == SCRATCH_WHOLE || entry->is_carried)
         return SUBTX_OK;
-    uint32_t mode = layer_is_whiteout(&spot->upper) ? spot->real.mode : spot->upper.mode;
+    uint32_t mode = layer_is_whiteout(&entry->upper) ? entry->real.mode : entry->upper.mode;
     enum ignore_kind kind = S_ISDIR(mode) ? IGNORE_FOLDER : IGNORE_FILE;
-    if (!spot->ignored_top) {
+    if (!entry->ignored_top) {
         bool ignored = false;
-        TRY(scratch_is_ignored(rules, spot->path, kind, &ignored, err));
+        TRY(scratch_is_ignored(rules, entry->path, kind, &ignored, err));
         if (!ignored &&
-            !(spot->upper_fd >= 0 && !spot->real.mode && scratch_ignores_itself(spot->upper_fd)))
+            !(entry->upper_fd >= 0 && !entry->real.mode && scratch_ignores_itself(entry->upper_fd)))
             return SUBTX_OK;
-        spot->is_carried = reader->second && spot->parent->item && !spot->real.mode &&
-                           harvest_is_carried(reader->harvest, spot->path, spot->parent->item);
-        if (spot->is_carried)
+        entry->is_carried = reader->second && entry->parent->item && !entry->real.mode &&
+                            changes_is_carried(reader->changes, entry->path, entry->parent->item);
+        if (entry->is_carried)
             return SUBTX_OK;
-        spot->ignored_top = spot->path;
+        entry->ignored_top = entry->path;
     }
-    TRY(scratch_judge_ignored(rules, spot->ignored_top, spot->path, kind, verdict, err));
-    if (*verdict == SCRATCH_NAMED_BELOW && spot->upper_fd < 0)
+    TRY(scratch_judge_ignored(rules, entry->ignored_top, entry->path, kind, verdict, err));
+    if (*verdict == SCRATCH_NAMED_BELOW && entry->upper_fd < 0)
         *verdict = SCRATCH_WHOLE; /* a whiteout of more than was named */
-    if (*verdict == SCRATCH_WHOLE && map_get(&reader->strays, bytes_of(spot->path)))
+    if (*verdict == SCRATCH_WHOLE && map_get(&reader->in_scratch, bytes_of(entry->path)))
         *verdict = SCRATCH_NONE;
     return SUBTX_OK;
 }
 
-static enum subtx_status read_spot(struct reader *reader, struct spot *spot,
-                                   struct subtx_error *err)
+static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
+                                     struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
+    struct changes *changes = reader->changes;
     enum scratch_verdict verdict = SCRATCH_NONE;
-    TRY(judge(reader, spot, &verdict, err));
+    TRY(judge(reader, entry, &verdict, err));
     if (verdict == SCRATCH_WHOLE) {
-        reader->replaced_any |= spot->real.mode != 0;
-        return list_add(&harvest->scratch, &harvest->arena, spot->path) ? SUBTX_OK
-                                                                        : error_memory(err);
+        reader->replaced_any |= entry->real.mode != 0;
+        return list_add(&changes->scratch, &changes->arena, entry->path) ? SUBTX_OK
+                                                                         : error_memory(err);
     }
     size_t items_before = reader->items;
-    if (layer_is_whiteout(&spot->upper))
-        TRY(add_gone(reader, spot->parent->real_fd, spot->path, NULL, err));
-    else if (spot->upper_fd < 0)
-        TRY(read_file(reader, spot, err));
-    else if (S_ISDIR(spot->real.mode))
-        TRY(read_old_folder(reader, spot, err));
+    if (layer_is_whiteout(&entry->upper))
+        TRY(add_gone(reader, entry->parent->real_fd, entry->path, NULL, err));
+    else if (entry->upper_fd < 0)
+        TRY(read_file(reader, entry, err));
+    else if (S_ISDIR(entry->real.mode))
+        TRY(read_old_folder(reader, entry, err));
     else
-        TRY(read_new_folder(reader, spot, err));
-    if (spot->ignored_top == spot->path && verdict != SCRATCH_NONE && reader->items > items_before)
-        list_add(&harvest->named, &harvest->arena, spot->path);
+        TRY(read_new_folder(reader, entry, err));
+    if (entry->ignored_top == entry->path && verdict != SCRATCH_NONE &&
+        reader->items > items_before)
+        list_add(&changes->named, &changes->arena, entry->path);
     return SUBTX_OK;
 }
 
-static enum subtx_status read_entry(struct reader *reader, const struct spot *parent,
+static enum subtx_status read_entry(struct reader *reader, const struct entry *parent,
                                     const char *name, struct subtx_error *err)
 {
-    struct spot spot = {.parent = parent,
-                        .ignored_top = parent->ignored_top,
-                        .real_fd = -1,
-                        .is_carried = parent->is_carried};
-    TRY(path_join_bounded(&reader->harvest->arena, parent->path, name, &spot.path, err));
-    int rc = parent->real_fd < 0 ? -ENOENT : os_stat(parent->real_fd, name, &spot.real);
+    struct entry entry = {.parent = parent,
+                          .ignored_top = parent->ignored_top,
+                          .real_fd = -1,
+                          .is_carried = parent->is_carried};
+    TRY(path_join_bounded(&reader->changes->arena, parent->path, name, &entry.path, err));
+    int rc = parent->real_fd < 0 ? -ENOENT : os_stat(parent->real_fd, name, &entry.real);
     if (rc == -ENOENT)
-        spot.real.mode = 0;
+        entry.real.mode = 0;
     if (rc == 0 || rc == -ENOENT)
-        rc = os_stat(parent->upper_fd, name, &spot.upper);
+        rc = os_stat(parent->upper_fd, name, &entry.upper);
     if (rc < 0)
-        return error_io(err, rc, "look at", spot.path);
+        return error_io(err, rc, "look at", entry.path);
 
     /* Opening may lift its mode, so a second reading goes by what the first one found. */
-    uint32_t *mode = map_ensure(&reader->first_modes, &reader->harvest->arena, bytes_of(spot.path),
+    uint32_t *mode = map_ensure(&reader->first_modes, &reader->changes->arena, bytes_of(entry.path),
                                 sizeof *mode);
     if (!mode)
         return error_memory(err);
-    spot.upper.mode = *mode = *mode ? *mode : spot.upper.mode;
+    entry.upper.mode = *mode = *mode ? *mode : entry.upper.mode;
     bool is_folder = S_ISDIR(*mode);
-    AUTO_CLOSE int fd = is_folder ? layer_open(parent->upper_fd, name, &spot.upper) : -1;
+    AUTO_CLOSE int fd = is_folder ? layer_open(parent->upper_fd, name, &entry.upper) : -1;
     if (is_folder && fd < 0)
-        return error_io(err, fd, "open", spot.path);
-    spot.upper_fd = fd;
-    reader->replaced_any |= spot.real.mode && !S_ISDIR(spot.real.mode);
-    spot.opaque = is_folder && (parent->opaque || layer_is_opaque(fd));
-    return read_spot(reader, &spot, err);
+        return error_io(err, fd, "open", entry.path);
+    entry.upper_fd = fd;
+    reader->replaced_any |= entry.real.mode && !S_ISDIR(entry.real.mode);
+    entry.opaque = is_folder && (parent->opaque || layer_is_opaque(fd));
+    return read_judged(reader, &entry, err);
 }
 
-static enum subtx_status read_entries(struct reader *reader, const struct spot *folder,
+static enum subtx_status read_entries(struct reader *reader, const struct entry *folder,
                                       struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -452,45 +431,45 @@ static enum subtx_status read_entries(struct reader *reader, const struct spot *
 }
 
 /* Where the command renamed nothing, a copy with no original means that somebody deleted that. */
-static void check_originals(struct harvest *harvest, const struct list *items)
+static void check_originals(struct changes *changes, const struct list *items)
 {
     for (size_t i = 0; i < items->count; i++) {
         const struct item *item = items->items[i];
         if (item->lost_its_original)
-            conflict(harvest, item->path);
-        check_originals(harvest, &item->children);
+            conflict(changes, item->path);
+        check_originals(changes, &item->children);
     }
 }
 
-static enum subtx_status read_again(struct reader *reader, const struct spot *root,
+static enum subtx_status read_again(struct reader *reader, const struct entry *root,
                                     struct subtx_error *err)
 {
-    struct harvest *harvest = reader->harvest;
+    struct changes *changes = reader->changes;
     reader->second = true;
     reader->items = 0;
-    harvest->gone = harvest->made = harvest->modes = (struct list){0};
-    harvest->scratch = harvest->named = (struct list){0};
+    changes->gone = changes->made = changes->modes = (struct list){0};
+    changes->scratch = changes->named = (struct list){0};
     return read_entries(reader, root, err);
 }
 
-enum subtx_status harvest_read(struct harvest *harvest, struct subtx_error *err)
+enum subtx_status changes_read(struct changes *changes, struct subtx_error *err)
 {
-    struct reader reader = {.harvest = harvest};
-    struct spot root = {.path = "", .upper_fd = harvest->upper_fd, .real_fd = harvest->root_fd};
-    int rc = os_stat(harvest->root_fd, "", &root.real);
+    struct reader reader = {.changes = changes};
+    struct entry root = {.path = "", .upper_fd = changes->upper_fd, .real_fd = changes->root_fd};
+    int rc = os_stat(changes->root_fd, "", &root.real);
     if (rc < 0)
         return error_io(err, rc, "look at", "the project");
     TRY(read_entries(&reader, &root, err));
-    if (harvest->luggage.count > 0 && harvest->scratch.count > 0)
+    if (changes->carried.count > 0 && changes->scratch.count > 0)
         TRY(read_again(&reader, &root, err));
-    /* A stray can displace something that was itself moved. */
-    for (size_t known = 0;; known = reader.strays.count) {
-        TRY(harvest_find_strays(harvest, &reader.strays, err));
-        if (reader.strays.count == known)
+    /* A file that was moved into scratch can displace something that was itself moved. */
+    for (size_t known = 0;; known = reader.in_scratch.count) {
+        TRY(changes_find_in_scratch(changes, &reader.in_scratch, err));
+        if (reader.in_scratch.count == known)
             break;
         TRY(read_again(&reader, &root, err));
     }
-    if (harvest->gone.count == 0 && !reader.replaced_any)
-        check_originals(harvest, &harvest->made);
-    return harvest->arena.failed ? error_memory(err) : SUBTX_OK;
+    if (changes->gone.count == 0 && !reader.replaced_any)
+        check_originals(changes, &changes->made);
+    return changes->arena.failed ? error_memory(err) : SUBTX_OK;
 }

@@ -1,7 +1,7 @@
 /*
  * changes.h: a command's upper layer, read as changes to the project.
  *
- *     harvest_read -> harvest_pair -> harvest_publish
+ *     changes_read -> changes_pair -> changes_publish
  *
  * Whiteouts and opaque folders are expanded, and what was copied up but not changed is dropped.
  */
@@ -38,13 +38,13 @@ struct mode_change {
     uint32_t after;
 };
 
-/* Set the first group and zero the rest. */
-struct harvest {
+/* Set the first group and zero the rest. The arena is the caller's to release. */
+struct changes {
     struct subtx_transaction *transaction;
     int root_fd;
     int upper_fd;
     const struct cover *cover;
-    const struct sightings *sightings;
+    const struct originals *originals;
     struct scratch_rules *rules;
     int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
 
@@ -55,40 +55,36 @@ struct harvest {
     struct list scratch; /* topmost paths */
     struct list named;   /* topmost ignored paths with changes that the scope asked for */
     struct map refused;  /* each path that may not be published, and the folders above it */
-    struct map luggage;  /* these two are for harvest_is_carried() */
+    struct map carried;  /* these two are for changes_is_carried() */
     struct map traces;
     struct subtx_error fault; /* the first reason why nothing may be published, if any */
 };
 
-void harvest_release(struct harvest *harvest);
-
 /* Reads all of the layer even if there is a fault, so that its scratch can be kept. */
-MUST_CHECK enum subtx_status harvest_read(struct harvest *harvest, struct subtx_error *err);
+MUST_CHECK enum subtx_status changes_read(struct changes *changes, struct subtx_error *err);
 /* Turns a removal and a creation of the same thing into a move, where the scope allows that. */
-MUST_CHECK enum subtx_status harvest_pair(struct harvest *harvest, struct subtx_error *err);
+MUST_CHECK enum subtx_status changes_pair(struct changes *changes, struct subtx_error *err);
 /* Publishes all or nothing. */
-MUST_CHECK enum subtx_status harvest_publish(struct harvest *harvest, struct subtx_error *err);
+MUST_CHECK enum subtx_status changes_publish(struct changes *changes, struct subtx_error *err);
 
 /*
  * Removes each topmost change in which something may not be published, and adds its path to
  * `dropped`. What is left has no fault, and is not paired.
  */
-MUST_CHECK enum subtx_status harvest_drop_refused(struct harvest *harvest, struct list *dropped,
+MUST_CHECK enum subtx_status changes_drop_refused(struct changes *changes, struct list *dropped,
                                                   struct subtx_error *err);
 
-/* For the harvest's own files. */
+/* For the changes_*.c files. */
 
-void harvest_refuse(struct harvest *harvest, const char *path);
+void changes_refuse(struct changes *changes, const char *path);
 /* Adds each file in the scratch that is a removed one, moved there, and the folders above it. */
-MUST_CHECK enum subtx_status harvest_find_strays(struct harvest *harvest, struct map *strays,
-                                                 struct subtx_error *err);
+MUST_CHECK enum subtx_status
+changes_find_in_scratch(struct changes *changes, struct map *in_scratch, struct subtx_error *err);
 /* Notes something in a removed folder that could pass for scratch where it arrives. */
-void harvest_note_luggage(struct harvest *harvest, const struct item *item);
+void changes_note_carried(struct changes *changes, const struct item *item);
 /* Whether `path`, in the new `folder`, is such a thing. It may have been changed since. */
-bool harvest_is_carried(struct harvest *harvest, const char *path, const struct item *folder);
+bool changes_is_carried(struct changes *changes, const char *path, const struct item *folder);
 /* After publishing. A file whose time cannot be set keeps that of its publication. */
-void harvest_order_times(const struct harvest *harvest);
-/* The hash of a file's bytes or a link's text. Returns 0 or a negative errno value. */
-MUST_CHECK int harvest_hash(int tree_fd, const char *path, uint32_t mode, struct hash *hash);
+void changes_order_times(const struct changes *changes);
 
 #endif

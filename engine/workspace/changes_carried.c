@@ -28,10 +28,10 @@ static bool has_time_of(const struct os_info *info, const struct item *item)
     return info->modified_ns == item->modified_ns;
 }
 
-static struct traces seek(const struct harvest *harvest, const struct item *gone, const char *made)
+static struct traces seek(const struct changes *changes, const struct item *gone, const char *made)
 {
     struct os_info info;
-    AUTO_CLOSE int fd = os_open_beneath(harvest->upper_fd, made);
+    AUTO_CLOSE int fd = os_open_beneath(changes->upper_fd, made);
     if (fd < 0 || os_stat(fd, "", &info) < 0)
         return (struct traces){.sought = true};
     struct traces traces = {true, has_time_of(&info, gone), true};
@@ -44,19 +44,19 @@ static struct traces seek(const struct harvest *harvest, const struct item *gone
     return traces;
 }
 
-static bool came_along(struct harvest *harvest, const struct item *gone, const struct item *folder)
+static bool came_along(struct changes *changes, const struct item *gone, const struct item *folder)
 {
     /* What was moved may be a folder further up, with the same names below it. */
     for (const struct item *from = gone->parent, *to = folder; from && to;) {
         AUTO(buffer_release) struct buffer pair = {0};
         buffer_printf(&pair, "%s//%s", from->path, to->path);
         struct traces *traces =
-            map_ensure(&harvest->traces, &harvest->arena, buffer_bytes(&pair), sizeof *traces);
-        harvest->arena.failed |= pair.failed;
-        if (harvest->arena.failed)
+            map_ensure(&changes->traces, &changes->arena, buffer_bytes(&pair), sizeof *traces);
+        changes->arena.failed |= pair.failed;
+        if (changes->arena.failed)
             return false;
         if (!traces->sought)
-            *traces = seek(harvest, from, to->path);
+            *traces = seek(changes, from, to->path);
         /* What was work in its old place gets the benefit of the doubt, as after `sed -i web/?`. */
         if (traces->same_time || (traces->same_names && !gone->was_ignored && to == folder))
             return true;
@@ -75,23 +75,23 @@ static struct bytes with_folder(const char *path)
     return bytes_of(path + above.size + (above.size > 0));
 }
 
-void harvest_note_luggage(struct harvest *harvest, const struct item *item)
+void changes_note_carried(struct changes *changes, const struct item *item)
 {
     const struct bytes keys[] = {with_folder(item->path), bytes_of(path_name(item->path))};
     for (size_t i = 0; item->parent && i < COUNT_OF(keys); i++) {
-        struct list *items = map_ensure(&harvest->luggage, &harvest->arena, keys[i], sizeof *items);
+        struct list *items = map_ensure(&changes->carried, &changes->arena, keys[i], sizeof *items);
         if (items && items->count < CANDIDATES_TRIED)
-            list_add(items, &harvest->arena, item);
+            list_add(items, &changes->arena, item);
     }
 }
 
-bool harvest_is_carried(struct harvest *harvest, const char *path, const struct item *folder)
+bool changes_is_carried(struct changes *changes, const char *path, const struct item *folder)
 {
     const struct bytes keys[] = {with_folder(path), bytes_of(path_name(path))};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const struct list *items = map_get(&harvest->luggage, keys[i]);
+        const struct list *items = map_get(&changes->carried, keys[i]);
         for (size_t j = 0; items && j < items->count; j++)
-            if (came_along(harvest, items->items[j], folder))
+            if (came_along(changes, items->items[j], folder))
                 return true;
     }
     return false;

@@ -22,10 +22,10 @@ struct lookalikes {
 };
 
 struct search {
-    struct harvest *harvest;
+    struct changes *changes;
     struct arena arena;
     struct map by_looks;
-    struct map *strays;
+    struct map *in_scratch;
 };
 
 static void search_release(struct search *search)
@@ -41,7 +41,7 @@ static struct lookalikes *lookalikes_of(struct search *search, const struct item
                   : map_get(&search->by_looks, key);
 }
 
-static void enrol(struct search *search, const struct list *items, bool gone)
+static void note(struct search *search, const struct list *items, bool gone)
 {
     for (size_t i = 0; i < items->count; i++) {
         const struct item *item = items->items[i];
@@ -49,35 +49,35 @@ static void enrol(struct search *search, const struct list *items, bool gone)
             S_ISREG(item->mode) || S_ISLNK(item->mode) ? lookalikes_of(search, item, gone) : NULL;
         if (alike)
             list_add(gone ? &alike->gone : &alike->made, &search->arena, item);
-        enrol(search, &item->children, gone);
+        note(search, &item->children, gone);
     }
 }
 
-/* What a stray replaces leaves the project too, as in `mv a.bak b.bak; mv a a.bak`. */
-static void enrol_displaced(struct search *search)
+/* What such a file replaces leaves the project too, as in `mv a.bak b.bak; mv a a.bak`. */
+static void note_displaced(struct search *search)
 {
-    const struct harvest *harvest = search->harvest;
+    const struct changes *changes = search->changes;
     struct list displaced = {0};
-    for (size_t i = 0; i < harvest->made.count; i++) {
-        const char *path = ((const struct item *)harvest->made.items[i])->path;
+    for (size_t i = 0; i < changes->made.count; i++) {
+        const char *path = ((const struct item *)changes->made.items[i])->path;
         struct os_info real;
-        if (!map_get(search->strays, bytes_of(path)) ||
-            layer_stat(harvest->root_fd, path, &real) < 0)
+        if (!map_get(search->in_scratch, bytes_of(path)) ||
+            layer_stat(changes->root_fd, path, &real) < 0)
             continue;
         struct item *item = arena_alloc(&search->arena, sizeof *item);
         if (list_add(&displaced, &search->arena, item))
             *item = (struct item){path, real.mode, real.size, .modified_ns = real.modified_ns};
     }
-    enrol(search, &displaced, true);
+    note(search, &displaced, true);
 }
 
 /* Files that cannot be read count as equal. Gives the new number that are missing. */
 static int64_t tally(struct search *search, struct lookalikes *alike, const struct item *item,
                      bool gone)
 {
-    int tree_fd = gone ? search->harvest->root_fd : search->harvest->upper_fd;
+    int tree_fd = gone ? search->changes->root_fd : search->changes->upper_fd;
     struct hash hash;
-    if (harvest_hash(tree_fd, item->path, item->mode, &hash) < 0)
+    if (layer_read(tree_fd, item->path, item->mode, NULL, &hash) < 0)
         hash = (struct hash){0};
     int64_t *missing =
         map_ensure(&alike->missing, &search->arena,
@@ -104,16 +104,16 @@ static bool is_missing_elsewhere(struct search *search, const struct item *item)
 /* Scratch may be of any depth or mode, so what cannot be reached stays scratch. */
 static void look_in(struct search *search, int parent_fd, const char *path)
 {
-    struct harvest *harvest = search->harvest;
+    struct changes *changes = search->changes;
     struct os_info info;
-    if (!path || strlen(path) > SUBTX_PATH_MAX || scratch_is_declared(harvest->rules, path) ||
+    if (!path || strlen(path) > SUBTX_PATH_MAX || scratch_is_declared(changes->rules, path) ||
         os_stat(parent_fd, path_name(path), &info) < 0)
         return;
     if (!S_ISDIR(info.mode)) {
         struct item item = {path, info.mode, info.size, .modified_ns = info.modified_ns};
-        if (layer_changed_since(&info, harvest->since_ns) && is_missing_elsewhere(search, &item))
+        if (info.changed_ns >= changes->since_ns && is_missing_elsewhere(search, &item))
             for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
-                map_put(search->strays, &harvest->arena, at, harvest);
+                map_put(search->in_scratch, &changes->arena, at, changes);
         return;
     }
 
@@ -127,18 +127,18 @@ static void look_in(struct search *search, int parent_fd, const char *path)
     search->arena.failed |= arena.failed || rc == -ENOMEM;
 }
 
-enum subtx_status harvest_find_strays(struct harvest *harvest, struct map *strays,
-                                      struct subtx_error *err)
+enum subtx_status changes_find_in_scratch(struct changes *changes, struct map *in_scratch,
+                                          struct subtx_error *err)
 {
-    if (harvest->gone.count == 0 || harvest->scratch.count == 0)
+    if (changes->gone.count == 0 || changes->scratch.count == 0)
         return SUBTX_OK;
-    AUTO(search_release) struct search search = {harvest, .strays = strays};
-    enrol(&search, &harvest->gone, true);
-    enrol_displaced(&search);
-    enrol(&search, &harvest->made, false);
-    for (size_t i = 0; i < harvest->scratch.count; i++) {
-        const char *path = harvest->scratch.items[i];
-        AUTO_CLOSE int parent_fd = layer_open_parent(harvest->upper_fd, path);
+    AUTO(search_release) struct search search = {changes, .in_scratch = in_scratch};
+    note(&search, &changes->gone, true);
+    note_displaced(&search);
+    note(&search, &changes->made, false);
+    for (size_t i = 0; i < changes->scratch.count; i++) {
+        const char *path = changes->scratch.items[i];
+        AUTO_CLOSE int parent_fd = layer_open_parent(changes->upper_fd, path);
         if (parent_fd < 0)
             return error_io(err, parent_fd, "look at", path);
         look_in(&search, parent_fd, path);

@@ -1,6 +1,7 @@
 /* changes_pair.c: finding the moves among what a command removed and made. */
 #include "engine/workspace/changes.h"
 
+#include "engine/workspace/layer.h"
 #include "journal/base/path.h"
 
 #include <string.h>
@@ -16,7 +17,7 @@ struct candidates {
 };
 
 struct pairing {
-    struct harvest *harvest;
+    struct changes *changes;
     struct map by_digest;
 };
 
@@ -34,7 +35,7 @@ static void digest(int tree_fd, struct item *item)
     struct hash content;
     bool known = S_ISDIR(item->mode);
     if ((S_ISREG(item->mode) || S_ISLNK(item->mode)) &&
-        harvest_hash(tree_fd, item->path, item->mode, &content) == 0) {
+        layer_read(tree_fd, item->path, item->mode, NULL, &content) == 0) {
         hasher_add(&hasher, raw(&content, sizeof content));
         known = true;
     }
@@ -52,7 +53,7 @@ static void digest(int tree_fd, struct item *item)
 
 static void offer(struct pairing *pairing, struct item *item)
 {
-    struct arena *arena = &pairing->harvest->arena;
+    struct arena *arena = &pairing->changes->arena;
     struct candidates *candidates = map_ensure(
         &pairing->by_digest, arena, raw(&item->digest, sizeof item->digest), sizeof *candidates);
     if (candidates && hash_is_set(&item->digest))
@@ -90,7 +91,7 @@ static struct item *choose(const struct pairing *pairing, const struct item *mad
         bool same_name = strcmp(path_name(gone->path), path_name(made->path)) == 0;
         struct subtx_error refusal;
         if (is_taken(gone) || (chosen && !same_name) ||
-            transaction_check_move(pairing->harvest->transaction, gone->path, made->path,
+            transaction_check_move(pairing->changes->transaction, gone->path, made->path,
                                    &refusal) != SUBTX_OK)
             continue;
         if (same_name)
@@ -118,22 +119,22 @@ static void pair(const struct pairing *pairing, const struct list *items, bool f
     }
 }
 
-enum subtx_status harvest_pair(struct harvest *harvest, struct subtx_error *err)
+enum subtx_status changes_pair(struct changes *changes, struct subtx_error *err)
 {
     bool any_new = false;
-    for (size_t i = 0; harvest->gone.count > 0 && i < harvest->made.count; i++) {
-        struct item *made = harvest->made.items[i];
+    for (size_t i = 0; changes->gone.count > 0 && i < changes->made.count; i++) {
+        struct item *made = changes->made.items[i];
         if (!made->replaces)
-            digest(harvest->upper_fd, made);
+            digest(changes->upper_fd, made);
         any_new |= !made->replaces;
     }
-    struct pairing pairing = {.harvest = harvest};
-    for (size_t i = 0; any_new && i < harvest->gone.count; i++) {
-        digest(harvest->root_fd, harvest->gone.items[i]);
-        offer(&pairing, harvest->gone.items[i]);
+    struct pairing pairing = {.changes = changes};
+    for (size_t i = 0; any_new && i < changes->gone.count; i++) {
+        digest(changes->root_fd, changes->gone.items[i]);
+        offer(&pairing, changes->gone.items[i]);
     }
     /* Whole folders first, before a single file can take one apart. */
-    pair(&pairing, &harvest->made, true);
-    pair(&pairing, &harvest->made, false);
-    return harvest->arena.failed ? error_memory(err) : SUBTX_OK;
+    pair(&pairing, &changes->made, true);
+    pair(&pairing, &changes->made, false);
+    return changes->arena.failed ? error_memory(err) : SUBTX_OK;
 }

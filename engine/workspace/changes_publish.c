@@ -12,29 +12,29 @@ enum pass {
 };
 
 struct publisher {
-    struct harvest *harvest;
+    struct changes *changes;
     enum pass pass;
     struct list closing; /* struct mode_change: modes that had to wait, outermost first */
 };
 
-static enum subtx_status check(const struct harvest *harvest, const struct exact_change *exact,
+static enum subtx_status check(const struct changes *changes, const struct exact_change *exact,
                                struct subtx_error *err)
 {
     const struct subtx_change *change = &exact->change;
     if (change->kind == SUBTX_KIND_MOVE)
-        return transaction_check_move(harvest->transaction, change->path, change->destination, err);
+        return transaction_check_move(changes->transaction, change->path, change->destination, err);
     enum access access = change->kind == SUBTX_KIND_DELETE ? ACCESS_DELETE
                          : exact->is_parent                ? ACCESS_UNGUARDED
                                                            : ACCESS_WRITE;
-    return transaction_check(harvest->transaction, access, change->path, err);
+    return transaction_check(changes->transaction, access, change->path, err);
 }
 
 static enum subtx_status submit(const struct publisher *publisher, const struct exact_change *exact,
                                 struct subtx_error *err)
 {
     return publisher->pass == PASS_CHECK
-               ? check(publisher->harvest, exact, err)
-               : transaction_queue_exact(publisher->harvest->transaction, exact, err);
+               ? check(publisher->changes, exact, err)
+               : transaction_queue_exact(publisher->changes->transaction, exact, err);
 }
 
 static struct exact_change change_of(const struct publisher *publisher, enum subtx_change_kind kind,
@@ -44,7 +44,7 @@ static struct exact_change change_of(const struct publisher *publisher, enum sub
     return (struct exact_change){
         .change = {.kind = kind, .path = item->path},
         .content_fd = -1,
-        .unchanged_since_ns = item->hard_linked ? 0 : publisher->harvest->since_ns,
+        .unchanged_since_ns = item->hard_linked ? 0 : publisher->changes->since_ns,
     };
 }
 
@@ -65,7 +65,7 @@ static uint32_t opened(uint32_t mode)
 static enum subtx_status open_folder(struct publisher *publisher, struct mode_change change,
                                      bool is_parent, struct subtx_error *err)
 {
-    struct arena *arena = &publisher->harvest->arena;
+    struct arena *arena = &publisher->changes->arena;
     if (opened(change.after) != change.after) {
         struct mode_change *closing = arena_alloc(arena, sizeof *closing);
         if (!list_add(&publisher->closing, arena, closing))
@@ -89,7 +89,7 @@ static enum subtx_status write_item(const struct publisher *publisher, const str
 
     AUTO(buffer_release) struct buffer text = {0};
     const char *name = path_name(item->path);
-    AUTO_CLOSE int parent_fd = layer_open_parent(publisher->harvest->upper_fd, item->path);
+    AUTO_CLOSE int parent_fd = layer_open_parent(publisher->changes->upper_fd, item->path);
     AUTO_CLOSE int fd = parent_fd < 0 || is_link ? -1 : os_open(parent_fd, name, O_RDONLY, 0);
     int rc = parent_fd < 0 ? parent_fd : is_link ? os_read_link(parent_fd, name, &text) : fd;
     if (rc < 0)
@@ -139,15 +139,15 @@ static enum subtx_status remove_item(const struct publisher *publisher, const st
 }
 
 /* The command made these writable before it emptied them, which the layer does not show. */
-static enum subtx_status open_doomed(const struct publisher *publisher, const struct item *item,
-                                     struct subtx_error *err)
+static enum subtx_status open_removed(const struct publisher *publisher, const struct item *item,
+                                      struct subtx_error *err)
 {
     if (item->moved || !S_ISDIR(item->mode))
         return SUBTX_OK;
     if (opened(item->mode) != (item->mode & ALLPERMS))
         TRY(set_folder(publisher, item->path, opened(item->mode), true, err));
     for (size_t i = 0; i < item->children.count; i++)
-        TRY(open_doomed(publisher, item->children.items[i], err));
+        TRY(open_removed(publisher, item->children.items[i], err));
     return SUBTX_OK;
 }
 
@@ -164,11 +164,11 @@ static bool has_item_in(const struct list *items, const char *folder)
 static enum subtx_status change_mode(struct publisher *publisher, const struct mode_change *change,
                                      struct subtx_error *err)
 {
-    const struct harvest *harvest = publisher->harvest;
+    const struct changes *changes = publisher->changes;
     bool stays = change->before == change->after;
     if (stays &&
         (opened(change->before) == change->before ||
-         !(has_item_in(&harvest->gone, change->path) || has_item_in(&harvest->made, change->path))))
+         !(has_item_in(&changes->gone, change->path) || has_item_in(&changes->made, change->path))))
         return SUBTX_OK;
     return open_folder(publisher, *change, stays, err);
 }
@@ -176,7 +176,7 @@ static enum subtx_status change_mode(struct publisher *publisher, const struct m
 static enum subtx_status make_items(struct publisher *publisher, bool replacing,
                                     struct subtx_error *err)
 {
-    const struct list *made = &publisher->harvest->made;
+    const struct list *made = &publisher->changes->made;
     for (size_t i = 0; i < made->count; i++)
         if (((const struct item *)made->items[i])->replaces == replacing)
             TRY(make_item(publisher, made->items[i], err));
@@ -184,17 +184,17 @@ static enum subtx_status make_items(struct publisher *publisher, bool replacing,
 }
 
 /* New paths first, since moves take things out of what is removed; then what needed that gone. */
-static enum subtx_status go_through(struct harvest *harvest, enum pass pass,
+static enum subtx_status go_through(struct changes *changes, enum pass pass,
                                     struct subtx_error *err)
 {
-    struct publisher publisher = {harvest, .pass = pass};
-    for (size_t i = 0; i < harvest->modes.count; i++)
-        TRY(change_mode(&publisher, harvest->modes.items[i], err));
-    for (size_t i = 0; i < harvest->gone.count; i++)
-        TRY(open_doomed(&publisher, harvest->gone.items[i], err));
+    struct publisher publisher = {changes, .pass = pass};
+    for (size_t i = 0; i < changes->modes.count; i++)
+        TRY(change_mode(&publisher, changes->modes.items[i], err));
+    for (size_t i = 0; i < changes->gone.count; i++)
+        TRY(open_removed(&publisher, changes->gone.items[i], err));
     TRY(make_items(&publisher, false, err));
-    for (size_t i = 0; i < harvest->gone.count; i++)
-        TRY(remove_item(&publisher, harvest->gone.items[i], err));
+    for (size_t i = 0; i < changes->gone.count; i++)
+        TRY(remove_item(&publisher, changes->gone.items[i], err));
     TRY(make_items(&publisher, true, err));
     for (size_t i = publisher.closing.count; i-- > 0;) {
         const struct mode_change *change = publisher.closing.items[i];
@@ -213,68 +213,68 @@ static void unpair(const struct list *items)
     }
 }
 
-static void drop_items(struct harvest *harvest, struct list *items, struct list *dropped)
+static void drop_items(struct changes *changes, struct list *items, struct list *dropped)
 {
     size_t kept = 0;
     for (size_t i = 0; i < items->count; i++) {
         struct item *item = items->items[i];
-        if (map_get(&harvest->refused, bytes_of(item->path)))
-            list_add(dropped, &harvest->arena, item->path);
+        if (map_get(&changes->refused, bytes_of(item->path)))
+            list_add(dropped, &changes->arena, item->path);
         else
             items->items[kept++] = item;
     }
     items->count = kept;
 }
 
-enum subtx_status harvest_drop_refused(struct harvest *harvest, struct list *dropped,
+enum subtx_status changes_drop_refused(struct changes *changes, struct list *dropped,
                                        struct subtx_error *err)
 {
-    struct publisher checker = {harvest, .pass = PASS_CHECK};
+    struct publisher checker = {changes, .pass = PASS_CHECK};
     struct subtx_error refusal;
-    unpair(&harvest->made);
-    unpair(&harvest->gone);
-    for (size_t i = 0; i < harvest->made.count; i++) {
-        const struct item *item = harvest->made.items[i];
+    unpair(&changes->made);
+    unpair(&changes->gone);
+    for (size_t i = 0; i < changes->made.count; i++) {
+        const struct item *item = changes->made.items[i];
         if (make_item(&checker, item, &refusal) != SUBTX_OK)
-            harvest_refuse(harvest, item->path);
+            changes_refuse(changes, item->path);
     }
-    for (size_t i = 0; i < harvest->gone.count; i++) {
-        const struct item *item = harvest->gone.items[i];
+    for (size_t i = 0; i < changes->gone.count; i++) {
+        const struct item *item = changes->gone.items[i];
         if (remove_item(&checker, item, &refusal) != SUBTX_OK)
-            harvest_refuse(harvest, item->path);
+            changes_refuse(changes, item->path);
     }
-    drop_items(harvest, &harvest->made, dropped);
-    drop_items(harvest, &harvest->gone, dropped);
-    for (size_t i = 0; i < harvest->modes.count; i++) {
-        struct mode_change *change = harvest->modes.items[i];
+    drop_items(changes, &changes->made, dropped);
+    drop_items(changes, &changes->gone, dropped);
+    for (size_t i = 0; i < changes->modes.count; i++) {
+        struct mode_change *change = changes->modes.items[i];
         if (change->after != change->before &&
-            (map_get(&harvest->refused, bytes_of(change->path)) ||
+            (map_get(&changes->refused, bytes_of(change->path)) ||
              change_mode(&checker, change, &refusal) != SUBTX_OK)) {
             change->after = change->before;
-            list_add(dropped, &harvest->arena, change->path);
+            list_add(dropped, &changes->arena, change->path);
         }
     }
     list_sort_unique(dropped);
-    harvest->fault.status = SUBTX_OK;
-    return harvest->arena.failed ? error_memory(err) : SUBTX_OK;
+    changes->fault.status = SUBTX_OK;
+    return changes->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
-enum subtx_status harvest_publish(struct harvest *harvest, struct subtx_error *err)
+enum subtx_status changes_publish(struct changes *changes, struct subtx_error *err)
 {
-    TRY(go_through(harvest, PASS_CHECK, err));
-    if (harvest->fault.status != SUBTX_OK) {
-        *err = harvest->fault;
+    TRY(go_through(changes, PASS_CHECK, err));
+    if (changes->fault.status != SUBTX_OK) {
+        *err = changes->fault;
         return err->status;
     }
     /* A level of its own, so that a failure of ours between two changes takes back the first. */
-    TRY(subtx_transaction_nest(harvest->transaction, NULL, err));
-    enum subtx_status status = go_through(harvest, PASS_QUEUE, err);
+    TRY(subtx_transaction_nest(changes->transaction, NULL, err));
+    enum subtx_status status = go_through(changes, PASS_QUEUE, err);
     if (status == SUBTX_OK) {
-        TRY(subtx_transaction_absorb(harvest->transaction, err));
-        harvest_order_times(harvest);
+        TRY(subtx_transaction_absorb(changes->transaction, err));
+        changes_order_times(changes);
         return SUBTX_OK;
     }
     struct subtx_error ignored; /* the transaction keeps the reason */
-    subtx_transaction_retract(harvest->transaction, &ignored);
+    subtx_transaction_retract(changes->transaction, &ignored);
     return status;
 }

@@ -34,12 +34,12 @@ static int newest_first(const void *a, const void *b)
 }
 
 /* By ctime, which nobody can set ahead. 0 if none can be looked at. */
-static int64_t published_ns(const struct harvest *harvest, const struct list *files)
+static int64_t published_ns(const struct changes *changes, const struct list *files)
 {
     int64_t latest_ns = 0;
     for (size_t i = 0; i < files->count; i++) {
         struct os_info info;
-        if (layer_stat(harvest->root_fd, ((const struct item *)files->items[i])->path, &info) < 0)
+        if (layer_stat(changes->root_fd, ((const struct item *)files->items[i])->path, &info) < 0)
             continue;
         int64_t time_ns = info.changed_ns;
         latest_ns = time_ns > latest_ns ? time_ns : latest_ns;
@@ -47,12 +47,12 @@ static int64_t published_ns(const struct harvest *harvest, const struct list *fi
     return latest_ns;
 }
 
-void harvest_order_times(const struct harvest *harvest)
+void changes_order_times(const struct changes *changes)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list files = {0};
-    add_written(&files, &arena, &harvest->made);
-    int64_t time_ns = files.count > 1 ? published_ns(harvest, &files) : 0;
+    add_written(&files, &arena, &changes->made);
+    int64_t time_ns = files.count > 1 ? published_ns(changes, &files) : 0;
     if (time_ns == 0)
         return;
     qsort(files.items, files.count, sizeof *files.items, newest_first);
@@ -62,7 +62,7 @@ void harvest_order_times(const struct harvest *harvest)
             time_ns -= GAP_NS;
         const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
                                          {time_ns / SECOND_NS, time_ns % SECOND_NS}};
-        AUTO_CLOSE int parent_fd = layer_open_parent(harvest->root_fd, path);
+        AUTO_CLOSE int parent_fd = layer_open_parent(changes->root_fd, path);
         if (parent_fd >= 0)
             utimensat(parent_fd, path_name(path), times, AT_SYMLINK_NOFOLLOW);
     }

@@ -23,52 +23,54 @@ void cover_release(struct cover *cover)
     arena_release(&cover->arena);
 }
 
-const struct patch *cover_at(const struct cover *cover, const char *path)
+const struct cover_entry *cover_at(const struct cover *cover, const char *path)
 {
-    return map_get(&cover->patches, bytes_of(path));
+    return map_get(&cover->entries, bytes_of(path));
 }
 
 bool cover_conceals(const struct cover *cover, const char *path)
 {
-    const struct patch *own = cover_at(cover, path);
+    const struct cover_entry *own = cover_at(cover, path);
     for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at)) {
-        const struct patch *patch = map_get(&cover->patches, at);
-        if (patch && patch->state &&
-            (patch == own || (patch->state->kind != KIND_DIRECTORY && !patch->shared)))
+        const struct cover_entry *covered = map_get(&cover->entries, at);
+        if (covered && covered->state &&
+            (covered == own || (covered->state->kind != KIND_DIRECTORY && !covered->shared)))
             return true;
     }
     return false;
 }
 
 /* Also makes one for each folder above. NULL without memory. */
-static struct patch *reach(struct cover *cover, struct bytes path, const char *sibling_path)
+static struct cover_entry *entry_for(struct cover *cover, struct bytes path,
+                                     const char *sibling_path)
 {
-    struct patch *patch = map_ensure(&cover->patches, &cover->arena, path, sizeof *patch);
-    if (patch && !patch->path) {
-        patch->path = arena_bytes(&cover->arena, path);
-        list_add(&cover->paths, &cover->arena, patch->path);
+    struct cover_entry *covered = map_ensure(&cover->entries, &cover->arena, path, sizeof *covered);
+    if (covered && !covered->path) {
+        covered->path = arena_bytes(&cover->arena, path);
+        list_add(&cover->paths, &cover->arena, covered->path);
     }
     struct bytes above = path_parent(path);
-    struct patch *parent = above.size > 0 ? reach(cover, above, sibling_path) : NULL;
+    struct cover_entry *parent = above.size > 0 ? entry_for(cover, above, sibling_path) : NULL;
     if (parent && sibling_path)
         parent->sibling_inside = sibling_path;
-    return cover->arena.failed ? NULL : patch;
+    return cover->arena.failed ? NULL : covered;
 }
 
 static void add_change(struct cover *cover, const struct net_change *change)
 {
     const char *made = change->new_path;
-    struct patch *patch = made ? reach(cover, bytes_of(made), made) : NULL;
-    if (patch && !patch->state) {
-        patch->state = &version_absent.state;
-        patch->of_sibling = true;
+    struct cover_entry *covered = made ? entry_for(cover, bytes_of(made), made) : NULL;
+    if (covered && !covered->state) {
+        covered->state = &version_absent.state;
+        covered->of_sibling = true;
     }
-    patch = change->old_path ? reach(cover, bytes_of(change->old_path), change->old_path) : NULL;
-    if (patch) {
-        patch->state = change->before;
-        patch->now_at = state_same_content(change->before, change->after) ? made : NULL;
-        patch->from_project = change->carried;
-        patch->of_sibling = true;
+    covered =
+        change->old_path ? entry_for(cover, bytes_of(change->old_path), change->old_path) : NULL;
+    if (covered) {
+        covered->state = change->before;
+        covered->now_at = state_same_content(change->before, change->after) ? made : NULL;
+        covered->from_project = change->carried;
+        covered->of_sibling = true;
     }
 }
 
@@ -83,25 +85,26 @@ static bool holds_more(struct cover *cover, int root_fd, const char *folder)
     for (size_t i = 0; i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *path = path_join(&arena, folder, name);
-        const struct patch *patch = path ? cover_at(cover, path) : NULL;
-        if (!path_is_temporary(name) && (!patch || !patch->state || patch->shared))
+        const struct cover_entry *covered = path ? cover_at(cover, path) : NULL;
+        if (!path_is_temporary(name) && (!covered || !covered->state || covered->shared))
             return true;
     }
     return false;
 }
 
-static void remember(struct cover_memory *memory, struct patch *patch, const struct hash *content)
+static void remember(struct cover_memory *memory, struct cover_entry *covered,
+                     const struct hash *content)
 {
     struct remembered *known =
-        map_ensure(&memory->by_path, &memory->arena, bytes_of(patch->path), sizeof *known);
+        map_ensure(&memory->by_path, &memory->arena, bytes_of(covered->path), sizeof *known);
     if (!known)
         return;
     if (!known->path || !hash_equal(&known->content, content))
         clock_gettime(CLOCK_REALTIME_COARSE, &known->since);
-    if (!known->path && (known->path = arena_text(&memory->arena, patch->path)))
+    if (!known->path && (known->path = arena_text(&memory->arena, covered->path)))
         list_add(&memory->all, &memory->arena, known);
     known->content = *content;
-    patch->modified = known->since;
+    covered->modified = known->since;
 }
 
 static void add_uncovered(struct cover *cover, int root_fd, struct cover_memory *memory)
@@ -112,11 +115,12 @@ static void add_uncovered(struct cover *cover, int root_fd, struct cover_memory 
         if (cover_conceals(cover, path) || layer_stat(root_fd, path, &info) < 0 ||
             !S_ISREG(info.mode))
             continue;
-        struct patch *patch = reach(cover, bytes_of(path), NULL);
-        if (!patch)
+        struct cover_entry *covered = entry_for(cover, bytes_of(path), NULL);
+        if (!covered)
             return;
-        *patch = (struct patch){patch->path, &some_file, patch->path, .from_project = true};
-        remember(memory, patch, &(struct hash){0});
+        *covered =
+            (struct cover_entry){covered->path, &some_file, covered->path, .from_project = true};
+        remember(memory, covered, &(struct hash){0});
     }
 }
 
@@ -131,17 +135,17 @@ static enum subtx_status add_hidden(struct cover *cover,
     TRY(guard_find_secrets(guard, &cover->arena, &hidden, err));
     TRY(transaction_add_hard_links(transaction, &cover->arena, &hidden, err));
     for (size_t i = 0; i < cover->paths.count; i++) {
-        const struct patch *patch = cover_at(cover, cover->paths.items[i]);
+        const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
         bool secret = false;
-        if (patch->of_sibling && patch->state->kind == KIND_FILE)
-            TRY(guard_hides_stored(guard, patch->path, &secret, err));
-        if (secret || transaction_check(transaction, ACCESS_READ, patch->path, err) != SUBTX_OK)
-            list_add(&hidden, &cover->arena, patch->path);
+        if (covered->of_sibling && covered->state->kind == KIND_FILE)
+            TRY(guard_hides_stored(guard, covered->path, &secret, err));
+        if (secret || transaction_check(transaction, ACCESS_READ, covered->path, err) != SUBTX_OK)
+            list_add(&hidden, &cover->arena, covered->path);
     }
     for (size_t i = 0; i < hidden.count; i++) {
-        struct patch *patch = reach(cover, bytes_of(hidden.items[i]), NULL);
-        if (patch)
-            *patch = (struct patch){patch->path, .state = &version_absent.state};
+        struct cover_entry *covered = entry_for(cover, bytes_of(hidden.items[i]), NULL);
+        if (covered)
+            *covered = (struct cover_entry){covered->path, .state = &version_absent.state};
     }
     return SUBTX_OK;
 }
@@ -160,11 +164,11 @@ enum subtx_status cover_plan(struct cover *cover, const struct subtx_transaction
 
     list_sort_unique(&cover->paths);
     for (size_t i = cover->paths.count; i-- > 0;) { /* what is in a folder comes before it */
-        struct patch *patch = map_get(&cover->patches, bytes_of(cover->paths.items[i]));
-        if (patch->state && patch->state->kind == KIND_ABSENT)
-            patch->shared = holds_more(cover, root_fd, patch->path);
-        else if (patch->state && patch->state->kind == KIND_FILE)
-            remember(memory, patch, &patch->state->content);
+        struct cover_entry *covered = map_get(&cover->entries, bytes_of(cover->paths.items[i]));
+        if (covered->state && covered->state->kind == KIND_ABSENT)
+            covered->shared = holds_more(cover, root_fd, covered->path);
+        else if (covered->state && covered->state->kind == KIND_FILE)
+            remember(memory, covered, &covered->state->content);
     }
     add_uncovered(cover, root_fd, memory);
     TRY(add_hidden(cover, transaction, root_fd, err));

@@ -10,7 +10,7 @@
 #include <time.h>
 
 /* A path at which the cover has something to say. */
-struct patch {
+struct cover_entry {
     const char *path;
     const struct state *state; /* what the command sees; NULL for a folder that only holds others */
     const char *now_at;        /* where the project has the same bytes, if it does */
@@ -22,7 +22,7 @@ struct patch {
 };
 
 /*
- * When each patch first looked as it does. Build tools compare times, so a snapshot must keep its
+ * When each entry first looked as it does. Build tools compare times, so a snapshot must keep its
  * time from one command to the next, and what a sibling then commits must look newer than anything
  * built from that snapshot. Zero is empty.
  */
@@ -35,8 +35,8 @@ struct cover_memory {
 /* Zero is empty. */
 struct cover {
     struct arena arena;
-    struct map patches;
-    struct list paths; /* of the patches */
+    struct map entries;
+    struct list paths; /* of the entries */
     struct sibling_mark mark;
     struct temporaries temporaries;
     bool outdated; /* siblings moved on while it was made, so it may show their unfinished work */
@@ -54,7 +54,7 @@ MUST_CHECK enum subtx_status cover_build(struct cover *cover,
                                          struct subtx_error *err);
 
 /* NULL if the cover has nothing at the clean `path`. */
-const struct patch *cover_at(const struct cover *cover, const char *path);
+const struct cover_entry *cover_at(const struct cover *cover, const char *path);
 /* Whether a sibling's change of `path` in the project is out of the command's sight. */
 bool cover_conceals(const struct cover *cover, const char *path);
 

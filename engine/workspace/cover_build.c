@@ -15,19 +15,20 @@ struct builder {
     int layer_fd;
 };
 
-static bool is_folder(const struct patch *patch)
+static bool is_folder(const struct cover_entry *covered)
 {
-    return !patch->state || patch->shared || patch->state->kind == KIND_DIRECTORY;
+    return !covered->state || covered->shared || covered->state->kind == KIND_DIRECTORY;
 }
 
-static int dress(const struct builder *builder, const struct patch *patch, int fd)
+static int dress(const struct builder *builder, const struct cover_entry *covered, int fd)
 {
-    const struct state *state = patch->state;
-    if (state && !patch->shared && !patch->from_project)
+    const struct state *state = covered->state;
+    if (state && !covered->shared && !covered->from_project)
         return layer_dress(fd, state->mode, state->owner, state->group);
     struct os_info info;
-    if (layer_stat(builder->root_fd, patch->now_at ? patch->now_at : patch->path, &info) < 0 &&
-        layer_stat(builder->root_fd, patch->path, &info) < 0)
+    if (layer_stat(builder->root_fd, covered->now_at ? covered->now_at : covered->path, &info) <
+            0 &&
+        layer_stat(builder->root_fd, covered->path, &info) < 0)
         return os_set_mode(fd, 0755);
     return layer_dress(fd, info.mode, info.owner, info.group);
 }
@@ -37,76 +38,64 @@ static int write_to(void *context, struct bytes chunk)
     return os_write_all(*(const int *)context, chunk);
 }
 
-static int copy_from_project(const struct builder *builder, const struct patch *patch,
-                             const char *path, const struct sink *sink)
-{
-    AUTO_CLOSE int parent_fd = layer_open_parent(builder->root_fd, path);
-    if (parent_fd < 0)
-        return parent_fd;
-    if (patch->state->kind == KIND_LINK) {
-        AUTO(buffer_release) struct buffer text = {0};
-        int rc = os_read_link(parent_fd, path_name(path), &text);
-        return rc < 0 ? rc : sink->take(sink->context, buffer_bytes(&text));
-    }
-    AUTO_CLOSE int fd = os_open(parent_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
-    return fd < 0 ? fd : observe_content(fd, sink, &(struct state){0});
-}
-
 /* SUBTX_NOT_FOUND if the project no longer has what was to be copied from it. */
-static enum subtx_status fetch(const struct builder *builder, const struct patch *patch,
+static enum subtx_status fetch(const struct builder *builder, const struct cover_entry *covered,
                                const struct sink *sink, struct subtx_error *err)
 {
     /* The store need not have the bytes of what was only moved. */
-    if (!patch->now_at ||
-        (!patch->from_project &&
-         siblings_read(builder->transaction, patch->state, patch->path, NULL, err) == SUBTX_OK))
-        return siblings_read(builder->transaction, patch->state, patch->path, sink, err);
-    int rc = copy_from_project(builder, patch, patch->now_at, sink);
+    if (!covered->now_at ||
+        (!covered->from_project &&
+         siblings_read(builder->transaction, covered->state, covered->path, NULL, err) == SUBTX_OK))
+        return siblings_read(builder->transaction, covered->state, covered->path, sink, err);
+    uint32_t type = covered->state->kind == KIND_LINK ? S_IFLNK : S_IFREG;
+    struct hash unused;
+    int rc = layer_read(builder->root_fd, covered->now_at, type, sink, &unused);
     if (os_is_missing(rc)) /* the move is pending, or has been taken back */
-        rc = copy_from_project(builder, patch, patch->path, sink);
+        rc = layer_read(builder->root_fd, covered->path, type, sink, &unused);
     if (os_is_missing(rc) || rc == -EACCES)
         return SUBTX_NOT_FOUND;
-    return rc < 0 ? error_io(err, rc, "copy", patch->now_at) : SUBTX_OK;
+    return rc < 0 ? error_io(err, rc, "copy", covered->now_at) : SUBTX_OK;
 }
 
-static enum subtx_status make_file(const struct builder *builder, const struct patch *patch,
+static enum subtx_status make_file(const struct builder *builder, const struct cover_entry *covered,
                                    int parent_fd, struct subtx_error *err)
 {
-    AUTO_CLOSE int fd = os_open(parent_fd, path_name(patch->path), O_WRONLY | O_CREAT, 0600);
+    AUTO_CLOSE int fd = os_open(parent_fd, path_name(covered->path), O_WRONLY | O_CREAT, 0600);
     if (fd < 0)
-        return error_io(err, fd, "show the snapshot of", patch->path);
-    TRY(fetch(builder, patch, &(struct sink){write_to, &fd}, err));
+        return error_io(err, fd, "show the snapshot of", covered->path);
+    TRY(fetch(builder, covered, &(struct sink){write_to, &fd}, err));
     struct os_info now;
-    struct timespec modified = patch->modified;
-    if (!patch->of_sibling && layer_stat(builder->root_fd, patch->path, &now) == 0 &&
+    struct timespec modified = covered->modified;
+    if (!covered->of_sibling && layer_stat(builder->root_fd, covered->path, &now) == 0 &&
         now.modified_ns > modified.tv_sec * 1000000000 + modified.tv_nsec)
         modified = (struct timespec){now.modified_ns / 1000000000, now.modified_ns % 1000000000};
-    int rc = futimens(fd, (struct timespec[]){modified, modified}) == 0 ? dress(builder, patch, fd)
-                                                                        : -errno;
-    return rc < 0 ? error_io(err, rc, "show the snapshot of", patch->path) : SUBTX_OK;
+    int rc = futimens(fd, (struct timespec[]){modified, modified}) == 0
+                 ? dress(builder, covered, fd)
+                 : -errno;
+    return rc < 0 ? error_io(err, rc, "show the snapshot of", covered->path) : SUBTX_OK;
 }
 
-static enum subtx_status make(const struct builder *builder, const struct patch *patch,
+static enum subtx_status make(const struct builder *builder, const struct cover_entry *covered,
                               struct subtx_error *err)
 {
-    const char *name = path_name(patch->path);
-    AUTO_CLOSE int parent_fd = layer_open_parent(builder->layer_fd, patch->path);
+    const char *name = path_name(covered->path);
+    AUTO_CLOSE int parent_fd = layer_open_parent(builder->layer_fd, covered->path);
     int rc = parent_fd;
     if (os_is_missing(rc))
         return SUBTX_OK; /* what is above it hides it already */
-    if (rc >= 0 && is_folder(patch)) {
+    if (rc >= 0 && is_folder(covered)) {
         rc = os_make_directory(parent_fd, name, 0700);
-    } else if (rc >= 0 && patch->state->kind == KIND_FILE) {
-        return make_file(builder, patch, parent_fd, err);
-    } else if (rc >= 0 && patch->state->kind == KIND_LINK) {
+    } else if (rc >= 0 && covered->state->kind == KIND_FILE) {
+        return make_file(builder, covered, parent_fd, err);
+    } else if (rc >= 0 && covered->state->kind == KIND_LINK) {
         AUTO(buffer_release) struct buffer text = {0};
         struct sink sink = sink_to_buffer(&text);
-        TRY(fetch(builder, patch, &sink, err));
+        TRY(fetch(builder, covered, &sink, err));
         rc = os_make_link(parent_fd, name, buffer_text(&text));
     } else if (rc >= 0) {
         rc = layer_make_whiteout(parent_fd, name);
     }
-    return rc < 0 ? error_io(err, rc, "prepare the sandbox's view of", patch->path) : SUBTX_OK;
+    return rc < 0 ? error_io(err, rc, "prepare the sandbox's view of", covered->path) : SUBTX_OK;
 }
 
 /* Only in folders that the project has too: in any other, a whiteout would itself be listed. */
@@ -142,9 +131,9 @@ static enum subtx_status check_copies(struct cover *cover,
             return error_memory(err);
     cover->outdated = news.incomplete;
     for (size_t i = 0; i < cover->paths.count; i++) {
-        const struct patch *patch = cover_at(cover, cover->paths.items[i]);
-        cover->outdated |=
-            patch->from_project && patch->now_at && map_get(&changed, bytes_of(patch->now_at));
+        const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
+        cover->outdated |= covered->from_project && covered->now_at &&
+                           map_get(&changed, bytes_of(covered->now_at));
     }
     return SUBTX_OK;
 }
@@ -171,11 +160,11 @@ enum subtx_status cover_build(struct cover *cover, const struct subtx_transactio
     }
     /* Last and from the inside out, since a folder's mode may forbid writing. */
     for (size_t i = cover->paths.count; i-- > 0;) {
-        const struct patch *patch = cover_at(cover, cover->paths.items[i]);
-        AUTO_CLOSE int fd = is_folder(patch) ? os_open_beneath(layer_fd, patch->path) : -1;
-        int rc = fd < 0 ? 0 : dress(&builder, patch, fd);
+        const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
+        AUTO_CLOSE int fd = is_folder(covered) ? os_open_beneath(layer_fd, covered->path) : -1;
+        int rc = fd < 0 ? 0 : dress(&builder, covered, fd);
         if (rc < 0)
-            return error_io(err, rc, "prepare the sandbox's view of", patch->path);
+            return error_io(err, rc, "prepare the sandbox's view of", covered->path);
     }
     return check_copies(cover, transaction, err);
 }

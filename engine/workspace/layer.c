@@ -1,6 +1,7 @@
 #include "engine/workspace/layer.h"
 
 #include "journal/base/path.h"
+#include "journal/transaction/siblings.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -41,11 +42,6 @@ bool layer_fits(int fd)
            fsetxattr(fd, "user.subtx", "", 0, 0) == 0;
 }
 
-bool layer_changed_since(const struct os_info *info, int64_t since_ns)
-{
-    return info->changed_ns >= since_ns;
-}
-
 int layer_open_parent(int layer_fd, const char *path)
 {
     struct bytes above = path_parent(bytes_of(path));
@@ -57,6 +53,25 @@ int layer_stat(int layer_fd, const char *path, struct os_info *info)
 {
     AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
     return parent_fd < 0 ? parent_fd : os_stat(parent_fd, path_name(path), info);
+}
+
+int layer_read(int layer_fd, const char *path, uint32_t mode, const struct sink *sink,
+               struct hash *hash)
+{
+    AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
+    if (parent_fd < 0)
+        return parent_fd;
+    if (S_ISLNK(mode)) {
+        AUTO(buffer_release) struct buffer text = {0};
+        int rc = os_read_link(parent_fd, path_name(path), &text);
+        *hash = hash_of(buffer_bytes(&text));
+        return rc < 0 || !sink ? rc : sink->take(sink->context, buffer_bytes(&text));
+    }
+    struct state state = {0};
+    AUTO_CLOSE int fd = os_open(parent_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
+    int rc = fd < 0 ? fd : observe_content(fd, sink, &state);
+    *hash = state.content;
+    return rc;
 }
 
 int layer_open(int folder_fd, const char *name, const struct os_info *info)
@@ -88,7 +103,8 @@ int layer_renew(int folder_fd, const char *name)
 
 int layer_dress(int fd, uint32_t mode, uid_t owner, gid_t group)
 {
-    /* Only root's room has other ids than its own. EINVAL means that root lacks that one too. */
+    /* Only root's namespace has other ids than its own. EINVAL means that root lacks that one too.
+     */
     if (geteuid() == 0 && fchown(fd, owner, group) != 0 && errno != EINVAL && errno != EPERM)
         return -errno;
     return fchmod(fd, mode & ALLPERMS) == 0 ? 0 : -errno;

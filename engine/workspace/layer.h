@@ -2,6 +2,7 @@
 #ifndef ENGINE_WORKSPACE_LAYER_H
 #define ENGINE_WORKSPACE_LAYER_H
 
+#include "journal/base/hash.h"
 #include "journal/os/os.h"
 
 /* Functions that give an int return a negative errno value on failure. */
@@ -17,9 +18,11 @@ bool layer_is_copied_up(int fd);
 bool layer_fits(int fd);
 
 /* These work on the project too, and follow no link. */
-bool layer_changed_since(const struct os_info *info, int64_t since_ns);
 MUST_CHECK int layer_open_parent(int layer_fd, const char *path);
 MUST_CHECK int layer_stat(int layer_fd, const char *path, struct os_info *info);
+/* Hashes a file's bytes or a link's text, as `mode` says, and gives them to `sink` unless NULL. */
+MUST_CHECK int layer_read(int layer_fd, const char *path, uint32_t mode, const struct sink *sink,
+                          struct hash *hash);
 
 /* Opens a file or a folder of a layer for reading, first lifting a mode that forbids it. */
 MUST_CHECK int layer_open(int folder_fd, const char *name, const struct os_info *info);

@@ -16,8 +16,8 @@
 
 #include <stdint.h>
 
-/* Set the descriptors and zero the rest. */
-struct sightings {
+/* Set the descriptors and zero the rest. The arena is the caller's to release. */
+struct originals {
     int root_fd;
     int upper_fd;
     struct arena arena;
@@ -25,17 +25,16 @@ struct sightings {
     struct map folders;
     struct list to_survey; /* paths */
     size_t surveyed;
-    int64_t started_us;
-    int64_t spent_us;
+    int64_t started_ns;
+    int64_t spent_ns;
 };
 
-void sightings_release(struct sightings *sightings);
-/* Takes the sightings. It looks unless that has taken more than its small share of the time. */
-void sightings_update(void *context);
+/* Looks at the upper layer, unless that has taken more than its small share of the time. */
+void originals_update(struct originals *originals);
 /* The inode that the project had at the clean `path`; 0 if none, or if nobody looked. */
-uint64_t sightings_inode(const struct sightings *sightings, const char *path);
+uint64_t originals_inode(const struct originals *originals, const char *path);
 /* Whether the folder at `path`, as `now` describes it, is known to be there since `since_ns`. */
-bool sightings_folder_stayed(const struct sightings *sightings, const char *path,
+bool originals_folder_stayed(const struct originals *originals, const char *path,
                              const struct os_info *now, int64_t since_ns);
 
 #endif

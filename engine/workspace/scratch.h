@@ -2,8 +2,8 @@
  * scratch.h: telling a command's by-products from its work.
  *
  * Scratch is what a pattern names, what git's rules ignore, and new folders that ignore themselves.
- * The last two are work after all where a scope names an ignored path, or something in one. The
- * harvest also takes as work what a command moved there.
+ * The last two are work after all where a scope names an ignored path, or something in one.
+ * Collecting also takes as work what a command moved there.
  */
 #ifndef ENGINE_WORKSPACE_SCRATCH_H
 #define ENGINE_WORKSPACE_SCRATCH_H

@@ -34,7 +34,7 @@ static int drop_fresh(int folder_fd, const char *name, int64_t since_ns)
     int rc = os_stat(folder_fd, name, &info);
     if (rc < 0 || strcmp(name, ".gitignore") == 0)
         return rc;
-    bool fresh = layer_changed_since(&info, since_ns);
+    bool fresh = info.changed_ns >= since_ns;
     if (!S_ISDIR(info.mode))
         return !fresh || unlinkat(folder_fd, name, 0) == 0 ? 0 : -errno;
 
@@ -137,7 +137,7 @@ static int uncover(const struct upper *upper, const char *path)
     }
 }
 
-/* It must look as the project's folder does now, or the next harvest would take it for a change. */
+/* It must look as the project's folder does now, or the next reading would take it for a change. */
 static int refresh_carrier(const struct upper *upper, const struct carrier *carrier)
 {
     struct os_info real;

@@ -2,21 +2,21 @@
 
 #include <time.h>
 
-static int64_t read_ms(clockid_t clock)
+int64_t clock_ns(clockid_t clock)
 {
-    struct timespec now = {0};
+    struct timespec now;
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 int64_t clock_monotonic_ms(void)
 {
-    return read_ms(CLOCK_MONOTONIC);
+    return clock_ns(CLOCK_MONOTONIC) / 1000000;
 }
 
 int64_t clock_wall_ms(void)
 {
-    return read_ms(CLOCK_REALTIME);
+    return clock_ns(CLOCK_REALTIME) / 1000000;
 }
 
 void clock_sleep_ms(int64_t duration_ms)

@@ -3,6 +3,7 @@
 #define JOURNAL_OS_CLOCK_H
 
 #include <stdint.h>
+#include <time.h>
 
 /* For deadlines. */
 int64_t clock_monotonic_ms(void);
@@ -10,5 +11,7 @@ int64_t clock_monotonic_ms(void);
 int64_t clock_wall_ms(void);
 /* A signal may end the sleep early. */
 void clock_sleep_ms(int64_t duration_ms);
+/* Any clock of clock_gettime(2), in nanoseconds. */
+int64_t clock_ns(clockid_t clock);
 
 #endif

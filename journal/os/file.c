@@ -1,7 +1,8 @@
 #include "journal/os/file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "journal/os/os.h"
+
+#include <stdio.h>
 
 enum {
     FILE_BYTES_MAX = 1 << 30,
@@ -18,4 +19,12 @@ struct bytes file_read(struct arena *arena, const char *path, int flags)
     char *data = arena_alloc(arena, (size_t)info.st_size + 1);
     ssize_t size = data ? read(fd, data, (size_t)info.st_size) : -1;
     return size < 0 ? none : (struct bytes){data, (size_t)size};
+}
+
+const char *file_path_of(struct arena *arena, int fd)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    AUTO(buffer_release) struct buffer path = {0};
+    return os_read_link(AT_FDCWD, link, &path) < 0 ? NULL : arena_bytes(arena, buffer_bytes(&path));
 }

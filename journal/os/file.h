@@ -9,5 +9,7 @@
  * is not a regular file that can be read. `flags` adds to those for open(2).
  */
 struct bytes file_read(struct arena *arena, const char *path, int flags);
+/* Where an open file or folder is now, even if it was moved. NULL on failure. */
+const char *file_path_of(struct arena *arena, int fd);
 
 #endif

@@ -1,0 +1,13 @@
+/* opening.h: a request's way from its refusals to an open transaction. */
+#ifndef ENGINE_REQUEST_OPENING_H
+#define ENGINE_REQUEST_OPENING_H
+
+#include "engine/request/work.h"
+
+/* The refusals that need neither the store nor the provider. Running checks these too. */
+MUST_CHECK enum subtx_status request_check(const struct request *request, struct subtx_error *err);
+
+/* Recovers, and begins. `work` has only its request and hooks. Release it even after a failure. */
+MUST_CHECK enum subtx_status opening_begin(struct work *work, struct subtx_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+#include "engine/request/work.h"
+
+#include "journal/os/clock.h"
+
+void work_release(struct work *work)
+{
+    subtx_transaction_close(work->transaction);
+    subtx_journal_close(work->journal);
+    subtx_provider_close(work->provider);
+    account_release(&work->account);
+    cleanup_close(&work->events_fd);
+}
+
+bool work_interrupted(void *work)
+{
+    const struct work *self = work;
+    return subtx_cancel_requested(self->hooks.cancel) ||
+           clock_monotonic_ms() >= self->budget.deadline_ms;
+}
+
+enum subtx_status work_attach(struct work *work, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    account_put_json(&text, &work->account);
+    if (text.failed)
+        return error_memory(err);
+    return subtx_transaction_attach(work->transaction, buffer_text(&text), err);
+}
