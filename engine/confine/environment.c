@@ -4,11 +4,9 @@
 #include "engine/secrets/git_config.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
-    NAME_LIMIT_BYTES = 256,
     GIT_SETTINGS_MAX = 1000,
     SHORTEST_SECRET_BYTES = 8, /* anything shorter turns up in innocent text */
 };
@@ -90,16 +88,7 @@ static bool is_secret(const char *name, const char *value)
 
 bool environment_is_for_builds(const char *name)
 {
-    char word[NAME_LIMIT_BYTES];
-    for (const char *at = build_names; *at; at += *at == ' ') {
-        size_t size = strcspn(at, " ");
-        snprintf(word, sizeof word, "%.*s", (int)size, at);
-        if (fnmatch(word, name, 0) == 0)
-            return true;
-        at += size;
-    }
-    snprintf(word, sizeof word, " %s ", name);
-    return !strchr(name, ' ') && strstr(programs_variables, word);
+    return reach_is_among(build_names, name) || reach_is_among(programs_variables, name);
 }
 
 void environment_append_proxy(struct bytes text, struct buffer *out)

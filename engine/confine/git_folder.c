@@ -5,8 +5,8 @@
 #include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
 #include "journal/os/file.h"
-#include "journal/os/os.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -29,14 +29,6 @@ struct repository git_folder_find(struct arena *arena, const char *root)
 {
     struct repository repository = repository_around(arena, root);
     return repository.git_folder && *repository.top ? repository : (struct repository){0};
-}
-
-static bool is_among(struct reach *reach, const char *patterns, const char *name)
-{
-    for (const char *pattern; (pattern = reach_next(reach, &patterns, ' '));)
-        if (fnmatch(pattern, name, 0) == 0)
-            return true;
-    return false;
 }
 
 static void clean_urls(struct reach *reach, const char *path)
@@ -62,13 +54,12 @@ static void empty(struct reach *reach, const char *path)
 /* False if there are more than `*left`. */
 static bool clean_reflogs(struct reach *reach, const char *folder, int *left)
 {
-    struct list entries = reach_list(reach, folder);
-    for (size_t i = 0; i < entries.count && --*left >= 0; i++) {
-        const struct os_entry *entry = entries.items[i];
+    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path && --*left >= 0;
+         entry++) {
         if (S_ISDIR(entry->type))
-            clean_reflogs(reach, reach_join(reach, folder, entry->name), left);
+            clean_reflogs(reach, entry->path, left);
         else
-            clean_urls(reach, reach_join(reach, folder, entry->name));
+            clean_urls(reach, entry->path);
     }
     return *left >= 0;
 }
@@ -76,9 +67,8 @@ static bool clean_reflogs(struct reach *reach, const char *folder, int *left)
 /* Each mount costs time at every start, and a project may have a hundred submodules. */
 static bool holds_only_samples(struct reach *reach, const char *folder)
 {
-    struct list entries = reach_list(reach, folder);
-    for (size_t i = 0; i < entries.count; i++)
-        if (fnmatch("*.sample", ((const struct os_entry *)entries.items[i])->name, 0) != 0)
+    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path; entry++)
+        if (fnmatch("*.sample", entry->name, 0) != 0)
             return false;
     return access(folder, R_OK) == 0;
 }
@@ -107,15 +97,12 @@ static void clean_folder(const struct policy *policy, struct reach *reach, const
 {
     settings_add_git(reach, reach_join(reach, folder, "config"));
     settings_add_git(reach, reach_join(reach, folder, "config.worktree"));
-    struct list entries = reach_list(reach, folder);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
+    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path; entry++) {
         const char *name = entry->name;
-        const char *path = reach_join(reach, folder, name);
-        bool stays =
-            (is_among(reach, harmless_entries, name) && strcmp(name, "config.lock") != 0) ||
-            (!policy->history && is_among(reach, history_entries, name));
-        if (path && !stays && !(S_ISDIR(entry->type) && holds_only_samples(reach, path)))
+        const char *path = entry->path;
+        bool stays = (reach_is_among(harmless_entries, name) && strcmp(name, "config.lock") != 0) ||
+                     (!policy->history && reach_is_among(history_entries, name));
+        if (!stays && !(S_ISDIR(entry->type) && holds_only_samples(reach, path)))
             empty(reach, path);
     }
     const char *logs = reach_join(reach, folder, "logs");
@@ -136,10 +123,9 @@ static void clean_folder(const struct policy *policy, struct reach *reach, const
 static void clean_all_under(const struct policy *policy, struct reach *reach, const char *folder,
                             int depth)
 {
-    struct list entries = depth < NESTING_MAX ? reach_list(reach, folder) : (struct list){0};
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *path =
-            reach_join(reach, folder, ((const struct os_entry *)entries.items[i])->name);
+    for (const struct reach_entry *entry = reach_list(reach, depth < NESTING_MAX ? folder : NULL);
+         entry->path; entry++) {
+        const char *path = entry->path;
         if (reach_resolve(reach, reach_join(reach, path, "HEAD"))) {
             clean_folder(policy, reach, path, depth);
             empty(reach, reach_join(reach, path, "worktrees"));

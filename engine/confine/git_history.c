@@ -193,9 +193,9 @@ static void find_in_main_tree(struct arena *arena, const char *common_folder,
     if (!common_folder || strcmp(common_folder, findings->git_folder) == 0)
         return;
     struct reach reach = {.arena = arena};
-    struct list entries = reach_list(&reach, reach_join(&reach, common_folder, ".."));
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
+    for (const struct reach_entry *entry =
+             reach_list(&reach, reach_join(&reach, common_folder, ".."));
+         entry->path; entry++) {
         if (S_ISDIR(entry->type) || sensitive_secrecy(entry->name) != SECRET_ALWAYS ||
             reach_resolve(&reach, reach_join(&reach, findings->top, entry->name)))
             continue;

@@ -1,7 +1,6 @@
 #include "engine/confine/home.h"
 
 #include "journal/base/path.h"
-#include "journal/os/os.h"
 
 #include <pwd.h>
 #include <stdio.h>
@@ -71,16 +70,10 @@ static const char first_caches[] = "go go/pkg .m2 .m2/repository";
 static const char other_homes[] = "/home /root /Users /mnt/c/Users";
 static const char system_credentials[] = "shadow shadow- gshadow gshadow- ssh ssl/private";
 
-/* Accounts that are no person's have such folders for a home. Each is between spaces. */
-static const char system_folders[] = " / /bin /dev /etc /opt /proc /run /sbin /tmp /usr /usr/bin "
-                                     "/usr/local /usr/sbin /usr/share /var /var/tmp ";
-
-static bool is_system_folder(struct reach *reach, const char *real)
-{
-    const char *spaced = arena_format(reach->arena, " %s ", real);
-    return !spaced || strstr(system_folders, spaced) || path_within(real, "/dev") ||
-           path_within(real, "/proc");
-}
+/* Accounts that are no person's have such folders for a home. */
+static const char system_folders[] =
+    "/ /bin /dev /dev/* /etc /opt /proc /proc/* /run /sbin /tmp /usr /usr/bin "
+    "/usr/local /usr/sbin /usr/share /var /var/tmp";
 
 struct list home_find(struct reach *reach)
 {
@@ -110,7 +103,7 @@ const char *home_stores(struct reach *reach)
 static void add_folder(const struct policy *policy, struct reach *reach, enum reach_kind kind,
                        const char *real)
 {
-    if (real && !path_within(real, policy->root) && !is_system_folder(reach, real))
+    if (real && !path_within(real, policy->root) && !reach_is_among(system_folders, real))
         reach_add(reach, (struct reach_rule){kind, real, .is_personal = true});
 }
 
@@ -160,7 +153,7 @@ static void add_cache(const struct policy *policy, const struct list *homes, str
 {
     const char *real = reach_follow(reach, path);
     if (real && !holds_any(real, homes) && !path_within(real, policy->root) &&
-        !is_system_folder(reach, real))
+        !reach_is_among(system_folders, real))
         reach_add(reach, (struct reach_rule){REACH_THROWAWAY, .path = real});
 }
 
@@ -241,7 +234,7 @@ static const char *mask(const struct policy *policy, const struct list *homes, s
 {
     const char *real = path && access(path, R_OK) == 0 ? reach_resolve(reach, path) : NULL;
     if (!real || path_within(policy->root, real) || holds_any(real, homes) ||
-        is_system_folder(reach, real) || is_let_through(policy, reach, real))
+        reach_is_among(system_folders, real) || is_let_through(policy, reach, real))
         return NULL;
     if (!reach_is_blank(reach_at(reach, real)))
         reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
@@ -254,10 +247,8 @@ static void mask_names(const struct policy *policy, const struct list *homes, st
     for (const char *name; (name = reach_next(reach, &names, ' '));) {
         const char *real = mask(policy, homes, reach, reach_join(reach, folder, name));
         /* As when ~/.ssh/id_ed25519 is a link into ~/dotfiles. */
-        struct list entries = reach_list(reach, real);
-        for (size_t i = 0; i < entries.count; i++) {
-            const struct os_entry *entry = entries.items[i];
-            const char *link = S_ISLNK(entry->type) ? reach_join(reach, real, entry->name) : NULL;
+        for (const struct reach_entry *entry = reach_list(reach, real); entry->path; entry++) {
+            const char *link = S_ISLNK(entry->type) ? entry->path : NULL;
             struct stat info;
             if (link && stat(link, &info) == 0 && S_ISREG(info.st_mode) &&
                 !(info.st_mode & S_IXOTH))

@@ -12,8 +12,8 @@ enum {
 };
 
 /* Programs and libraries, which are quicker without an overlay, and the kernel's own folders. */
-static const char unshielded[] = " /bin /boot /dev /etc /lib /lib32 /lib64 /libx32 /lost+found "
-                                 "/nix /proc /sbin /snap /sys /usr ";
+static const char unshielded[] = "/bin /boot /dev /etc /lib /lib32 /lib64 /libx32 /lost+found "
+                                 "/nix /proc /sbin /snap /sys /usr";
 
 struct planner {
     struct reach *reach;
@@ -71,8 +71,9 @@ static bool has_rule(const struct planner *planner, const char *path)
 
 /* A socket that is mounted from another system, as in a container, is listed as the file under it.
  */
-static bool is_socket(const struct planner *planner, const struct os_entry *entry, const char *path)
+static bool is_socket(const struct planner *planner, const struct reach_entry *entry)
 {
+    const char *path = entry->path;
     struct stat info;
     for (size_t i = 0; S_ISREG(entry->type) && i < planner->points->count; i++)
         if (strcmp(planner->points->items[i], path) == 0)
@@ -83,15 +84,13 @@ static bool is_socket(const struct planner *planner, const struct os_entry *entr
 /* Lays overlays on the folders in one that is already in sight, and masks its sockets. */
 static void shield_parts(struct planner *planner, const char *folder)
 {
-    struct list entries = reach_list(planner->reach, folder);
     struct list split = {0};
-    for (size_t i = 0; i < entries.count && planner->shields < SHIELDS_MAX; i++) {
-        const struct os_entry *entry = entries.items[i];
-        const char *path = reach_join(planner->reach, folder, entry->name);
-        const char *spaced = path ? arena_format(planner->arena, " %s ", path) : NULL;
-        if (!spaced || strstr(unshielded, spaced) || has_rule(planner, path))
+    for (const struct reach_entry *entry = reach_list(planner->reach, folder);
+         entry->path && planner->shields < SHIELDS_MAX; entry++) {
+        const char *path = entry->path;
+        if (reach_is_among(unshielded, path) || has_rule(planner, path))
             continue;
-        if (is_socket(planner, entry, path)) {
+        if (is_socket(planner, entry)) {
             add_empty_file(planner, path);
         } else if (S_ISDIR(entry->type) && system_mount_under(planner->points, path)) {
             list_add(&split, planner->arena, path);
@@ -110,12 +109,11 @@ static void add_overlay(struct planner *planner, const char *folder, bool is_wri
 static void rebuild(struct planner *planner, const char *folder, bool is_writable)
 {
     add(planner, (struct mount){"--tmpfs", .target = folder, .is_sealed = !is_writable});
-    struct list entries = reach_list(planner->reach, folder);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
-        const char *path = reach_join(planner->reach, folder, entry->name);
+    for (const struct reach_entry *entry = reach_list(planner->reach, folder); entry->path;
+         entry++) {
+        const char *path = entry->path;
         AUTO(buffer_release) struct buffer link = {0};
-        if (!path || has_rule(planner, path))
+        if (has_rule(planner, path))
             continue;
         if (S_ISLNK(entry->type) && os_read_link(AT_FDCWD, path, &link) == 0)
             add(planner,
@@ -123,7 +121,7 @@ static void rebuild(struct planner *planner, const char *folder, bool is_writabl
                                .target = path});
         else if (S_ISDIR(entry->type))
             add_overlay(planner, path, is_writable);
-        else if (S_ISREG(entry->type) && !is_socket(planner, entry, path))
+        else if (S_ISREG(entry->type) && !is_socket(planner, entry))
             add(planner, (struct mount){"--ro-bind-try", path, .target = path});
     }
 }

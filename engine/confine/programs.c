@@ -29,14 +29,14 @@ enum {
 /* ...or of programs. */
 #define PROGRAMS "CC CXX FC AR LD RUSTC RUSTC_WRAPPER PYTHON CONDA_EXE SHELL"
 
-const char programs_variables[] = " " WHOLE " " SEARCHED " " PREFIXES " " PROGRAMS " ";
+const char programs_variables[] = WHOLE " " SEARCHED " " PREFIXES " " PROGRAMS;
 
 static const char beside_programs[] = "lib lib64 libexec include pyvenv.cfg";
 /* A folder that has one of these is a toolchain and nothing else. */
 static const char toolchain_signs[] =
     "conda-meta Cellar pkg/tool lib/modules lib/gcc lib/rustlib bin/cache/dart-sdk";
 /* The system's own programs lead nowhere else, and are too many to look at. */
-static const char system_programs[] = " /bin /sbin /usr/bin /usr/sbin ";
+static const char system_programs[] = "/bin /sbin /usr/bin /usr/sbin";
 
 struct search {
     struct reach *reach;
@@ -76,12 +76,9 @@ static void reveal_plain_entries(struct reach *reach, const char *real)
     if (!reach_is_personal(reach, real))
         return;
     reach_reveal(reach, real);
-    struct list entries = reach_list(reach, real);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
-        const char *path = entry->name[0] == '.' ? reach_join(reach, real, entry->name) : NULL;
-        if (path && !S_ISLNK(entry->type) && !is_program(path))
-            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
+    for (const struct reach_entry *entry = reach_list(reach, real); entry->path; entry++) {
+        if (entry->name[0] == '.' && !S_ISLNK(entry->type) && !is_program(entry->path))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = entry->path});
     }
     secret_files_mask(reach, real, NULL);
 }
@@ -155,10 +152,7 @@ static void add_program_folder(struct search *search, const char *path)
 {
     struct reach *reach = search->reach;
     const char *real = reach_follow(reach, path);
-    if (!is_new(search, real))
-        return;
-    const char *spaced = arena_format(reach->arena, " %s ", real);
-    if (!spaced || strstr(system_programs, spaced))
+    if (!is_new(search, real) || reach_is_among(system_programs, real))
         return;
     const struct reach_rule *around = reach_at(reach, real);
     bool was_hidden = reach_is_blank(around);
@@ -168,11 +162,9 @@ static void add_program_folder(struct search *search, const char *path)
         add_libraries(reach, parent_of(reach, real));
         reveal_plain_entries(reach, real);
     }
-    struct list entries = reach_list(reach, real);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
+    for (const struct reach_entry *entry = reach_list(reach, real); entry->path; entry++) {
         if (S_ISLNK(entry->type) || (was_hidden && S_ISREG(entry->type)))
-            add_program(search, reach_join(reach, real, entry->name));
+            add_program(search, entry->path);
     }
 }
 

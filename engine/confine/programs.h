@@ -10,7 +10,7 @@
 
 #include "engine/confine/reach.h"
 
-/* Between spaces, the variables that it follows. */
+/* The variables that it follows, parted by spaces. */
 extern const char programs_variables[];
 
 void programs_add(struct reach *reach);

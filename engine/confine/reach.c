@@ -3,6 +3,9 @@
 #include "journal/base/path.h"
 #include "journal/os/os.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -27,11 +30,33 @@ const char *reach_next(struct reach *reach, const char **rest, char separator)
     return arena_bytes(reach->arena, word);
 }
 
-struct list reach_list(struct reach *reach, const char *folder)
+bool reach_is_among(const char *patterns, const char *text)
 {
-    struct list entries = {0};
+    char pattern[NAME_MAX];
+    for (const char *at = patterns; *at; at += strspn(at, " ")) {
+        size_t size = strcspn(at, " ");
+        snprintf(pattern, sizeof pattern, "%.*s", (int)size, at);
+        if (fnmatch(pattern, text, 0) == 0)
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+const struct reach_entry *reach_list(struct reach *reach, const char *folder)
+{
+    static const struct reach_entry none = {0};
+    struct list found = {0};
     AUTO_CLOSE int fd = folder ? os_open_path(folder) : -1;
-    return fd >= 0 && os_list(fd, reach->arena, &entries) == 0 ? entries : (struct list){0};
+    if (fd < 0 || os_list(fd, reach->arena, &found) < 0)
+        return &none;
+    struct reach_entry *entries = arena_alloc(reach->arena, (found.count + 1) * sizeof *entries);
+    for (size_t i = 0; entries && i < found.count; i++) {
+        const struct os_entry *entry = found.items[i];
+        entries[i] =
+            (struct reach_entry){entry->type, entry->name, reach_join(reach, folder, entry->name)};
+    }
+    return entries ? entries : &none;
 }
 
 const char *reach_resolve(struct reach *reach, const char *path)

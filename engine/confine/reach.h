@@ -9,6 +9,8 @@
 
 #include "engine/confine/command.h"
 
+#include <sys/stat.h>
+
 enum reach_kind {
     REACH_EMPTY,        /* an empty file or folder, read-only */
     REACH_PRIVATE,      /* an empty folder that ends with the command; it need not exist outside */
@@ -65,11 +67,19 @@ void reach_reveal(struct reach *reach, const char *path);
 /* Drops the rules that change nothing, and sorts the rest, outer before inner. */
 void reach_settle(struct reach *reach);
 
-/* The entries of a folder (struct os_entry); none if it cannot be listed. */
-struct list reach_list(struct reach *reach, const char *folder);
+struct reach_entry {
+    mode_t type; /* S_IFREG, S_IFDIR and so on */
+    const char *name;
+    const char *path;
+};
+
+/* The entries of a folder, and after them one with no path. None if it cannot be listed. */
+const struct reach_entry *reach_list(struct reach *reach, const char *folder);
 /* `folder`/`name`, or NULL if `folder` is. */
 const char *reach_join(struct reach *reach, const char *folder, const char *name);
 /* Takes the next of the words that `separator` parts from `*rest`, which may be NULL; or NULL. */
 const char *reach_next(struct reach *reach, const char **rest, char separator);
+/* Whether one of the fnmatch(3) patterns, which spaces part, matches `text`. */
+bool reach_is_among(const char *patterns, const char *text);
 
 #endif

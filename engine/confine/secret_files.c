@@ -3,8 +3,8 @@
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
 #include "journal/os/file.h"
-#include "journal/os/os.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 enum {
@@ -40,13 +40,10 @@ void secret_files_mask(struct reach *reach, const char *real, const struct git_n
             level_end = folders.count;
             depth++;
         }
-        struct list entries = reach_list(reach, folders.items[i]);
-        seen += entries.count;
-        for (size_t j = 0; j < entries.count; j++) {
-            const struct os_entry *entry = entries.items[j];
-            const char *path = reach_join(reach, folders.items[i], entry->name);
-            if (!path)
-                return;
+        for (const struct reach_entry *entry = reach_list(reach, folders.items[i]); entry->path;
+             entry++) {
+            const char *path = entry->path;
+            seen++;
             const char *below = path + strlen(real) + 1;
             if (S_ISDIR(entry->type) && depth < DEPTH_MAX && !path_in_git(entry->name) &&
                 !sensitive_is_package_folder(entry->name) && is_open(reach, path))
@@ -61,27 +58,24 @@ void secret_files_mask(struct reach *reach, const char *real, const struct git_n
 /* Other names are left alone, since a toolchain may be among the neighbours, with its `go.env`. */
 static void mask_dot_files(struct reach *reach, const char *folder, bool and_below)
 {
-    struct list entries = is_open(reach, folder) ? reach_list(reach, folder) : (struct list){0};
-    for (size_t i = 0; i < entries.count && i < NEIGHBOURS_MAX; i++) {
-        const struct os_entry *entry = entries.items[i];
-        const char *path = reach_join(reach, folder, entry->name);
-        if (path && S_ISDIR(entry->type) && and_below)
-            mask_dot_files(reach, path, false);
-        else if (path && S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, path) &&
-                 is_secret(reach, path, entry->name) &&
-                 !git_surely_tracks(repository_around(reach->arena, folder), path))
-            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = path});
+    const struct reach_entry *first = reach_list(reach, is_open(reach, folder) ? folder : NULL);
+    for (const struct reach_entry *entry = first; entry->path && entry - first < NEIGHBOURS_MAX;
+         entry++) {
+        if (S_ISDIR(entry->type) && and_below)
+            mask_dot_files(reach, entry->path, false);
+        else if (S_ISREG(entry->type) && entry->name[0] == '.' && is_open(reach, entry->path) &&
+                 is_secret(reach, entry->path, entry->name) &&
+                 !git_surely_tracks(repository_around(reach->arena, folder), entry->path))
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = entry->path});
     }
 }
 
 void secret_files_mask_around(struct reach *reach, const char *root)
 {
-    struct list entries = reach_list(reach, root);
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct os_entry *entry = entries.items[i];
+    for (const struct reach_entry *entry = reach_list(reach, root); entry->path; entry++) {
         if (!S_ISLNK(entry->type) || sensitive_secrecy(entry->name) == SECRET_NEVER)
             continue;
-        const char *real = reach_resolve(reach, reach_join(reach, root, entry->name));
+        const char *real = reach_resolve(reach, entry->path);
         struct stat info;
         if (real && is_open(reach, real) && stat(real, &info) == 0 && S_ISREG(info.st_mode) &&
             !sensitive_is_example(path_name(real)) && is_secret(reach, real, entry->name))

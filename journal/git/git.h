@@ -45,7 +45,7 @@ struct git_names git_names_read_index(struct arena *arena, const char *git_folde
                                       const char *path);
 /* Whether `path`, or anything under it, is tracked. In doubt it is, as in a sparse folder. */
 bool git_names_include(const struct git_names *names, const char *path);
-/* The same for one absolute `path`, but false if the index cannot be read. */
+/* The same for one absolute `path`, but false if the index cannot be read, or the top is "/". */
 bool git_surely_tracks(struct repository repository, const char *path);
 
 /*

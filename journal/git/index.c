@@ -1,6 +1,7 @@
 #include "journal/git/git.h"
 
 #include "journal/base/path.h"
+#include "journal/git/binary.h"
 #include "journal/os/file.h"
 
 #include <errno.h>
@@ -10,63 +11,40 @@
 
 enum {
     STAT_BYTES = 40,
-    SHA1_BYTES = 20,
-    SHA256_BYTES = 32,
     FLAG_EXTENDED = 0x4000,
     FLAG_NAME_SIZE = 0x0fff,
 };
 
 struct reader {
     struct arena *arena;
-    struct bytes rest;
+    struct decoder file;
     size_t id_size;
     uint32_t version;
     struct bytes name; /* of the latest entry */
-    bool failed;
 };
-
-/* NULL, from then on, past the end. */
-static const char *take(struct reader *reader, size_t size)
-{
-    reader->failed = reader->failed || size > reader->rest.size;
-    if (reader->failed)
-        return NULL;
-    const char *taken = reader->rest.data;
-    reader->rest = (struct bytes){taken + size, reader->rest.size - size};
-    return taken;
-}
 
 static uint32_t take_number(struct reader *reader, size_t size)
 {
-    const char *bytes = take(reader, size);
-    uint32_t number = 0;
-    for (size_t i = 0; bytes && i < size; i++)
-        number = number << 8 | (unsigned char)bytes[i];
-    return number;
+    return binary_number(binary_take(&reader->file, size));
 }
 
 static struct bytes take_text(struct reader *reader)
 {
-    size_t size = strnlen(reader->rest.data, reader->rest.size);
-    const char *text = take(reader, size + 1);
-    return text ? (struct bytes){text, size} : bytes_of("");
+    size_t size = strnlen(reader->file.rest.data, reader->file.rest.size);
+    struct bytes text = binary_take(&reader->file, size + 1);
+    return (struct bytes){text.data, text.size > 0 ? size : 0};
 }
 
 /* Version 4 says how much to drop from the previous name, and what to add. */
 static struct bytes take_shortened_name(struct reader *reader)
 {
-    uint32_t byte = take_number(reader, 1);
-    size_t dropped = byte & 0x7f;
-    while ((byte & 0x80) && dropped <= reader->name.size) {
-        byte = take_number(reader, 1);
-        dropped = (dropped + 1) << 7 | (byte & 0x7f);
-    }
+    uint64_t dropped = binary_take_varint(&reader->file);
     struct bytes added = take_text(reader);
-    size_t kept = reader->name.size - dropped;
+    size_t kept = reader->name.size - (size_t)dropped;
     char *name =
         dropped <= reader->name.size ? arena_alloc(reader->arena, kept + added.size + 1) : NULL;
     if (!name) {
-        reader->failed = true;
+        reader->file.failed = true;
         return bytes_of("");
     }
     memcpy(name, reader->name.data, kept);
@@ -76,42 +54,41 @@ static struct bytes take_shortened_name(struct reader *reader)
 
 static void take_entry(struct reader *reader)
 {
-    size_t start = reader->rest.size;
-    take(reader, STAT_BYTES + reader->id_size);
+    size_t start = reader->file.rest.size;
+    binary_take(&reader->file, STAT_BYTES + reader->id_size);
     uint32_t flags = take_number(reader, 2);
     if (flags & FLAG_EXTENDED)
-        take(reader, 2);
+        binary_take(&reader->file, 2);
     if (reader->version == 4) {
         reader->name = take_shortened_name(reader);
     } else {
         reader->name = take_text(reader);
-        take(reader, (8 - (start - reader->rest.size) % 8) % 8);
+        binary_take(&reader->file, (8 - (start - reader->file.rest.size) % 8) % 8);
     }
     size_t stated = flags & FLAG_NAME_SIZE;
     if (stated != (reader->name.size < FLAG_NAME_SIZE ? reader->name.size : FLAG_NAME_SIZE))
-        reader->failed = true;
+        reader->file.failed = true;
 }
 
 /* Adds the names. If the index is split, `shared` becomes the id of its other half. */
 static bool parse(struct reader reader, struct list *paths, struct bytes *shared)
 {
-    const char *signature = take(&reader, 4);
+    struct bytes signature = binary_take(&reader.file, 4);
     reader.version = take_number(&reader, 4);
-    if (!signature || memcmp(signature, "DIRC", 4) != 0 || reader.version < 2 || reader.version > 4)
+    if (!bytes_equal(signature, bytes_of("DIRC")) || reader.version < 2 || reader.version > 4)
         return false;
-    for (uint32_t left = take_number(&reader, 4); left > 0 && !reader.failed; left--) {
+    for (uint32_t left = take_number(&reader, 4); left > 0 && !reader.file.failed; left--) {
         take_entry(&reader);
         if (reader.name.size > 0)
             list_add(paths, reader.arena, reader.name.data);
     }
-    while (!reader.failed && reader.rest.size > reader.id_size) {
-        const char *extension = take(&reader, 4);
-        size_t size = take_number(&reader, 4);
-        const char *data = take(&reader, size);
-        if (extension && data && memcmp(extension, "link", 4) == 0 && size >= reader.id_size)
-            *shared = (struct bytes){data, reader.id_size};
+    while (!reader.file.failed && reader.file.rest.size > reader.id_size) {
+        struct bytes extension = binary_take(&reader.file, 4);
+        struct bytes data = binary_take(&reader.file, take_number(&reader, 4));
+        if (bytes_equal(extension, bytes_of("link")) && data.size >= reader.id_size)
+            *shared = (struct bytes){data.data, reader.id_size};
     }
-    return !reader.failed && reader.rest.size == reader.id_size;
+    return !reader.file.failed && reader.file.rest.size == reader.id_size;
 }
 
 /* The file does not say how long its ids are, but it parses only with the right length. */
@@ -121,7 +98,7 @@ static bool parse_either(struct arena *arena, struct bytes file, struct list *pa
     static const size_t id_sizes[] = {SHA1_BYTES, SHA256_BYTES};
     size_t count = paths->count;
     for (size_t i = 0; i < COUNT_OF(id_sizes); i++) {
-        struct reader reader = {arena, file, id_sizes[i], .name = bytes_of("")};
+        struct reader reader = {arena, {.rest = file}, id_sizes[i], .name = bytes_of("")};
         if (parse(reader, paths, shared))
             return true;
         paths->count = count;
@@ -189,6 +166,7 @@ bool git_surely_tracks(struct repository repository, const char *path)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct git_names names = git_names_read(&arena, repository.git_folder);
-    return repository.git_folder && !names.unknown && path_within(path, repository.top) &&
+    return repository.git_folder && *repository.top && !names.unknown &&
+           path_within(path, repository.top) &&
            git_names_include(&names, path + strlen(repository.top) + 1);
 }

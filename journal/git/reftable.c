@@ -1,5 +1,6 @@
 #include "journal/git/reftable.h"
 
+#include "journal/git/binary.h"
 #include "journal/os/file.h"
 
 #include <sodium.h>
@@ -10,8 +11,6 @@ enum {
     HEADER_BYTES = 24, /* version 2 adds four, which name the hash */
     BLOCK_HEADER_BYTES = 4,
     RESTART_BYTES = 3,
-    SHA1_BYTES = 20,
-    SHA256_BYTES = 32,
 };
 
 enum value_type {
@@ -26,55 +25,26 @@ struct lookup {
     struct bytes name;
     const char *value; /* in the newest table so far that has the name */
     size_t id_size;
-    struct bytes rest; /* of a block's records */
-    bool failed;
+    struct decoder block; /* its records; a failure holds for all tables */
 };
-
-static struct bytes take(struct lookup *lookup, uint64_t size)
-{
-    lookup->failed |= size > lookup->rest.size;
-    if (lookup->failed)
-        return bytes_of("");
-    struct bytes taken = {lookup->rest.data, (size_t)size};
-    lookup->rest = (struct bytes){taken.data + taken.size, lookup->rest.size - taken.size};
-    return taken;
-}
-
-static uint64_t take_varint(struct lookup *lookup)
-{
-    unsigned byte = (unsigned char)take(lookup, 1).data[0];
-    uint64_t number = byte & 0x7f;
-    while (byte & 0x80) {
-        byte = (unsigned char)take(lookup, 1).data[0];
-        number = (number + 1) << 7 | (byte & 0x7f);
-    }
-    return number;
-}
-
-static size_t number_at(const char *data, size_t size)
-{
-    size_t number = 0;
-    for (size_t i = 0; i < size; i++)
-        number = number << 8 | (unsigned char)data[i];
-    return number;
-}
 
 /* `key` is the name of the record before, with which this one shares a prefix. */
 static void take_record(struct lookup *lookup, struct buffer *key)
 {
-    uint64_t shared = take_varint(lookup);
-    uint64_t size_and_type = take_varint(lookup);
-    struct bytes suffix = take(lookup, size_and_type >> 3);
-    take_varint(lookup); /* when it was updated */
+    uint64_t shared = binary_take_varint(&lookup->block);
+    uint64_t size_and_type = binary_take_varint(&lookup->block);
+    struct bytes suffix = binary_take(&lookup->block, size_and_type >> 3);
+    binary_take_varint(&lookup->block); /* when it was updated */
     uint64_t type = size_and_type & 7;
     struct bytes value =
-        take(lookup, type == VALUE_SYMBOLIC ? take_varint(lookup) : type * lookup->id_size);
-    lookup->failed |= shared > key->size || type > VALUE_SYMBOLIC;
-    if (lookup->failed)
+        binary_take(&lookup->block, type == VALUE_SYMBOLIC ? binary_take_varint(&lookup->block)
+                                                           : type * lookup->id_size);
+    lookup->block.failed |= shared > key->size || type > VALUE_SYMBOLIC;
+    if (lookup->block.failed)
         return;
     buffer_resize(key, (size_t)shared);
     buffer_append(key, suffix.data, suffix.size);
-    lookup->failed |= key->failed;
+    lookup->block.failed |= key->failed;
     if (!bytes_equal(buffer_bytes(key), lookup->name))
         return;
 
@@ -91,8 +61,8 @@ static void take_record(struct lookup *lookup, struct buffer *key)
 
 static void read_table(struct lookup *lookup, struct bytes table)
 {
-    lookup->failed |= table.size < HEADER_BYTES + 8 || memcmp(table.data, "REFT", 4) != 0;
-    if (lookup->failed)
+    lookup->block.failed |= table.size < HEADER_BYTES + 8 || memcmp(table.data, "REFT", 4) != 0;
+    if (lookup->block.failed)
         return;
     bool names_hash = table.data[4] == 2;
     bool sha256 = names_hash && memcmp(table.data + HEADER_BYTES, "s256", 4) == 0;
@@ -101,18 +71,21 @@ static void read_table(struct lookup *lookup, struct bytes table)
     /* The blocks of references come first. The first one's length counts the file's header. */
     size_t start = 0;
     size_t at = HEADER_BYTES + (names_hash ? 4 : 0);
-    while (!lookup->failed && at + BLOCK_HEADER_BYTES <= table.size && table.data[at] == 'r') {
-        size_t end = start + number_at(table.data + at + 1, 3);
+    while (!lookup->block.failed && at + BLOCK_HEADER_BYTES <= table.size &&
+           table.data[at] == 'r') {
+        size_t end = start + binary_number((struct bytes){table.data + at + 1, 3});
         at += BLOCK_HEADER_BYTES;
-        lookup->failed = end > table.size || end < at + 2;
+        lookup->block.failed = end > table.size || end < at + 2;
         size_t trailer =
-            lookup->failed ? 0 : 2 + RESTART_BYTES * number_at(table.data + end - 2, 2);
-        lookup->failed |= at + trailer > end;
-        if (lookup->failed)
+            lookup->block.failed
+                ? 0
+                : 2 + RESTART_BYTES * binary_number((struct bytes){table.data + end - 2, 2});
+        lookup->block.failed |= at + trailer > end;
+        if (lookup->block.failed)
             return;
         AUTO(buffer_release) struct buffer key = {0};
-        lookup->rest = (struct bytes){table.data + at, end - trailer - at};
-        while (!lookup->failed && lookup->rest.size > 0)
+        lookup->block.rest = (struct bytes){table.data + at, end - trailer - at};
+        while (!lookup->block.failed && lookup->block.rest.size > 0)
             take_record(lookup, &key);
         for (at = end; at < table.size && table.data[at] == '\0';)
             at++;
@@ -133,5 +106,5 @@ const char *reftable_find(struct arena *arena, const char *git_folder, const cha
         read_table(&lookup, file_read(&scratch, path, 0));
         line += length + strspn(line + length, "\n");
     }
-    return lookup.failed ? NULL : lookup.value;
+    return lookup.block.failed ? NULL : lookup.value;
 }
