@@ -2,7 +2,7 @@
 #include "journal/os/process.h"
 
 #include "journal/os/os.h"
-#include "tests/support/support.h"
+#include "tests/support/test.h"
 
 #include <errno.h>
 #include <signal.h>
