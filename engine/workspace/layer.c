@@ -1,8 +1,8 @@
 #include "engine/workspace/layer.h"
 
 #include "journal/base/path.h"
-#include "journal/transaction/siblings.h"
 #include "journal/os/os.h"
+#include "journal/transaction/siblings.h"
 
 #include <errno.h>
 #include <sys/xattr.h>
