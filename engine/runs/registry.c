@@ -1,6 +1,6 @@
 #include "engine/runs/registry.h"
 
-#include "engine/worker/orphan.h"
+#include "engine/worker/death.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 

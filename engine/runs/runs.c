@@ -5,7 +5,7 @@
 #include "engine/runs/registry.h"
 #include "engine/text/space.h"
 #include "engine/text/utf8.h"
-#include "engine/worker/orphan.h"
+#include "engine/worker/death.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 
@@ -184,7 +184,7 @@ enum subtx_status runs_list(const struct request *project, struct result *list,
     for (size_t i = 0; i < lookup.all.count; i++) {
         lookup.run = *(const struct run *)lookup.all.items[i];
         lookup.id = lookup.run.id;
-        TRY(settle(&lookup, orphan_result, err));
+        TRY(settle(&lookup, death_result, err));
         json_add(runs, NULL, run_json(&lookup.run, lookup.registry.store.path));
     }
     return result_take(list, take_pointer(&runs), err);
@@ -220,7 +220,7 @@ enum subtx_status runs_get(const struct request *project, const char *id, struct
 {
     AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
     TRY(look_up(&lookup, project, err));
-    TRY(settle(&lookup, orphan_result, err));
+    TRY(settle(&lookup, death_result, err));
     return result_take(run, run_json(&lookup.run, lookup.registry.store.path), err);
 }
 
@@ -229,13 +229,13 @@ static enum subtx_status look_up_outcome(struct lookup *lookup, const struct req
 {
     lookup->wants_result = true;
     TRY(look_up(lookup, project, err));
-    TRY(settle(lookup, orphan_recover, err));
+    TRY(settle(lookup, death_recover, err));
     if (lookup->result.exit_status != EXIT_UNRECOVERED)
         return SUBTX_OK;
     /* Its paths may have had their answers since. */
     AUTO(result_release) struct result present = {0};
     bool known = false;
-    TRY(orphan_result(lookup->registry.journal, lookup->run.transaction, &known, &present, err));
+    TRY(death_result(lookup->registry.journal, lookup->run.transaction, &known, &present, err));
     if (known && present.exit_status < EXIT_REFUSED) {
         struct result stale = lookup->result;
         lookup->result = present;
@@ -316,7 +316,7 @@ enum subtx_status runs_notification(const struct request *project, const char *i
     AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
     lookup.wants_result = true;
     TRY(look_up(&lookup, project, err));
-    TRY(settle(&lookup, orphan_result, err));
+    TRY(settle(&lookup, death_result, err));
     AUTO_JSON cJSON *result = NULL;
     if (json_parse(buffer_bytes(&lookup.result.json), &result, err) == SUBTX_IO)
         return SUBTX_IO;
@@ -357,7 +357,7 @@ enum subtx_status runs_output(const struct request *project, const char *id, uin
 {
     AUTO(lookup_release) struct lookup lookup = LOOKUP(id);
     TRY(look_up(&lookup, project, err));
-    TRY(settle(&lookup, orphan_result, err));
+    TRY(settle(&lookup, death_result, err));
     const struct run *run = &lookup.run;
     /* The state is read first, so that all that a run wrote before its end is seen. */
     AUTO_CLOSE int fd = registry_open_file(&lookup.registry, run, "output", O_RDONLY);

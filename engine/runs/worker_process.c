@@ -6,7 +6,7 @@
 #include "engine/request/runner.h"
 #include "engine/runs/recorder.h"
 #include "engine/runs/runs.h"
-#include "engine/worker/orphan.h"
+#include "engine/worker/death.h"
 #include "engine/worker/wire.h"
 #include "engine/worker/worker.h"
 #include "journal/interface/project.h"
@@ -295,7 +295,7 @@ static enum subtx_status recover(const struct request *request, struct result *r
     /* A process that it was starting holds its locks until that has died too. */
     for (int tries = 0; tries < RECOVERY_TRIES; tries++) {
         bool known = false;
-        TRY(orphan_recover(journal, request->invocation, &known, result, err));
+        TRY(death_recover(journal, request->invocation, &known, result, err));
         if (known)
             return SUBTX_OK;
         clock_sleep_ms(RECOVERY_PAUSE_MS);
@@ -316,7 +316,7 @@ static void recover_and_tell(struct process *process)
     if (status == SUBTX_OK) {
         tell_result(process, WORKER_RESULT, &result);
     } else {
-        orphan_fill_failure(&failure, id, err.message);
+        death_fill_unrecovered(&failure, id, err.message);
         tell_refusal(process, &failure);
     }
 }

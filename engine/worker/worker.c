@@ -1,8 +1,7 @@
 /* worker.c: the parent's end. The worker's own is worker_process.c. */
 #include "engine/worker/worker.h"
 
-#include "engine/runs/run.h"
-#include "engine/worker/orphan.h"
+#include "engine/worker/death.h"
 #include "engine/worker/wire.h"
 #include "journal/os/process.h"
 
@@ -32,9 +31,9 @@ struct worker {
     char transaction[SUBTX_ID_MAX + 1]; /* "" unless one is open */
     bool holds;                         /* it is a REQUEST_BEGIN */
     bool busy;
-    bool answered; /* its result or its refusal has come */
-    bool notified; /* of its end */
-    bool replaced; /* it died, and the process is the one that recovers its work */
+    bool concluded; /* its result or its refusal has come */
+    bool notified;  /* of its end */
+    bool replaced;  /* it died, and the process is the one that recovers its work */
     int calls;
 
     /* Behind the latest message. */
@@ -203,7 +202,7 @@ static void take_frame(struct worker *worker, const struct frame *frame,
     case WORKER_RESULT:
         message->exit_status = (enum exit_status)frame->number;
         worker->transaction[0] = '\0';
-        worker->answered = true;
+        worker->concluded = true;
         break;
     case WORKER_REFUSAL:
         memcpy(&worker->error, frame->body.data, sizeof worker->error);
@@ -213,7 +212,7 @@ static void take_frame(struct worker *worker, const struct frame *frame,
             worker->transaction[0] = '\0';
         }
         worker->busy = false;
-        worker->answered |= !worker->transaction[0];
+        worker->concluded |= !worker->transaction[0];
         break;
     case WORKER_NOTIFICATION:
         worker->notified = frame->number != 0;
@@ -225,7 +224,7 @@ static void take_frame(struct worker *worker, const struct frame *frame,
 
 static bool owes_result(const struct worker *worker)
 {
-    return worker->transaction[0] || !worker->answered;
+    return worker->transaction[0] || !worker->concluded;
 }
 
 /*
@@ -254,9 +253,9 @@ static bool replace(struct worker *worker)
 static void make_death(struct worker *worker, struct worker_message *message)
 {
     if (worker->transaction[0])
-        orphan_fill_failure(&worker->error, worker->transaction, "no process could do it");
+        death_fill_unrecovered(&worker->error, worker->transaction, "no process could do it");
     else
-        run_fill_death(&worker->error);
+        death_fill_error(&worker->error);
     make_refusal(worker, message);
     if (worker->transaction[0])
         message->exit_status = EXIT_UNRECOVERED;
@@ -307,15 +306,10 @@ bool worker_await(struct worker *worker, const struct subtx_cancel *cancel,
 
 /* A transaction that stays open */
 
-bool worker_is_busy(const struct worker *worker)
-{
-    return worker->busy;
-}
-
 static enum subtx_status give_order(struct worker *worker, enum order order,
                                     const struct request *request, struct subtx_error *err)
 {
-    if (!worker->holds || worker->answered || worker->stage != STAGE_LISTENING)
+    if (!worker->holds || worker->concluded || worker->stage != STAGE_LISTENING)
         return error_set(err, SUBTX_INVALID, "not_open", "that transaction is not open for calls");
     if (worker->busy)
         return error_set(err, SUBTX_INVALID, "busy",
@@ -332,10 +326,10 @@ enum subtx_status worker_call(struct worker *worker, const struct request *call,
     return give_order(worker, ORDER_CALL, call, err);
 }
 
-enum subtx_status worker_commit(struct worker *worker, const struct request *ending,
+enum subtx_status worker_commit(struct worker *worker, const struct request *commit,
                                 struct subtx_error *err)
 {
-    return give_order(worker, ORDER_COMMIT, ending, err);
+    return give_order(worker, ORDER_COMMIT, commit, err);
 }
 
 enum subtx_status worker_rollback(struct worker *worker, struct subtx_error *err)

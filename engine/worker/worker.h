@@ -83,11 +83,10 @@ void worker_cancel(struct worker *worker);
  * for its request's timeout rolls back.
  */
 
-bool worker_is_busy(const struct worker *worker);
 MUST_CHECK enum subtx_status worker_call(struct worker *worker, const struct request *call,
                                          struct subtx_error *err);
-/* `ending` may be NULL. */
-MUST_CHECK enum subtx_status worker_commit(struct worker *worker, const struct request *ending,
+/* `commit` may be NULL. */
+MUST_CHECK enum subtx_status worker_commit(struct worker *worker, const struct request *commit,
                                            struct subtx_error *err);
 MUST_CHECK enum subtx_status worker_rollback(struct worker *worker, struct subtx_error *err);
 /* Takes back only the call in progress, if any. Its REPORT still comes. */

@@ -1,12 +1,12 @@
-#include "engine/worker/orphan.h"
+#include "engine/worker/death.h"
 
 #include "journal/interface/project.h"
 #include "recover/recovery.h"
 
 #include <string.h>
 
-enum subtx_status orphan_result(struct subtx_journal *journal, const char *id, bool *known,
-                                struct result *result, struct subtx_error *err)
+enum subtx_status death_result(struct subtx_journal *journal, const char *id, bool *known,
+                               struct result *result, struct subtx_error *err)
 {
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     enum subtx_status status =
@@ -18,7 +18,7 @@ enum subtx_status orphan_result(struct subtx_journal *journal, const char *id, b
     *known = !found || report->outcome != SUBTX_OUTCOME_OPEN;
     if (!found) {
         struct subtx_error death;
-        run_fill_death(&death);
+        death_fill_error(&death);
         json_put_refusal(&result->json, &death);
         result->exit_status = EXIT_REFUSED;
     } else if (*known) {
@@ -28,15 +28,15 @@ enum subtx_status orphan_result(struct subtx_journal *journal, const char *id, b
     return result->json.failed ? error_memory(err) : SUBTX_OK;
 }
 
-enum subtx_status orphan_recover(struct subtx_journal *journal, const char *id, bool *known,
-                                 struct result *result, struct subtx_error *err)
+enum subtx_status death_recover(struct subtx_journal *journal, const char *id, bool *known,
+                                struct result *result, struct subtx_error *err)
 {
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
     TRY(subtx_recover(journal, NULL, &recovery, err));
-    return orphan_result(journal, id, known, result, err);
+    return death_result(journal, id, known, result, err);
 }
 
-void orphan_fill_failure(struct subtx_error *error, const char *id, const char *cause)
+void death_fill_unrecovered(struct subtx_error *error, const char *id, const char *cause)
 {
     error_fill(error, SUBTX_IO, "worker_died", NULL,
                "the process of transaction %s died, and recovering it failed (%s); run `subtx "
@@ -44,7 +44,7 @@ void orphan_fill_failure(struct subtx_error *error, const char *id, const char *
                id, cause);
 }
 
-void run_fill_death(struct subtx_error *error)
+void death_fill_error(struct subtx_error *error)
 {
     error_fill(error, SUBTX_IO, "worker_died", NULL, WORKER_DIED_MESSAGE);
 }
