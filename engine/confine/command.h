@@ -18,6 +18,7 @@ struct policy {
     struct list expose;
     struct list share;
     struct list absent;       /* those of the view */
+    struct list secrets;      /* clean paths of the secret files that are withheld */
     struct list repositories; /* clean paths of the other `.git` folders in the project */
 
     /* If git's history is to be hidden, the folder of what stands in for it. See git_history.h. */

@@ -100,6 +100,7 @@ enum subtx_status confine_run(struct confinement *confinement, struct confined_c
     command.policy.store = file_path_of(&arena, journal_store_fd(journal));
     command.policy.absent = command.view.absent;
     command.policy.repositories = guard_inner_repositories(transaction_guard(transaction));
+    command.policy.secrets = guard_last_found(transaction_guard(transaction));
     if (!command.policy.store)
         return error_memory(err);
     TRY(git_history_prepare(&confinement->history, transaction, &confinement->namespace, &command,

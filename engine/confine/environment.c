@@ -3,11 +3,14 @@
 #include "engine/confine/programs.h"
 #include "engine/secrets/git_config.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
 enum {
     GIT_SETTINGS_MAX = 1000,
+    SHORTEST_TOKEN_BYTES = 12,
+    TOKEN_CHANGES = 4,
     SHORTEST_SECRET_BYTES = 8, /* anything shorter turns up in innocent text */
 };
 
@@ -104,6 +107,47 @@ void environment_append_proxy(struct bytes text, struct buffer *out)
     buffer_append(out, end + 1, text.size - (size_t)(end + 1 - text.data));
 }
 
+/* Random text changes often between digits, capitals and small letters, and names seldom do. */
+static bool looks_random(struct bytes word)
+{
+    size_t changes = 0;
+    size_t run = 0;
+    bool has_digit = false;
+    for (size_t i = 1; i < word.size; i++) {
+        int before = (unsigned char)word.data[i - 1];
+        int byte = (unsigned char)word.data[i];
+        run = isalnum(byte) ? run + 1 : 0;
+        has_digit = run > 0 && (has_digit || isdigit(byte));
+        changes += isalnum(before) && isalnum(byte) &&
+                   (!isdigit(before) != !isdigit(byte) || (islower(before) && isupper(byte)));
+        if (has_digit && run >= SHORTEST_TOKEN_BYTES)
+            return true;
+    }
+    return word.size >= SHORTEST_TOKEN_BYTES && changes >= TOKEN_CHANGES;
+}
+
+void environment_append_urls(struct bytes text, const char *name, struct buffer *out)
+{
+    AUTO(buffer_release) struct buffer clean = {0};
+    urls_without_credentials(text, &clean);
+    out->failed |= clean.failed;
+    int slashes = -1; /* since the scheme of a URL, the third of which begins its path */
+    for (const char *at = buffer_text(&clean); *at;) {
+        struct bytes word = {at, strcspn(at, "/?&=, \t\r\"'")};
+        if (slashes > 2 && looks_random(word))
+            buffer_printf(out, "withheld%s%s", *name ? "-" : "", name);
+        else
+            buffer_append(out, word.data, word.size);
+        at += word.size;
+        if (word.size > 0 && strncmp(at - 1, "://", 3) == 0)
+            slashes = word.size >= 5 && strncmp(at - 5, "file:", 5) == 0 ? -1 : 0;
+        if (slashes >= 0)
+            slashes = strchr("/?&=", *at) ? slashes + 1 : -1;
+        if (*at)
+            buffer_append_byte(out, *at++);
+    }
+}
+
 static bool is_named(const struct list *names, const char *name)
 {
     for (size_t i = 0; i < names->count; i++)
@@ -130,7 +174,7 @@ static const char *value_for(const struct policy *policy, struct arena *arena, c
     if (strcasestr(name, "_proxy"))
         environment_append_proxy(bytes_of(value), &clean);
     else
-        urls_without_credentials(bytes_of(value), &clean);
+        environment_append_urls(bytes_of(value), name, &clean);
     arena->failed |= clean.failed;
     return is_secret(name, buffer_text(&clean)) ? NULL : arena_text(arena, buffer_text(&clean));
 }
@@ -197,7 +241,7 @@ void environment_build(const struct policy *policy, struct reach *reach)
         const char *value = value_for(policy, reach->arena, name, *entry + size + 1);
         if (value)
             set(reach, name, value);
-        else
+        if (!value || strstr(value, "withheld-"))
             list_add(&reach->withheld, reach->arena, name);
     }
     add_git_settings(policy, reach);

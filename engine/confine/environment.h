@@ -16,4 +16,10 @@ void environment_append_proxy(struct bytes text, struct buffer *out);
 /* Adds each secret among the variables that `allowed` lets through. */
 void environment_add_secrets(const struct list *allowed, struct redactor *redactor);
 
+/*
+ * Appends `text` with no logins in its URLs, and "withheld-NAME" for each part of their paths that
+ * looks like a token. To drop such a URL would send an installer to the public registry instead.
+ */
+void environment_append_urls(struct bytes text, const char *name, struct buffer *out);
+
 #endif

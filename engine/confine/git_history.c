@@ -5,6 +5,7 @@
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
 #include "journal/git/git.h"
+#include "journal/interface/secrets.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
 
@@ -15,19 +16,19 @@
 #define HISTORY_FOLDER "history"
 
 /*
- * It takes git's own folder, the top of the working tree, and "tracked" if it need not search the
- * commits. `hidden` has paths from that top, and `tracked` those of them that are in the index.
+ * It takes git's own folder, the top of the working tree, and "list" or "copy". The first writes
+ * the paths that commits touched to `touched`. The second reads `tracked`: those of the index that
+ * are hidden.
  */
 static const char script[] =
     "set -e; out=" POLICY_HISTORY "; export GIT_DIR=$1 GIT_WORK_TREE=$2; cd \"$2\"\n"
     "export GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none\n"
     "git() { command git -c core.fsmonitor= -c core.hooksPath=/dev/null \"$@\"; }\n"
     "export GIT_LITERAL_PATHSPECS=1\n"
-    "if [ \"$3\" != tracked ]; then\n"
+    "if [ \"$3\" = list ]; then\n"
     "  git rev-list -n 10000 --all --reflog >/tmp/commits\n"
-    "  xargs -0r sh -c 'git diff-tree --stdin --root -r --raw -- \"$@\" </tmp/commits' sh "
-    "<$out/hidden >/tmp/found\n"
-    "  grep -q ^: /tmp/found || { : >$out/unneeded; exit; }\n"
+    "  git diff-tree --stdin --root -r -c -z --name-only --no-commit-id </tmp/commits >/tmp/all\n"
+    "  LC_ALL=C sort -zu /tmp/all >$out/sorted; mv $out/sorted $out/touched; exit\n"
     "fi\n"
     "GIT_ALTERNATE_OBJECT_DIRECTORIES=$(git rev-parse --git-path objects)\n"
     "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=/tmp/objects\n"
@@ -49,34 +50,27 @@ static const char script[] =
 struct findings {
     const char *git_folder; /* NULL if the project is in no repository */
     const char *top;
-    bool is_tracked; /* something hidden is, perhaps by a submodule */
     struct buffer tracked;
-    struct buffer hidden;
 };
 
 static void findings_release(struct findings *findings)
 {
     buffer_release(&findings->tracked);
-    buffer_release(&findings->hidden);
 }
 
-static bool hides_anything(const struct subtx_transaction *transaction)
+/* Whether git's versions of the absolute `path` are to be withheld. In doubt they are. */
+static bool is_hidden(const struct subtx_transaction *transaction, const char *root,
+                      const char *path)
 {
+    const char *clean = path + strlen(root) + 1;
     const struct subtx_scope *scope = NULL;
     for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
-        for (size_t i = 0; i < scope_rule_count(scope); i++)
-            if (scope_rule_at(scope, i).rule == SUBTX_RULE_HIDE)
-                return true;
-    return false;
-}
-
-static bool is_hidden(const struct subtx_transaction *transaction, const char *path)
-{
-    const struct subtx_scope *scope = NULL;
-    for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
-        if (!scope_allows(scope, ACCESS_READ, path))
+        if (!scope_allows(scope, ACCESS_READ, clean))
             return true;
-    return false;
+    bool hides = false;
+    struct subtx_error err;
+    return guard_hides_stored(transaction_guard(transaction), clean, &hides, &err) != SUBTX_OK ||
+           hides;
 }
 
 /*
@@ -96,7 +90,7 @@ static bool find_hidden(const struct subtx_transaction *transaction, const struc
         if (!path || !path_within(path, policy->root) || !path[strlen(policy->root)])
             continue;
         const char *clean = path + strlen(policy->root) + 1;
-        if (is_hidden(transaction, clean)) {
+        if (is_hidden(transaction, policy->root, path)) {
             found = true;
             if (paths)
                 buffer_append(paths, name, strlen(name) + 1);
@@ -109,10 +103,11 @@ static bool find_hidden(const struct subtx_transaction *transaction, const struc
     return found;
 }
 
-/* What changes when something is staged or committed, or another branch is checked out. */
+/* What changes when something is staged or committed, or another branch is checked out,
+ * and by a stash or a fetch. */
 static void append_state(struct arena *arena, const char *git_folder, struct buffer *state)
 {
-    static const char *const names[] = {"index", "HEAD", "logs/HEAD"};
+    static const char *const names[] = {"index", "HEAD", "logs/HEAD", "refs/stash", "FETCH_HEAD"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *path = arena_format(arena, "%s/%s", git_folder, names[i]);
         struct stat info;
@@ -137,8 +132,7 @@ static int lay_out(int layers_fd, const struct findings *findings)
     AUTO_CLOSE int objects_fd = rc < 0 ? rc : os_open_directory(fd, "objects");
     rc = objects_fd < 0 ? objects_fd : os_make_directory(objects_fd, "pack", 0700);
     rc = rc < 0 ? rc : put_file(fd, "index", bytes_of(""));
-    rc = rc < 0 ? rc : put_file(fd, "tracked", buffer_bytes(&findings->tracked));
-    return rc < 0 ? rc : put_file(fd, "hidden", buffer_bytes(&findings->hidden));
+    return rc < 0 ? rc : put_file(fd, "tracked", buffer_bytes(&findings->tracked));
 }
 
 /* PATH=..., less what leads into the project, where a command could have put a `git`. */
@@ -156,10 +150,14 @@ static const char *safe_path(struct arena *arena, const char *root)
 }
 
 /* If git is missing or fails, commands get less of the history, and never more. */
-static enum subtx_status fill(const struct namespace *namespace,
-                              const struct confined_command *command,
-                              const struct findings *findings, struct subtx_error *err)
+static enum subtx_status run_script(const struct namespace *namespace,
+                                    const struct confined_command *command,
+                                    const struct findings *findings, const char *job,
+                                    struct subtx_error *err)
 {
+    int rc = lay_out(command->view.layers.fd, findings);
+    if (rc < 0)
+        return error_io(err, rc, "prepare", "the sandbox");
     const struct policy *policy = &command->policy;
     AUTO(arena_release) struct arena arena = {0};
     void *words[] = {"/usr/bin/env",
@@ -170,7 +168,7 @@ static enum subtx_status fill(const struct namespace *namespace,
                      "subtx",
                      (void *)findings->git_folder,
                      (void *)findings->top,
-                     findings->is_tracked ? "tracked" : ""};
+                     (void *)job};
     if (arena.failed)
         return error_memory(err);
     struct confined_command own = {
@@ -186,45 +184,24 @@ static enum subtx_status fill(const struct namespace *namespace,
     return launch_run(namespace, &own, &result, err);
 }
 
-/* A linked worktree lacks the main one's secret files, but shares the history that held them. */
-static void find_in_main_tree(struct arena *arena, const char *common_folder,
-                              struct findings *findings)
+/* `touched` holds paths from `top`, each with a NUL. */
+static bool any_is_hidden(const struct subtx_transaction *transaction, const char *root,
+                          const struct findings *findings, struct bytes touched,
+                          struct arena *arena)
 {
-    if (!common_folder || strcmp(common_folder, findings->git_folder) == 0)
-        return;
-    struct reach reach = {.arena = arena};
-    for (const struct reach_entry *entry =
-             reach_list(&reach, reach_join(&reach, common_folder, ".."));
-         entry->path; entry++) {
-        if (S_ISDIR(entry->type) || sensitive_secrecy(entry->name) != SECRET_ALWAYS ||
-            reach_resolve(&reach, reach_join(&reach, findings->top, entry->name)))
-            continue;
-        buffer_append(&findings->hidden, entry->name, strlen(entry->name) + 1);
+    struct git_names names = strcmp(findings->top, root) != 0
+                                 ? git_names_read(arena, findings->git_folder)
+                                 : (struct git_names){0};
+    for (size_t at = 0; at < touched.size; at += strlen(touched.data + at) + 1) {
+        const char *name = touched.data + at;
+        AUTO_FREE char *path = text_format("%s/%s", findings->top, name);
+        if (!path ||
+            (path_within(path, root) && path[strlen(root)]
+                 ? is_hidden(transaction, root, path)
+                 : sensitive_secrecy(name) != SECRET_NEVER && !git_names_include(&names, name)))
+            return true;
     }
-}
-
-static void find(const struct subtx_transaction *transaction, const struct policy *policy,
-                 struct arena *arena, struct findings *findings)
-{
-    struct repository repository = git_folder_find(arena, policy->root);
-    findings->top = repository.top;
-    findings->git_folder = repository.git_folder;
-
-    if (!findings->git_folder)
-        return;
-    if (hides_anything(transaction))
-        findings->is_tracked =
-            find_hidden(transaction, policy, arena, findings->top, &findings->tracked);
-    find_in_main_tree(arena, repository.common_folder, findings);
-    const char *below = policy->root + strlen(findings->top);
-    for (size_t i = 0; i < policy->absent.count; i++) {
-        const char *path = policy->absent.items[i];
-        struct subtx_error err;
-        if (transaction_check(transaction, ACCESS_READ, path, &err) == SUBTX_OK)
-            continue;
-        buffer_printf(&findings->hidden, ".%s/%s", below, path);
-        buffer_append_byte(&findings->hidden, '\0');
-    }
+    return false;
 }
 
 static void find_inner(const struct subtx_transaction *transaction, struct policy *policy,
@@ -242,20 +219,35 @@ static void find_inner(const struct subtx_transaction *transaction, struct polic
 void git_history_release(struct git_history *history)
 {
     arena_release(&history->arena);
+    buffer_release(&history->touched);
+    buffer_release(&history->listed_from);
     buffer_release(&history->made_from);
 }
 
-static enum subtx_status renew(struct git_history *history, const struct findings *findings,
-                               const struct namespace *namespace,
-                               const struct confined_command *command, struct subtx_error *err)
+static enum subtx_status list_touched(struct git_history *history, const struct findings *findings,
+                                      const struct namespace *namespace,
+                                      const struct confined_command *command, struct arena *arena,
+                                      struct subtx_error *err)
 {
-    int rc = lay_out(command->view.layers.fd, findings);
-    if (rc < 0)
-        return error_io(err, rc, "prepare", "the sandbox");
-    TRY(fill(namespace, command, findings, err));
-    history->is_needed =
-        faccessat(command->view.layers.fd, HISTORY_FOLDER "/unneeded", F_OK, 0) != 0;
-    return SUBTX_OK;
+    TRY(run_script(namespace, command, findings, "list", err));
+    struct bytes touched = file_read(
+        arena,
+        arena_format(arena, "/proc/self/fd/%d/" HISTORY_FOLDER "/touched", command->view.layers.fd),
+        0);
+    buffer_resize(&history->touched, 0);
+    buffer_append(&history->touched, touched.data, touched.size);
+    history->is_listed = touched.data && !history->touched.failed;
+    return arena->failed || history->touched.failed ? error_memory(err) : SUBTX_OK;
+}
+
+/* Whether `state` differs from `known`, which it then replaces. */
+static bool is_news(struct buffer *known, const struct buffer *state)
+{
+    if (bytes_equal(buffer_bytes(state), buffer_bytes(known)))
+        return false;
+    buffer_resize(known, 0);
+    buffer_append(known, state->data, state->size);
+    return true;
 }
 
 enum subtx_status git_history_prepare(struct git_history *history,
@@ -268,31 +260,41 @@ enum subtx_status git_history_prepare(struct git_history *history,
         return SUBTX_OK;
     AUTO(arena_release) struct arena arena = {0};
     AUTO(findings_release) struct findings findings = {0};
-    find(transaction, policy, &arena, &findings);
+    struct repository repository = git_folder_find(&arena, policy->root);
+    findings.top = repository.top;
+    findings.git_folder = repository.git_folder;
+    bool is_needed = findings.git_folder &&
+                     find_hidden(transaction, policy, &arena, findings.top, &findings.tracked);
     arena_release(&history->arena);
     history->arena = (struct arena){0};
     const char *folder =
         arena_format(&history->arena, "%s/" HISTORY_FOLDER, command->view.layers.path);
-    if (hides_anything(transaction))
-        find_inner(transaction, policy, &history->arena);
+    find_inner(transaction, policy, &history->arena);
     AUTO(buffer_release) struct buffer state = {0};
-    buffer_printf(&state, "%d %zu ", findings.is_tracked, findings.tracked.size);
-    buffer_append(&state, findings.tracked.data, findings.tracked.size);
-    buffer_append(&state, findings.hidden.data, findings.hidden.size);
     if (findings.git_folder)
         append_state(&arena, findings.git_folder, &state);
-    if (arena.failed || history->arena.failed || state.failed || findings.tracked.failed ||
-        findings.hidden.failed)
+    buffer_append(&state, findings.tracked.data, findings.tracked.size);
+    if (arena.failed || history->arena.failed || state.failed || findings.tracked.failed)
         return error_memory(err);
-    if (!findings.is_tracked && findings.hidden.size == 0)
+    if (!findings.git_folder)
         return SUBTX_OK;
 
     policy->history = folder;
-    if (!bytes_equal(buffer_bytes(&state), buffer_bytes(&history->made_from))) {
+    if (!is_needed && is_news(&history->listed_from, &state)) {
+        history->is_listed = false;
         buffer_resize(&history->made_from, 0);
-        TRY(renew(history, &findings, namespace, command, err));
-        buffer_append(&history->made_from, state.data, state.size);
+        TRY(list_touched(history, &findings, namespace, command, &arena, err));
     }
-    policy->history = history->is_needed ? folder : NULL;
-    return SUBTX_OK;
+    if (!is_needed && history->is_listed &&
+        !any_is_hidden(transaction, policy->root, &findings, buffer_bytes(&history->touched),
+                       &arena)) {
+        policy->history = NULL;
+        return arena.failed ? error_memory(err) : SUBTX_OK;
+    }
+    enum subtx_status status = is_news(&history->made_from, &state)
+                                   ? run_script(namespace, command, &findings, "copy", err)
+                                   : SUBTX_OK;
+    if (status != SUBTX_OK)
+        buffer_resize(&history->made_from, 0);
+    return status;
 }

@@ -1,6 +1,6 @@
 /*
  * git_history.h: what stands in for git's objects when they hold a file that is hidden: one that is
- * tracked, or that one of the latest 10,000 commits touched.
+ * staged, or that one of the latest 10,000 commits or stashes touched, even if it is gone now.
  *
  * Commits, tags, the trees of HEAD and the staged version of each file that is not hidden are
  * copied, so that `git status`, `git diff`, `git log` and `git describe` work. No other version of
@@ -14,7 +14,9 @@
 
 /* Zero is empty. */
 struct git_history {
-    bool is_needed;
+    bool is_listed;
+    struct buffer touched; /* the paths of the latest commits, each with a NUL */
+    struct buffer listed_from;
     struct arena arena;      /* holds what it adds to the policy, until the next call */
     struct buffer made_from; /* what was hidden, and which index and HEAD there were */
 };

@@ -7,6 +7,7 @@
 #include "journal/os/file.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -25,6 +26,7 @@ static const char no_network[] =
 static const char no_login[] =
     "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
     "username|no token found";
+static const char no_variable[] = "dotenv|environment variable|env var";
 static const char no_object[] = "bad object|unable to read|bad file|invalid object|missing blob|"
                                 "could not get object|bad tree|not a valid object|"
                                 "does not exist in '|exists on disk, but not in";
@@ -72,18 +74,52 @@ static const char *show(struct finder *finder, const char *path)
     return shown ? shown : "";
 }
 
+static bool has_word(const char *text, const char *word)
+{
+    size_t size = strlen(word);
+    for (const char *at = text; size >= SHORTEST_NAME_BYTES && (at = strstr(at, word)); at++)
+        if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[size]))
+            return true;
+    return false;
+}
+
 static void find_variables(struct finder *finder, const char *text)
 {
     for (size_t i = 0; i < finder->reach->withheld.count; i++) {
         const char *name = finder->reach->withheld.items[i];
-        size_t size = strlen(name);
-        for (const char *at = text; size >= SHORTEST_NAME_BYTES && (at = strstr(at, name)); at++)
-            if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[size])) {
-                const char *shown = show(finder, name);
-                hint(finder, "the variable %s was withheld; --env %s lets it through", shown,
-                     shown);
-                break;
-            }
+        if (has_word(text, name))
+            hint(finder, "the variable %s was withheld; --env %s lets it through",
+                 show(finder, name), show(finder, name));
+    }
+}
+
+/* Whether the file at `path` sets a variable that `text` names, or any if it speaks of them all. */
+static bool sets_wanted_variable(struct finder *finder, const char *path, const char *text)
+{
+    bool wants_any = says(finder, text, no_variable);
+    const char *rest = file_read(finder->reach->arena, path, O_NOFOLLOW).data;
+    for (const char *line; (line = reach_next(finder->reach, &rest, '\n'));) {
+        line += strspn(line, " \t\xef\xbb\xbf");
+        line += strncmp(line, "export ", strlen("export ")) == 0 ? strlen("export ") : 0;
+        struct bytes name = {line, strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")};
+        const char *word = name.size > 0 && line[name.size + strspn(line + name.size, " ")] == '='
+                               ? arena_bytes(finder->reach->arena, name)
+                               : NULL;
+        if (word && (wants_any || has_word(text, word)))
+            return true;
+    }
+    return false;
+}
+
+static void find_secret_files(struct finder *finder, const char *text)
+{
+    for (size_t i = 0; i < finder->policy->secrets.count; i++) {
+        const char *clean = finder->policy->secrets.items[i];
+        const char *name = strchr(path_name(clean), '.') ? path_name(clean) : clean;
+        const char *path = reach_join(finder->reach, finder->policy->root, clean);
+        if (path && (has_word(text, name) || sets_wanted_variable(finder, path, text)))
+            hint(finder, "the secret file %s was withheld; --expose %s lets it through",
+                 show(finder, clean), show(finder, path));
     }
 }
 
@@ -236,6 +272,7 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
     for (size_t i = 0; i <= command->arguments.count; i++) {
         const char *text = i == 0 ? output : command->arguments.items[i - 1];
         find_variables(&finder, text);
+        find_secret_files(&finder, text);
         find_reads(&finder, text);
     }
 }

@@ -5,6 +5,7 @@
 #include "journal/base/path.h"
 #include "journal/os/os.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum {
@@ -93,8 +94,22 @@ static void reveal_less_secrets(struct reach *reach, const char *path)
     secret_files_mask(reach, real, NULL);
 }
 
+static bool is_home(struct reach *reach, const char *real)
+{
+    const struct reach_rule *rule = reach_at(reach, real);
+    return rule && rule->is_personal && strcmp(rule->path, real) == 0;
+}
+
 static void add_libraries(struct reach *reach, const char *prefix)
 {
+    /* ~/lib is the user's own, but for what the programs in ~/bin are linked with. */
+    if (is_home(reach, prefix)) {
+        for (const struct reach_entry *entry = reach_list(reach, reach_join(reach, prefix, "lib"));
+             entry->path; entry++)
+            if (fnmatch("lib*.so*", entry->name, 0) == 0)
+                reach_reveal(reach, entry->path);
+        return;
+    }
     for (const char *rest = toolchain_signs, *name; (name = reach_next(reach, &rest, ' '));)
         if (reach_resolve(reach, reach_join(reach, prefix, name)))
             reach_reveal(reach, prefix);
@@ -158,7 +173,10 @@ static void add_program_folder(struct search *search, const char *path)
     bool was_hidden = reach_is_blank(around);
     if (was_hidden && !around->is_personal)
         return;
-    if (was_hidden && is_for_programs(real)) {
+    const char *named_in = reach_resolve(reach, parent_of(reach, path));
+    if (was_hidden && is_home(reach, named_in)) {
+        add_libraries(reach, named_in);
+    } else if (was_hidden && is_for_programs(real)) {
         add_libraries(reach, parent_of(reach, real));
         reveal_plain_entries(reach, real);
     }

@@ -3,10 +3,12 @@
 #include "engine/confine/environment.h"
 #include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
 #include "journal/git/git.h"
 #include "journal/os/file.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 
 enum {
@@ -88,6 +90,12 @@ static bool has_credential(struct reach *reach, const char *line)
            names_credential(reach, (struct bytes){line, strcspn(line, ":=")});
 }
 
+/* Such as a pasted token, but not a bare `ignore-scripts`. */
+static bool is_stray_word(const char *line)
+{
+    return !strpbrk(line, "=:[]{}\"' \t") && line[strspn(line, "abcdefghijklmnopqrstuvwxyz-\r")];
+}
+
 /* As `_authToken=${NPM_TOKEN}` does, once --env has let that through. */
 static bool only_names_variable(const struct policy *policy, const char *line)
 {
@@ -151,7 +159,7 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
             const char *name =
                 arena_bytes(reach->arena, (struct bytes){line, strcspn(line, " \t=.")});
             dropping = *line != '[' && !only_names_variable(policy, line) &&
-                       (has_credential(reach, line) ||
+                       (has_credential(reach, line) || is_stray_word(whole) ||
                         (sets_variables && name && !environment_is_for_builds(name)));
             nesting = 0;
         }
@@ -162,7 +170,7 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
         if (strcasestr(line, "proxy"))
             environment_append_proxy(kept, out);
         else
-            urls_without_credentials(kept, out);
+            environment_append_urls(kept, "", out);
         buffer_append_byte(out, '\n');
     }
 }
@@ -234,6 +242,16 @@ void settings_add_git(struct reach *reach, const char *path)
     add_git(reach, path, 0);
 }
 
+static void add_keys(const struct policy *policy, struct reach *reach, const char *real)
+{
+    struct bytes text = file_read(reach->arena, real, O_NOFOLLOW);
+    if (!text.data)
+        return;
+    AUTO(buffer_release) struct buffer clean = {0};
+    clean_keys(policy, reach, text.data, &clean);
+    replace(reach, real, text, &clean);
+}
+
 static void add_file(const struct policy *policy, struct reach *reach, enum format format,
                      const char *path)
 {
@@ -247,12 +265,8 @@ static void add_file(const struct policy *policy, struct reach *reach, enum form
         const char *real = reach_follow(reach, path);
         if (!real && !reach_is_blank(reach_at(reach, reach_resolve(reach, path))))
             real = reach_resolve(reach, path);
-        struct bytes text = file_read(reach->arena, real, 0);
-        if (!text.data || is_tracked(reach, real))
-            return;
-        AUTO(buffer_release) struct buffer clean = {0};
-        clean_keys(policy, reach, text.data, &clean);
-        replace(reach, real, text, &clean);
+        if (!is_tracked(reach, real))
+            add_keys(policy, reach, real);
     }
 }
 
@@ -267,6 +281,9 @@ void settings_add(const struct policy *policy, const struct list *homes, struct 
             for (const char *rest = files[i].names, *name; (name = reach_next(reach, &rest, ' '));)
                 add_file(policy, reach, files[i].format, reach_join(reach, folder, name));
         }
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        if (sensitive_is_settings(policy->secrets.items[i]))
+            add_keys(policy, reach, reach_join(reach, policy->root, policy->secrets.items[i]));
     for (size_t i = 0; i < COUNT_OF(other_files); i++)
         for (const char *rest = other_files[i].names, *name;
              (name = reach_next(reach, &rest, ' '));)

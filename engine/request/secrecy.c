@@ -2,15 +2,10 @@
 
 #include "engine/confine/environment.h"
 #include "engine/json/paths.h"
-#include "engine/text/name.h"
 #include "journal/base/path.h"
 #include "journal/interface/secrets.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/file.h"
-
-enum {
-    NAMED_FILES = 5,
-};
 
 void secrecy_configure(const struct request *request, struct subtx_transaction_options *options)
 {
@@ -103,24 +98,4 @@ void blanking_finish(struct blanking *blanking, struct bytes transcript, struct 
         pass_on(blanking, fd, &blanked);
     }
     redactor_blank(&blanking->redactor, transcript, output);
-}
-
-void secrecy_explain_failure(struct work *work, struct buffer *text)
-{
-    struct list hidden = guard_last_found(transaction_guard(work->transaction));
-    if (hidden.count == 0)
-        return;
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO(buffer_release) struct buffer note = {0};
-    buffer_append_text(&note, "a command failed, and secret files were withheld from it: ");
-    for (size_t i = 0; i < hidden.count && i < NAMED_FILES; i++) {
-        const char *shown = name_show(&arena, hidden.items[i], NAME_IN_LINE);
-        buffer_printf(&note, "%s%.300s", i > 0 ? ", " : "", shown ? shown : "?");
-    }
-    if (hidden.count > NAMED_FILES)
-        buffer_printf(&note, " and %zu more", hidden.count - NAMED_FILES);
-    buffer_append_text(&note, "; if it needs one, the user can give --expose PATH");
-    transaction_note(work->transaction, "%s", buffer_text(&note));
-    if (text)
-        buffer_printf(text, "note: %s\n", buffer_text(&note));
 }

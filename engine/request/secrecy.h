@@ -29,8 +29,4 @@ MUST_CHECK enum subtx_status blanking_start(struct blanking *blanking,
 /* Passes on what is pending, and appends the blanked `transcript` to `output`. */
 void blanking_finish(struct blanking *blanking, struct bytes transcript, struct buffer *output);
 
-/* After a command has failed: names the secret files that it did not see, in a note and any `text`.
- */
-void secrecy_explain_failure(struct work *work, struct buffer *text);
-
 #endif

@@ -151,8 +151,6 @@ static enum subtx_status run(struct shell *shell, const struct sandbox_command *
     AUTO(buffer_release) struct buffer text = {0};
     transcript_render(&outcome->result.transcript, &text);
     blanking_finish(&blanking, buffer_bytes(&text), output);
-    if (outcome->result.ran && outcome->result.exit_code != 0)
-        secrecy_explain_failure(work, NULL);
     account_for_scratch(work, outcome);
     work->account.arena.failed |= text.failed || output->failed || outcome->report.arena.failed;
     if (status == SUBTX_TIMEOUT) /* it may be the whole run's time that is up */
@@ -303,8 +301,6 @@ static enum subtx_status call_command(void *context, struct toolbox *toolbox,
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     enum subtx_status status = run_for_tool(shell, text, &outcome, result, err);
     show_outcome(&outcome, result);
-    if (outcome.result.ran && outcome.result.exit_code != 0)
-        secrecy_explain_failure(work, result);
     pass_on_hints(work, &outcome.result, result);
     const struct list *changed[] = {&outcome.report.written, &outcome.report.deleted,
                                     &outcome.report.moved};

@@ -4,6 +4,7 @@
 #include "engine/workspace/hidden.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
 #include "journal/interface/project.h"
 #include "journal/interface/secrets.h"
 #include "journal/os/os.h"
@@ -132,7 +133,9 @@ static enum subtx_status add_hidden(struct cover *cover,
     struct list hidden = {0};
     TRY(hidden_find(transaction, root_fd, &cover->arena, &hidden, err));
     struct guard *guard = transaction_guard(transaction);
+    size_t first_secret = hidden.count;
     TRY(guard_find_secrets(guard, &cover->arena, &hidden, err));
+    size_t secrets_end = hidden.count;
     TRY(transaction_add_hard_links(transaction, &cover->arena, &hidden, err));
     for (size_t i = 0; i < cover->paths.count; i++) {
         const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
@@ -144,8 +147,12 @@ static enum subtx_status add_hidden(struct cover *cover,
     }
     for (size_t i = 0; i < hidden.count; i++) {
         struct cover_entry *covered = entry_for(cover, bytes_of(hidden.items[i]), NULL);
-        if (covered)
-            *covered = (struct cover_entry){covered->path, .state = &version_absent.state};
+        if (!covered || covered->is_mount_point)
+            continue;
+        bool is_cleaned = i >= first_secret && i < secrets_end && !covered->state &&
+                          sensitive_is_settings(covered->path);
+        *covered = (struct cover_entry){covered->path, &version_absent.state,
+                                        .is_mount_point = is_cleaned};
     }
     return SUBTX_OK;
 }

@@ -16,6 +16,7 @@ struct cover_entry {
     const char *now_at;        /* where the project has the same bytes, if it does */
     bool from_project;         /* the store has only its kind, so `now_at` tells the rest */
     bool of_sibling;
+    bool is_mount_point;        /* hidden, but an empty file is there for a cleaned copy to cover */
     bool shared;                /* a sibling's new folder, which stays since it holds more */
     const char *sibling_inside; /* some sibling's path under it, or NULL */
     struct timespec modified;

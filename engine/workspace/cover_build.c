@@ -92,6 +92,9 @@ static enum subtx_status make(const struct builder *builder, const struct cover_
         struct sink sink = sink_to_buffer(&text);
         TRY(fetch(builder, covered, &sink, err));
         rc = os_make_link(parent_fd, name, buffer_text(&text));
+    } else if (rc >= 0 && covered->is_mount_point) {
+        AUTO_CLOSE int fd = os_open(parent_fd, name, O_WRONLY | O_CREAT, 0444);
+        rc = fd;
     } else if (rc >= 0) {
         rc = layer_make_whiteout(parent_fd, name);
     }

@@ -153,7 +153,7 @@ static enum subtx_status describe(struct workspace *workspace, bool is_trial,
     };
     for (size_t i = 0; i < cover->paths.count; i++) {
         const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
-        if (covered->state && covered->state->kind == KIND_ABSENT)
+        if (covered->state && covered->state->kind == KIND_ABSENT && !covered->is_mount_point)
             list_add(&view->absent, arena, covered->path);
     }
     return arena->failed ? error_memory(err) : SUBTX_OK;

@@ -11,7 +11,8 @@
 static const struct {
     const char *name;
     enum secrecy secrecy;
-    const char *folder; /* the name counts only directly in this one */
+    const char
+        *folder; /* the name counts only directly in it, or with a slash, anywhere after it */
 } secret_files[] = {
     {"*.env", SECRET_ALWAYS, NULL},
     {".env.*", SECRET_ALWAYS, NULL},
@@ -24,7 +25,9 @@ static const struct {
     {".envrc*", SECRET_ALWAYS, NULL},
     {"*", SECRET_ALWAYS, ".env.d"},
     {"*", SECRET_ALWAYS, ".envs"},
-    {"*", SECRET_ALWAYS, ".secrets"},
+    {"*", SECRET_ALWAYS, ".envs/."}, /* its other folders may be virtual environments */
+    {".*", SECRET_ALWAYS, ".envs/"},
+    {"*", SECRET_ALWAYS, ".secrets/"},
     {"*.txt", SECRET_ALWAYS, "secrets"}, /* as Docker Compose has them */
     {"key.properties", SECRET_ALWAYS, NULL},
     {"keystore.properties", SECRET_ALWAYS, NULL},
@@ -82,6 +85,9 @@ static const struct {
     {".yarnrc.yml", SECRET_WITH_CREDENTIAL, NULL},
     {".sentryclirc", SECRET_WITH_CREDENTIAL, NULL},
     {".npmrc", SECRET_WITH_CREDENTIAL, NULL},
+    {"config", SECRET_WITH_CREDENTIAL, ".cargo"},
+    {"config.toml", SECRET_WITH_CREDENTIAL, ".cargo"},
+    {"pip.conf", SECRET_WITH_CREDENTIAL, NULL},
     {".pypirc", SECRET_WITH_CREDENTIAL, NULL},
     {"*mcp.json", SECRET_WITH_CREDENTIAL, NULL},
     {"settings.local.json", SECRET_WITH_CREDENTIAL, ".claude"},
@@ -172,8 +178,10 @@ static struct bytes prefix_ending_in(const char *const *names, size_t count, con
     return (struct bytes){0};
 }
 
-static bool is_directly_in(const char *path, const char *folder)
+static bool is_in(const char *path, const char *folder)
 {
+    if (strchr(folder, '/'))
+        return strcasestr(path, folder) != NULL;
     struct bytes parent = path_parent(bytes_of(path));
     size_t above = path_parent(parent).size;
     size_t start = above > 0 ? above + 1 : 0;
@@ -185,7 +193,7 @@ enum secrecy sensitive_secrecy(const char *path)
     struct bytes name = bytes_of(path_name(path));
     for (size_t i = 0; i < COUNT_OF(secret_files); i++) {
         if (!name_matches(secret_files[i].name, name) ||
-            (secret_files[i].folder && !is_directly_in(path, secret_files[i].folder)))
+            (secret_files[i].folder && !is_in(path, secret_files[i].folder)))
             continue;
         /* `example.com.key` is no example. */
         bool is_example = (strcasestr(name.data, ".env") || strcasestr(name.data, ".vars") ||
@@ -202,6 +210,14 @@ enum secrecy sensitive_secrecy(const char *path)
         if (fnmatch(downloaded_keys[i].pattern, name.data, FNM_CASEFOLD) == 0)
             return downloaded_keys[i].secrecy;
     return SECRET_NEVER;
+}
+
+bool sensitive_is_settings(const char *path)
+{
+    const char *name = path_name(path);
+    return sensitive_secrecy(path) == SECRET_WITH_CREDENTIAL &&
+           (strcmp(name, ".npmrc") == 0 || strcmp(name, "pip.conf") == 0 ||
+            (name_matches("config*", bytes_of(name)) && is_in(path, ".cargo")));
 }
 
 static bool has_login_in_url(const char *text)

@@ -23,6 +23,8 @@ enum secrecy sensitive_secrecy(const char *path);
 bool sensitive_holds_secret(enum secrecy secrecy, const char *head);
 /* Whether the name says that a file only shows the form of a secret one. */
 bool sensitive_is_example(const char *name);
+/* Whether a secret file also holds settings that builds need, as lines of `key = value`. */
+bool sensitive_is_settings(const char *path);
 /* Whether a folder of this name holds installed packages, so that a search can pass it by. */
 bool sensitive_is_package_folder(const char *name);
 

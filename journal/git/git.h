@@ -87,9 +87,12 @@ MUST_CHECK enum subtx_status ignore_check(struct ignore *ignore, const char *pat
 MUST_CHECK enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *path,
                                                       enum ignore_kind kind, bool *ignored,
                                                       struct subtx_error *err);
-/* Whether the repository that holds `path` tracks it. Not if its index cannot be read. */
-MUST_CHECK enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path,
-                                               bool *tracked, struct subtx_error *err);
+/*
+ * Whether the repository that holds `path` has it both in its index and in HEAD: `git add .` stages
+ * what nobody meant to publish. Not if either cannot be read.
+ */
+MUST_CHECK enum subtx_status ignore_is_committed(struct ignore *ignore, const char *path,
+                                                 bool *committed, struct subtx_error *err);
 /* The repository that the project's root is in, and its folder of hooks, which may be NULL. */
 const struct repository *ignore_repository(const struct ignore *ignore);
 const char *ignore_hooks_folder(const struct ignore *ignore);

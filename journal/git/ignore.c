@@ -3,6 +3,7 @@
 
 #include "journal/base/map.h"
 #include "journal/base/path.h"
+#include "journal/git/commits.h"
 #include "journal/git/ignore_rules.h"
 #include "journal/git/repository.h"
 #include "journal/os/file.h"
@@ -17,6 +18,8 @@ struct tree {
     struct list rules; /* the global excludes, then info/exclude */
     struct git_names tracked;
     bool tracked_read;
+    struct commits *head; /* against no commit; NULL until it is needed */
+    struct tree *next_with_head;
 };
 
 struct folder {
@@ -32,6 +35,7 @@ struct ignore {
     struct map folders;
     const char *root;
     struct tree redirected; /* without rules */
+    struct tree *first_with_head;
 };
 
 static bool is_excluded(const struct folder *parent, const char *path, enum ignore_kind kind)
@@ -147,6 +151,8 @@ void ignore_close(struct ignore *ignore)
 {
     if (!ignore)
         return;
+    for (struct tree *tree = ignore->first_with_head; tree; tree = tree->next_with_head)
+        commits_close(tree->head);
     arena_release(&ignore->arena);
     free(ignore);
 }
@@ -196,15 +202,33 @@ enum subtx_status ignore_check_discardable(struct ignore *ignore, const char *pa
     return SUBTX_OK;
 }
 
-enum subtx_status ignore_is_tracked(struct ignore *ignore, const char *path, bool *tracked,
-                                    struct subtx_error *err)
+static enum subtx_status open_head(struct ignore *ignore, struct tree *tree,
+                                   struct subtx_error *err)
+{
+    struct checkout none = {true, "", "", .git_folder = tree->repository.git_folder, .prefix = ""};
+    struct checkout now = checkout_read(&ignore->arena, ignore->root, &none);
+    TRY(commits_open(&none, &now, &tree->head, err));
+    if (tree->head) {
+        tree->next_with_head = ignore->first_with_head;
+        ignore->first_with_head = tree;
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status ignore_is_committed(struct ignore *ignore, const char *path, bool *committed,
+                                      struct subtx_error *err)
 {
     AUTO_FREE char *absolute = text_format("%s/%s", ignore->root, path);
     if (!absolute)
         return error_memory(err);
     const struct folder *parent = NULL;
     TRY(reach(ignore, path_parent(bytes_of(absolute)), &parent, err));
-    *tracked = may_be_tracked(ignore, parent->tree, absolute) && !parent->tree->tracked.unknown;
+    struct tree *tree = parent->tree;
+    bool staged = may_be_tracked(ignore, tree, absolute) && !tree->tracked.unknown;
+    if (staged && !tree->head)
+        TRY(open_head(ignore, tree, err));
+    *committed = staged && tree->head && commits_are_readable(tree->head) &&
+                 commits_changed(tree->head, absolute + strlen(tree->repository.top) + 1, NULL);
     return ignore->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 

@@ -3,15 +3,15 @@
  * the machine.
  *
  * With SUBTX_GUARD_SECRETS these are hidden:
- *   - a file that git does not track and that base/sensitive.h takes for secret, unless it is
+ *   - a file that is not committed to git and that base/sensitive.h takes for secret, unless it is
  *     exposed, a trusted scope names it, or the transaction itself made it;
  *   - the untracked file that a link of such a name leads to;
  *   - the repository, whose settings hold credentials and whose objects hold hidden files.
  * With SUBTX_GUARD_MODEL, startup files (base/sensitive.h), git's hook folder and what links among
  * those lead to are protected too, unless a trusted scope names them.
  *
- * Until guard_find_secrets() has walked the tree, symbolic links are known only in the root, in its
- * startup folders and in the hook folder. Paths are clean. A NULL guard refuses nothing.
+ * The tree is walked at the first question, and again by each guard_find_secrets(). Paths are
+ * clean. A NULL guard refuses nothing.
  */
 #ifndef JOURNAL_INTERFACE_SECRETS_H
 #define JOURNAL_INTERFACE_SECRETS_H
@@ -48,7 +48,7 @@ struct list guard_inner_repositories(const struct guard *guard);
 
 /*
  * The contents (struct bytes) of each version of a secret file that was let through so far, oldest
- * first. Call guard_look() first to have those in the root and those that are named exactly.
+ * first. Call guard_look() first to have those that are there already.
  */
 struct list guard_exposed_contents(const struct guard *guard);
 MUST_CHECK enum subtx_status guard_look(struct guard *guard, struct subtx_error *err);

@@ -216,10 +216,10 @@ static enum subtx_status judge_secret(struct guard *guard, const char *path, boo
     struct past past = past_of(guard, path, &arena);
     if (!past.origin)
         return error_memory(err);
-    bool tracked = false;
-    TRY(ignore_is_tracked(guard->git, past.origin, &tracked, err));
+    bool committed = false;
+    TRY(ignore_is_committed(guard->git, past.origin, &committed, err));
     /* `mv settings.txt .env` hides nothing that was not seen already. */
-    if (tracked || (!link && sensitive_secrecy(past.origin) == SECRET_NEVER))
+    if (committed || (!link && sensitive_secrecy(past.origin) == SECRET_NEVER))
         return SUBTX_OK;
 
     bool exposed = is_exposed(guard, path) || is_exposed(guard, link ? link : past.origin);
@@ -368,8 +368,6 @@ static enum subtx_status look_in_root(struct guard *guard, struct subtx_error *e
         return error_io(err, rc, "look for secret files in", ".");
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
-        const char *hidden = NULL;
-        TRY(judge_entry(guard, entry->name, entry->type, &hidden, err));
         if (sensitive_startup_file(entry->name).size > 0)
             TRY(add_startup_file(guard, entry->name, err));
     }
@@ -412,11 +410,13 @@ enum subtx_status guard_look(struct guard *guard, struct subtx_error *err)
     TRY(add_resolved(guard, &guard->repository, repository->common_folder, FOLLOW_ALL, err));
     TRY(add_startup_file(guard, ignore_hooks_folder(guard->git), err));
     TRY(look_in_root(guard, err));
+    /* Any file may be the target of a link with a secret's name, which only a walk can tell. */
+    TRY(search(guard, "", err));
     TRY(look_at_named(guard, err));
     drop_root(&guard->repository);
     drop_root(&guard->startup_files);
-    guard->has_looked = true;
-    return SUBTX_OK;
+    guard->has_looked = !guard->arena.failed;
+    return guard->has_looked ? SUBTX_OK : error_memory(err);
 }
 
 /* Verdicts */
@@ -495,9 +495,9 @@ enum subtx_status guard_hides_stored(struct guard *guard, const char *path, bool
     if (!guard ||
         (sensitive_secrecy(path) == SECRET_NEVER && !map_get(&guard->linked, bytes_of(path))))
         return SUBTX_OK;
-    bool tracked = false;
-    TRY(ignore_is_tracked(guard->git, path, &tracked, err));
-    *hides = !tracked;
+    bool committed = false;
+    TRY(ignore_is_committed(guard->git, path, &committed, err));
+    *hides = !committed;
     return SUBTX_OK;
 }
 

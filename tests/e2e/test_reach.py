@@ -78,6 +78,14 @@ class Home(ReachTest):
         output = self.leaky("one; two; three; four; five; grep -Rs made-up ~; :")["output"]
         self.assertEqual(output.split(), ["one", "two", "three", "four", "five"])
 
+    def test_the_users_own_bin_brings_only_programs_and_shared_libraries(self):
+        self.make(self.home / "bin/tool", "cat ~/lib/libtool.so.1")
+        self.at_home("lib/libtool.so.1", "code\n")
+        for name in ["bin/notes.txt", "bin/old/notes", "lib/notes"]:
+            self.at_home(name, "made-up\n")
+        self.on_path(self.home / "bin")
+        self.assertEqual(self.leaky("tool; grep -rs made-up ~; :")["output"], "code\n")
+
     def test_a_checkout_that_a_variable_leads_to_keeps_its_secret_files(self):
         self.make(self.home / "tool/bin/tool", "cat ~/tool/lib/data ~/library/a/code.py")
         for name in ["tool/lib/data", "library/a/code.py"]:
@@ -223,6 +231,17 @@ class Environment(ReachTest):
         result = self.leaky('echo "$JDBC"', "--env", "JDBC", env=env)
         self.assertEqual(result["output"], "[$JDBC]\n")
         self.exec('test -n "$DB_PW"', env=env)
+
+    def test_a_token_in_the_path_of_a_url_is_withheld(self):
+        url = "https://a1b2c3d4e5f6.invalid/{}/python3-releases-local/simple"
+        for token in ["aB3dE5gH7jK9mN1p", "dummy-4f9a-1c77-e2b0", "qWeRtYuIoPaSdFgH"]:
+            self.at_home(".config/pip/pip.conf", f"index-url = {url.format(token)}\n")
+            script = "printenv | grep ^PIP_I; cat ~/.config/pip/pip.conf; false"
+            result = self.leaky(script, env={"PIP_INDEX_URL": url.format(token)}, status=1)
+            self.assertNotIn(token, result["output"])
+            self.assertIn(url.format("withheld-PIP_INDEX_URL"), result["output"])
+            self.assertIn(url.format("withheld"), result["output"])
+            self.assert_notes(result, "--env PIP_INDEX_URL ")
 
     def test_gits_numbered_settings_stay_or_go_in_pairs(self):
         self.need("git")

@@ -77,6 +77,7 @@ class Hidden(SecretsTest):
 
     def test_so_are_copies_downloaded_keys_and_logins_in_urls(self):
         plain = [".env copy", "#.env#", ".envrc", ".secrets/db", "secrets/db.txt", "key.properties"]
+        plain += [".envs/.production/.django", ".secrets/live/db"]
         keys = ["id_rsa.bak", "app-firebase-adminsdk-x1.json", "app-1234-0123456789ab.json"]
         files = {
             **dict.fromkeys(plain, ENV),
@@ -132,7 +133,59 @@ class Hidden(SecretsTest):
         calls = [*map(read, paths), SEARCH, command(f"cat {' '.join(paths)}")]
         *reads, _, cat = self.child(calls, "--hide", "private")
         self.assert_all(reads, "neither read nor changed")
-        self.assertEqual(cat.count("No such file"), len(paths))
+        self.assertEqual(cat.count("No such file"), len(paths) - 1)  # .npmrc is only cleaned
+
+    def test_a_deep_links_target_is_hidden_before_any_command(self):
+        self.write("conf/live", ENV)
+        self.write("api/main.c", "")
+        (self.root / "api/.env").symlink_to("../conf/live")
+        for call in read("conf/live"), {**SEARCH, "path": "conf"}:
+            self.assert_all(self.child([call]), "withheld")
+
+    def test_staging_does_not_show_it(self):
+        self.write("a", "")
+        for commit_first in False, True:
+            if commit_first:
+                self.git("reset", "-q")
+                self.track("a")
+            self.git("add", ".")
+            prying = command("cat .env; git show :.env; git diff --cached; git status -s")
+            answers = self.child([read(".env"), SEARCH, prying])
+            self.assert_all(answers[:2], "withheld")
+            self.assertIn("A  .env", answers[2])
+
+    def test_one_that_only_git_has_is_withheld(self):
+        self.write("a", "plain\n")
+        self.track("a")
+        self.assertIn("+plain", self.child([command("git log -p")])[0])
+        prying = command("git log -p --all; git show stash^3:.env; git status -s && echo works")
+        self.git("stash", "-u")
+        self.assertIn("works\n", self.child([prying])[0])
+        self.git("stash", "pop")
+        self.track(".env")
+        self.git("rm", ".env")
+        self.git("commit", "-qm", "remove")
+        self.assertIn("works\n", self.child([prying])[0])
+
+    def test_commands_get_settings_without_their_tokens(self):
+        npm = "registry=https://npm.invalid/\nignore-scripts=true\n"
+        self.write("web/.npmrc", f"{npm}//npm.invalid/:_authToken={SECRET}\n")
+        self.write(".cargo/config.toml", f'[registry]\ntoken = "{SECRET}"\n[build]\njobs = 1\n')
+        before = self.snapshot()
+        cat = command("cat web/.npmrc .cargo/config.toml")
+        changes = map(command, ["echo a=1 >>web/.npmrc", "rm -r web"])
+        first, *_, last, hidden = self.child([cat, *changes, cat, read(".cargo/config.toml")])
+        self.assert_all([first, last], f"{npm}[registry]\n[build]\njobs = 1\n[exit status 0]")
+        self.assertIn("withheld", hidden)
+        self.assert_tree(before)
+        self.assertIn("No such file", self.child([cat], "--hide", "web/.npmrc")[0])
+
+    def test_a_failure_names_it_only_if_it_may_be_the_cause(self):
+        self.write("check", "echo $1 is not set; exit 1\n")
+        self.write("name", "STRIPE_SK")
+        for script, count in ("false", 0), ("sh check OTHER", 0), ("sh check $(cat name)", 1):
+            notes = self.exec(script, "--net", status=1)["notes"]
+            self.assertEqual(len([note for note in notes if ".env" in note]), count, notes)
 
     def test_it_is_neither_moved_into_view_nor_lost(self):
         self.write("api/.env", ENV)
