@@ -23,8 +23,7 @@ struct namespace
         .user_fd = -1, .mount_fd = -1, .memory_fd = -1 \
     }
 
-/* Borrows `memory`, the absolute path of a folder to mount on. Close the namespace even after
- * failure. */
+/* Borrows `memory`, the absolute path of a folder to mount on. Close it even after a failure. */
 MUST_CHECK enum subtx_status namespace_open(struct namespace *namespace, const char *memory,
                                             struct subtx_error *err);
 void namespace_close(struct namespace *namespace);

@@ -8,7 +8,7 @@
 #ifndef JOURNAL_BASE_SENSITIVE_H
 #define JOURNAL_BASE_SENSITIVE_H
 
-#include "journal/scope/scope.h"
+#include "journal/base/buffer.h"
 
 /* When an untracked file of some name is secret. */
 enum secrecy {
@@ -33,11 +33,5 @@ bool sensitive_is_package_folder(const char *name);
  * rights, such as `.claude` or `web/.envrc`. Empty if there is none.
  */
 struct bytes sensitive_startup_file(const char *path);
-
-/*
- * Whether `scope` asks for `path`, or for something in it, by spelling out `top`: the sensitive
- * file or folder at or above it. `.env`, `.env*` and `*.key` do; `.`, `config` and `*.json` do not.
- */
-bool sensitive_is_named(const struct subtx_scope *scope, const char *top, const char *path);
 
 #endif

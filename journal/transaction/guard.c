@@ -3,6 +3,7 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
+#include "journal/scope/consent.h"
 #include "journal/git/git.h"
 #include "journal/model/step.h"
 #include "journal/os/file.h"
@@ -130,7 +131,7 @@ static const char *folder_around(const struct list *folders, const char *path)
 static bool is_named(const struct guard *guard, const char *top, const char *path)
 {
     for (size_t i = 0; i < guard->trusted.count; i++)
-        if (sensitive_is_named(guard->trusted.items[i], top, path))
+        if (consent_is_given(guard->trusted.items[i], top, path))
             return true;
     return false;
 }
