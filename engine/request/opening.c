@@ -3,7 +3,6 @@
 #include "engine/agent/scope_json.h"
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
-#include "engine/request/overview.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/text/space.h"
@@ -60,11 +59,12 @@ static enum subtx_status refuse_without_history(const struct request *request,
 static enum subtx_status open_and_recover(struct work *work, struct subtx_error *err)
 {
     const struct request *request = work->request;
-    if (!work->journal)
-        TRY(is_replay(request) ? overview_open_journal(request, &work->journal, err)
-                               : request_open_journal(request, 0, &work->journal, err));
-    if (!work->journal)
+    uint64_t flags = is_replay(request) ? SUBTX_JOURNAL_EXISTING : 0;
+    enum subtx_status status =
+        work->journal ? SUBTX_OK : request_open_journal(request, flags, &work->journal, err);
+    if (status == SUBTX_NOT_FOUND && is_replay(request) && strcmp(err->code, "no_store") == 0)
         return refuse_without_history(request, err);
+    TRY(status);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
     struct subtx_recover_options options;
