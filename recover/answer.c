@@ -2,10 +2,10 @@
 
 #include "journal/base/codec.h"
 #include "journal/transaction/answered.h"
+#include "journal/transaction/batch.h"
 #include "journal/transaction/commit.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
-#include "journal/transaction/queue.h"
 #include "journal/transaction/report.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "journal/store/journal.h"
 
+#include "journal/draft/resolve.h"
 #include "journal/store/locate.h"
 #include "journal/store/migrate.h"
-#include "journal/tree/resolve.h"
 
 enum subtx_status journal_home(const char *given, char **home, struct subtx_error *err)
 {

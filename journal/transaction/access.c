@@ -1,7 +1,7 @@
 /* Reading the project from inside a transaction. */
 #include "journal/base/path.h"
+#include "journal/transaction/batch.h"
 #include "journal/transaction/claims.h"
-#include "journal/transaction/queue.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef JOURNAL_TRANSACTION_EXPAND_H
 #define JOURNAL_TRANSACTION_EXPAND_H
 
-#include "journal/transaction/queue.h"
+#include "journal/transaction/batch.h"
 
 struct expansion {
     struct subtx_transaction *transaction;

@@ -3,13 +3,13 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
+#include "journal/draft/resolve.h"
 #include "journal/git/git.h"
 #include "journal/model/step.h"
 #include "journal/os/file.h"
 #include "journal/scope/consent.h"
 #include "journal/store/journal.h"
 #include "journal/tree/hard_links.h"
-#include "journal/tree/resolve.h"
 
 #include <errno.h>
 #include <string.h>

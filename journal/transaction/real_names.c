@@ -1,7 +1,7 @@
 #include "journal/transaction/real_names.h"
 
 #include "journal/base/glob.h"
-#include "journal/tree/resolve.h"
+#include "journal/draft/resolve.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "journal/transaction/queue.h"
+#include "journal/transaction/batch.h"
 
+#include "journal/draft/resolve.h"
 #include "journal/transaction/claims.h"
 #include "journal/transaction/log.h"
 #include "journal/transaction/rollback.h"
-#include "journal/tree/resolve.h"
 
 #include <errno.h>
 #include <string.h>

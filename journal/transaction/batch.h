@@ -1,6 +1,6 @@
-/* queue.h: checked steps that wait to be published as one batch. */
-#ifndef JOURNAL_TRANSACTION_QUEUE_H
-#define JOURNAL_TRANSACTION_QUEUE_H
+/* batch.h: checked steps that wait to be published as one batch. */
+#ifndef JOURNAL_TRANSACTION_BATCH_H
+#define JOURNAL_TRANSACTION_BATCH_H
 
 #include "journal/transaction/transaction.h"
 

@@ -1,6 +1,6 @@
 /* resolve.h: from a path as somebody gave it to the one that is really meant. */
-#ifndef JOURNAL_TREE_RESOLVE_H
-#define JOURNAL_TREE_RESOLVE_H
+#ifndef JOURNAL_DRAFT_RESOLVE_H
+#define JOURNAL_DRAFT_RESOLVE_H
 
 #include "journal/base/path.h"
 

@@ -1,4 +1,4 @@
-#include "journal/tree/resolve.h"
+#include "journal/draft/resolve.h"
 
 #include "journal/base/path.h"
 #include "journal/tree/spellings.h"
