@@ -251,9 +251,9 @@ static enum subtx_status publish_selection(struct fix *fix, const struct subtx_t
     transaction->claiming.excused = orphan->header.number;
     enum subtx_status status = derived_admit(transaction, &selection->plan, err);
     if (status == SUBTX_OK)
-        status = derived_publish(transaction, &selection->project, &selection->plan, err);
+        status = derived_add(transaction, &selection->project, &selection->plan, err);
     if (status != SUBTX_OK)
-        queue_abort_batch(transaction, err);
+        batch_abort(transaction, err);
     fix->has_work |= status == SUBTX_OK;
     return status;
 }

@@ -5,6 +5,7 @@
 #include "journal/records/lock.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/report.h"
+#include "journal/transaction/resume.h"
 #include "recover/questions.h"
 
 struct pass {
@@ -151,7 +152,10 @@ static enum subtx_status keep_named(struct pass *pass, uint64_t *number, struct 
                          "transaction %.80s is still running, or has ended; if it was rolled back, "
                          "`subtx redo %.80s` brings its work back",
                          id, id);
-    TRY(pass->dry_run ? orphan_preview_keep(orphan, err) : orphan_keep(orphan, err));
+    if (pass->dry_run)
+        TRY(orphan_preview_keep(orphan, err));
+    else
+        TRY(transaction_is_draft(orphan) ? orphan_land(orphan, err) : orphan_keep(orphan, err));
     return file_kept(pass->recovery, orphan, err);
 }
 

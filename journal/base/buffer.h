@@ -15,6 +15,8 @@ struct bytes {
 };
 
 struct bytes bytes_of(const char *text);
+/* Those of a variable, as a key. */
+#define BYTES_OF_VALUE(value) ((struct bytes){(const char *)&(value), sizeof(value)})
 bool bytes_equal(struct bytes a, struct bytes b);
 bool bytes_start_with(struct bytes bytes, struct bytes prefix);
 bool bytes_are_ascii(struct bytes bytes);

@@ -32,6 +32,8 @@ void encode_hash(struct buffer *record, const struct hash *hash)
 uint64_t decode_number(struct decoder *decoder)
 {
     uint64_t number = 0;
+    if (decoder->in_tail && decoder->rest.size == 0)
+        return 0;
     for (unsigned shift = 0; !decoder->failed && decoder->rest.size > 0; shift += 7) {
         unsigned char byte = (unsigned char)*decoder->rest.data++;
         decoder->rest.size--;

@@ -18,6 +18,7 @@ void encode_hash(struct buffer *record, const struct hash *hash);
 struct decoder {
     struct bytes rest;
     bool failed;
+    bool in_tail; /* past the end, every field reads as zero or empty */
 };
 
 uint64_t decode_number(struct decoder *decoder);

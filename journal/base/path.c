@@ -190,3 +190,12 @@ enum subtx_status path_join_bounded(struct arena *arena, const char *folder, con
                           folder, SUBTX_PATH_MAX);
     return SUBTX_OK;
 }
+
+struct bytes path_take_name(struct bytes *path)
+{
+    const char *slash = memchr(path->data, '/', path->size);
+    struct bytes name = {path->data, slash ? (size_t)(slash - path->data) : path->size};
+    size_t taken = name.size + (slash != NULL);
+    *path = (struct bytes){path->data + taken, path->size - taken};
+    return name;
+}

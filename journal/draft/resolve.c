@@ -1,8 +1,7 @@
 #include "journal/draft/resolve.h"
 
-#include "journal/base/path.h"
-#include "journal/tree/spellings.h"
-#include "journal/tree/tree.h"
+#include "journal/draft/read.h"
+#include "journal/store/journal.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,7 +11,7 @@ enum {
 };
 
 struct walk {
-    const struct tree *tree;
+    const struct draft_view *view;
     const char *given;
     struct buffer done; /* clean, and free of links */
     char *rest;         /* what is still to walk, from `at` on */
@@ -62,7 +61,7 @@ static enum subtx_status go_on_with(struct walk *walk, char *rest, struct subtx_
         return SUBTX_OK;
     }
     buffer_resize(&walk->done, 0);
-    enum subtx_status status = enter(walk->tree, owned, &walk->rest, err);
+    enum subtx_status status = enter(walk->view->tree, owned, &walk->rest, err);
     if (status == SUBTX_DENIED)
         return error_path(err, SUBTX_DENIED, "outside_project", walk->given,
                           "%s leads through a link to somewhere outside the project; use a path "
@@ -85,31 +84,38 @@ static void add_name(struct walk *walk, struct bytes name)
     buffer_append(&walk->done, name.data, name.size);
 }
 
-/* Looks at the last component of `done`, and respells it if it exists in another composition. */
-static int look(struct walk *walk, int parent_fd, struct os_info *info)
+/* Adds a name to `done` and looks at it, respelled if it exists in another composition. */
+static int look(struct walk *walk, struct bytes name, struct os_info *info)
 {
-    const char *name = path_name(buffer_text(&walk->done));
-    int rc = os_stat(parent_fd, name, info);
-    if (rc != -ENOENT || bytes_are_ascii(bytes_of(name)))
+    size_t folder_size = walk->done.size;
+    add_name(walk, name);
+    int rc = walk->missing_at > 0 ? -ENOENT
+                                  : draft_view_stat(walk->view, buffer_text(&walk->done), info);
+    if (rc != -ENOENT || walk->missing_at > 0 || bytes_are_ascii(name))
         return rc;
 
+    AUTO_FREE char *folder = text_format("%.*s", (int)folder_size, buffer_text(&walk->done));
     const char *spelling = NULL;
-    rc = spellings_find(walk->tree->spellings, parent_fd, name, &spelling);
+    rc = folder ? draft_view_respell(walk->view, folder, path_name(buffer_text(&walk->done)),
+                                     &spelling)
+                : -ENOMEM;
     if (rc < 0)
         return rc;
     drop_last(walk);
     add_name(walk, bytes_of(spelling));
-    return os_stat(parent_fd, spelling, info);
+    rc = draft_view_stat(walk->view, buffer_text(&walk->done), info);
+    if (rc < 0) {
+        drop_last(walk);
+        add_name(walk, name);
+    }
+    return rc;
 }
 
 static enum subtx_status descend(struct walk *walk, struct bytes name, enum follow follow,
                                  struct subtx_error *err)
 {
-    AUTO_CLOSE int parent_fd =
-        walk->missing_at > 0 ? -ENOENT : tree_open_folder(walk->tree, buffer_bytes(&walk->done));
-    add_name(walk, name);
     struct os_info info;
-    int rc = parent_fd < 0 ? parent_fd : look(walk, parent_fd, &info);
+    int rc = look(walk, name, &info);
     if (walk->done.failed)
         return error_memory(err);
     if (rc < 0 && walk->missing_at == 0)
@@ -124,9 +130,7 @@ static enum subtx_status descend(struct walk *walk, struct bytes name, enum foll
         return error_path(err, SUBTX_INVALID, "link_loop", walk->given,
                           "the links in %s lead in a circle; delete or repoint one", walk->given);
     AUTO(buffer_release) struct buffer text = {0};
-    rc = os_read_link(parent_fd, path_name(buffer_text(&walk->done)), &text);
-    if (rc < 0)
-        return error_io(err, rc, "read a link in", walk->given);
+    TRY(draft_view_read_link(walk->view, buffer_text(&walk->done), &text, err));
     drop_last(walk);
     return go_on_with(walk, text_format("%s/%s", buffer_text(&text), rest), err);
 }
@@ -135,17 +139,20 @@ static enum subtx_status descend(struct walk *walk, struct bytes name, enum foll
 static void skip_real_parents(struct walk *walk)
 {
     struct bytes parent = path_parent(bytes_of(walk->rest));
-    AUTO_CLOSE int fd = parent.size > 0 ? tree_open_folder(walk->tree, parent) : -1;
+    AUTO_CLOSE int fd = parent.size > 0 && draft_view_is_untouched(walk->view, parent)
+                            ? tree_open_folder(walk->view->tree, parent)
+                            : -1;
     if (fd >= 0) {
         add_name(walk, parent);
         walk->at = parent.size + 1;
     }
 }
 
-enum subtx_status tree_resolve(const struct tree *tree, const char *path, enum follow follow,
-                               char **resolved, struct subtx_error *err)
+enum subtx_status draft_view_resolve(const struct draft_view *view, const char *path,
+                                     enum follow follow, char **resolved, struct subtx_error *err)
 {
-    AUTO(walk_release) struct walk walk = {.tree = tree, .given = path};
+    AUTO(walk_release) struct walk walk = {.view = view, .given = path};
+    const struct tree *tree = view->tree;
     TRY(enter(tree, path, &walk.rest, err));
     skip_real_parents(&walk);
     while (walk.rest[walk.at]) {
@@ -164,4 +171,11 @@ enum subtx_status tree_resolve(const struct tree *tree, const char *path, enum f
         return error_memory(err);
     /* Links can make a path longer than the limit. */
     return path_clean(NULL, walk.done.size > 0 ? walk.done.data : ".", resolved, err);
+}
+
+enum subtx_status journal_resolve(const struct subtx_journal *journal, const char *path,
+                                  enum follow follow, char **resolved, struct subtx_error *err)
+{
+    return draft_view_resolve(&(struct draft_view){.tree = &journal->tree}, path, follow, resolved,
+                              err);
 }

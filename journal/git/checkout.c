@@ -181,23 +181,3 @@ const char *checkout_describe(struct arena *arena, const struct checkout *checko
                                             : arena_format(arena, "branch %.300s", name);
     return text ? text : "a branch";
 }
-
-void checkout_encode(struct buffer *record, const struct checkout *checkout)
-{
-    encode_text(record, checkout->branch);
-    encode_text(record, checkout->commit);
-    encode_number(record, checkout->detached);
-    encode_text(record, checkout->git_folder);
-    encode_text(record, checkout->prefix);
-}
-
-struct checkout checkout_decode(struct decoder *decoder, struct arena *arena)
-{
-    struct checkout checkout = {.known = true};
-    checkout.branch = decode_text(decoder, arena);
-    checkout.commit = decode_text(decoder, arena);
-    checkout.detached = decode_at_most(decoder, 1);
-    checkout.git_folder = decode_text(decoder, arena);
-    checkout.prefix = decode_text(decoder, arena);
-    return checkout;
-}

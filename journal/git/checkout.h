@@ -6,7 +6,6 @@
 #ifndef JOURNAL_GIT_CHECKOUT_H
 #define JOURNAL_GIT_CHECKOUT_H
 
-#include "journal/base/codec.h"
 #include "journal/git/repository.h"
 
 /* Zero means that nobody looked. Otherwise no string is NULL. */
@@ -37,9 +36,5 @@ bool checkout_is_elsewhere(struct arena *arena, const struct checkout *then,
 
 /* For a message: "branch main", "commit 1a2b3c4" or "a rebase of main". */
 const char *checkout_describe(struct arena *arena, const struct checkout *checkout);
-
-/* Of one that is known. */
-void checkout_encode(struct buffer *record, const struct checkout *checkout);
-struct checkout checkout_decode(struct decoder *decoder, struct arena *arena);
 
 #endif

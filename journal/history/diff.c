@@ -113,10 +113,8 @@ enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
 
     struct list work = {0};
     struct list changes = {0};
-    for (size_t i = 0; i < found->steps.count; i++)
-        if (step_is_work(found->steps.items[i]) &&
-            !list_add(&work, &found->arena, found->steps.items[i]))
-            return error_memory(err);
+    if (!transaction_work(found, &found->arena, &work))
+        return error_memory(err);
     enum subtx_status status =
         changes_collect(&journal->store, &work, &found->arena, &changes, err);
     if (status == SUBTX_OK)
@@ -168,4 +166,32 @@ enum subtx_status history_diff_held(const struct subtx_journal *journal, const s
             TRY(append_since(journal, path.data, &slot->current->state, other, err));
     }
     return path.failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status transaction_diff_conflicts(struct subtx_transaction *transaction,
+                                             struct buffer *own, struct buffer *other,
+                                             struct subtx_error *err)
+{
+    const struct subtx_journal *journal = transaction->journal;
+    AUTO(arena_release) struct arena arena = {0};
+    struct list work = {0};
+    struct list aside = {0};
+    struct list changes = {0};
+    if (!draft_work(&transaction->draft, &arena, &work))
+        return error_memory(err);
+    for (size_t i = 0; i < work.count; i++)
+        if (((const struct step *)work.items[i])->conflict != 0 &&
+            !list_add(&aside, &arena, work.items[i]))
+            return error_memory(err);
+    struct sink sink = sink_to_buffer(own);
+    TRY(changes_collect(&journal->store, &aside, &arena, &changes, err));
+    for (size_t i = 0; i < changes.count; i++) {
+        const struct net_change *change = changes.items[i];
+        const char *path = change->old_path ? change->old_path : change->new_path;
+        if (change->carried)
+            continue;
+        TRY(transaction_check(transaction, ACCESS_READ, path, err));
+        TRY(append_since(journal, path, change->before, other, err));
+    }
+    return send_changes(journal, &changes, NULL, &sink, err);
 }

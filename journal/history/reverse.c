@@ -119,22 +119,18 @@ static enum subtx_status check_target(const struct header *target, enum purpose 
 /* The work as steps in force: as it was for an undo, and mirrored for a redo. */
 static bool gather(struct subtx_transaction *target, enum purpose purpose, struct list *steps)
 {
-    size_t count = target->steps.count;
-    for (size_t i = 0; i < count; i++) {
-        struct step *step = target->steps.items[purpose == PURPOSE_UNDO ? i : count - 1 - i];
-        if (!step_is_work(step))
-            continue;
+    struct list work = {0};
+    if (!transaction_work(target, &target->arena, &work))
+        return false;
+    if (purpose == PURPOSE_REDO)
+        return steps_mirror(&work, &target->arena, steps);
+    for (size_t i = 0; i < work.count; i++) {
+        struct step *step = work.items[i];
         step->status = STEP_RESOLVED;
-        if (purpose == PURPOSE_REDO) {
-            struct step forward = *step;
-            step->before = forward.after;
-            step->after = forward.before;
-            step->path = forward.destination ? forward.destination : forward.path;
-            step->destination = forward.destination ? forward.path : NULL;
-        }
-        if (!list_add(steps, &target->arena, step))
-            return false;
+        step->modified_ns = 0;
+        step->by_command = false;
     }
+    *steps = work;
     return true;
 }
 
@@ -198,7 +194,7 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
 
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
-    return derived_publish(transaction, &project, &plan, err);
+    return derived_add(transaction, &project, &plan, err);
 }
 
 /* The task's own words, so that undoing and redoing in turn does not pile up their prefixes. */

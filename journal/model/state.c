@@ -1,6 +1,8 @@
 #include "journal/model/state.h"
 
 const struct version version_absent = {.state.kind = KIND_ABSENT};
+const struct version version_new_folder = {
+    .state = {.kind = KIND_DIRECTORY, .mode = 0777, .metadata = METADATA_INHERITED}};
 
 bool state_same_content(const struct state *a, const struct state *b)
 {
@@ -10,7 +12,8 @@ bool state_same_content(const struct state *a, const struct state *b)
 bool state_equal(const struct state *a, const struct state *b)
 {
     return state_same_content(a, b) && a->mode == b->mode && a->owner == b->owner &&
-           a->group == b->group && hash_equal(&a->attributes, &b->attributes);
+           a->group == b->group && a->metadata == b->metadata &&
+           hash_equal(&a->attributes, &b->attributes);
 }
 
 bool state_has_content(const struct state *state)

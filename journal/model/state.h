@@ -13,6 +13,13 @@ enum kind {
     KIND_OPAQUE = 4, /* special, unreadable or too large: it could not be put back */
 };
 
+/* Where a file or folder that is yet to be made gets its mode, owner and attributes. Stored. */
+enum metadata {
+    METADATA_EXACT,     /* from the state */
+    METADATA_INHERITED, /* as open() or mkdir() gives them, from the state's mode */
+    METADATA_MODE_ONLY, /* as inherited, but with exactly that mode */
+};
+
 /* Fields that a kind lacks are zero. */
 struct state {
     enum kind kind;
@@ -22,6 +29,7 @@ struct state {
     uint64_t size;
     struct hash content;    /* a file's bytes or a link's text */
     struct hash attributes; /* see attributes.h */
+    enum metadata metadata; /* exact for all that was observed */
 };
 
 /*
@@ -41,6 +49,7 @@ struct version {
 };
 
 extern const struct version version_absent;
+extern const struct version version_new_folder;
 
 bool state_equal(const struct state *a, const struct state *b);
 /* Ignoring mode, owner and attributes. */

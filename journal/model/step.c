@@ -33,3 +33,27 @@ bool step_makes_folder(const struct step *step)
 {
     return step_action(step) == STEP_CREATE && step->after.state.kind == KIND_DIRECTORY;
 }
+
+struct step_blobs step_blobs(const struct step *step)
+{
+    return (struct step_blobs){{&step->before.state.content, &step->before.state.attributes,
+                                &step->after.state.content, &step->after.state.attributes,
+                                &step->manifest}};
+}
+
+bool steps_mirror(const struct list *work, struct arena *arena, struct list *mirrored)
+{
+    for (size_t i = work->count; i-- > 0;) {
+        const struct step *forward = work->items[i];
+        struct step *step = arena_alloc(arena, sizeof *step);
+        if (!list_add(mirrored, arena, step))
+            return false;
+        *step = *forward;
+        step->status = STEP_RESOLVED;
+        step->before = forward->after;
+        step->after = forward->before;
+        step->path = forward->destination ? forward->destination : forward->path;
+        step->destination = forward->destination ? forward->path : NULL;
+    }
+    return true;
+}

@@ -16,13 +16,6 @@ enum step_status {
     STEP_MERGED = 6,    /* held, and then answered with "merge" */
 };
 
-/* Where a new file or folder gets its mode, owner and attributes. */
-enum metadata {
-    METADATA_EXACT,     /* from the after state */
-    METADATA_INHERITED, /* as open() or mkdir() gives them, from the after state's mode */
-    METADATA_MODE_ONLY, /* as inherited, but with exactly that mode */
-};
-
 /* The held steps of another transaction that one step of an answer takes back. */
 struct answered {
     uint64_t transaction;
@@ -54,9 +47,18 @@ struct step {
     struct answered answers; /* empty, too, once it is in doubt whether the step is in the tree */
     bool taken_out;          /* by an answer that was cut short, so no merge may do that again */
 
+    /* When its new contents were written. Steps `by_command` land with their times in that order.
+     */
+    int64_t modified_ns;
+    bool by_command;
+    /* Of a draft's steps. */
+    bool base_unknown; /* `before` is what was there afterwards, so it can never be merged */
+    uint64_t conflict; /* if not 0, it is set aside with the others of that number (draft.h) */
+
     /* Not stored. */
-    enum metadata metadata;
-    bool marked_here; /* this process gave it its status */
+    struct step *earlier; /* in a draft: the path's previous write, if this can take its place */
+    bool in_store;        /* likewise */
+    bool marked_here;     /* this process gave it its status */
     bool unsaved;
     struct step *next_unsaved;
 };
@@ -78,5 +80,19 @@ bool step_is_structural(const struct step *step);
 bool step_is_work(const struct step *step);
 /* Whether a rollback still has to take it back. */
 bool step_is_in_force(const struct step *step);
+
+enum {
+    STEP_BLOBS = 5,
+};
+
+/* The hashes of all that it refers to in the store, some of which may be unset. */
+struct step_blobs {
+    const struct hash *hashes[STEP_BLOBS];
+};
+
+struct step_blobs step_blobs(const struct step *step);
+
+/* Adds steps in force whose undoing does `work`: its mirror image. False when the arena fails. */
+MUST_CHECK bool steps_mirror(const struct list *work, struct arena *arena, struct list *mirrored);
 
 #endif

@@ -18,11 +18,19 @@ static struct bytes child_key(struct child_key *key, const struct node *parent, 
     return (struct bytes){(const char *)key, offsetof(struct child_key, name) + size};
 }
 
+void *trie_child(const struct trie *trie, const struct node *parent, struct bytes name)
+{
+    struct child_key key;
+    return map_get(&trie->children, child_key(&key, parent, name));
+}
+
 static bool attach(struct trie *trie, struct node *node, struct node *parent, const char *name)
 {
     struct child_key key;
     node->parent = parent;
     node->name = name;
+    if (!trie_child(trie, parent, bytes_of(name)) && !list_add(&parent->names, trie->arena, name))
+        return false;
     return map_put(&trie->children, trie->arena, child_key(&key, parent, bytes_of(name)), node);
 }
 
@@ -34,25 +42,15 @@ static struct node *add_node(struct trie *trie, struct node *parent, const char 
     return list_add(&trie->nodes, trie->arena, node) ? node : NULL;
 }
 
-static struct bytes take_name(struct bytes *path)
-{
-    const char *slash = memchr(path->data, '/', path->size);
-    struct bytes name = {path->data, slash ? (size_t)(slash - path->data) : path->size};
-    size_t taken = name.size + (slash != NULL);
-    *path = (struct bytes){path->data + taken, path->size - taken};
-    return name;
-}
-
 void *trie_reach(struct trie *trie, struct bytes path)
 {
     if (!trie->root && (trie->root = add_node(trie, NULL, "")))
         trie->root->origin = "";
     struct node *node = trie->root;
     while (node && path.size > 0) {
-        struct child_key key;
-        struct bytes name = take_name(&path);
+        struct bytes name = path_take_name(&path);
         struct node *parent = node;
-        node = map_get(&trie->children, child_key(&key, parent, name));
+        node = trie_child(trie, parent, name);
         if (node)
             continue;
         node = add_node(trie, parent, arena_bytes(trie->arena, name));
@@ -65,10 +63,8 @@ void *trie_reach(struct trie *trie, struct bytes path)
 void *trie_find(const struct trie *trie, struct bytes path)
 {
     struct node *node = trie->root;
-    while (node && path.size > 0) {
-        struct child_key key;
-        node = map_get(&trie->children, child_key(&key, node, take_name(&path)));
-    }
+    while (node && path.size > 0)
+        node = trie_child(trie, node, path_take_name(&path));
     return node;
 }
 

@@ -13,6 +13,7 @@ struct node {
     struct node *parent;
     const char *name;
     const char *origin; /* its path before any move; NULL in a place that a move vacated */
+    struct list names;  /* of its children */
     bool displaced;     /* a move took its place */
 };
 
@@ -26,7 +27,8 @@ struct trie {
 };
 
 void *trie_reach(struct trie *trie, struct bytes path);
-/* NULL if it was never reached. */
+/* Both give NULL if it was never reached. */
+void *trie_child(const struct trie *trie, const struct node *parent, struct bytes name);
 void *trie_find(const struct trie *trie, struct bytes path);
 /* Puts `moved` in the place of `target`, and returns the new node in the place that it left. */
 void *trie_move(struct trie *trie, struct node *moved, struct node *target);

@@ -24,3 +24,10 @@ void clock_sleep_ms(int64_t duration_ms)
     struct timespec duration = {duration_ms / 1000, duration_ms % 1000 * 1000000};
     nanosleep(&duration, NULL);
 }
+
+int64_t clock_file_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

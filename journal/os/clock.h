@@ -14,4 +14,7 @@ void clock_sleep_ms(int64_t duration_ms);
 /* Any clock of clock_gettime(2), in nanoseconds. */
 int64_t clock_ns(clockid_t clock);
 
+/* Since the epoch. No file that was written earlier has a later time. */
+int64_t clock_file_ns(void);
+
 #endif

@@ -11,6 +11,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -182,6 +183,47 @@ bool os_may_own(uid_t owner, gid_t group)
     return user == 0 || (owner == user && (group == getegid() || group_member(group)));
 }
 
+int os_open_bytes(struct bytes content)
+{
+    AUTO_CLOSE int fd = CALL(memfd_create("subtx", MFD_CLOEXEC));
+    int rc = fd < 0 ? fd : os_write_all(fd, content);
+    if (rc == 0 && lseek(fd, 0, SEEK_SET) < 0)
+        rc = -errno;
+    return rc < 0 ? rc : take_fd(&fd);
+}
+
+gid_t os_group(void)
+{
+    return getegid();
+}
+
+/* What follows `label` near the top of /proc/PROCESS/status, in `text`; or NULL. */
+static const char *find_status(const char *process, const char *label, char *text, size_t size)
+{
+    snprintf(text, size, "/proc/%s/status", process);
+    AUTO_CLOSE int fd = os_open(AT_FDCWD, text, O_RDONLY, 0);
+    ssize_t got = fd < 0 ? fd : os_read_at(fd, text, size - 1, 0);
+    text[got > 0 ? got : 0] = '\0';
+    const char *found = strstr(text, label);
+    return found ? found + strlen(label) : NULL;
+}
+
+mode_t os_umask(void)
+{
+    char text[256];
+    const char *mask = find_status("self", "\nUmask:\t", text, sizeof text);
+    return mask ? (mode_t)strtoul(mask, NULL, 8) : 022;
+}
+
+bool os_is_stopped(int pid)
+{
+    char process[16];
+    char text[256];
+    snprintf(process, sizeof process, "%d", pid);
+    const char *state = find_status(process, "\nState:\t", text, sizeof text);
+    return state && (*state == 'T' || *state == 't');
+}
+
 uid_t os_user(void)
 {
     return geteuid();
@@ -319,9 +361,11 @@ int os_set_mode(int fd, mode_t mode)
     return CALL(fchmod(fd, mode));
 }
 
-void os_touch(int dir_fd, const char *name)
+void os_touch(int dir_fd, const char *name, int64_t modified_ns)
 {
-    utimensat(dir_fd, name, NULL, AT_SYMLINK_NOFOLLOW);
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {modified_ns / 1000000000, modified_ns % 1000000000}};
+    utimensat(dir_fd, name, modified_ns ? times : NULL, AT_SYMLINK_NOFOLLOW);
 }
 
 int os_attribute_names(int fd, struct buffer *names)

@@ -23,6 +23,8 @@ MUST_CHECK int os_open_beneath(int dir_fd, const char *path);
 bool os_is_missing(int rc);
 /* The folder at a path that the user gave, following links. */
 MUST_CHECK int os_open_path(const char *path);
+/* A file in memory that holds `content`, to be read from its start. */
+MUST_CHECK int os_open_bytes(struct bytes content);
 /* The absolute path without links, for the caller to free. */
 MUST_CHECK int os_real_path(const char *path, char **real);
 /* Puts /dev/null on whichever of 0, 1 and 2 is closed, so that no store file lands there. */
@@ -57,6 +59,11 @@ bool os_has_writer(int fd);
 /* Whether this process could give a new file that owner and group. */
 bool os_may_own(uid_t owner, gid_t group);
 uid_t os_user(void);
+gid_t os_group(void);
+/* The umask, which this never changes, not even for a moment. */
+mode_t os_umask(void);
+/* Whether the process is stopped, as by Ctrl-Z. */
+bool os_is_stopped(int pid);
 
 struct os_volume {
     bool network;
@@ -90,8 +97,8 @@ MUST_CHECK int os_sync(int fd);
 
 MUST_CHECK int os_set_owner(int dir_fd, const char *name, uid_t owner, gid_t group);
 MUST_CHECK int os_set_mode(int fd, mode_t mode);
-/* Sets the modification time to now, where that is allowed. */
-void os_touch(int dir_fd, const char *name);
+/* Sets the modification time, where that is allowed. 0 is now. */
+void os_touch(int dir_fd, const char *name, int64_t modified_ns);
 /* Appends the NUL-terminated names of the extended attributes; none where there is no support. */
 MUST_CHECK int os_attribute_names(int fd, struct buffer *names);
 MUST_CHECK int os_attribute_get(int fd, const char *attribute, struct buffer *value);

@@ -210,9 +210,14 @@ static bool play(struct planner *planner, struct arena *arena, struct plan *plan
             struct step *action = view->actions.items[view->actions.count - 1];
             action->undoes = run->steps;
             action->implied = run->last->implied;
+            const struct step *first = run->steps.items[0];
+            action->modified_ns = verdict.merged ? 0 : first->modified_ns;
+            action->by_command = !verdict.merged && first->by_command;
         } else {
             add_all(verdict.stays ? &plan->staying : &plan->needless, arena, &run->steps);
         }
+        if (verdict.merged && !verdict.hold)
+            list_add(&plan->merged, arena, run->last->path);
         run->unit->acted = true;
     }
     plan->actions = view->actions;

@@ -14,6 +14,7 @@ struct plan {
     struct list actions;  /* struct step, in order, each with the steps that it `undoes` */
     struct list needless; /* steps that are as good as undone already */
     struct list staying;  /* steps that made a folder which now holds other things */
+    struct list merged;   /* paths at which somebody else's change stays beside the actions' */
     struct list held;     /* struct unit */
 };
 

@@ -66,7 +66,6 @@ bool reverser_is_ours(const struct reverser *reverser, const struct version *now
 /* Whether the folders above `path` exist. Outside a rollback, missing ones are made. */
 static bool has_parent(struct reverser *reverser, struct bytes path)
 {
-    static const struct version new_folder = {.state = {.kind = KIND_DIRECTORY, .mode = 0777}};
     struct view *view = &reverser->view;
     struct bytes parent = path_parent(path);
     enum kind kind = parent.size > 0 ? view_at(view, parent)->state.kind : KIND_DIRECTORY;
@@ -74,11 +73,9 @@ static bool has_parent(struct reverser *reverser, struct bytes path)
         return kind == KIND_DIRECTORY;
 
     const char *text = arena_bytes(view->arena, parent);
-    struct step *action = text ? view_replace(view, text, &new_folder) : NULL;
-    if (action) {
-        action->metadata = METADATA_INHERITED;
+    struct step *action = text ? view_replace(view, text, &version_new_folder) : NULL;
+    if (action)
         action->implied = true;
-    }
     return action != NULL;
 }
 
@@ -138,6 +135,8 @@ static struct verdict force(struct reverser *reverser, const char *path,
 static void merge_metadata(const struct state *base, const struct state *target,
                            struct state *merged)
 {
+    if (merged->metadata == base->metadata && merged->metadata != METADATA_EXACT)
+        merged->metadata = target->metadata;
     if (merged->mode == base->mode)
         merged->mode = target->mode;
     if (merged->owner == base->owner && merged->group == base->group) {
@@ -194,9 +193,12 @@ static struct verdict reverse_write(struct reverser *reverser, const char *path,
         return done;
     if (reverser->policy == POLICY_FORCE)
         return force(reverser, path, before);
-    if (reverser->policy == POLICY_MERGE)
-        return merge_write(reverser, path, before, after);
-    return hold_changed(reverser, path, after);
+    if (reverser->policy != POLICY_MERGE)
+        return hold_changed(reverser, path, after);
+    bool edited = !state_equal(&now->state, &after->state);
+    struct verdict verdict = merge_write(reverser, path, before, after);
+    verdict.merged = edited;
+    return verdict;
 }
 
 static struct verdict reverse_folder(struct reverser *reverser, const struct step *step)
@@ -269,7 +271,17 @@ static struct verdict reverse_move(struct reverser *reverser, const struct step 
         action->manifest = step->manifest;
     if (reverser->policy == POLICY_FORCE && state_has_content(&now->state))
         return force(reverser, step->path, &step->before);
-    return done;
+    return (struct verdict){.merged = state_has_content(&now->state) &&
+                                      !state_equal(&now->state, &step->after.state)};
+}
+
+static bool has_unknown_base(struct reverser *reverser, const struct run *run)
+{
+    for (size_t i = 0; i < run->steps.count; i++)
+        if (((const struct step *)run->steps.items[i])->base_unknown)
+            return !state_same_content(&view_at(&reverser->view, bytes_of(run->last->path))->state,
+                                       &run->before->state);
+    return false;
 }
 
 struct verdict reverse_run(struct reverser *reverser, const struct run *run)
@@ -279,5 +291,7 @@ struct verdict reverse_run(struct reverser *reverser, const struct run *run)
         return reverse_move(reverser, step);
     if (step_is_structural(step))
         return reverse_folder(reverser, step);
+    if (has_unknown_base(reverser, run))
+        return hold(reverser, step->path, "was changed by somebody else while a command ran");
     return reverse_write(reverser, step->path, run->before, &step->after);
 }

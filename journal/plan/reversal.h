@@ -35,6 +35,7 @@ bool reverser_is_ours(const struct reverser *reverser, const struct version *now
 
 struct verdict {
     const char *hold; /* why it cannot go back, or NULL */
+    bool merged;      /* somebody else had changed the file, and their change stays */
     bool stays;       /* it made a folder that now holds other things */
 };
 

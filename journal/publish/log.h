@@ -18,6 +18,8 @@ struct step_log {
                                 struct new_blobs *attributes, struct subtx_error *err);
     /* What became of a step. Its record may come later. `in_doubt` if that is only presumed. */
     void (*mark)(void *context, struct step *step, enum step_status outcome, bool in_doubt);
+    /* Whether it has these contents already, so that they need no copy. May be NULL. */
+    bool (*has)(void *context, const struct hash *content);
     /* A remark for people. */
     void (*note)(void *context, const char *text);
     /* Told how far the work has come, before each wave and at the end. A failure stops it. */

@@ -37,8 +37,12 @@ static bool is_as_planned(const struct version *seen, const struct version *plan
 {
     if (planned->identity.inode != 0 && !identity_equal(&seen->identity, &planned->identity))
         return false;
-    return planned->state.kind == KIND_DIRECTORY ? seen->state.kind == KIND_DIRECTORY
-                                                 : state_equal(&seen->state, &planned->state);
+    if (planned->state.kind == KIND_DIRECTORY)
+        return seen->state.kind == KIND_DIRECTORY;
+    /* An earlier step made it, and the plan could not know what it would inherit. */
+    if (planned->state.metadata != METADATA_EXACT)
+        return state_same_content(&seen->state, &planned->state);
+    return state_equal(&seen->state, &planned->state);
 }
 
 /* Looks at what the step will replace, and keeps a copy of those very bytes (invariant 1). */
@@ -49,7 +53,9 @@ static enum subtx_status capture(struct batch *batch, const struct flight *fligh
     AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(&batch->captured);
     struct capture copy = {0};
     /* What an undo replaces is the after side of a step, and so is stored already. */
-    if (!step->undo && state_has_content(&step->before.state))
+    const struct step_log *log = &batch->wave.publisher->log;
+    if (!step->undo && state_has_content(&step->before.state) &&
+        !(log->has && log->has(log->context, &step->before.state.content)))
         copy.content = blob_writer_sink(&writer);
     int rc = observe_at(batch->wave.publisher->tree, flight->folder_fd, path_name(step->path),
                         &copy, seen);
@@ -93,7 +99,7 @@ static enum subtx_status prepare(struct batch *batch, struct flight *flight, boo
     struct step *step = flight->step;
     struct observation seen;
     TRY(check_folders(flight, err));
-    int rc = step->destination ? take_stamp(flight->folder_fd, step->path, &flight->moved) : 0;
+    int rc = take_stamp(flight->folder_fd, step->path, &flight->seen);
     if (rc < 0)
         return error_io(err, rc, "look at", step->path);
     TRY(capture(batch, flight, &seen, err));
@@ -136,7 +142,8 @@ static struct step *copy_step(struct arena *arena, const struct step *planned, b
         .implied = planned->implied,
         .undo = undo,
         .stands_for = undo ? planned->stands_for : (struct identity){0},
-        .metadata = planned->metadata,
+        .modified_ns = planned->modified_ns,
+        .by_command = planned->by_command && !undo,
         .answers = planned->answers,
     };
     if (step->answers.count > 0) {
@@ -183,13 +190,7 @@ static int move(const struct wave *wave, const struct flight *flight)
 {
     struct step *step = flight->step;
     const char *name = path_name(step->destination);
-    /* A move brings nothing out to compare afterwards, so the last look is as late as it can be. */
-    struct stamp now;
-    int rc = take_stamp(flight->folder_fd, step->path, &now);
-    if (rc == 0 && memcmp(&now, &flight->moved, sizeof now) != 0)
-        return -ENOENT;
-    if (rc == 0)
-        rc = os_rename(flight->folder_fd, path_name(step->path), flight->destination_fd, name,
+    int rc = os_rename(flight->folder_fd, path_name(step->path), flight->destination_fd, name,
                        OS_RENAME_NO_REPLACE);
     if (rc < 0)
         return rc;
@@ -210,6 +211,14 @@ static int swap(const struct wave *wave, const struct flight *flight)
     int fd = flight->folder_fd;
     const char *name = path_name(flight->step->path);
     struct temporary temporary = wave_temporary(wave, flight->step);
+    /*
+     * The last look is as late as it can be. A move brings nothing out to compare afterwards, and
+     * a swap that has to be undone has shown its file for a moment.
+     */
+    struct stamp now = flight->seen;
+    int rc = now.inode != 0 ? take_stamp(fd, flight->step->path, &now) : 0;
+    if (rc < 0 || memcmp(&now, &flight->seen, sizeof now) != 0)
+        return rc < 0 ? rc : -ENOENT;
     switch (step_action(flight->step)) {
     case STEP_CREATE:
         return os_rename(fd, temporary.name, fd, name, OS_RENAME_NO_REPLACE);

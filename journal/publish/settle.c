@@ -257,7 +257,7 @@ static void freshen_moved(const struct wave *wave, const struct flight *flight)
     const struct step *step = flight->step;
     bool comes_back = step->undo || (wave->publisher->freshens_moves && flight->swap == SWAP_MADE);
     if (comes_back && flight->outcome == STEP_RESOLVED && step->after.state.kind == KIND_FILE)
-        os_touch(flight->destination_fd, path_name(step->destination));
+        os_touch(flight->destination_fd, path_name(step->destination), 0);
 }
 
 static enum subtx_status settle(const struct wave *wave, struct flight *flight,

@@ -29,14 +29,14 @@ static enum subtx_status apply_metadata(const struct store *store, const struct 
 {
     const struct state *state = &step->after.state;
     int rc = 0;
-    if (step->metadata == METADATA_EXACT) {
+    if (step->after.state.metadata == METADATA_EXACT) {
         AUTO(buffer_release) struct buffer attributes = {0};
         TRY(blob_read(store, &state->attributes, step->path, &attributes, err));
         rc = set_owner(fd, "", state);
         if (rc == 0)
             rc = attributes_apply(fd, buffer_bytes(&attributes));
     }
-    if (rc == 0 && step->metadata != METADATA_INHERITED)
+    if (rc == 0 && step->after.state.metadata != METADATA_INHERITED)
         rc = os_set_mode(fd, state->mode);
     return rc < 0 ? error_io(err, rc, "keep the owner, mode and attributes of", step->path)
                   : SUBTX_OK;
@@ -60,6 +60,7 @@ static enum subtx_status describe(const struct tree *tree, int dir_fd, const cha
         return error_io(err, rc, "write", step->path);
 
     made.identity.provisional = false;
+    made.state.metadata = METADATA_EXACT;
     made.state.mode = link ? 0 : info.mode & 07777U;
     made.state.owner = info.owner;
     made.state.group = info.group;
@@ -80,7 +81,7 @@ static enum subtx_status stage_link(const struct wave *wave, const struct flight
     int rc = os_make_link(flight->folder_fd, name, buffer_text(&text));
     if (rc == -ENOENT)
         return wave_folder_gone(step->path, err);
-    if (rc == 0 && step->metadata == METADATA_EXACT)
+    if (rc == 0 && step->after.state.metadata == METADATA_EXACT)
         rc = set_owner(flight->folder_fd, name, &step->after.state);
     if (rc < 0)
         return error_io(err, rc, "make the link", step->path);
@@ -91,9 +92,9 @@ static int create(int folder_fd, const char *name, const struct step *step)
 {
     bool folder = step->after.state.kind == KIND_DIRECTORY;
     /* Private until it has its real owner and mode. */
-    mode_t mode = step->metadata == METADATA_INHERITED ? step->after.state.mode
-                  : folder                             ? 0700
-                                                       : 0600;
+    mode_t mode = step->after.state.metadata == METADATA_INHERITED ? step->after.state.mode
+                  : folder                                         ? 0700
+                                                                   : 0600;
     if (!folder)
         return os_open(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, mode);
     int rc = os_make_directory(folder_fd, name, mode);

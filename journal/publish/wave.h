@@ -33,8 +33,8 @@ struct flight {
     struct step *step;
     int folder_fd;
     int destination_fd;
-    int staged_fd;      /* until it is synced */
-    struct stamp moved; /* of what a move was seen to take */
+    int staged_fd;     /* until it is synced */
+    struct stamp seen; /* of what the step replaces or moves */
     enum swap swap;
     enum step_status outcome;
     bool in_doubt; /* the outcome is only presumed */

@@ -43,9 +43,21 @@ size_t field_count(struct fields *fields, size_t count)
     return count;
 }
 
-bool field_follows(const struct fields *fields, bool wanted)
+size_t field_tail_start(struct fields *fields)
 {
-    return fields->arena ? fields->in.rest.size > 0 : wanted;
+    struct decoder *in = &fields->in;
+    if (!fields->arena)
+        return fields->out->size;
+    in->in_tail = true;
+    in->failed |= in->rest.size > 0 && in->rest.data[in->rest.size - 1] == '\0';
+    return 0;
+}
+
+void field_tail_end(struct fields *fields, size_t start)
+{
+    while (!fields->arena && fields->out->size > start &&
+           fields->out->data[fields->out->size - 1] == '\0')
+        buffer_resize(fields->out, fields->out->size - 1);
 }
 
 enum subtx_status record_save(struct records *records, const struct record_type *type,

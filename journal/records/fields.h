@@ -34,8 +34,13 @@ void field_texts(struct fields *fields, struct list *texts);
 void field_hash(struct fields *fields, struct hash *hash);
 /* Returns how many fields follow, which while writing is `count`. */
 size_t field_count(struct fields *fields, size_t count);
-/* Whether a part that may be left out at the end is there, which while writing is `wanted`. */
-bool field_follows(const struct fields *fields, bool wanted);
+
+/*
+ * A record may end in a tail of numbers and texts, whose last fields are left out if they are zero
+ * or empty. So fields can be added to a tail, and records without them read as they did.
+ */
+size_t field_tail_start(struct fields *fields);
+void field_tail_end(struct fields *fields, size_t start);
 
 struct record_type {
     const char *malformed; /* what to say of a record that does not fit */

@@ -69,18 +69,6 @@ bool lock_is_taken(int dir_fd, enum lock_kind kind)
     return fd < 0 || os_locked_length(fd, start_of(kind)) != 0;
 }
 
-/* The state follows the command's name, which may itself hold a parenthesis. */
-static bool is_stopped(int pid)
-{
-    char text[128];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    AUTO_CLOSE int fd = os_open(AT_FDCWD, text, O_RDONLY, 0);
-    ssize_t size = fd < 0 ? fd : os_read_at(fd, text, sizeof text - 1, 0);
-    text[size > 0 ? size : 0] = '\0';
-    const char *end = strrchr(text, ')');
-    return end && end[1] == ' ' && (end[2] == 'T' || end[2] == 't');
-}
-
 /* False if the lock has just come free. */
 static bool look_at_holder(int fd, enum lock_kind kind, int64_t now_ms, struct holder *holder)
 {
@@ -91,7 +79,7 @@ static bool look_at_holder(int fd, enum lock_kind kind, int64_t now_ms, struct h
     if (name > 0) {
         found.pid = (int)(name % (1 << PID_BITS));
         found.tag = (uint64_t)name >> PID_BITS;
-        found.stopped = is_stopped(found.pid);
+        found.stopped = os_is_stopped(found.pid);
     }
     if (holder->since_ms == 0 || found.pid != holder->pid || found.tag != holder->tag ||
         found.stopped != holder->stopped)

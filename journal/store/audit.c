@@ -27,7 +27,7 @@ struct audited {
     struct arena arena;
     bool found;
     struct header header;
-    struct list steps;
+    struct list steps; /* its draft's too */
 };
 
 static void audited_release(struct audited *audited)
@@ -77,6 +77,11 @@ static enum subtx_status read_next(struct records *records, void *context, struc
     TRY(header_get(records, number, &audited->arena, &audited->header, err));
     TRY(check_references(records, &audited->header, err));
     TRY(steps_get(records, &audited->header, &audited->arena, &audited->steps, err));
+    struct list drafted = {0};
+    TRY(drafted_get(records, &audited->header, &audited->arena, &drafted, err));
+    for (size_t i = 0; i < drafted.count; i++)
+        if (!list_add(&audited->steps, &audited->arena, drafted.items[i]))
+            return error_memory(err);
 
     auditor->audit.transactions++;
     if (header_is_final(&audited->header))
@@ -88,11 +93,10 @@ static enum subtx_status read_next(struct records *records, void *context, struc
     return SUBTX_OK;
 }
 
-static enum subtx_status expect_pruned(struct records *records, void *context,
-                                       struct subtx_error *err)
+/* Contents go when it is pruned, and when its draft moves on. */
+static enum subtx_status expect_unused(struct records *records, void *use, struct subtx_error *err)
 {
-    const struct header *header = context;
-    return expect(records, key_numbered(TABLE_HEADERS, header->number), false, err);
+    return expect(records, *(const struct key *)use, false, err);
 }
 
 static enum subtx_status verify_blob(struct audited *audited, const struct hash *hash,
@@ -104,8 +108,8 @@ static enum subtx_status verify_blob(struct audited *audited, const struct hash 
         return SUBTX_OK;
     enum subtx_status status = blob_stream(&auditor->store, hash, NULL, path, err);
     if (status == SUBTX_DAMAGED) {
-        if (database_read(auditor->store.database, expect_pruned, &audited->header, err) ==
-            SUBTX_OK)
+        struct key use = blob_use_key(hash, audited->header.number);
+        if (database_read(auditor->store.database, expect_unused, &use, err) == SUBTX_OK)
             return SUBTX_OK;
         return error_path(err, SUBTX_DAMAGED, "damaged_store", path,
                           "the store %s is damaged (transaction %s has lost a copy of %.1000s)",
@@ -121,12 +125,10 @@ static enum subtx_status verify_blobs(struct audited *audited, struct subtx_erro
 {
     for (size_t i = 0; i < audited->steps.count; i++) {
         const struct step *step = audited->steps.items[i];
-        const struct hash *used[] = {&step->before.state.content, &step->before.state.attributes,
-                                     &step->after.state.content, &step->after.state.attributes,
-                                     &step->manifest};
+        struct step_blobs used = step_blobs(step);
         /* An undo brings no contents of its own. */
-        for (size_t j = 0; !step->undo && j < COUNT_OF(used); j++)
-            TRY(verify_blob(audited, used[j], step->path, err));
+        for (size_t j = 0; !step->undo && j < STEP_BLOBS; j++)
+            TRY(verify_blob(audited, used.hashes[j], step->path, err));
     }
     return SUBTX_OK;
 }

@@ -23,7 +23,7 @@ static struct key blob_key(const struct hash *hash)
     return key;
 }
 
-static struct key use_key(const struct hash *hash, uint64_t number)
+struct key blob_use_key(const struct hash *hash, uint64_t number)
 {
     struct key key = blob_key(hash);
     key_add_number(&key, number);
@@ -109,6 +109,7 @@ enum subtx_status blob_writer_finish(struct blob_writer *writer, const struct ha
         return error_memory(err);
     *blob = (struct new_blob){writer->size, {copy, record.size}, file};
     blobs->bytes_in_memory += record.size;
+    blobs->bytes += writer->size;
     writer->file[0] = '\0';
     return SUBTX_OK;
 }
@@ -174,7 +175,7 @@ enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
     struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
     if (blob)
         TRY(store_new_blob(records, blobs, blob, hash, err));
-    struct key key = use_key(hash, blobs->number);
+    struct key key = blob_use_key(hash, blobs->number);
     struct bytes used;
     TRY(records_get(records, &key, &used, err));
     return used.data ? SUBTX_OK : records_put(records, &key, bytes_of(""), err);
@@ -185,7 +186,7 @@ enum subtx_status blob_release(struct records *records, uint64_t number, const s
 {
     if (!hash_is_set(hash))
         return SUBTX_OK;
-    struct key use = use_key(hash, number);
+    struct key use = blob_use_key(hash, number);
     TRY(records_delete(records, &use, err));
 
     /* Uses sort after the blob itself. */
@@ -203,8 +204,8 @@ enum subtx_status blob_release(struct records *records, uint64_t number, const s
     return counter_add(records, COUNTER_BYTES, -(int64_t)size, NULL, err);
 }
 
-enum subtx_status blob_remove_file(struct records *records, const struct store *store,
-                                   const struct hash *hash, struct subtx_error *err)
+static enum subtx_status remove_file(struct records *records, const struct store *store,
+                                     const struct hash *hash, struct subtx_error *err)
 {
     struct scan any = {.prefix = blob_key(hash), .keys_only = true};
     if (records_next(records, &any, err) || any.status != SUBTX_OK)
@@ -212,6 +213,28 @@ enum subtx_status blob_remove_file(struct records *records, const struct store *
     AUTO_CLOSE int blobs_fd = os_open_directory(store->fd, "blobs");
     int rc = blobs_fd < 0 ? blobs_fd : os_unlink(blobs_fd, hash_format(hash).text);
     return rc < 0 && rc != -ENOENT ? error_io(err, rc, "remove a file in", store->path) : SUBTX_OK;
+}
+
+struct removal {
+    const struct store *store;
+    const struct list *files;
+};
+
+static enum subtx_status remove_files(struct records *records, void *context,
+                                      struct subtx_error *err)
+{
+    const struct removal *removal = context;
+    for (size_t i = 0; i < removal->files->count; i++)
+        TRY(remove_file(records, removal->store, removal->files->items[i], err));
+    return SUBTX_OK;
+}
+
+enum subtx_status blob_remove_files(const struct store *store, const struct list *files,
+                                    struct subtx_error *err)
+{
+    struct removal removal = {store, files};
+    return files->count > 0 ? database_write(store->database, remove_files, &removal, err)
+                            : SUBTX_OK;
 }
 
 struct fetch {
@@ -279,4 +302,57 @@ enum subtx_status blob_read(const struct store *store, const struct hash *hash, 
 {
     struct sink sink = sink_to_buffer(content);
     return hash_is_set(hash) ? blob_stream(store, hash, &sink, path, err) : SUBTX_OK;
+}
+
+bool new_blobs_have(const struct new_blobs *blobs, const struct hash *hash)
+{
+    return map_get(&blobs->by_hash, hash_bytes(hash)) != NULL;
+}
+
+static enum subtx_status open_large(const struct new_blobs *blobs, const struct hash *hash,
+                                    const char *path, int *fd, struct subtx_error *err)
+{
+    const struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
+    if (!blob)
+        TRY(blob_stream(blobs->store, hash, NULL, path, err));
+    bool waits = blob && blob->file;
+    AUTO_CLOSE int folder_fd = waits ? store_open_work(blobs->store, blobs->number)
+                                     : os_open_directory(blobs->store->fd, "blobs");
+    int rc = folder_fd < 0
+                 ? folder_fd
+                 : os_open(folder_fd, waits ? blob->file : hash_format(hash).text, O_RDONLY, 0);
+    if (rc < 0)
+        return error_io(err, rc, "read the stored copy of", path);
+    *fd = rc;
+    return SUBTX_OK;
+}
+
+enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct hash *hash,
+                                 const char *path, struct buffer *content, struct subtx_error *err)
+{
+    const struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
+    if (!blob)
+        return blob_read(blobs->store, hash, path, content, err);
+    if (blob->size <= BLOB_INLINE_BYTES) {
+        buffer_append(content, blob->record.data + blob->record.size - blob->size, blob->size);
+        return content->failed ? error_memory(err) : SUBTX_OK;
+    }
+    AUTO_CLOSE int fd = -1;
+    TRY(open_large(blobs, hash, path, &fd, err));
+    int rc = os_read_all(fd, blob->size, content);
+    return rc < 0 ? error_io(err, rc, "read the stored copy of", path) : SUBTX_OK;
+}
+
+enum subtx_status new_blobs_open(const struct new_blobs *blobs, const struct hash *hash,
+                                 uint64_t size, const char *path, int *fd, struct subtx_error *err)
+{
+    if (size > BLOB_INLINE_BYTES)
+        return open_large(blobs, hash, path, fd, err);
+    AUTO(buffer_release) struct buffer content = {0};
+    TRY(new_blobs_read(blobs, hash, path, &content, err));
+    int rc = os_open_bytes(buffer_bytes(&content));
+    if (rc < 0)
+        return error_io(err, rc, "read", path);
+    *fd = rc;
+    return SUBTX_OK;
 }

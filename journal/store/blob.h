@@ -26,6 +26,7 @@ struct new_blobs {
     struct map by_hash;
     struct list all;
     size_t bytes_in_memory;
+    uint64_t bytes; /* files too */
 };
 
 /* Forgets them all; more may be added afterwards. */
@@ -53,20 +54,22 @@ struct sink blob_writer_sink(struct blob_writer *writer);
 MUST_CHECK enum subtx_status blob_writer_finish(struct blob_writer *writer, const struct hash *hash,
                                                 struct subtx_error *err);
 
+/* The key of the record which says that the transaction uses the blob. */
+struct key blob_use_key(const struct hash *hash, uint64_t number);
 /* Records that the transaction uses a blob, and stores it first if it is among the new ones. */
 MUST_CHECK enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
                                       const struct hash *hash, struct subtx_error *err);
 
 /*
  * Ends that use. If it was the last, the blob's record goes, and the hash of a large one is added
- * to `files` for blob_remove_file(). For both functions, an unset hash does nothing.
+ * to `files` for blob_remove_files(). For both functions, an unset hash does nothing.
  */
 MUST_CHECK enum subtx_status blob_release(struct records *records, uint64_t number,
                                           const struct hash *hash, struct arena *arena,
                                           struct list *files, struct subtx_error *err);
 /* In a later write than the release, so that no record outlives its file. Keeps one in use. */
-MUST_CHECK enum subtx_status blob_remove_file(struct records *records, const struct store *store,
-                                              const struct hash *hash, struct subtx_error *err);
+MUST_CHECK enum subtx_status blob_remove_files(const struct store *store, const struct list *files,
+                                               struct subtx_error *err);
 
 /*
  * Sends the contents to `sink`, which may be NULL to verify them only. After SUBTX_DAMAGED, what
@@ -79,5 +82,15 @@ MUST_CHECK enum subtx_status blob_stream(const struct store *store, const struct
 MUST_CHECK enum subtx_status blob_read(const struct store *store, const struct hash *hash,
                                        const char *path, struct buffer *content,
                                        struct subtx_error *err);
+
+bool new_blobs_have(const struct new_blobs *blobs, const struct hash *hash);
+/* As blob_read(), for contents that are among the new ones or in the store. */
+MUST_CHECK enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct hash *hash,
+                                            const char *path, struct buffer *content,
+                                            struct subtx_error *err);
+/* The same as a descriptor to read from, for contents of that `size`. */
+MUST_CHECK enum subtx_status new_blobs_open(const struct new_blobs *blobs, const struct hash *hash,
+                                            uint64_t size, const char *path, int *fd,
+                                            struct subtx_error *err);
 
 #endif

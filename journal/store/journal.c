@@ -1,6 +1,5 @@
 #include "journal/store/journal.h"
 
-#include "journal/draft/resolve.h"
 #include "journal/store/locate.h"
 #include "journal/store/migrate.h"
 
@@ -95,12 +94,6 @@ int journal_root_fd(const struct subtx_journal *journal)
 int journal_store_fd(const struct subtx_journal *journal)
 {
     return journal->store.fd;
-}
-
-enum subtx_status journal_resolve(const struct subtx_journal *journal, const char *path,
-                                  enum follow follow, char **resolved, struct subtx_error *err)
-{
-    return tree_resolve(&journal->tree, path, follow, resolved, err);
 }
 
 enum subtx_status journal_locate(const char *root, char **path, struct subtx_error *err)

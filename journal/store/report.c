@@ -66,6 +66,9 @@ static void report_fields(struct fields *fields, struct subtx_report *report)
     list_fields(fields, &report->changed_by_others);
     list_fields(fields, &report->notes);
     field_text(fields, &report->attachment);
+    size_t tail = field_tail_start(fields);
+    list_fields(fields, &report->merged);
+    field_tail_end(fields, tail);
 }
 
 void report_encode(struct buffer *record, const struct subtx_report *report)

@@ -34,14 +34,15 @@ static enum subtx_status release_blobs(struct records *records, struct pass *pas
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list steps = {0};
+    struct list drafted = {0};
     TRY(steps_get(records, header, &arena, &steps, err));
-    for (size_t i = 0; i < steps.count; i++) {
-        const struct step *step = steps.items[i];
-        const struct hash *used[] = {&step->before.state.content, &step->before.state.attributes,
-                                     &step->after.state.content, &step->after.state.attributes,
-                                     &step->manifest};
-        for (size_t j = 0; j < COUNT_OF(used); j++)
-            TRY(blob_release(records, header->number, used[j], &pass->arena, &pass->files, err));
+    TRY(drafted_get(records, header, &arena, &drafted, err));
+    for (size_t i = 0; i < steps.count + drafted.count; i++) {
+        struct step_blobs used =
+            step_blobs(i < steps.count ? steps.items[i] : drafted.items[i - steps.count]);
+        for (size_t j = 0; j < STEP_BLOBS; j++)
+            TRY(blob_release(records, header->number, used.hashes[j], &pass->arena, &pass->files,
+                             err));
     }
     return SUBTX_OK;
 }
@@ -51,10 +52,13 @@ static enum subtx_status forget(struct records *records, struct pass *pass,
 {
     TRY(release_blobs(records, pass, header, err));
     struct key steps = key_numbered(TABLE_STEPS, header->number);
+    struct key drafted = key_numbered(TABLE_DRAFTED, header->number);
     TRY(records_delete_all(records, &steps, err));
+    TRY(records_delete_all(records, &drafted, err));
     const struct key keys[] = {
         key_numbered(TABLE_REPORTS, header->number),
         key_numbered(TABLE_HEADERS, header->number),
+        key_numbered(TABLE_TERMS, header->number),
         key_numbered(TABLE_ENDED, header->end_order),
         key_named(TABLE_IDS, header->id),
     };
@@ -152,20 +156,11 @@ static enum subtx_status forget_due(struct records *records, void *context, stru
     return scan.status;
 }
 
-static enum subtx_status remove_files(struct records *records, void *context,
-                                      struct subtx_error *err)
-{
-    const struct pass *pass = context;
-    for (size_t i = 0; i < pass->files.count; i++)
-        TRY(blob_remove_file(records, &pass->journal->store, pass->files.items[i], err));
-    return SUBTX_OK;
-}
-
 static enum subtx_status run_pass(struct pass *pass, database_work *work, struct subtx_error *err)
 {
     struct database *database = pass->journal->store.database;
     TRY(database_write(database, work, pass, err));
-    return pass->files.count > 0 ? database_write(database, remove_files, pass, err) : SUBTX_OK;
+    return blob_remove_files(&pass->journal->store, &pass->files, err);
 }
 
 void retention_trim(struct subtx_journal *journal)

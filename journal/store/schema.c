@@ -45,9 +45,13 @@ bool header_is_final(const struct header *header)
     return header->phase == PHASE_COMMITTED || header->phase == PHASE_ROLLED_BACK;
 }
 
-static bool header_is_extended(const struct header *header)
+static void checkout_fields(struct fields *fields, struct checkout *checkout)
 {
-    return header->guard != SUBTX_GUARD_NONE || header->by_model || header->checkout.known;
+    field_text(fields, &checkout->branch);
+    field_text(fields, &checkout->commit);
+    FIELD_NUMBER(fields, checkout->detached, true);
+    field_text(fields, &checkout->git_folder);
+    field_text(fields, &checkout->prefix);
 }
 
 static void header_fields(struct fields *fields, struct header *header)
@@ -67,17 +71,18 @@ static void header_fields(struct fields *fields, struct header *header)
     FIELD_NUMBER(fields, header->end_order, UINT64_MAX);
     FIELD_NUMBER(fields, header->step_count, UINT64_MAX);
     identity_fields(fields, &header->root);
-    if (!field_follows(fields, header_is_extended(header)))
-        return;
+
+    size_t tail = field_tail_start(fields);
+    FIELD_NUMBER(fields, header->mode, SUBTX_MODE_DRAFT);
+    FIELD_NUMBER(fields, header->drafted_count, UINT64_MAX);
+    FIELD_NUMBER(fields, header->landing, true);
+    FIELD_NUMBER(fields, header->checkout.known, true);
+    if (header->checkout.known)
+        checkout_fields(fields, &header->checkout);
     FIELD_NUMBER(fields, header->guard, SUBTX_GUARD_MODEL);
     FIELD_NUMBER(fields, header->by_model, true);
-    if (header->by_model)
-        field_texts(fields, &header->hidden);
-    if (fields->in.rest.size > 0)
-        header->checkout = checkout_decode(&fields->in, fields->arena);
-    else if (header->checkout.known)
-        checkout_encode(fields->out, &header->checkout);
-    fields->in.failed |= !header_is_extended(header);
+    field_texts(fields, &header->hidden);
+    field_tail_end(fields, tail);
 }
 
 void header_encode(struct buffer *record, const struct header *header)
@@ -96,15 +101,18 @@ bool header_decode(struct bytes record, struct arena *arena, struct header *head
 
 static void answered_fields(struct fields *fields, struct answered *answers)
 {
-    FIELD_NUMBER(fields, answers->transaction, UINT64_MAX);
-    FIELD_NUMBER(fields, answers->status, STEP_MERGED);
     size_t count = field_count(fields, answers->count);
+    if (count == 0)
+        return;
     if (fields->arena) {
         answers->count = count;
         answers->indexes = arena_alloc(fields->arena, count * sizeof *answers->indexes);
     }
     for (size_t i = 0; answers->indexes && i < count; i++)
         FIELD_NUMBER(fields, ((uint64_t *)answers->indexes)[i], UINT64_MAX);
+    FIELD_NUMBER(fields, answers->transaction, UINT64_MAX);
+    FIELD_NUMBER(fields, answers->status, STEP_MERGED);
+    fields->in.failed |= answers->status == STEP_PENDING;
 }
 
 /* `earlier` is for reading: the steps that this one may undo. */
@@ -126,12 +134,17 @@ static void step_fields(struct fields *fields, struct step *step, const struct l
                         !list_add(&step->undoes, fields->arena, earlier->items[index])))
             fields->in.failed = true;
     }
-    if (!field_follows(fields, step->taken_out || step->answers.count > 0))
-        return;
+
+    size_t tail = field_tail_start(fields);
+    FIELD_NUMBER(fields, step->modified_ns, UINT64_MAX);
+    FIELD_NUMBER(fields, step->by_command, true);
+    FIELD_NUMBER(fields, step->before.state.metadata, METADATA_MODE_ONLY);
+    FIELD_NUMBER(fields, step->after.state.metadata, METADATA_MODE_ONLY);
+    FIELD_NUMBER(fields, step->base_unknown, true);
+    FIELD_NUMBER(fields, step->conflict, UINT64_MAX);
     FIELD_NUMBER(fields, step->taken_out, true);
     answered_fields(fields, &step->answers);
-    fields->in.failed |=
-        step->answers.count > 0 ? step->answers.status == STEP_PENDING : !step->taken_out;
+    field_tail_end(fields, tail);
 }
 
 void step_encode(struct buffer *record, const struct step *step)
@@ -203,9 +216,9 @@ enum subtx_status header_get(struct records *records, uint64_t number, struct ar
     return header_decode(record, arena, header) ? SUBTX_OK : undecodable(records, arena, err);
 }
 
-static struct key step_key(uint64_t number, uint64_t index)
+static struct key step_key(enum table table, uint64_t number, uint64_t index)
 {
-    struct key key = key_numbered(TABLE_STEPS, number);
+    struct key key = key_numbered((char)table, number);
     key_add_number(&key, index);
     return key;
 }
@@ -213,7 +226,7 @@ static struct key step_key(uint64_t number, uint64_t index)
 enum subtx_status step_put(struct records *records, uint64_t number, const struct step *step,
                            struct subtx_error *err)
 {
-    struct key key = step_key(number, step->index);
+    struct key key = step_key(TABLE_STEPS, number, step->index);
     AUTO(buffer_release) struct buffer record = {0};
     step_encode(&record, step);
     return records_put_buffer(records, &key, &record, err);
@@ -223,7 +236,7 @@ enum subtx_status steps_get(struct records *records, const struct header *header
                             struct arena *arena, struct list *steps, struct subtx_error *err)
 {
     while (steps->count < header->step_count) {
-        struct key key = step_key(header->number, steps->count);
+        struct key key = step_key(TABLE_STEPS, header->number, steps->count);
         struct bytes record;
         TRY(records_get(records, &key, &record, err));
         if (!record.data)
@@ -231,6 +244,35 @@ enum subtx_status steps_get(struct records *records, const struct header *header
         struct step *step = arena_alloc(arena, sizeof *step);
         if (!step || !step_decode(record, steps, arena, step) || !list_add(steps, arena, step))
             return undecodable(records, arena, err);
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status drafted_put(struct records *records, uint64_t number, const struct step *step,
+                              struct subtx_error *err)
+{
+    struct key key = step_key(TABLE_DRAFTED, number, step->index);
+    if (step->status != STEP_PENDING)
+        return records_delete(records, &key, err);
+    AUTO(buffer_release) struct buffer record = {0};
+    step_encode(&record, step);
+    return records_put_buffer(records, &key, &record, err);
+}
+
+enum subtx_status drafted_get(struct records *records, const struct header *header,
+                              struct arena *arena, struct list *steps, struct subtx_error *err)
+{
+    struct scan scan = {.prefix = key_numbered(TABLE_DRAFTED, header->number)};
+    while (steps->count < header->drafted_count) {
+        if (!records_next(records, &scan, err)) {
+            TRY(scan.status);
+            return records_damaged(records, "a step's record is missing", err);
+        }
+        struct step *step = arena_alloc(arena, sizeof *step);
+        if (!step || !step_decode(scan.value, &(struct list){0}, arena, step) ||
+            step->status != STEP_PENDING || step->undo || !list_add(steps, arena, step))
+            return undecodable(records, arena, err);
+        step->index = key_last_number(&scan.key);
     }
     return SUBTX_OK;
 }

@@ -5,11 +5,14 @@
  *     A N          an open or unrecovered transaction -> the one whose claim it waits for, or 0
  *     B hash       contents (blob.h);  B hash N: transaction N uses them
  *     C N path     a claim (claim.h)
+ *     D N index    a step of a draft, which has not been published (draft/draft.h)
  *     E order      the order of ending -> N, and the time in ms when the outcome was stored
  *     I id         -> N
  *     K name       a counter
+ *     L N          what it may do: its levels and settings (transaction/terms.h)
+ *     Q N          its place among the verified landings (queue.h)
  *     R N          the report of an ended transaction (report.h)
- *     S N index    a step; what concerns answers comes last, and is left out if it is empty
+ *     S N index    a step that was published, or was about to be
  *     T N          a transaction's header
  *     W N index    the answer for the held steps that start with this one (answer.h)
  */
@@ -28,9 +31,12 @@ enum table {
     TABLE_ACTIVE = 'A',
     TABLE_BLOBS = 'B',
     TABLE_CLAIMS = 'C',
+    TABLE_DRAFTED = 'D',
     TABLE_ENDED = 'E',
     TABLE_IDS = 'I',
     TABLE_COUNTERS = 'K',
+    TABLE_TERMS = 'L',
+    TABLE_QUEUE = 'Q',
     TABLE_REPORTS = 'R',
     TABLE_STEPS = 'S',
     TABLE_HEADERS = 'T',
@@ -41,6 +47,8 @@ enum table {
 #define COUNTER_ACTIVE "active"   /* so that a lost A record is noticed */
 #define COUNTER_ENDED "ended"     /* the last place in the order of ending */
 #define COUNTER_COMMITS "commits" /* that changed something */
+#define COUNTER_TICKETS "tickets" /* the last place given out in the queue */
+#define COUNTER_LANDED "landed"   /* a digest of the tickets that have landed */
 #define COUNTER_SPARED "spared"   /* the last place in that order that trimming has spared */
 #define COUNTER_BYTES "bytes"     /* of all stored contents */
 
@@ -85,11 +93,14 @@ struct header {
     uint64_t end_order;
     uint64_t step_count; /* so that a lost step is noticed */
     struct identity root;
-    /* From here on, fields are stored only if one of them is set. */
+    /* The rest is the record's tail (fields.h), which format 1 lacks. */
+    enum subtx_mode mode;
+    uint64_t drafted_count;
+    bool landing; /* its draft is being published, so its claims will soon be free */
     enum subtx_guard guard;
     bool by_model;            /* a model had a hand in it, or in the work that it reverses */
     struct list hidden;       /* the patterns that were hidden from that model */
-    struct checkout checkout; /* when its first step was recorded; last, and only if known */
+    struct checkout checkout; /* when a draft began, and again when a step was first published */
 };
 
 /* Whether the outcome is committed or rolled back, for good. */
@@ -113,6 +124,13 @@ MUST_CHECK enum subtx_status step_put(struct records *records, uint64_t number,
 MUST_CHECK enum subtx_status steps_get(struct records *records, const struct header *header,
                                        struct arena *arena, struct list *steps,
                                        struct subtx_error *err);
+
+/* The same for a draft's steps. Putting one that is no longer pending deletes it. */
+MUST_CHECK enum subtx_status drafted_put(struct records *records, uint64_t number,
+                                         const struct step *step, struct subtx_error *err);
+MUST_CHECK enum subtx_status drafted_get(struct records *records, const struct header *header,
+                                         struct arena *arena, struct list *steps,
+                                         struct subtx_error *err);
 
 /* Adds the header of each open or unrecovered transaction, oldest first. */
 MUST_CHECK enum subtx_status headers_get_active(struct records *records, struct arena *arena,

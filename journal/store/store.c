@@ -1,9 +1,11 @@
 #include "journal/store/store.h"
 
+#include "journal/interface/transaction.h"
 #include "journal/os/os.h"
 #include "journal/store/schema.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 enum {
     RESERVE_BYTES = 16 << 20,
@@ -52,6 +54,23 @@ void store_remove_work(const struct store *store, uint64_t number)
     (void)rc;
 }
 
+static enum subtx_status find_active(struct records *records, void *number, struct subtx_error *err)
+{
+    struct key key = key_numbered(TABLE_ACTIVE, *(const uint64_t *)number);
+    struct bytes active;
+    TRY(records_get(records, &key, &active, err));
+    return active.data ? SUBTX_OK : SUBTX_NOT_FOUND;
+}
+
+bool store_work_is_uncollected(const struct store *store, uint64_t number)
+{
+    char path[64];
+    snprintf(path, sizeof path, "work/%" PRIu64 "/" WORK_UNCOLLECTED, number);
+    struct subtx_error ignored;
+    return os_stat(store->fd, path, &(struct os_info){0}) == 0 &&
+           database_read(store->database, find_active, &number, &ignored) != SUBTX_NOT_FOUND;
+}
+
 void store_sweep_work(const struct store *store)
 {
     AUTO_CLOSE int work_fd = os_open_directory(store->fd, "work");
@@ -61,7 +80,8 @@ void store_sweep_work(const struct store *store)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         uint64_t number = strtoull(((const struct os_entry *)entries.items[i])->name, NULL, 10);
-        if (number > 0 && os_probe_byte(store->owners_fd, number) == 0)
+        if (number > 0 && os_probe_byte(store->owners_fd, number) == 0 &&
+            !store_work_is_uncollected(store, number))
             store_remove_work(store, number);
     }
 }

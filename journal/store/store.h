@@ -24,6 +24,8 @@ MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, struct
 
 /* A descriptor of the transaction's work folder, made at need; or a negative errno value. */
 MUST_CHECK int store_open_work(const struct store *store, uint64_t number);
+/* Whether it holds WORK_UNCOLLECTED, and its transaction has not ended. */
+bool store_work_is_uncollected(const struct store *store, uint64_t number);
 /* A failure is left to a later sweep, which removes the work folders of dead owners. */
 void store_remove_work(const struct store *store, uint64_t number);
 void store_sweep_work(const struct store *store);

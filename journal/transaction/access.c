@@ -1,6 +1,5 @@
 /* Reading the project from inside a transaction. */
-#include "journal/base/path.h"
-#include "journal/transaction/batch.h"
+#include "journal/draft/resolve.h"
 #include "journal/transaction/claims.h"
 
 #include <errno.h>
@@ -15,7 +14,7 @@ enum subtx_status transaction_resolve(struct subtx_transaction *transaction, con
     enum subtx_status status = path_clean(transaction->journal->tree.path, path, &given, err);
     if (status != SUBTX_DENIED)
         TRY(status == SUBTX_OK ? transaction_check(transaction, ACCESS_READ, given, err) : status);
-    TRY(queue_resolve(transaction, path, follow, &real, err));
+    TRY(draft_view_resolve(transaction->view, path, follow, &real, err));
     if (!given || strcmp(given, real) != 0)
         TRY(transaction_check(transaction, ACCESS_READ, real, err));
     *resolved = take_pointer(&real);
@@ -66,12 +65,31 @@ enum subtx_status transaction_open_file(struct subtx_transaction *transaction, c
 
     /* Before opening, which can have effects on a device, and again on what was opened. */
     struct os_info info;
-    AUTO_CLOSE int folder_fd = tree_open_parent(&transaction->journal->tree, real);
-    int rc = folder_fd < 0 ? folder_fd : os_stat(folder_fd, path_name(real), &info);
-    TRY(check_regular(rc, &info, real, err));
-    AUTO_CLOSE int fd = os_open(folder_fd, path_name(real), O_RDONLY | O_NONBLOCK, 0);
-    TRY(check_regular(fd < 0 ? fd : os_stat(fd, "", &info), &info, real, err));
+    AUTO_CLOSE int fd = -1;
+    TRY(check_regular(draft_view_stat(transaction->view, real, &info), &info, real, err));
+    enum subtx_status status = draft_view_open(transaction->view, real, &fd, err);
+    if (status != SUBTX_OK && !os_is_missing(-err->system_error))
+        return status;
+    TRY(check_regular(fd < 0 ? -ENOENT : os_stat(fd, "", &info), &info, real, err));
     *file = (struct opened_file){take_fd(&fd), take_pointer(&real), info.size};
+    return SUBTX_OK;
+}
+
+enum subtx_status subtx_transaction_read(struct subtx_transaction *transaction, const char *path,
+                                         char **content, size_t *size, struct subtx_error *err)
+{
+    AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
+    AUTO(buffer_release) struct buffer bytes = {0};
+    TRY(transaction_open_file(transaction, path, INTENT_READ, &file, err));
+    int rc = os_read_all(file.fd, JOURNAL_FILE_LIMIT_BYTES, &bytes);
+    if (rc < 0)
+        return error_io(err, rc, "read", file.path);
+    size_t count = bytes.size;
+    char *taken = buffer_take(&bytes);
+    if (!taken)
+        return error_memory(err);
+    *content = taken;
+    *size = count;
     return SUBTX_OK;
 }
 
@@ -92,15 +110,15 @@ static bool is_visible(const struct subtx_transaction *transaction, const char *
 enum subtx_status transaction_list(struct subtx_transaction *transaction, const char *path,
                                    struct listing *listing, struct subtx_error *err)
 {
-    const struct tree *tree = &transaction->journal->tree;
+    const struct draft_view *view = transaction->view;
     AUTO_FREE char *real = NULL;
     TRY(transaction_resolve(transaction, path, FOLLOW_ALL, &real, err));
 
     AUTO(listing_release) struct listing found = {0};
     struct list all = {0};
     struct os_info info;
-    int rc = tree_list(tree, real, &found.arena, &all);
-    if (rc == -ENOTDIR && tree_stat(tree, real, &info) == 0)
+    int rc = draft_view_list(view, real, &found.arena, &all);
+    if (rc == -ENOTDIR && draft_view_stat(view, real, &info) == 0)
         return error_path(err, SUBTX_INVALID, "not_directory", real,
                           "%s is not a folder; read it instead", real);
     if (rc < 0)

@@ -3,6 +3,7 @@
 #include "journal/os/clock.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
+#include "journal/transaction/terms.h"
 
 #include <errno.h>
 #include <string.h>
@@ -65,6 +66,15 @@ enum subtx_status transaction_configure(struct subtx_transaction *transaction,
     if (own->guard > SUBTX_GUARD_MODEL)
         return error_set(err, SUBTX_UNSUPPORTED, "newer_caller",
                          "subtx %s does not know that guard; upgrade the library", subtx_version());
+    if (own->mode > SUBTX_MODE_DRAFT || own->on_conflict > SUBTX_ON_CONFLICT_MERGE)
+        return error_set(err, SUBTX_UNSUPPORTED, "newer_caller",
+                         "subtx %s does not know that mode; upgrade the library", subtx_version());
+    if (own->mode == SUBTX_MODE_LIVE && own->on_conflict == SUBTX_ON_CONFLICT_MERGE)
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "only a draft can be merged as it lands");
+    transaction->header.mode = own->mode;
+    transaction->draft.kept = own->mode == SUBTX_MODE_DRAFT;
+    transaction->has_ceiling = own->ceiling != NULL;
     struct list exposed = {0};
     for (size_t i = 0; i < own->exposed.count; i++)
         if (!list_add(&exposed, arena, arena_text(arena, own->exposed.items[i])))
@@ -131,6 +141,7 @@ static enum subtx_status write_intent(struct records *records, void *context,
     header->started_ms = header->updated_ms;
     TRY(records_put_number(records, &id, header->number, err));
     TRY(records_put_number(records, &active, 0, err));
+    TRY(terms_put(records, start->transaction, err));
     return counter_add(records, COUNTER_ACTIVE, 1, NULL, err);
 }
 
@@ -144,6 +155,10 @@ enum subtx_status transaction_start(struct subtx_transaction *transaction,
     store_fill_reserve(&journal->store);
 
     transaction->header.root = journal->tree.identity;
+    if (transaction->draft.kept)
+        transaction->header.checkout = checkout_read(&transaction->arena, journal->tree.path, NULL);
+    if (transaction->arena.failed)
+        return error_memory(err);
     struct start start = {transaction, owner_fd};
     TRY(claims_save(transaction, claims, write_intent, &start, err));
     transaction->owner_fd = take_fd(&owner_fd);

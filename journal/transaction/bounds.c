@@ -1,5 +1,6 @@
 #include "journal/transaction/bounds.h"
 
+#include "journal/model/manifest.h"
 #include "journal/transaction/guard.h"
 #include "journal/transaction/real_names.h"
 
@@ -12,14 +13,14 @@ enum subtx_status transaction_push_level(struct subtx_transaction *transaction,
     AUTO(subtx_scope_free_pointer) struct subtx_scope *copy = NULL;
     if (scope) {
         TRY(scope_copy(scope, &copy, err));
-        TRY(real_names_add(&transaction->journal->tree, copy, err));
+        TRY(real_names_add(transaction->view, copy, err));
     }
     struct level *level = malloc(sizeof *level);
     if (!level)
         return error_memory(err);
     *level = (struct level){.outer = transaction->level,
                             .scope = take_pointer(&copy),
-                            .first_step = transaction->steps.count};
+                            .start = transaction_savepoint(transaction)};
     transaction->level = level;
     return SUBTX_OK;
 }
@@ -67,13 +68,14 @@ enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
         AUTO(guard_close_pointer) struct guard *guard = NULL;
         TRY(guard_open(transaction->journal, level, options->exposed, &guard, err));
         for (const struct level *at = transaction->level; at; at = at->outer) {
-            bool is_ceiling = options->ceiling && !at->outer;
+            bool is_ceiling = transaction->has_ceiling && !at->outer;
             if (at->scope && !at->nested && (is_ceiling || !options->scope_from_model))
                 TRY(guard_trust(guard, at->scope, err));
         }
+        guard_look_through(guard, &transaction->view);
         /* What an undo or a redo makes comes from the store, and may be anybody's. */
         if (transaction->header.purpose == PURPOSE_WORK)
-            guard_follow(guard, &transaction->steps);
+            guard_follow(guard, &transaction->steps, &transaction->draft.steps);
         transaction->guard = take_pointer(&guard);
     }
     if (level == SUBTX_GUARD_MODEL)
@@ -182,7 +184,7 @@ static enum subtx_status add_links_under(const struct subtx_transaction *transac
 
     AUTO(arena_release) struct arena own = {0};
     struct list entries = {0};
-    int rc = tree_list(&transaction->journal->tree, path, &own, &entries);
+    int rc = draft_view_list(transaction->view, path, &own, &entries);
     if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look for hard links in", path);
     for (size_t i = 0; i < entries.count; i++) {
@@ -203,4 +205,49 @@ enum subtx_status transaction_add_hard_links(const struct subtx_transaction *tra
     for (size_t i = 0, count = transaction->guard ? paths->count : 0; i < count; i++)
         TRY(add_links_under(transaction, paths->items[i], arena, paths, err));
     return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status transaction_list_all(const struct subtx_transaction *transaction,
+                                       const char *path, struct arena *arena, struct list *entries,
+                                       struct subtx_error *err)
+{
+    TRY(transaction_check_cancelled(transaction, err));
+    int rc = draft_view_list(transaction->view, path, arena, entries);
+    return rc < 0 ? error_io(err, rc, "list", path) : SUBTX_OK;
+}
+
+static enum kind kind_of(mode_t type)
+{
+    return S_ISREG(type)   ? KIND_FILE
+           : S_ISLNK(type) ? KIND_LINK
+           : S_ISDIR(type) ? KIND_DIRECTORY
+                           : KIND_OPAQUE;
+}
+
+static enum subtx_status check_inside(const struct subtx_transaction *transaction,
+                                      const char *source, const char *destination, size_t top_size,
+                                      struct buffer *manifest, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    TRY(transaction_list_all(transaction, source, &arena, &entries, err));
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct os_entry *entry = entries.items[i];
+        const char *from = NULL;
+        const char *to = NULL;
+        TRY(path_join_bounded(&arena, source, entry->name, &from, err));
+        TRY(path_join_bounded(&arena, destination, entry->name, &to, err));
+        TRY(transaction_check_carried(transaction, from, to, err));
+        manifest_add(manifest, (struct manifest_entry){kind_of(entry->type), from + top_size + 1});
+        if (S_ISDIR(entry->type))
+            TRY(check_inside(transaction, from, to, top_size, manifest, err));
+    }
+    return manifest->failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status transaction_check_folder_move(const struct subtx_transaction *transaction,
+                                                const char *source, const char *destination,
+                                                struct buffer *manifest, struct subtx_error *err)
+{
+    return check_inside(transaction, source, destination, strlen(source), manifest, err);
 }

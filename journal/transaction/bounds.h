@@ -19,4 +19,14 @@ MUST_CHECK enum subtx_status transaction_check_carried(const struct subtx_transa
                                                        const char *source, const char *destination,
                                                        struct subtx_error *err);
 
+/* Adds the entries of the folder at a clean path, hidden ones too. */
+MUST_CHECK enum subtx_status transaction_list_all(const struct subtx_transaction *transaction,
+                                                  const char *path, struct arena *arena,
+                                                  struct list *entries, struct subtx_error *err);
+/* Checks the move of each thing in a folder, and adds it to `manifest`. */
+MUST_CHECK enum subtx_status
+transaction_check_folder_move(const struct subtx_transaction *transaction, const char *source,
+                              const char *destination, struct buffer *manifest,
+                              struct subtx_error *err);
+
 #endif

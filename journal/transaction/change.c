@@ -17,8 +17,7 @@ static enum subtx_status locate(const struct expansion *expansion, const char *p
             TRY(transaction_check(expansion->transaction, ACCESS_UNGUARDED, given, err));
         return transaction_resolve(expansion->transaction, path, follow, located, err);
     }
-    TRY(path_clean(NULL, path, located, err));
-    return queue_publish_around(expansion->transaction, *located, err);
+    return path_clean(NULL, path, located, err);
 }
 
 static enum subtx_status expand(const struct expansion *expansion, struct subtx_error *err)
@@ -28,7 +27,7 @@ static enum subtx_status expand(const struct expansion *expansion, struct subtx_
     AUTO_FREE char *path = NULL;
     AUTO_FREE char *destination = NULL;
     TRY(transaction_check_cancelled(expansion->transaction, err));
-    TRY(queue_publish_if_large(expansion->transaction, err));
+    TRY(batch_make_room(expansion->transaction, err));
     TRY(locate(expansion, change->path, through ? FOLLOW_ALL : FOLLOW_PARENTS, &path, err));
     switch (change->kind) {
     case SUBTX_KIND_WRITE:
@@ -52,7 +51,7 @@ static enum subtx_status queue_expansion(const struct expansion *expansion, stru
     TRY(transaction_check_usable(expansion->transaction, err));
     enum subtx_status status = expand(expansion, err);
     if (status != SUBTX_OK)
-        queue_abort_batch(expansion->transaction, err);
+        batch_abort(expansion->transaction, err);
     return status;
 }
 
@@ -78,7 +77,7 @@ enum subtx_status subtx_transaction_queue(struct subtx_transaction *transaction,
                            subtx_version());
     if (status == SUBTX_OK)
         return queue_expansion(&expansion, err);
-    queue_abort_batch(transaction, err);
+    batch_abort(transaction, err);
     return status;
 }
 
@@ -86,7 +85,7 @@ enum subtx_status subtx_transaction_change(struct subtx_transaction *transaction
                                            const struct subtx_change *change,
                                            struct subtx_error *err)
 {
-    TRY(subtx_transaction_flush(transaction, err));
+    TRY(transaction_end_batch(transaction, err));
     TRY(subtx_transaction_queue(transaction, change, err));
-    return subtx_transaction_flush(transaction, err);
+    return transaction_end_batch(transaction, err);
 }

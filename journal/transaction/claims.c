@@ -10,6 +10,7 @@
 enum {
     LONGEST_PAUSE_MS = 40,
     LONGEST_CHAIN = 100000,
+    LANDING_WAIT_MS = 10000, /* for a draft that is landing, whatever the caller has asked for */
 };
 
 static enum subtx_status claims_check(struct records *records,
@@ -35,6 +36,7 @@ static enum subtx_status claims_check(struct records *records,
     error_mark(err, working ? CONDITION_HOLDER_OPEN : CONDITION_HOLDER_DEAD, holder.id);
     snprintf(err->holder, sizeof err->holder, "%s", holder.id);
     transaction->claiming.rival = holder.phase == PHASE_UNRECOVERED ? 0 : rival.number;
+    transaction->claiming.rival_lands = holder.landing;
     return SUBTX_CLAIMED;
 }
 
@@ -80,17 +82,13 @@ static enum subtx_status wait_a_moment(struct subtx_transaction *transaction, st
     TRY(transaction_check_cancelled(transaction, err));
     transaction->claiming.waits++;
     /* First, since a dead holder's record may still say that it waits for us. */
-    AUTO(transaction_free_pointer) struct subtx_transaction *dead = NULL;
-    TRY(orphan_adopt(transaction->journal, transaction->claiming.rival, &dead, err));
-    if (dead && orphan_roll_back(dead, err) == SUBTX_OK) {
-        transaction_note(transaction,
-                         "transaction %s died while this one waited for it, and was rolled back; "
-                         "a redo of %s brings its work back",
-                         refusal.holder, refusal.holder);
+    bool gone = false;
+    TRY(orphan_clear_away(transaction, transaction->claiming.rival, &gone, err));
+    if (gone)
         return SUBTX_OK;
-    }
 
-    TRY(announce_wait(transaction, wait, transaction->claiming.rival, err));
+    if (!transaction->claiming.rival_lands) /* which waits for nobody */
+        TRY(announce_wait(transaction, wait, transaction->claiming.rival, err));
     if (wait->circular) {
         error_fill(
             err, SUBTX_CLAIMED, "claimed", refusal.path,
@@ -106,12 +104,16 @@ static enum subtx_status wait_a_moment(struct subtx_transaction *transaction, st
 
 static void remember(struct subtx_transaction *transaction, const struct list *claims)
 {
-    /* Only to save asking again, so running out of memory does no harm. */
+    /* Without memory a claim is only asked for again. */
+    struct claiming *claiming = &transaction->claiming;
+    struct arena *arena = &transaction->arena;
     for (size_t i = 0; i < claims->count; i++) {
         const struct claim *claim = claims->items[i];
-        if (!claim->shared)
-            map_put(&transaction->claiming.held, &transaction->arena, bytes_of(claim->path),
-                    transaction);
+        const char *path = transaction->draft.kept ? arena_text(arena, claim->path) : NULL;
+        if (path)
+            claims_of_path(NULL, path, claim->shared, arena, &claiming->taken);
+        if (!claim->shared && !arena->failed)
+            map_put(&claiming->held, arena, bytes_of(claim->path), transaction);
     }
 }
 
@@ -140,27 +142,58 @@ static enum subtx_status take_wanted(struct records *records, void *context,
     return claims_put(records, wanted->transaction->header.number, &wanted->claims, err);
 }
 
-enum subtx_status claims_save(struct subtx_transaction *transaction, const struct list *claims,
-                              database_work *work, void *context, struct subtx_error *err)
+/* Takes the claims, or only asks whether they are free, for as long as it may wait for them. */
+static enum subtx_status insist(struct wanted *wanted, bool takes, struct subtx_error *err)
 {
+    struct subtx_transaction *transaction = wanted->transaction;
+    const struct claiming *claiming = &transaction->claiming;
     int64_t start_ms = clock_monotonic_ms();
-    struct wanted wanted = {transaction, *claims, work, context};
     struct wait wait = {.waiter = transaction->header.number};
     enum subtx_status status = SUBTX_OK;
     for (int64_t pause_ms = 1; status == SUBTX_OK; pause_ms += pause_ms < LONGEST_PAUSE_MS) {
-        status = transaction_save(transaction, take_wanted, &wanted, err);
-        if (status != SUBTX_CLAIMED || transaction->claiming.rival == 0 ||
-            (uint64_t)(clock_monotonic_ms() - start_ms) >= transaction->options.wait_claims_ms)
+        status = takes ? transaction_save(transaction, take_wanted, wanted, err)
+                       : claims_probe(transaction, &wanted->claims, err);
+        uint64_t waited_ms = (uint64_t)(clock_monotonic_ms() - start_ms);
+        if (status != SUBTX_CLAIMED || claiming->rival == 0 ||
+            (waited_ms >= transaction->options.wait_claims_ms &&
+             (!claiming->rival_lands || waited_ms >= LANDING_WAIT_MS)))
             break;
         status = wait_a_moment(transaction, &wait, pause_ms, err);
     }
-    if (status == SUBTX_OK)
-        remember(transaction, claims);
-
     /* If this fails, so has the transaction, and its end removes the record. */
     struct subtx_error ignored;
     announce_wait(transaction, &wait, 0, &ignored);
     return status;
+}
+
+enum subtx_status claims_save(struct subtx_transaction *transaction, const struct list *claims,
+                              database_work *work, void *context, struct subtx_error *err)
+{
+    TRY(insist(&(struct wanted){transaction, *claims, work, context}, true, err));
+    remember(transaction, claims);
+    return SUBTX_OK;
+}
+
+enum subtx_status claims_await(struct subtx_transaction *transaction, const struct list *claims,
+                               struct subtx_error *err)
+{
+    return insist(&(struct wanted){transaction, .claims = *claims}, false, err);
+}
+
+enum subtx_status claims_save_landing(struct subtx_transaction *transaction,
+                                      const struct list *claims, database_work *work, void *context,
+                                      struct subtx_error *err)
+{
+    return transaction_save(transaction, take_wanted,
+                            &(struct wanted){transaction, *claims, work, context}, err);
+}
+
+enum subtx_status claims_drop_landing(struct records *records, void *context,
+                                      struct subtx_error *err)
+{
+    const struct subtx_transaction *transaction = context;
+    TRY(claims_release(records, transaction->header.number, err));
+    return claims_put(records, transaction->header.number, &transaction->claiming.taken, err);
 }
 
 enum subtx_status claims_probe(struct subtx_transaction *transaction, const struct list *claims,
@@ -183,7 +216,7 @@ enum subtx_status claims_prepare(struct subtx_transaction *transaction, const ch
     if (wanted.claims.count == 0)
         return SUBTX_OK;
     if (transaction->options.wait_claims_ms == 0)
-        return claims_probe(transaction, &wanted.claims, err);
+        return claims_await(transaction, &wanted.claims, err);
     return claims_save(transaction, &wanted.claims, NULL, NULL, err);
 }
 

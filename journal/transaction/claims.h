@@ -18,6 +18,18 @@ MUST_CHECK enum subtx_status claims_save(struct subtx_transaction *transaction,
                                          const struct list *claims, database_work *work,
                                          void *context, struct subtx_error *err);
 
+/* Waits in the same way until they are free, and takes nothing. */
+MUST_CHECK enum subtx_status claims_await(struct subtx_transaction *transaction,
+                                          const struct list *claims, struct subtx_error *err);
+
+/* As claims_save(), for a landing. It never waits, since its plan would be outdated afterwards. */
+MUST_CHECK enum subtx_status claims_save_landing(struct subtx_transaction *transaction,
+                                                 const struct list *claims, database_work *work,
+                                                 void *context, struct subtx_error *err);
+/* The database_work that gives those up again. It takes the transaction. */
+MUST_CHECK enum subtx_status claims_drop_landing(struct records *records, void *context,
+                                                 struct subtx_error *err);
+
 /*
  * Before looking at a path that will be changed. A transaction that may wait takes the claim now,
  * so that what it sees stays true; any other only checks, and takes it with the pending record.

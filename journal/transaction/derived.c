@@ -3,8 +3,6 @@
 #include "journal/transaction/begin.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
-#include "journal/transaction/expand_remove.h"
-#include "journal/transaction/log.h"
 
 enum subtx_status derived_new(struct subtx_journal *journal,
                               const struct subtx_transaction_options *options, enum purpose purpose,
@@ -62,7 +60,8 @@ static enum subtx_status check_action(const struct subtx_transaction *transactio
     AUTO(buffer_release) struct buffer manifest = {0};
     if (tree_stat(&transaction->journal->tree, action->path, &info) < 0 || !S_ISDIR(info.mode))
         return SUBTX_OK;
-    return expand_check_folder_move(transaction, action->path, action->destination, &manifest, err);
+    return transaction_check_folder_move(transaction, action->path, action->destination, &manifest,
+                                         err);
 }
 
 static void add_held(const struct plan *plan, struct arena *arena, struct list *claims)
@@ -102,20 +101,13 @@ enum subtx_status derived_admit(struct subtx_transaction *transaction, const str
     return arena.failed ? error_memory(err) : transaction_start(transaction, &claims, err);
 }
 
-enum subtx_status derived_publish(struct subtx_transaction *transaction,
-                                  const struct project_oracle *project, const struct plan *plan,
-                                  struct subtx_error *err)
+enum subtx_status derived_add(struct subtx_transaction *transaction,
+                              const struct project_oracle *project, const struct plan *plan,
+                              struct subtx_error *err)
 {
-    for (size_t i = 0; i < plan->actions.count; i++) {
-        const struct step *action = plan->actions.items[i];
-        const struct bytes *merged = project_oracle_merged(project, &action->after.state);
-        struct hash hash;
-        if (merged)
-            TRY(new_blobs_add(&transaction->blobs, *merged, &hash, err));
-    }
-    enum subtx_status status = log_publish(transaction, &plan->actions, claims_save, err);
-    new_blobs_clear(&transaction->blobs);
-    if (status == SUBTX_OK)
-        transaction->flushed = transaction->steps.count;
-    return status;
+    TRY(project_oracle_hand_over(project, plan, &transaction->blobs, err));
+    for (size_t i = 0; i < plan->actions.count; i++)
+        TRY(draft_add(&transaction->draft, plan->actions.items[i], err));
+    transaction->known.valid = false;
+    return transaction_end_batch(transaction, err);
 }

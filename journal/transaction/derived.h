@@ -22,9 +22,10 @@ bool derived_is_blocked(struct subtx_transaction *transaction, const struct plan
 MUST_CHECK enum subtx_status derived_admit(struct subtx_transaction *transaction,
                                            const struct plan *plan, struct subtx_error *err);
 
-/* Publishes a plan that `project` helped to make, as one batch of the transaction's own work. */
-MUST_CHECK enum subtx_status derived_publish(struct subtx_transaction *transaction,
-                                             const struct project_oracle *project,
-                                             const struct plan *plan, struct subtx_error *err);
+/* Adds the actions of a plan that `project` helped to make, as one batch of the transaction's own
+ * work. */
+MUST_CHECK enum subtx_status derived_add(struct subtx_transaction *transaction,
+                                         const struct project_oracle *project,
+                                         const struct plan *plan, struct subtx_error *err);
 
 #endif

@@ -95,6 +95,7 @@ static enum subtx_status write_outcome(struct records *records, void *context,
     struct header *header = &transaction->header;
     if (header->phase == PHASE_COMMITTED)
         TRY(record_commit(records, ending, err));
+    TRY(queue_leave(records, &(struct member){.number = header->number}, err));
     if (header_is_final(header))
         TRY(retire(records, header->number, err));
     else if (transaction->plan.held.count > 0)
@@ -129,8 +130,15 @@ enum subtx_status transaction_end(struct subtx_transaction *transaction, enum ph
     for (size_t i = 0; i < transaction->steps.count; i++) {
         const struct step *step = transaction->steps.items[i];
         assert(step->status != STEP_PENDING || phase == PHASE_UNRECOVERED); /* invariant 8 */
-        header->has_work |= step_is_work(step);
     }
+    AUTO(arena_release) struct arena arena = {0};
+    struct list done = {0};
+    if (!transaction_work(transaction, &arena, &done)) {
+        *header = before;
+        return error_memory(err);
+    }
+    header->has_work |= done.count > 0;
+    header->landing = false;
     if (phase == PHASE_COMMITTED)
         header->reason = "completed";
 

@@ -15,4 +15,10 @@ MUST_CHECK enum subtx_status expand_look(const struct expansion *expansion, cons
                                          const char *if_hash, struct observation *seen,
                                          struct subtx_error *err);
 
+enum subtx_status expand_too_large(const char *path, struct subtx_error *err);
+/* Adds an open file's bytes to the new blobs, and sets the size and content of `state`. */
+MUST_CHECK enum subtx_status expand_copy(struct subtx_transaction *transaction, int fd,
+                                         const char *path, struct state *state,
+                                         struct subtx_error *err);
+
 #endif

@@ -10,10 +10,4 @@ MUST_CHECK enum subtx_status expand_delete(const struct expansion *expansion, co
 MUST_CHECK enum subtx_status expand_move(const struct expansion *expansion, const char *source,
                                          const char *destination, struct subtx_error *err);
 
-/* Checks the move of each thing in a folder, and adds it to `manifest`. */
-MUST_CHECK enum subtx_status expand_check_folder_move(const struct subtx_transaction *transaction,
-                                                      const char *source, const char *destination,
-                                                      struct buffer *manifest,
-                                                      struct subtx_error *err);
-
 #endif

@@ -1,15 +1,9 @@
 #include "journal/transaction/expand_write.h"
 
+#include "journal/draft/read.h"
 #include "journal/transaction/claims.h"
 
-#include <errno.h>
 #include <string.h>
-
-static enum subtx_status too_large(const char *path, struct subtx_error *err)
-{
-    return error_path(err, SUBTX_LIMIT, "file_too_large", path,
-                      "%s would be larger than the limit of 1 GiB for one file; split it", path);
-}
 
 static enum subtx_status add_content(const struct expansion *expansion, const char *path,
                                      struct state *after, struct subtx_error *err)
@@ -19,7 +13,7 @@ static enum subtx_status add_content(const struct expansion *expansion, const ch
     if (wanted->content_fd < 0) {
         struct bytes content = {wanted->change.content, wanted->change.content_size};
         if (content.size > JOURNAL_FILE_LIMIT_BYTES)
-            return too_large(path, err);
+            return expand_too_large(path, err);
         if (!content.data && content.size > 0)
             return error_path(err, SUBTX_INVALID, "invalid_argument", path,
                               "the change of %s has a content_size but no content", path);
@@ -31,17 +25,7 @@ static enum subtx_status add_content(const struct expansion *expansion, const ch
         return new_blobs_add(blobs, content, &after->content, err);
     }
 
-    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(blobs);
-    struct sink sink = blob_writer_sink(&writer);
-    struct os_info info;
-    int rc = os_stat(wanted->content_fd, "", &info);
-    if (rc == 0)
-        rc = info.size > JOURNAL_FILE_LIMIT_BYTES
-                 ? -EFBIG
-                 : observe_content(wanted->content_fd, &sink, after);
-    if (rc < 0)
-        return rc == -EFBIG ? too_large(path, err) : error_io(err, rc, "keep a copy of", path);
-    return blob_writer_finish(&writer, &after->content, err);
+    return expand_copy(expansion->transaction, wanted->content_fd, path, after, err);
 }
 
 /* What stays of the same kind keeps its metadata; anything else gets that of a new file. */
@@ -51,9 +35,10 @@ static void choose_metadata(const struct exact_change *wanted, enum kind kind, s
     bool kept = step->before.state.kind == kind;
     *after = kept ? step->before.state
                   : (struct state){.kind = kind, .mode = kind == KIND_DIRECTORY ? 0777 : 0666};
-    step->metadata = kept               ? METADATA_EXACT
-                     : wanted->has_mode ? METADATA_MODE_ONLY
-                                        : METADATA_INHERITED;
+    if (!kept || after->metadata != METADATA_EXACT)
+        after->metadata = wanted->has_mode ? METADATA_MODE_ONLY
+                          : kept           ? after->metadata
+                                           : METADATA_INHERITED;
     if (kind == KIND_LINK)
         after->mode = 0;
     else if (wanted->has_mode)
@@ -102,13 +87,17 @@ enum subtx_status expand_write(const struct expansion *expansion, const char *pa
     TRY(expand_look(expansion, path, change->if_hash, &seen, err));
     TRY(check_target(expansion, path, &seen, err));
     if (seen.version.state.kind == KIND_ABSENT)
-        TRY(queue_add_parents(expansion->transaction, path, err));
+        TRY(batch_add_parents(expansion->transaction, path, err));
 
-    struct step step = {.path = path, .before = seen.version};
+    struct step step = {.path = path,
+                        .before = seen.version,
+                        .modified_ns = expansion->wanted.modified_ns,
+                        .by_command = expansion->literal,
+                        .base_unknown = expansion->wanted.base == BASE_UNKNOWN};
     choose_metadata(&expansion->wanted, change->kind == SUBTX_KIND_SYMLINK ? KIND_LINK : KIND_FILE,
                     &step);
     TRY(add_content(expansion, path, &step.after.state, err));
-    return queue_add(expansion->transaction, &step, err);
+    return batch_add(expansion->transaction, &step, err);
 }
 
 enum subtx_status expand_mkdir(const struct expansion *expansion, const char *path,
@@ -121,7 +110,7 @@ enum subtx_status expand_mkdir(const struct expansion *expansion, const char *pa
                           err));
     TRY(check_mode(wanted, path, S_IRUSR | S_IXUSR, err));
     TRY(claims_prepare(transaction, path, true, err));
-    TRY(observe_path(&transaction->journal->tree, path, NULL, &seen, err));
+    TRY(draft_view_observe(transaction->view, path, NULL, &seen, err));
 
     const struct state *now = &seen.version.state;
     bool must_be_new = wanted->change.flags & SUBTX_CHANGE_CREATE;
@@ -129,12 +118,13 @@ enum subtx_status expand_mkdir(const struct expansion *expansion, const char *pa
         return error_path(err, must_be_new ? SUBTX_CONFLICT : SUBTX_INVALID, "exists", path,
                           "%s exists already%s; choose another name", path,
                           now->kind == KIND_DIRECTORY ? "" : ", and is not a folder");
-    if (now->kind == KIND_DIRECTORY && (!wanted->has_mode || (wanted->mode & 07777) == now->mode))
+    if (now->kind == KIND_DIRECTORY && (!wanted->has_mode || ((wanted->mode & 07777) == now->mode &&
+                                                              now->metadata != METADATA_INHERITED)))
         return SUBTX_OK;
     if (now->kind == KIND_ABSENT)
-        TRY(queue_add_parents(expansion->transaction, path, err));
+        TRY(batch_add_parents(expansion->transaction, path, err));
 
     struct step step = {.path = path, .before = seen.version, .implied = wanted->is_parent};
     choose_metadata(wanted, KIND_DIRECTORY, &step);
-    return queue_add(transaction, &step, err);
+    return batch_add(transaction, &step, err);
 }

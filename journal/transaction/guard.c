@@ -3,6 +3,7 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
+#include "journal/draft/places.h"
 #include "journal/draft/resolve.h"
 #include "journal/git/git.h"
 #include "journal/model/step.h"
@@ -20,11 +21,14 @@ enum {
 
 struct guard {
     struct arena arena;
-    const struct tree *tree;
+    struct draft_view project;
+    const struct draft_view *const *view; /* what it looks at */
+    const struct draft_view *project_view;
     enum subtx_guard level;
     struct list exposed; /* paths */
     struct list trusted; /* struct subtx_scope */
-    const struct list *steps;
+    const struct list *published;
+    const struct list *drafted;
 
     /* From guard_look(). */
     bool has_looked;
@@ -46,7 +50,7 @@ static enum subtx_status add_resolved(struct guard *guard, struct list *paths, c
 {
     AUTO_FREE char *real = NULL;
     enum subtx_status status =
-        path ? tree_resolve(guard->tree, path, follow, &real, err) : SUBTX_OK;
+        path ? draft_view_resolve(*guard->view, path, follow, &real, err) : SUBTX_OK;
     if (status == SUBTX_IO && err->system_error == ENOMEM)
         return status;
     if (real && !list_add(paths, &guard->arena, arena_text(&guard->arena, real)))
@@ -61,7 +65,9 @@ enum subtx_status guard_open(const struct subtx_journal *journal, enum subtx_gua
     AUTO(guard_close_pointer) struct guard *made = calloc(1, sizeof *made);
     if (!made)
         return error_memory(err);
-    made->tree = &journal->tree;
+    made->project.tree = &journal->tree;
+    made->project_view = &made->project;
+    made->view = &made->project_view;
     made->level = level;
     for (size_t i = 0; i < exposed.count; i++) {
         TRY(add_resolved(made, &made->exposed, exposed.items[i], FOLLOW_PARENTS, err));
@@ -93,9 +99,15 @@ enum subtx_status guard_trust(struct guard *guard, const struct subtx_scope *sco
     return list_add(&guard->trusted, &guard->arena, scope) ? SUBTX_OK : error_memory(err);
 }
 
-void guard_follow(struct guard *guard, const struct list *steps)
+void guard_look_through(struct guard *guard, const struct draft_view *const *view)
 {
-    guard->steps = steps;
+    guard->view = view;
+}
+
+void guard_follow(struct guard *guard, const struct list *published, const struct list *drafted)
+{
+    guard->published = published;
+    guard->drafted = drafted;
 }
 
 struct list guard_last_found(const struct guard *guard)
@@ -116,7 +128,10 @@ struct list guard_exposed_contents(const struct guard *guard)
 enum subtx_status guard_hard_links(struct guard *guard, const char *path, struct list *paths,
                                    struct subtx_error *err)
 {
-    return guard ? hard_links_of(&guard->hard_links, guard->tree, path, paths, err) : SUBTX_OK;
+    struct location at;
+    if (!guard || draft_view_locate(*guard->view, path, &at) < 0 || at.version || !at.real)
+        return SUBTX_OK;
+    return hard_links_of(&guard->hard_links, guard->project.tree, at.real, paths, err);
 }
 
 /* The one of `folders` that `path` is within, or NULL. */
@@ -152,9 +167,11 @@ struct past {
 static struct past past_of(const struct guard *guard, const char *path, struct arena *arena)
 {
     const struct hash *latest = NULL;
-    for (size_t i = guard->steps ? guard->steps->count : 0; path && i-- > 0;) {
-        const struct step *step = guard->steps->items[i];
-        if (!step_is_work(step))
+    size_t published = guard->published ? guard->published->count : 0;
+    for (size_t i = guard->drafted ? published + guard->drafted->count : 0; path && i-- > 0;) {
+        const struct step *step =
+            i < published ? guard->published->items[i] : guard->drafted->items[i - published];
+        if (!step_is_work(step) || step->conflict != 0)
             continue;
         if (step->destination && path_within(path, step->destination)) {
             path = arena_format(arena, "%s%s", step->path, path + strlen(step->destination));
@@ -171,13 +188,12 @@ static struct past past_of(const struct guard *guard, const char *path, struct a
 static enum subtx_status read_head(const struct guard *guard, const char *path, struct buffer *head,
                                    struct subtx_error *err)
 {
-    AUTO_CLOSE int folder_fd = tree_open_parent(guard->tree, path);
-    AUTO_CLOSE int fd =
-        folder_fd < 0 ? folder_fd : os_open(folder_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
-    if (fd == -EACCES || os_is_missing(fd))
-        return SUBTX_OK;
+    AUTO_CLOSE int fd = -1;
+    enum subtx_status status = draft_view_open(*guard->view, path, &fd, err);
+    if (status != SUBTX_OK)
+        return err->system_error == EACCES || os_is_missing(-err->system_error) ? SUBTX_OK : status;
     char *room = buffer_reserve(head, HEAD_BYTES);
-    ssize_t size = fd < 0 ? fd : room ? os_read_at(fd, room, HEAD_BYTES, 0) : -ENOMEM;
+    ssize_t size = room ? os_read_at(fd, room, HEAD_BYTES, 0) : -ENOMEM;
     if (size < 0)
         return error_io(err, (int)size, "read", path);
     buffer_resize(head, (size_t)size);
@@ -207,7 +223,7 @@ static enum subtx_status judge_secret(struct guard *guard, const char *path, boo
     const char *link = map_get(&guard->linked, bytes_of(path));
     enum secrecy secrecy = sensitive_secrecy(link ? link : path);
     struct os_info info;
-    int rc = secrecy == SECRET_NEVER ? -ENOENT : tree_stat(guard->tree, path, &info);
+    int rc = secrecy == SECRET_NEVER ? -ENOENT : draft_view_stat(*guard->view, path, &info);
     if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
         return error_io(err, rc, "look at", path);
     if (rc < 0 || !S_ISREG(info.mode))
@@ -280,7 +296,7 @@ static enum subtx_status judge_link(struct guard *guard, const char *path, bool 
 {
     struct os_info info;
     const char *target = NULL;
-    if (tree_stat(guard->tree, path, &info) == 0 && S_ISLNK(info.mode))
+    if (draft_view_stat(*guard->view, path, &info) == 0 && S_ISLNK(info.mode))
         TRY(judge_entry(guard, path, S_IFLNK, &target, err));
     *hidden = target != NULL;
     return SUBTX_OK;
@@ -290,11 +306,11 @@ static enum subtx_status search(struct guard *guard, const char *folder, struct 
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    int rc = tree_list(guard->tree, folder, &arena, &entries);
+    int rc = draft_view_list(*guard->view, folder, &arena, &entries);
     if (rc == -EACCES && *folder) {
         /* Without the right to list it, there may still be the right to open a name in it. */
         const char *inside = path_join(&arena, folder, ".env");
-        if (!inside || tree_stat(guard->tree, inside, &(struct os_info){0}) != -EACCES)
+        if (!inside || draft_view_stat(*guard->view, inside, &(struct os_info){0}) != -EACCES)
             list_add(&guard->found, &guard->arena, arena_text(&guard->arena, folder));
     } else if (rc < 0 && !os_is_missing(rc)) {
         return error_io(err, rc, "look for secret files in", *folder ? folder : ".");
@@ -349,7 +365,7 @@ static enum subtx_status add_startup_file(struct guard *guard, const char *path,
     const char *folder = files->items[files->count - 1];
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    if (tree_list(guard->tree, folder, &arena, &entries) == -ENOMEM)
+    if (draft_view_list(*guard->view, folder, &arena, &entries) == -ENOMEM)
         return error_memory(err);
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
@@ -364,7 +380,7 @@ static enum subtx_status look_in_root(struct guard *guard, struct subtx_error *e
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    int rc = tree_list(guard->tree, "", &arena, &entries);
+    int rc = draft_view_list(*guard->view, "", &arena, &entries);
     if (rc < 0)
         return error_io(err, rc, "look for secret files in", ".");
     for (size_t i = 0; i < entries.count; i++) {
@@ -405,7 +421,7 @@ enum subtx_status guard_look(struct guard *guard, struct subtx_error *err)
     if (!guard || guard->has_looked)
         return SUBTX_OK;
     if (!guard->git)
-        TRY(ignore_open(guard->tree->path, &guard->git, err));
+        TRY(ignore_open(guard->project.tree->path, &guard->git, err));
     const struct repository *repository = ignore_repository(guard->git);
     TRY(add_resolved(guard, &guard->repository, repository->git_folder, FOLLOW_ALL, err));
     TRY(add_resolved(guard, &guard->repository, repository->common_folder, FOLLOW_ALL, err));
@@ -428,7 +444,7 @@ static bool redirects(const struct guard *guard, enum access access, const char 
 {
     struct os_info info;
     return access == ACCESS_WRITE && path_within(startup_file, path) &&
-           (tree_stat(guard->tree, path, &info) < 0 || !S_ISDIR(info.mode)) &&
+           (draft_view_stat(*guard->view, path, &info) < 0 || !S_ISDIR(info.mode)) &&
            !is_named(guard, startup_file, startup_file);
 }
 

@@ -3,10 +3,14 @@
 #define JOURNAL_TRANSACTION_GUARD_H
 
 #include "journal/interface/secrets.h"
+#include "journal/interface/view.h"
 
 void guard_raise(struct guard *guard, enum subtx_guard level);
 /* Borrows the steps that tell which files the transaction made or moved. */
-void guard_follow(struct guard *guard, const struct list *steps);
+void guard_follow(struct guard *guard, const struct list *published, const struct list *drafted);
+/* From now on it judges the files of the view that `*view` is at the time, and not the project's.
+ */
+void guard_look_through(struct guard *guard, const struct draft_view *const *view);
 /* As guard_check(), but secret files pass. */
 MUST_CHECK enum subtx_status guard_check_protected(struct guard *guard, enum access access,
                                                    const char *path, struct subtx_error *err);

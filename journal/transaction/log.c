@@ -91,6 +91,11 @@ static void mark(void *context, struct step *step, enum step_status outcome, boo
                          transaction->header.phase == PHASE_OPEN ? STEP_RETRACTED : STEP_UNDONE);
 }
 
+static bool has(void *context, const struct hash *content)
+{
+    return draft_uses(&((const struct log *)context)->transaction->draft, content);
+}
+
 static void note(void *context, const char *text)
 {
     transaction_note(((const struct log *)context)->transaction, "%s", text);
@@ -116,7 +121,7 @@ static struct publisher publisher_of(struct log *log)
         .nonce = transaction->header.nonce,
         .arena = &transaction->arena,
         .freshens_moves = transaction->header.purpose != PURPOSE_WORK,
-        .log = {add, update, mark, note, proceed, log},
+        .log = {add, update, mark, has, note, proceed, log},
     };
 }
 

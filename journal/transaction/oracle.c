@@ -1,5 +1,6 @@
 #include "journal/transaction/oracle.h"
 
+#include "journal/draft/read.h"
 #include "journal/git/merge.h"
 #include "journal/transaction/siblings.h"
 
@@ -12,14 +13,14 @@ static enum subtx_status observe(void *context, const char *path, struct observa
                                  struct subtx_error *err)
 {
     const struct project_oracle *project = context;
-    return observe_path(&project->journal->tree, path, NULL, observation, err);
+    return draft_view_observe(project->view, path, NULL, observation, err);
 }
 
 static enum subtx_status list(void *context, const char *path, struct arena *arena,
                               struct list *entries, struct subtx_error *err)
 {
     struct project_oracle *project = context;
-    int rc = tree_list(&project->journal->tree, path, arena, entries);
+    int rc = draft_view_list(project->view, path, arena, entries);
     if (rc < 0 && !os_is_missing(rc))
         return error_io(err, rc, "list", path);
     if (!project->rolling_back)
@@ -58,13 +59,10 @@ static enum subtx_status read_current(const struct project_oracle *project, cons
         return content->failed ? error_memory(err) : SUBTX_OK;
     }
     if (!path)
-        return blob_read(&project->journal->store, &current->content, "a file", content, err);
+        return new_blobs_read(project->view->blobs, &current->content, "a file", content, err);
 
-    struct capture capture = {.content = sink_to_buffer(content)};
     struct observation seen;
-    enum subtx_status status = observe_path(&project->journal->tree, path, &capture, &seen, err);
-    buffer_release(&capture.attributes);
-    TRY(status);
+    TRY(draft_view_observe(project->view, path, content, &seen, err));
     return state_same_content(&seen.version.state, current) ? SUBTX_OK : unmergeable(err);
 }
 
@@ -77,13 +75,13 @@ static enum subtx_status merge(void *context, const char *path, const struct sta
         current->size > JOURNAL_TEXT_LIMIT_BYTES)
         return unmergeable(err);
 
-    const struct store *store = &project->journal->store;
+    const struct new_blobs *blobs = project->view->blobs;
     AUTO(buffer_release) struct buffer base_text = {0};
     AUTO(buffer_release) struct buffer target_text = {0};
     AUTO(buffer_release) struct buffer current_text = {0};
     AUTO(buffer_release) struct buffer result = {0};
-    TRY(blob_read(store, &base->content, path ? path : "a file", &base_text, err));
-    TRY(blob_read(store, &target->content, path ? path : "a file", &target_text, err));
+    TRY(new_blobs_read(blobs, &base->content, path ? path : "a file", &base_text, err));
+    TRY(new_blobs_read(blobs, &target->content, path ? path : "a file", &target_text, err));
     TRY(read_current(project, path, current, &current_text, err));
     TRY(merge_three_way(buffer_bytes(&base_text), buffer_bytes(&current_text),
                         buffer_bytes(&target_text), &result, err));
@@ -131,11 +129,24 @@ static const char *forbid(void *context, const struct unit *unit, struct arena *
 
 struct oracle project_oracle(struct project_oracle *project)
 {
+    project->no_blobs.store = &project->journal->store;
+    project->plain =
+        (struct draft_view){.tree = &project->journal->tree, .blobs = &project->no_blobs};
+    if (!project->view)
+        project->view = &project->plain;
     return (struct oracle){observe, list, merge, forbid, project};
 }
 
-const struct bytes *project_oracle_merged(const struct project_oracle *project,
-                                          const struct state *state)
+enum subtx_status project_oracle_hand_over(const struct project_oracle *project,
+                                           const struct plan *plan, struct new_blobs *blobs,
+                                           struct subtx_error *err)
 {
-    return map_get(&project->merged, content_key(state));
+    for (size_t i = 0; i < plan->actions.count; i++) {
+        const struct step *action = plan->actions.items[i];
+        const struct bytes *merged = map_get(&project->merged, content_key(&action->after.state));
+        struct hash hash;
+        if (merged)
+            TRY(new_blobs_add(blobs, *merged, &hash, err));
+    }
+    return SUBTX_OK;
 }

@@ -5,11 +5,14 @@
 #include "journal/git/commits.h"
 #include "journal/transaction/transaction.h"
 
-/* Set `journal`, and `rolling_back` and `commits` if they apply; zero the rest. */
+/* Set `journal`, and whichever of the next three apply; zero the rest. */
 struct project_oracle {
     const struct subtx_journal *journal;
+    const struct draft_view *view;                /* to be seen in place of the project */
     const struct subtx_transaction *rolling_back; /* whose own steps the plan takes back */
     const struct commits *commits;                /* that git has got since those steps began */
+    struct new_blobs no_blobs;
+    struct draft_view plain;
     struct arena arena;
     struct map vacated; /* see siblings_vacated() */
     bool knows_vacated;
@@ -19,8 +22,10 @@ struct project_oracle {
 void project_oracle_release(struct project_oracle *project);
 struct oracle project_oracle(struct project_oracle *project);
 
-/* The bytes of a merge that it made, or NULL if `state` is of none. */
-const struct bytes *project_oracle_merged(const struct project_oracle *project,
-                                          const struct state *state);
+/* Adds to `blobs` the merged contents that the plan's actions need. */
+MUST_CHECK enum subtx_status project_oracle_hand_over(const struct project_oracle *project,
+                                                      const struct plan *plan,
+                                                      struct new_blobs *blobs,
+                                                      struct subtx_error *err);
 
 #endif

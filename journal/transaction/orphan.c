@@ -24,8 +24,8 @@ static enum subtx_status load_unfinished(struct subtx_journal *journal, uint64_t
     return SUBTX_OK;
 }
 
-enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
-                               struct subtx_transaction **orphan, struct subtx_error *err)
+enum subtx_status orphan_lock(struct subtx_journal *journal, uint64_t number,
+                              struct subtx_transaction **orphan, struct subtx_error *err)
 {
     AUTO_CLOSE int owner_fd = store_open_owners(&journal->store);
     int rc = owner_fd < 0 ? owner_fd : os_try_lock_byte(owner_fd, number);
@@ -42,15 +42,39 @@ enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
     if (*orphan) {
         (*orphan)->owner_fd = take_fd(&owner_fd);
         transaction_enter(*orphan, TRANSACTION_ADOPTED);
-        /* The rollback may need the space. */
-        store_remove_work(&journal->store, number);
     }
+    return SUBTX_OK;
+}
+
+enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
+                               struct subtx_transaction **orphan, struct subtx_error *err)
+{
+    TRY(orphan_lock(journal, number, orphan, err));
+    if (*orphan && store_work_is_uncollected(&journal->store, number))
+        transaction_free(take_pointer(orphan));
+    /* The rollback may need the space. */
+    if (*orphan)
+        store_remove_work(&journal->store, number);
     return SUBTX_OK;
 }
 
 enum subtx_status orphan_roll_back(struct subtx_transaction *orphan, struct subtx_error *err)
 {
     return subtx_transaction_rollback(orphan, "crashed", err);
+}
+
+enum subtx_status orphan_clear_away(struct subtx_transaction *waiter, uint64_t number, bool *gone,
+                                    struct subtx_error *err)
+{
+    AUTO(transaction_free_pointer) struct subtx_transaction *dead = NULL;
+    TRY(orphan_adopt(waiter->journal, number, &dead, err));
+    *gone = dead && orphan_roll_back(dead, err) == SUBTX_OK;
+    if (*gone)
+        transaction_note(waiter,
+                         "transaction %s died while this one waited for it, and was rolled back; a "
+                         "redo of %s brings its work back",
+                         dead->header.id, dead->header.id);
+    return SUBTX_OK;
 }
 
 size_t orphan_make_way(struct subtx_transaction *orphan)

@@ -10,11 +10,20 @@ void orphans_sweep(struct subtx_journal *journal);
 
 /*
  * Becomes its owner, until it is closed; closing rolls nothing back. Gives NULL if it has an owner
- * or has ended for good.
+ * or has ended for good, and while a command's changes wait in its work folder to be collected.
  */
 MUST_CHECK enum subtx_status orphan_adopt(struct subtx_journal *journal, uint64_t number,
                                           struct subtx_transaction **orphan,
                                           struct subtx_error *err);
+
+/* The same, whatever is in its work folder, which stays. */
+MUST_CHECK enum subtx_status orphan_lock(struct subtx_journal *journal, uint64_t number,
+                                         struct subtx_transaction **orphan,
+                                         struct subtx_error *err);
+
+/* Rolls it back if it is dead, because `waiter` waits for it. */
+MUST_CHECK enum subtx_status orphan_clear_away(struct subtx_transaction *waiter, uint64_t number,
+                                               bool *gone, struct subtx_error *err);
 
 /* As subtx_transaction_rollback(). It may be called again after answers. */
 MUST_CHECK enum subtx_status orphan_roll_back(struct subtx_transaction *orphan,

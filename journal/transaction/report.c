@@ -22,10 +22,10 @@ struct tally {
     struct list written, deleted, moved, restored, unrecovered, held_moves, changed_by_others;
 };
 
-static void tally_step(struct tally *tally, const struct step *step, bool all_stuck)
+static void tally_work(struct tally *tally, const struct step *step)
 {
     struct arena *arena = &tally->arena;
-    if (!step_is_work(step) || step->implied)
+    if (step->implied)
         return;
     if (step->destination)
         report_add_move(&tally->moved, arena,
@@ -33,7 +33,13 @@ static void tally_step(struct tally *tally, const struct step *step, bool all_st
     else
         list_add(step->after.state.kind == KIND_ABSENT ? &tally->deleted : &tally->written, arena,
                  step->path);
+}
 
+static void tally_published(struct tally *tally, const struct step *step, bool all_stuck)
+{
+    struct arena *arena = &tally->arena;
+    if (!step_is_work(step) || step->implied)
+        return;
     if (step->status == STEP_UNDONE)
         list_add(&tally->restored, arena, step->path);
     else if (step->status == STEP_KEPT || step->status == STEP_MERGED)
@@ -68,13 +74,20 @@ void report_encode_transaction(const struct subtx_transaction *transaction, stru
     const struct list *held = &transaction->plan.held;
     bool unrecovered = header->phase == PHASE_UNRECOVERED;
     struct tally tally = {0};
+    struct list work = {0};
+    record->failed |= !transaction_work(transaction, &tally.arena, &work);
+    for (size_t i = 0; i < work.count; i++)
+        tally_work(&tally, work.items[i]);
     for (size_t i = 0; i < transaction->steps.count; i++)
-        tally_step(&tally, transaction->steps.items[i], unrecovered && held->count == 0);
+        tally_published(&tally, transaction->steps.items[i], unrecovered && held->count == 0);
     for (size_t i = 0; unrecovered && i < held->count; i++)
         report_add_held(held->items[i], &tally.arena, &tally.unrecovered, &tally.held_moves);
     for (size_t i = 0; i < transaction->remarks.changed_by_others.count; i++)
         list_add(&tally.changed_by_others, &tally.arena,
                  transaction->remarks.changed_by_others.items[i]);
+
+    for (size_t i = 0; i < transaction->remarks.merged.count; i++)
+        list_add(&tally.changed_by_others, &tally.arena, transaction->remarks.merged.items[i]);
 
     struct subtx_report report = {
         .id = header->id,
@@ -92,6 +105,8 @@ void report_encode_transaction(const struct subtx_transaction *transaction, stru
         .changed_by_others = sorted(&tally.changed_by_others),
         .notes = report_list(&transaction->remarks.notes),
         .attachment = transaction->remarks.attachment,
+        .merged = header->phase == PHASE_COMMITTED ? report_list(&transaction->remarks.merged)
+                                                   : (struct subtx_list){0},
     };
     report_encode(record, &report);
     record->failed |= tally.arena.failed;

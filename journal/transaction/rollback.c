@@ -49,6 +49,8 @@ enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t
 {
     forget_plan(transaction);
     struct list steps = steps_from(transaction, first);
+    if (steps.count == 0)
+        return SUBTX_OK;
     if (!transaction_is_at_home(transaction))
         return plan_hold_all(&steps, "the project folder is not the one that the work was done in",
                              &transaction->plan_arena, &transaction->plan, err);
@@ -168,10 +170,9 @@ static enum subtx_status report_held(const struct subtx_transaction *transaction
                            open ? "; the transaction can only roll back" : "");
 }
 
-enum subtx_status transaction_retract_to(struct subtx_transaction *transaction, size_t first,
-                                         struct subtx_error *err)
+enum subtx_status transaction_unpublish(struct subtx_transaction *transaction, size_t first,
+                                        struct subtx_error *err)
 {
-    transaction_drop_queue(transaction);
     if (first == transaction->steps.count)
         return SUBTX_OK;
     enum subtx_status status = take_back(transaction, first, err);
@@ -185,7 +186,34 @@ enum subtx_status transaction_retract_to(struct subtx_transaction *transaction, 
     if (status != SUBTX_OK)
         transaction_fail(transaction, err);
     forget_plan(transaction);
-    transaction->flushed = transaction->steps.count;
+    return status;
+}
+
+static void drop_unpublished(struct subtx_transaction *transaction)
+{
+    if (transaction->draft.kept)
+        return;
+    draft_clear(&transaction->draft);
+    new_blobs_clear(&transaction->blobs);
+}
+
+enum subtx_status transaction_retract_to(struct subtx_transaction *transaction,
+                                         struct savepoint savepoint, struct subtx_error *err)
+{
+    struct draft *draft = &transaction->draft;
+    if (draft->next_index > (draft->kept ? savepoint.drafted : 0) ||
+        transaction->steps.count > savepoint.published) {
+        transaction->known.valid = false;
+        draft->revision++;
+    }
+    drop_unpublished(transaction);
+    enum subtx_status status =
+        draft->kept ? draft_retract(draft, savepoint.drafted, err) : SUBTX_OK;
+    if (status != SUBTX_OK)
+        transaction_fail(transaction, err);
+    else
+        status = transaction_unpublish(transaction, savepoint.published, err);
+    transaction_start_batch(transaction);
     return status;
 }
 
@@ -197,6 +225,11 @@ static enum subtx_status end_with_reserve(struct subtx_transaction *transaction,
         return status;
     if (may_be_full(err))
         store_free_reserve(&transaction->journal->store);
+    status = transaction_end(transaction, phase, NULL, NULL, err);
+    if (status != SUBTX_IO || !draft_is_unsaved(&transaction->draft))
+        return status;
+    transaction_note(transaction, "its latest changes could not be stored: %s", err->message);
+    TRY(transaction_reload_draft(transaction, err));
     return transaction_end(transaction, phase, NULL, NULL, err);
 }
 
@@ -279,7 +312,7 @@ enum subtx_status subtx_transaction_rollback(struct subtx_transaction *transacti
     if (header->phase == PHASE_COMMITTED)
         return error_set(err, SUBTX_INVALID, "transaction_ended",
                          "transaction %s has committed; undo it instead", header->id);
-    transaction_drop_queue(transaction);
+    drop_unpublished(transaction);
     keep_first_reason(transaction, reason);
 
     enum subtx_status status = SUBTX_OK;

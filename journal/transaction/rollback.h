@@ -5,8 +5,12 @@
 #include "journal/transaction/transaction.h"
 
 /* Takes back the steps from `first` on, within an open transaction, or else fails it. */
+MUST_CHECK enum subtx_status transaction_unpublish(struct subtx_transaction *transaction,
+                                                   size_t first, struct subtx_error *err);
+/* The same for all since a savepoint, its draft's steps too. That begins a new batch. */
 MUST_CHECK enum subtx_status transaction_retract_to(struct subtx_transaction *transaction,
-                                                    size_t first, struct subtx_error *err);
+                                                    struct savepoint savepoint,
+                                                    struct subtx_error *err);
 /* Plans taking back the steps from `first` on, into `transaction->plan`. */
 MUST_CHECK enum subtx_status transaction_plan(struct subtx_transaction *transaction, size_t first,
                                               struct subtx_error *err);

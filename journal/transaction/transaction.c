@@ -21,8 +21,12 @@ enum subtx_status transaction_new(struct subtx_journal *journal,
         .header = {.id = "", .nonce = "", .description = "", .reason = ""},
         .owner_fd = -1,
         .blobs.store = &journal->store,
+        .settings = "",
         .remarks.attachment = "",
     };
+    made->draft.view = made->verifying.preview =
+        (struct draft_view){.tree = &journal->tree, .blobs = &made->blobs};
+    made->view = &made->draft.view;
     *transaction = made;
     return SUBTX_OK;
 }
@@ -35,20 +39,44 @@ void transaction_pop_level(struct subtx_transaction *transaction)
     free(level);
 }
 
-void transaction_drop_queue(struct subtx_transaction *transaction)
+bool transaction_work(const struct subtx_transaction *transaction, struct arena *arena,
+                      struct list *work)
 {
-    arena_release(&transaction->queue.arena);
-    transaction->queue = (struct queue){0};
-    new_blobs_clear(&transaction->blobs);
+    bool committed = transaction->header.phase == PHASE_COMMITTED;
+    bool live = transaction->header.mode == SUBTX_MODE_LIVE;
+    for (size_t i = 0; (live || committed) && i < transaction->steps.count; i++)
+        if (step_is_work(transaction->steps.items[i]) &&
+            !list_add(work, arena, transaction->steps.items[i]))
+            return false;
+    return committed || !transaction->draft.kept || draft_work(&transaction->draft, arena, work);
+}
+
+struct savepoint transaction_savepoint(const struct subtx_transaction *transaction)
+{
+    return (struct savepoint){transaction->steps.count, transaction->draft.next_index};
+}
+
+void transaction_start_batch(struct subtx_transaction *transaction)
+{
+    const struct level *level = transaction->level;
+    draft_set_savepoint(&transaction->draft, level && level->nested ? level->start.drafted : 0);
+    transaction->batch = transaction_savepoint(transaction);
+    draft_set_savepoint(&transaction->draft, transaction->batch.drafted);
 }
 
 void transaction_free(struct subtx_transaction *transaction)
 {
     if (!transaction)
         return;
-    transaction_drop_queue(transaction);
-    if (transaction->owner_fd >= 0)
-        store_remove_work(&transaction->journal->store, transaction->header.number);
+    new_blobs_clear(&transaction->blobs);
+    draft_clear(&transaction->draft);
+    draft_view_clear(&transaction->verifying.preview);
+    arena_release(&transaction->verifying.arena);
+    const struct store *store = &transaction->journal->store;
+    uint64_t number = transaction->header.number;
+    if (transaction->owner_fd >= 0 &&
+        (header_is_final(&transaction->header) || !store_work_is_uncollected(store, number)))
+        store_remove_work(store, number);
     cleanup_close(&transaction->owner_fd);
     guard_close(transaction->guard);
     while (transaction->level)
@@ -75,7 +103,7 @@ static void assert_state(const struct subtx_transaction *transaction)
 
 void transaction_enter(struct subtx_transaction *transaction, enum transaction_state state)
 {
-    assert(state >= transaction->state);
+    assert(state >= transaction->state || transaction->state == TRANSACTION_ADOPTED);
     transaction->state = state;
     assert_state(transaction);
 }
@@ -116,6 +144,7 @@ static enum subtx_status read_records(struct records *records, void *context,
     struct header *header = &transaction->header;
     TRY(header_get(records, header->number, &transaction->arena, header, err));
     TRY(steps_get(records, header, &transaction->arena, &transaction->steps, err));
+    TRY(draft_read(&transaction->draft, records, header, err));
     return header->end_order > 0 ? read_remarks(records, transaction, err) : SUBTX_OK;
 }
 
@@ -129,6 +158,21 @@ enum subtx_status transaction_load(struct subtx_journal *journal, uint64_t numbe
     TRY(database_read(journal->store.database, read_records, loaded, err));
     *transaction = take_pointer(&loaded);
     return SUBTX_OK;
+}
+
+static enum subtx_status read_draft(struct records *records, void *context, struct subtx_error *err)
+{
+    struct subtx_transaction *transaction = context;
+    transaction->header.drafted_count = transaction->draft.stored_count;
+    draft_clear(&transaction->draft);
+    return draft_read(&transaction->draft, records, &transaction->header, err);
+}
+
+enum subtx_status transaction_reload_draft(struct subtx_transaction *transaction,
+                                           struct subtx_error *err)
+{
+    new_blobs_clear(&transaction->blobs);
+    return database_read(transaction->journal->store.database, read_draft, transaction, err);
 }
 
 void transaction_mark(struct subtx_transaction *transaction, struct step *step,
@@ -168,8 +212,12 @@ static enum subtx_status write_records(struct records *records, void *context,
 {
     const struct save *save = context;
     struct header *header = &save->transaction->header;
+    struct draft *draft = &save->transaction->draft;
     if (save->work)
         TRY(save->work(records, save->context, err));
+    if (draft->kept)
+        TRY((header->phase == PHASE_COMMITTED ? draft_erase : draft_write)(
+            draft, records, header, &save->transaction->steps, err));
     for (const struct step *step = save->transaction->unsaved; step; step = step->next_unsaved)
         TRY(step_put(records, header->number, step, err));
     header->step_count = save->transaction->steps.count;
@@ -182,7 +230,7 @@ enum subtx_status transaction_save(struct subtx_transaction *transaction, databa
     assert(transaction->state != TRANSACTION_READ);
     if (!transaction_is_foreign(transaction))
         transaction->header.updated_ms = clock_wall_ms();
-    /* Not at the start: a long command may pass before anything reaches the tree. */
+    /* Anew, since a long command may pass before anything reaches the tree. */
     if (transaction->header.step_count == 0 && transaction->steps.count > 0) {
         struct checkout checkout =
             checkout_read(&transaction->arena, transaction->journal->tree.path, NULL);
@@ -197,14 +245,9 @@ enum subtx_status transaction_save(struct subtx_transaction *transaction, databa
     for (; status == SUBTX_OK && transaction->unsaved;
          transaction->unsaved = transaction->unsaved->next_unsaved)
         transaction->unsaved->unsaved = false;
+    if (status == SUBTX_OK)
+        draft_written(&transaction->draft);
     return status;
-}
-
-void transaction_checkpoint(struct subtx_transaction *transaction)
-{
-    struct subtx_error err;
-    if (transaction->unsaved && transaction_save(transaction, NULL, NULL, &err) != SUBTX_OK)
-        transaction_fail(transaction, &err);
 }
 
 void transaction_fail(struct subtx_transaction *transaction, const struct subtx_error *cause)
@@ -254,22 +297,35 @@ static bool learn_declared(struct known *known, const struct list *declared)
     return true;
 }
 
+bool known_add_names(struct known *known, const struct step *step)
+{
+    return (step->implied || map_put(&known->named, &known->arena, bytes_of(step->path), known)) &&
+           (!step->destination ||
+            map_put(&known->named, &known->arena, bytes_of(step->destination), known));
+}
+
+static bool learn_drafted(struct known *known, const struct draft *draft)
+{
+    for (size_t i = 0; i < draft->steps.count; i++) {
+        const struct step *step = draft->steps.items[i];
+        if (step->status == STEP_PENDING && !known_add_names(known, step))
+            return false;
+    }
+    return true;
+}
+
 static bool learn_step(struct known *known, const struct step *step)
 {
-    if (!step_is_in_force(step))
-        return true;
-    if (!step->implied)
-        map_put(&known->named, &known->arena, bytes_of(step->path), step);
-    if (step->destination)
-        map_put(&known->named, &known->arena, bytes_of(step->destination), step);
-    return ledger_apply(&known->ledger, step) && !known->arena.failed;
+    return !step_is_in_force(step) ||
+           (known_add_names(known, step) && ledger_apply(&known->ledger, step));
 }
 
 enum subtx_status transaction_update_known(struct subtx_transaction *transaction,
                                            struct subtx_error *err)
 {
     struct known *known = &transaction->known;
-    bool valid = known->valid || learn_declared(known, &transaction->declared);
+    bool valid = known->valid || (learn_declared(known, &transaction->declared) &&
+                                  learn_drafted(known, &transaction->draft));
     while (valid && known->step_count < transaction->steps.count)
         valid = learn_step(known, transaction->steps.items[known->step_count++]);
     known->valid = valid;
@@ -284,6 +340,16 @@ const char *subtx_transaction_id(const struct subtx_transaction *transaction)
 struct subtx_journal *transaction_journal(const struct subtx_transaction *transaction)
 {
     return transaction->journal;
+}
+
+const struct draft_view *transaction_view(const struct subtx_transaction *transaction)
+{
+    return transaction->view;
+}
+
+bool transaction_is_draft(const struct subtx_transaction *transaction)
+{
+    return transaction->header.mode == SUBTX_MODE_DRAFT;
 }
 
 int transaction_open_work(const struct subtx_transaction *transaction)

@@ -20,6 +20,10 @@
  * 10. A path is changed only under a claim, which lasts until the transaction has ended.
  * 11. The owner's lock is taken before the first record is durable, so an open transaction whose
  *     lock is free has no owner.
+ * 12. A draft publishes nothing but in its commit, which stores the draft with its first step. If
+ *     it does not commit, those steps go back and the draft is its work.
+ * 13. Work that needs a check commits only with the files that the check saw, and only directly
+ *     after the verified work that it was checked with.
  *
  * Phases, as they are stored
  *
@@ -39,11 +43,12 @@
 #ifndef JOURNAL_TRANSACTION_TRANSACTION_H
 #define JOURNAL_TRANSACTION_TRANSACTION_H
 
+#include "journal/draft/draft.h"
 #include "journal/interface/transaction.h"
 #include "journal/model/ledger.h"
 #include "journal/plan/planner.h"
-#include "journal/store/blob.h"
 #include "journal/store/journal.h"
+#include "journal/store/queue.h"
 #include "journal/store/schema.h"
 
 /*
@@ -52,7 +57,7 @@
  *
  *     NEW --> OPEN --> FAILED --> IN_DOUBT         READ --> ADOPTED
  *              |         |           |
- *              +---------+-----------+--> ENDED
+ *              +---------+-----------+--> ENDED        (and from ADOPTED to OPEN, to resume)
  */
 enum transaction_state {
     /* Not in the store, and without a lock or a step. transaction_start() opens it. */
@@ -71,11 +76,17 @@ enum transaction_state {
     TRANSACTION_ADOPTED,
 };
 
+/* How far the work had come, to be gone back to. */
+struct savepoint {
+    size_t published; /* the count of steps */
+    size_t drafted;   /* see draft.h */
+};
+
 /* One scope of the chain, with the savepoint at which it began. */
 struct level {
     struct level *outer;
     struct subtx_scope *scope; /* NULL adds no bound */
-    size_t first_step;
+    struct savepoint start;
     bool nested;
 };
 
@@ -85,7 +96,7 @@ struct declared {
     struct version version;
 };
 
-/* What is derived from the declared files and the steps in force. */
+/* What is derived from the declared files, the steps in force and the names in the draft. */
 struct known {
     struct arena arena;
     struct trie ledger;
@@ -94,21 +105,14 @@ struct known {
     bool valid;
 };
 
-/* Steps that were checked, and wait to be published. */
-struct queue {
-    struct arena arena;
-    struct list steps;
-    struct map paths;     /* struct queued */
-    struct map spellings; /* composed path -> as it is queued, for those that are not ASCII */
-    size_t newly_named;
-};
-
 /* Its dealings with other transactions' claims. */
 struct claiming {
-    struct map held;  /* exclusive claims, to save asking again */
-    uint64_t rival;   /* in the way of the last claim that failed */
-    uint64_t excused; /* the one whose held paths this is answering, and whose claims yield */
-    uint64_t waits;   /* so far; the tree may have changed during each */
+    struct list taken; /* struct claim: all but those of a landing */
+    struct map held;   /* exclusive claims, to save asking again */
+    uint64_t rival;    /* in the way of the last claim that failed */
+    bool rival_lands;  /* and so will be gone in a moment */
+    uint64_t excused;  /* the one whose held paths this is answering, and whose claims yield */
+    uint64_t waits;    /* so far; the tree may have changed during each */
 };
 
 /* What goes into its report besides its steps. */
@@ -116,8 +120,24 @@ struct remarks {
     struct list notes;
     struct list for_now; /* notes that only this handle's reports have */
     struct list changed_by_others;
+    struct list merged;
     const char *attachment;
     struct hash stored; /* of the report, as the store has it */
+};
+
+/* The check that work must pass before it commits; see verify.c. */
+struct verifying {
+    bool required;
+    bool passed;
+    uint64_t revision;       /* of the draft that was checked */
+    struct hash fingerprint; /* of its files, as the check saw them */
+    struct member member;    /* its ticket is 0 outside the queue */
+    uint64_t landed;         /* the digest once all that it was checked with have landed */
+    struct list ahead;       /* those, as struct member */
+    int64_t started_ms;
+    /* What the check sees: the project, the drafts ahead and this one. */
+    struct arena arena;
+    struct draft_view preview;
 };
 
 struct subtx_transaction {
@@ -133,17 +153,22 @@ struct subtx_transaction {
     /* What it may do. */
     struct level *level; /* the innermost */
     struct guard *guard; /* NULL for none */
+    bool has_ceiling;    /* as its outermost level */
     bool reverses_models_work;
     struct list declared; /* struct declared */
     struct claiming claiming;
+    struct verifying verifying;
+    const char *settings; /* its caller's, for whoever goes on with it */
+    bool terms_unsaved;
 
     /* What it has done. */
-    struct list steps;
-    size_t flushed;        /* the steps from here on are one batch, which fails together */
-    struct step *unsaved;  /* marked since the last record */
+    struct draft draft;
+    const struct draft_view *view; /* the draft's, or during a check the preview */
+    struct savepoint batch;        /* the changes from here on fail together */
+    struct list steps;             /* that were published */
+    struct step *unsaved;          /* marked since the last record */
     struct step *presumed; /* pending in the store, and marked only in memory; see rollback.c */
     struct known known;
-    struct queue queue;
     struct new_blobs blobs;
     struct remarks remarks;
 
@@ -175,7 +200,7 @@ void transaction_mark(struct subtx_transaction *transaction, struct step *step,
 MUST_CHECK enum subtx_status transaction_write(struct subtx_transaction *transaction,
                                                database_work *work, void *context,
                                                struct subtx_error *err);
-/* One durable write of `work` (may be NULL), the unsaved steps and the header. */
+/* One durable write of `work` (may be NULL), the unsaved steps, the draft and the header. */
 MUST_CHECK enum subtx_status transaction_save(struct subtx_transaction *transaction,
                                               database_work *work, void *context,
                                               struct subtx_error *err);
@@ -188,13 +213,22 @@ MUST_CHECK enum subtx_status transaction_check_usable(const struct subtx_transac
 MUST_CHECK enum subtx_status
 transaction_check_cancelled(const struct subtx_transaction *transaction, struct subtx_error *err);
 
+MUST_CHECK bool known_add_names(struct known *known, const struct step *step);
 /* Brings `transaction->known` up to date. */
 MUST_CHECK enum subtx_status transaction_update_known(struct subtx_transaction *transaction,
                                                       struct subtx_error *err);
 
+/* Adds the steps that are its work, whatever the outcome. False when the arena fails. */
+MUST_CHECK bool transaction_work(const struct subtx_transaction *transaction, struct arena *arena,
+                                 struct list *work);
+struct savepoint transaction_savepoint(const struct subtx_transaction *transaction);
+/* Ends a batch, and lets writes fold back to where the innermost level began. */
+void transaction_start_batch(struct subtx_transaction *transaction);
+/* Forgets the changes of its draft that are not in the store. */
+MUST_CHECK enum subtx_status transaction_reload_draft(struct subtx_transaction *transaction,
+                                                      struct subtx_error *err);
+
 void transaction_pop_level(struct subtx_transaction *transaction);
-/* Forgets the steps that are queued. */
-void transaction_drop_queue(struct subtx_transaction *transaction);
 
 DEFINE_CLEANUP(struct subtx_transaction, transaction_free)
 

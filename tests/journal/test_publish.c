@@ -100,8 +100,9 @@ static void rig_open(struct rig *rig)
     rig->journal = project_open();
     rig->contents.store = &rig->journal->store;
     rig->publisher = (struct publisher){
-        &rig->journal->tree, &rig->journal->store, .owner = 1,
-        .nonce = "0",        .arena = &rig->arena, .log = {add, update, mark, note, proceed, rig}};
+        &rig->journal->tree,  &rig->journal->store,
+        .owner = 1,           .nonce = "0",
+        .arena = &rig->arena, .log = {add, update, mark, NULL, note, proceed, rig}};
 
     struct observation seen;
     struct step *step = arena_alloc(&rig->arena, sizeof *step);

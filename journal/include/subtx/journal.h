@@ -2,8 +2,8 @@
  * subtx/journal.h: crash-safe transactions on a file tree.
  *
  * Open the project's journal, run subtx_recover() (subtx/recover.h), begin a transaction with a
- * scope, make changes, then commit or roll back. Changes go to the real tree at once. If the
- * process dies first, the next recovery takes them back.
+ * scope, make changes, then commit or roll back. By default changes go to the real tree at once,
+ * and if the process dies first, the next recovery takes them back. A draft's wait for the commit.
  *
  * Errors   A function that can fail returns a status and fills the caller's subtx_error, which is
  *          never NULL. Its outputs change only on success. The library never prints or exits.
@@ -190,7 +190,8 @@ struct subtx_report {
     struct subtx_moves held_moves;
     struct subtx_list changed_by_others;
     struct subtx_list notes;
-    const char *attachment; /* see subtx_transaction_attach() */
+    const char *attachment;   /* see subtx_transaction_attach() */
+    struct subtx_list merged; /* paths at which a draft landed beside somebody else's edit */
 };
 
 SUBTX_API void subtx_report_free(struct subtx_report *report);
@@ -199,9 +200,15 @@ SUBTX_API void subtx_report_free(struct subtx_report *report);
 
 struct subtx_transaction;
 
+enum subtx_mode {
+    SUBTX_MODE_LIVE = 0,  /* each change reaches the project at once */
+    SUBTX_MODE_DRAFT = 1, /* none does before the commit; see subtx_transaction_read() */
+};
+
 enum subtx_on_conflict {
     SUBTX_ON_CONFLICT_REFUSE = 0,
     SUBTX_ON_CONFLICT_ACCEPT = 1, /* another writer's version stays, and the work commits */
+    SUBTX_ON_CONFLICT_MERGE = 2,  /* for drafts: both edits land. There, ACCEPT means the same. */
 };
 
 /* What is refused beyond the scope, because what is read can leave the machine. */
@@ -233,6 +240,7 @@ struct subtx_transaction_options {
     enum subtx_guard guard;
     bool scope_from_model;     /* then only the ceiling can name one */
     struct subtx_list exposed; /* copied; secret files, or folders of them, to let through too */
+    enum subtx_mode mode;
 };
 
 /*
@@ -278,7 +286,8 @@ struct subtx_change {
 
 /*
  * Makes one change, durably. On failure the tree is as it was and the transaction goes on, unless
- * a sync failed or the change could not be taken back: then it can only roll back.
+ * a sync failed or the change could not be taken back: then it can only roll back. A draft's
+ * changes become durable with subtx_transaction_flush(), or with its outcome.
  */
 SUBTX_API enum subtx_status subtx_transaction_change(struct subtx_transaction *transaction,
                                                      const struct subtx_change *change,
@@ -294,6 +303,14 @@ SUBTX_API enum subtx_status subtx_transaction_queue(struct subtx_transaction *tr
                                                     struct subtx_error *err);
 SUBTX_API enum subtx_status subtx_transaction_flush(struct subtx_transaction *transaction,
                                                     struct subtx_error *err);
+
+/*
+ * Gives a file's bytes as the transaction has them, through its draft and through links. A NUL
+ * follows them. The caller frees `content` with free().
+ */
+SUBTX_API enum subtx_status subtx_transaction_read(struct subtx_transaction *transaction,
+                                                   const char *path, char **content, size_t *size,
+                                                   struct subtx_error *err);
 
 /*
  * Opens a nested level, bound by `scope` (copied; NULL adds no bound) and by every scope around
@@ -314,7 +331,9 @@ SUBTX_API enum subtx_status subtx_transaction_attach(struct subtx_transaction *t
 
 /*
  * SUBTX_OK means that the work would survive a power cut. SUBTX_CONFLICT means that somebody else
- * changed a path that the transaction named or touched. After any failure, roll back.
+ * changed a path that the transaction named or touched, in a way that it may not or cannot merge;
+ * or, with the code "other_branch", that git has left the branch on which a draft began. After any
+ * failure, roll back. History keeps the work either way.
  */
 SUBTX_API enum subtx_status subtx_transaction_commit(struct subtx_transaction *transaction,
                                                      struct subtx_error *err);

@@ -1,0 +1,49 @@
+/*
+ * landing.h: bringing drafted steps into the project.
+ *
+ * Live work lands at the end of each batch, as it was drafted. A draft lands in its commit, planned
+ * as a redo is: on the project as it is by then, merging around what others have changed.
+ */
+#ifndef JOURNAL_TRANSACTION_LANDING_H
+#define JOURNAL_TRANSACTION_LANDING_H
+
+#include "journal/transaction/transaction.h"
+
+/*
+ * Plans `work` on a view, and lays the actions over it unless the plan holds something. The plan is
+ * the arena's, which must outlast the view's use. Merged contents join the transaction's new blobs.
+ */
+MUST_CHECK enum subtx_status landing_plan(struct subtx_transaction *transaction,
+                                          const struct list *work, struct draft_view *view,
+                                          struct arena *arena, struct plan *plan,
+                                          struct subtx_error *err);
+
+/* The same for its own draft. SUBTX_CONFLICT if that cannot land there, or may not be merged. */
+MUST_CHECK enum subtx_status landing_plan_own(struct subtx_transaction *transaction,
+                                              struct draft_view *view, struct arena *arena,
+                                              struct plan *plan, struct subtx_error *err);
+
+/*
+ * Digests what `view`, on which its draft was planned, has at the draft's paths. For live work that
+ * accepts other writers' versions, it is of the project's files, and of when they were last
+ * written.
+ */
+MUST_CHECK enum subtx_status landing_fingerprint(struct subtx_transaction *transaction,
+                                                 const struct draft_view *view,
+                                                 struct hash *fingerprint, struct subtx_error *err);
+/* Refuses, or notes, each declared or published path that somebody else has changed. */
+MUST_CHECK enum subtx_status landing_check_known(struct subtx_transaction *transaction,
+                                                 struct subtx_error *err);
+/* SUBTX_CONFLICT, with the code "unverified". */
+enum subtx_status landing_unverified(struct subtx_error *err);
+
+/* Publishes the batch of live work. After a failure, some of it may be in the project. */
+MUST_CHECK enum subtx_status landing_publish_live(struct subtx_transaction *transaction,
+                                                  struct subtx_error *err);
+/* Publishes a draft, all or nothing. */
+MUST_CHECK enum subtx_status landing_publish_draft(struct subtx_transaction *transaction,
+                                                   struct subtx_error *err);
+/* Takes that back again, with its claims. The draft is then as it was. */
+void landing_withdraw(struct subtx_transaction *transaction);
+
+#endif
