@@ -1,6 +1,6 @@
 #include "engine/cli/print.h"
-#include "engine/doctor/checkup.h"
 #include "engine/json/paths.h"
+#include "engine/verbs/doctor/checkup.h"
 
 #include <string.h>
 

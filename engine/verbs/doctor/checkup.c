@@ -1,4 +1,4 @@
-#include "engine/doctor/checkup.h"
+#include "engine/verbs/doctor/checkup.h"
 
 #include "engine/confine/confine.h"
 #include "engine/request/runner.h"

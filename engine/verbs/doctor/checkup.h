@@ -1,6 +1,6 @@
 /* checkup.h: the checks behind `subtx doctor`. Each adds its findings, and none can fail. */
-#ifndef ENGINE_DOCTOR_CHECKUP_H
-#define ENGINE_DOCTOR_CHECKUP_H
+#ifndef ENGINE_VERBS_DOCTOR_CHECKUP_H
+#define ENGINE_VERBS_DOCTOR_CHECKUP_H
 
 #include "engine/request/request.h"
 

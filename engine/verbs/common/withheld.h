@@ -4,8 +4,8 @@
  * A person's own work, with no model and no network, runs without the fence and may have printed
  * any secret. So may work that history no longer knows.
  */
-#ifndef ENGINE_MCP_WITHHELD_H
-#define ENGINE_MCP_WITHHELD_H
+#ifndef ENGINE_VERBS_COMMON_WITHHELD_H
+#define ENGINE_VERBS_COMMON_WITHHELD_H
 
 #include "engine/request/request.h"
 #include "journal/base/buffer.h"

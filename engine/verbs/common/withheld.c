@@ -1,4 +1,4 @@
-#include "engine/mcp/withheld.h"
+#include "engine/verbs/common/withheld.h"
 
 #include "engine/confine/environment.h"
 #include "engine/json/paths.h"

@@ -1,5 +1,5 @@
 /* Whether the project's and the store's file systems offer what the journal relies on. */
-#include "engine/doctor/checkup.h"
+#include "engine/verbs/doctor/checkup.h"
 
 #include "journal/base/hash.h"
 #include "journal/base/path.h"
