@@ -35,3 +35,6 @@ foreach(suite tests/crash tests/memory fuzz)
   endif()
 endforeach()
 add_subdirectory(coverage)
+
+# The program with one more verb, for e2e/test_verbs.py.
+subtx_add_program(subtx_with_greet e2e/support/greet.c)

@@ -95,11 +95,3 @@ void scope_add_json(cJSON *parent, const char *key, const struct subtx_scope *sc
         json_add_path(move, "destination", scope_move_at(scope, i).destination);
     }
 }
-
-void scope_put_json(struct buffer *out, const char *key, const struct subtx_scope *scope)
-{
-    AUTO_JSON cJSON *holder = cJSON_CreateArray();
-    scope_add_json(holder, NULL, scope);
-    out->failed |= !json_is_whole(holder);
-    json_put_value(out, key, cJSON_GetArrayItem(holder, 0));
-}

@@ -2,7 +2,7 @@
 #ifndef ENGINE_AGENT_SCOPE_JSON_H
 #define ENGINE_AGENT_SCOPE_JSON_H
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
 #include "journal/scope/scope.h"
 
 /* The JSON Schema of that object. */
@@ -28,7 +28,6 @@ MUST_CHECK enum subtx_status scope_from_json(const cJSON *object, const char *ro
                                              struct subtx_scope **scope, struct subtx_error *err);
 /* A NULL `scope` gives null. */
 void scope_add_json(cJSON *parent, const char *key, const struct subtx_scope *scope);
-void scope_put_json(struct buffer *out, const char *key, const struct subtx_scope *scope);
 
 /* Whether any rule allows a change, as opposed to protecting or hiding. */
 bool scope_grants_anything(const struct subtx_scope *scope);

@@ -3,9 +3,8 @@
 #define ENGINE_API_ACCESS_H
 
 #include "engine/api/api.h"
+#include "engine/verbs/common/verb.h"
 #include "journal/base/hash.h"
-
-#define ACCESS_TOKEN_VARIABLE "SUBTX_TOKEN"
 
 /* Zero asks for a token that nobody has. Only its hash is kept. */
 struct access_policy {

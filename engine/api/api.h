@@ -1,11 +1,8 @@
-/* api.h: the routes under /api/tasks. They know nothing of sockets or of who may call. */
+/* api.h: the verbs that have a route. They know nothing of sockets or of who may call. */
 #ifndef ENGINE_API_API_H
 #define ENGINE_API_API_H
 
 #include "engine/scheduler/scheduler.h"
-
-/* The reply to a change or a removal. */
-#define API_DONE "{\"ok\":true}"
 
 enum api_status {
     API_OK = 200,
@@ -21,7 +18,7 @@ enum api_status {
 
 struct api_reply {
     enum api_status status; /* 0 until there is one */
-    struct buffer json;
+    cJSON *value;
     /* Called when a reply that api_handle() left for later is there. */
     void (*ready)(struct api_reply *reply);
 };
@@ -32,9 +29,5 @@ void api_handle(struct scheduler *scheduler, const char *method, const char *pat
 
 /* Replaces the reply with {"error":"…"}. */
 void api_refuse(struct api_reply *reply, enum api_status status, const char *message);
-
-/* An array of the records. A NULL `timetable` has none. */
-MUST_CHECK enum subtx_status api_put_tasks(struct buffer *out, struct timetable *timetable,
-                                           struct subtx_error *err);
 
 #endif

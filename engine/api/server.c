@@ -1,5 +1,6 @@
 #include "engine/api/server.h"
 
+#include "engine/json/print.h"
 #include "journal/os/clock.h"
 #include "journal/os/library.h"
 
@@ -72,7 +73,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     struct client *client = *own;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (client) {
-            buffer_release(&client->reply.json);
+            cJSON_Delete(take_pointer(&client->reply.value));
             buffer_release(&client->body);
             *client = (struct client){0};
         }
@@ -102,11 +103,13 @@ static enum MHD_Result answer(struct client *client)
 {
     const struct microhttpd_api *api = &client->server->api;
     struct api_reply *reply = &client->reply;
-    buffer_append_byte(&reply->json, '\n');
-    if (reply->json.failed)
+    AUTO(buffer_release) struct buffer body = {0};
+    json_print(&body, reply->value);
+    buffer_append_byte(&body, '\n');
+    if (body.failed)
         return MHD_NO;
-    struct MHD_Response *response = api->MHD_create_response_from_buffer(
-        reply->json.size, reply->json.data, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response =
+        api->MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
     if (!response)
         return MHD_NO;
     bool queued = api->MHD_add_response_header(response, "Content-Type", "application/json") &&

@@ -1,32 +1,23 @@
 #include "engine/cli/foreground.h"
 
-#include "engine/cli/background.h"
-#include "engine/cli/print.h"
 #include "engine/cli/signals.h"
 #include "engine/request/overview.h"
 #include "engine/request/runner.h"
 #include "engine/request/summary.h"
+#include "engine/verbs/common/terminal.h"
+#include "engine/worker/worker.h"
 
 enum {
     CHANGES_SHOWN = 20, /* of an apply; a counter takes over from there */
 };
 
 struct display {
-    const struct invocation *invocation;
+    const struct call *call;
     struct subtx_cancel *cancel;
     int64_t deadline_ms;
     size_t calls;
     size_t changes; /* in an apply; else 0 */
 };
-
-void event_append_line(const cJSON *event, struct buffer *line)
-{
-    int indent = 2 * (int)json_integer(event, "depth", 1);
-    if (json_string_is(event, "event", "calling") || json_string_is(event, "event", "retrying"))
-        buffer_printf(line, "%*s%s\n", indent, "", json_string(event, "summary"));
-    else if (json_string_is(event, "event", "answered") && json_string(event, "message"))
-        buffer_printf(line, "%*s  refused: %s\n", indent, "", json_string(event, "message"));
-}
 
 static void on_event(void *context, struct bytes json)
 {
@@ -43,9 +34,13 @@ static void on_event(void *context, struct bytes json)
         return;
     bool is_call = json_string_is(event, "event", "calling");
     display->calls += is_call;
-    AUTO(buffer_release) struct buffer line = {0};
-    event_append_line(event, &line);
-    print_text(STDERR_FILENO, is_call ? STYLE_DIM : STYLE_WARNING, buffer_text(&line));
+    int indent = 2 * (int)json_integer(event, "depth", 1);
+    if (is_call || json_string_is(event, "event", "retrying"))
+        print_format(STDERR_FILENO, is_call ? STYLE_DIM : STYLE_WARNING, "%*s%s\n", indent, "",
+                     json_string(event, "summary"));
+    else if (json_string_is(event, "event", "answered") && json_string(event, "message"))
+        print_format(STDERR_FILENO, STYLE_WARNING, "%*s  refused: %s\n", indent, "",
+                     json_string(event, "message"));
 }
 
 static void on_progress(void *context, enum progress_stage stage, size_t done, size_t total)
@@ -59,36 +54,29 @@ static void on_progress(void *context, enum progress_stage stage, size_t done, s
     print_progress(doings[stage], done, total);
 }
 
-static void on_recovery_progress(void *context, size_t done, size_t total)
-{
-    (void)context;
-    print_progress("recovering", done, total);
-}
-
-struct subtx_recover_options foreground_recover_options(const struct invocation *invocation)
-{
-    return (struct subtx_recover_options){
-        .size = sizeof(struct subtx_recover_options),
-        .progress = invocation->quiet ? NULL : on_recovery_progress,
-    };
-}
-
 /* The runner's clock started earlier, so work whose output is cut at this time cannot commit. */
 static void on_opened(void *context, const char *id)
 {
     struct display *display = context;
     (void)id;
-    display->deadline_ms = budget_start(display->invocation->request.timeout_ms, 0).deadline_ms;
+    display->deadline_ms = budget_start(display->call->project->timeout_ms, 0).deadline_ms;
 }
 
 static void on_output(void *context, int fd, struct bytes text)
 {
     const struct display *display = context;
-    print_until(display->invocation->json ? STDERR_FILENO : fd, text, display->cancel,
+    print_until(display->call->in_words ? fd : STDERR_FILENO, text, display->cancel,
                 display->deadline_ms);
     /* The command cannot see the failure, and may go on to delete what it thinks it has saved. */
     if (print_output_is_lost())
         subtx_cancel_request(display->cancel);
+}
+
+static void print_recovery(const cJSON *recovery)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    summary_recovery(recovery, false, &text);
+    print_text(STDERR_FILENO, STYLE_WARNING, buffer_text(&text));
 }
 
 static void on_recovered(void *context, const struct subtx_recovery *recovery)
@@ -96,75 +84,76 @@ static void on_recovered(void *context, const struct subtx_recovery *recovery)
     (void)context;
     if (recovery->finished.count + recovery->retained.count == 0)
         return;
-    AUTO(buffer_release) struct buffer document = {0};
-    recovery_put_json(&document, recovery, NULL);
-    AUTO_JSON cJSON *json = NULL;
-    struct subtx_error err;
-    if (json_parse(buffer_bytes(&document), &json, &err) != SUBTX_OK)
-        return;
-    AUTO(buffer_release) struct buffer text = {0};
-    summary_recovery(json, false, &text);
-    print_text(STDERR_FILENO, STYLE_WARNING, buffer_text(&text));
+    AUTO_JSON cJSON *document = recovery_json(recovery, NULL);
+    if (json_is_whole(document))
+        print_recovery(document);
 }
 
-static bool is_requested(void *cancel)
+/* It is JSON with or without --json, so that a script can take the id either way. */
+static void print_id(const struct call *call, const char *id)
 {
-    return subtx_cancel_requested(cancel);
+    AUTO_JSON cJSON *document = cJSON_CreateObject();
+    json_add_string(document, "id", id);
+    print_json(document);
+    if (call->in_words && !call->quiet && isatty(STDOUT_FILENO))
+        print_format(STDERR_FILENO, STYLE_DIM,
+                     "  watch it: subtx output %s --follow\n  its result: subtx wait %s\n", id, id);
 }
 
-enum subtx_status foreground_offer_dialogue(const struct invocation *invocation,
-                                            struct dialogue *dialogue,
-                                            struct subtx_recover_options *options,
-                                            struct subtx_error *err)
+static enum subtx_status start_in_background(const struct call *call,
+                                             const struct subtx_cancel *cancel,
+                                             struct subtx_error *err)
 {
-    int output_fd = isatty(STDERR_FILENO) || invocation->json ? STDERR_FILENO : STDOUT_FILENO;
-    /* A job in the background would be stopped by its first read. */
-    pid_t foreground = tcgetpgrp(STDIN_FILENO);
-    if (!isatty(STDIN_FILENO) || !isatty(output_fd) || (foreground > 0 && foreground != getpgrp()))
-        return SUBTX_OK;
-    struct subtx_cancel *cancel = NULL;
-    TRY(signals_cancel(&cancel, err));
-    *dialogue = (struct dialogue){
-        .input_fd = STDIN_FILENO, .output_fd = output_fd, .cancel_fd = subtx_cancel_fd(cancel)};
-    options->ask = dialogue_ask;
-    options->context = dialogue;
-    options->cancelled = is_requested;
-    options->cancel_context = cancel;
+    AUTO(worker_close_pointer) struct worker *worker = NULL;
+    TRY(worker_start(call->project, WORKER_DETACHED, &worker, err));
+    struct worker_message message;
+    while (worker_await(worker, cancel, &message)) {
+        AUTO_JSON cJSON *event = message.kind == WORKER_EVENT ? document_parse(message.text) : NULL;
+        if (json_string_is(event, "event", "recovered"))
+            print_recovery(json_member(event, "recovery"));
+        if (message.kind == WORKER_OPENED)
+            print_id(call, message.text.data);
+        if (message.kind == WORKER_REFUSAL) {
+            *err = *message.error;
+            return err->status;
+        }
+    }
     return SUBTX_OK;
 }
 
-enum subtx_status foreground_run(struct invocation *invocation, enum request_kind kind,
+enum subtx_status foreground_run(const struct call *call, struct result *result,
                                  struct subtx_error *err)
 {
-    struct request *request = &invocation->request;
-    request->kind = kind;
+    const struct request *request = call->project;
+    struct subtx_cancel *cancel = NULL;
+    TRY(signals_cancel(&cancel, err));
     if (request->background)
-        return background_start(invocation, err);
+        return start_in_background(call, cancel, err);
     if (request->name || request->team)
         return error_set(err, SUBTX_INVALID, "usage",
                          "--name and --team make a teammate, which needs --background");
 
-    struct subtx_cancel *cancel = NULL;
-    TRY(signals_cancel(&cancel, err));
     struct dialogue dialogue;
-    struct subtx_recover_options recovery = foreground_recover_options(invocation);
-    if (kind == REQUEST_RUN)
-        TRY(foreground_offer_dialogue(invocation, &dialogue, &recovery, err));
-    struct display display = {invocation, cancel,
+    struct subtx_recover_options recovery = {.size = sizeof recovery};
+    TRY(terminal_recover_options(call, request->kind == REQUEST_RUN ? &dialogue : NULL, &recovery,
+                                 err));
+    struct display display = {call, cancel,
                               .changes = (size_t)cJSON_GetArraySize(request->changes)};
     struct run_hooks hooks = {
         .cancel = cancel,
         .recovery = &recovery,
-        .attachment = invocation->json ? ATTACHED_TO_ERROR : ATTACHED,
+        .attachment = call->in_words ? ATTACHED : ATTACHED_TO_ERROR,
         .recovered = on_recovered,
         .opened = on_opened,
-        .event = invocation->quiet ? NULL : on_event,
-        .progress = invocation->quiet ? NULL : on_progress,
+        .event = call->quiet ? NULL : on_event,
+        .progress = call->quiet ? NULL : on_progress,
         .output = on_output,
         .context = &display,
     };
-    AUTO(result_release) struct result result = {0};
-    TRY(request_run(request, &hooks, &result, err));
-    print_result(invocation, &result);
+    TRY(request_run(request, &hooks, result, err));
+    if (call->in_words)
+        print_result(call, result->value);
+    else
+        print_json(result->value);
     return SUBTX_OK;
 }

@@ -2,7 +2,7 @@
 
 #include "engine/cli/describe/outline.h"
 #include "engine/cli/parse.h"
-#include "engine/cli/print.h"
+#include "engine/verbs/common/terminal.h"
 
 #include <string.h>
 
@@ -59,16 +59,16 @@ static void append_sections(struct buffer *page, const struct flag_sections *sec
     append_entry(page, "-C DIR", FLAG_COLUMN, FOLDER_FLAG_HELP);
 }
 
-static void append_examples(struct buffer *page, const struct command *command)
+static void append_examples(struct buffer *page, const struct verb *command)
 {
-    for (size_t i = 0; i < COMMAND_EXAMPLES_MAX && command->examples[i]; i++)
+    for (size_t i = 0; i < VERB_EXAMPLES_MAX && command->examples[i]; i++)
         buffer_printf(page, "%s  %s\n", i == 0 ? "\nExamples:\n" : "", command->examples[i]);
 }
 
-static void append_commands(struct buffer *page, const struct command *parent)
+static void append_commands(struct buffer *page, const struct verb *parent)
 {
-    const struct command *previous = NULL;
-    for (const struct command *next = NULL; (next = outline_next(parent, next)); previous = next) {
+    const struct verb *previous = NULL;
+    for (const struct verb *next = NULL; (next = outline_next(parent, next)); previous = next) {
         if (parent != &outline_program && !previous)
             buffer_append_text(page, "\nCommands:\n");
         else if (parent == &outline_program && (!previous || previous->group != next->group))
@@ -79,7 +79,7 @@ static void append_commands(struct buffer *page, const struct command *parent)
 
 void help_print(const struct invocation *invocation, int fd)
 {
-    const struct command *command = invocation->command ? invocation->command : &outline_program;
+    const struct verb *command = invocation->command ? invocation->command : &outline_program;
     AUTO(buffer_release) struct buffer page = {0};
     buffer_printf(&page, "Usage: %s %s\n\n", invocation_name(invocation).text, command->synopsis);
     append_wrapped(&page, 0, command->description ? command->description : command->summary);
@@ -91,8 +91,11 @@ void help_print(const struct invocation *invocation, int fd)
         buffer_append_byte(&page, '\n');
         append_wrapped(&page, 0, "Exit status: " EXIT_STATUS_HELP);
     }
-    if (invocation->json)
-        print_member("help", buffer_text(&page));
-    else
+    if (!invocation->json) {
         print_text(fd, STYLE_PLAIN, buffer_text(&page));
+        return;
+    }
+    AUTO_JSON cJSON *document = cJSON_CreateObject();
+    json_add_string(document, "help", buffer_text(&page));
+    print_json(document);
 }

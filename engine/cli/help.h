@@ -2,7 +2,7 @@
 #ifndef ENGINE_CLI_HELP_H
 #define ENGINE_CLI_HELP_H
 
-#include "engine/cli/command.h"
+#include "engine/cli/parse.h"
 
 /* Of the invocation's command, or of the program if it has none. */
 void help_print(const struct invocation *invocation, int fd);

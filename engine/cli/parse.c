@@ -22,7 +22,7 @@ const struct flag general_flags[] = {
 /* A flag as it was given. Storing it waits until the root is known, as paths depend on that. */
 struct given_flag {
     const struct flag *flag;
-    void *holder;
+    void *holder; /* NULL for a parameter of the verb */
     const char *values[2];
 };
 
@@ -30,14 +30,16 @@ struct parser {
     struct invocation *invocation;
     struct arena *arena;
     char *const *next;
+    struct list words;     /* what is no flag, in order */
+    size_t before_dashes;  /* how many of them came before `--` */
     struct list postponed; /* struct given_flag */
 };
 
 struct command_name invocation_name(const struct invocation *invocation)
 {
     struct command_name name;
-    const struct command *parent = invocation->parent;
-    const struct command *command = invocation->command;
+    const struct verb *parent = invocation->parent;
+    const struct verb *command = invocation->command;
     snprintf(name.text, sizeof name.text, "subtx%s%s%s%s", parent ? " " : "",
              parent ? parent->name : "", command ? " " : "", command ? command->name : "");
     return name;
@@ -45,6 +47,7 @@ struct command_name invocation_name(const struct invocation *invocation)
 
 void invocation_release(struct invocation *invocation)
 {
+    cJSON_Delete(invocation->arguments);
     request_release(&invocation->request);
     config_release(&invocation->config);
 }
@@ -53,6 +56,8 @@ static bool search_table(const struct flag *flags, void *holder, struct suggesti
                          struct given_flag *given)
 {
     for (const struct flag *flag = flags; flag && flag->name; flag++) {
+        if (!flag->help)
+            continue;
         if (bytes_equal(bytes_of(flag->name), suggestion->typed)) {
             *given = (struct given_flag){.flag = flag, .holder = holder};
             return true;
@@ -65,10 +70,10 @@ static bool search_table(const struct flag *flags, void *holder, struct suggesti
 static bool find_flag(struct invocation *invocation, struct suggestion *suggestion,
                       struct given_flag *given)
 {
-    const struct command *command = invocation->command;
-    if (command && search_table(command->flags, invocation->flags, suggestion, given))
+    const struct verb *command = invocation->command;
+    if (command && search_table(command->parameters, NULL, suggestion, given))
         return true;
-    for (size_t i = 0; command && i < COMMAND_FLAG_GROUPS_MAX && command->request_flags[i]; i++)
+    for (size_t i = 0; command && i < VERB_FLAG_GROUPS_MAX && command->request_flags[i]; i++)
         if (search_table(command->request_flags[i]->flags, &invocation->request, suggestion, given))
             return true;
     return search_table(general_flags, invocation, suggestion, given);
@@ -155,20 +160,17 @@ static enum subtx_status take_command(struct parser *parser, const char *word,
         return SUBTX_OK;
     }
     struct suggestion suggestion = {.typed = bytes_of(word)};
-    const struct command *const *choice =
+    const struct verb *const *choice =
         invocation->command ? invocation->command->subcommands : command_table;
-    for (; *choice && strcmp((*choice)->name, word) != 0; choice++)
-        if ((*choice)->group != GROUP_HIDDEN)
+    for (; *choice && !((*choice)->name && strcmp((*choice)->name, word) == 0); choice++)
+        if ((*choice)->name && (*choice)->group != GROUP_HIDDEN)
             suggestion_offer(&suggestion, (*choice)->name);
     if (!*choice)
         return refuse_unknown(invocation, "command", word, "", suggestion.best, err);
 
     invocation->parent = invocation->command;
     invocation->command = *choice;
-    /* A command and its subcommands fill one struct, so flags may stand between them. */
-    if (!invocation->flags && (*choice)->flags_size > 0)
-        invocation->flags = arena_alloc(parser->arena, (*choice)->flags_size);
-    return parser->arena->failed ? error_memory(err) : SUBTX_OK;
+    return SUBTX_OK;
 }
 
 static enum subtx_status take_words(struct parser *parser, struct subtx_error *err)
@@ -189,29 +191,43 @@ static enum subtx_status take_words(struct parser *parser, struct subtx_error *e
             TRY(take_flag(parser, word, err));
         else if (!invocation->command || invocation->command->subcommands)
             TRY(take_command(parser, word, err));
-        else if (!list_add(&invocation->arguments, parser->arena, word))
+        else if (!list_add(&parser->words, parser->arena, word))
             return error_memory(err);
+        if (!flags_ended)
+            parser->before_dashes = parser->words.count;
     }
     return SUBTX_OK;
 }
 
-static enum subtx_status check_arguments(const struct invocation *invocation,
-                                         struct subtx_error *err)
+/* Gives each word to the verb's parameter in that place. */
+static enum subtx_status place_words(const struct parser *parser, struct subtx_error *err)
 {
-    const struct command *command = invocation->command;
+    struct invocation *invocation = parser->invocation;
+    const struct verb *command = invocation->command;
     struct command_name name = invocation_name(invocation);
-    if (!command || !command->run)
+    if (!command || command->subcommands)
         return error_set(err, SUBTX_INVALID, "usage", "a command is missing; see `%s --help`",
                          name.text);
-    if (invocation->arguments.count < command->min_arguments)
-        return error_set(err, SUBTX_INVALID, "usage", "an argument is missing; usage: %s %s",
+    bool has_list = false;
+    for (const struct flag *flag = command->parameters; flag && flag->name; flag++)
+        has_list |= flag->place != PLACE_NAMED && flag->type == FLAG_TEXTS;
+
+    size_t next = 0;
+    for (const struct flag *flag = command->parameters; flag && flag->name; flag++) {
+        bool is_list = flag->type == FLAG_TEXTS;
+        size_t end = has_list && !is_list ? parser->before_dashes : parser->words.count;
+        if (flag->place == PLACE_REQUIRED && next >= end)
+            return error_set(err, SUBTX_INVALID, "usage", "an argument is missing; usage: %s %s",
+                             name.text, command->synopsis);
+        for (bool wants = flag->place != PLACE_NAMED; wants && next < end; wants = is_list)
+            TRY(flag_add_word(flag, parser->words.items[next++], invocation->arguments, err));
+    }
+    if (next < parser->words.count)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "unexpected argument `%.200s`%s; usage: %s %s",
+                         (const char *)parser->words.items[next],
+                         next > 0 ? " (put quotes around globs and around text with spaces)" : "",
                          name.text, command->synopsis);
-    const char *extra = invocation_argument(invocation, command->max_arguments);
-    if (extra)
-        return error_set(
-            err, SUBTX_INVALID, "usage", "unexpected argument `%.200s`%s; usage: %s %s", extra,
-            command->max_arguments ? " (put quotes around globs and around text with spaces)" : "",
-            name.text, command->synopsis);
     return SUBTX_OK;
 }
 
@@ -232,14 +248,18 @@ enum subtx_status invocation_parse(char *const *words, struct invocation *invoca
     TRY(take_words(&parser, err));
     if (invocation->help || invocation->version)
         return SUBTX_OK;
-    TRY(check_arguments(invocation, err));
+    invocation->arguments = cJSON_CreateObject();
+    TRY(place_words(&parser, err));
     TRY(project_find(invocation->root_given, request, err));
 
     struct flag_context context = {&request->arena, request->root, request->folder};
     for (size_t i = 0; i < parser.postponed.count; i++) {
         const struct given_flag *given = parser.postponed.items[i];
-        TRY(flag_set(given->flag, given->values, &context, given->holder, err));
+        TRY(given->holder
+                ? flag_set(given->flag, given->values, &context, given->holder, err)
+                : flag_add_word(given->flag, given->values[0], invocation->arguments, err));
     }
+    TRY(json_check(invocation->arguments, err));
     if (invocation->command->skips_config)
         return SUBTX_OK;
     TRY(config_load(&invocation->config, err));

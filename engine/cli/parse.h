@@ -2,7 +2,27 @@
 #ifndef ENGINE_CLI_PARSE_H
 #define ENGINE_CLI_PARSE_H
 
-#include "engine/cli/command.h"
+#include "engine/verbs/common/verb.h"
+
+/* A command line, parsed. */
+struct invocation {
+    const struct verb *command;
+    const struct verb *parent; /* of a subcommand; else NULL */
+    cJSON *arguments;
+    /* The root and the folder, the flags of `request_flags`, and defaults from the config. */
+    struct request request;
+    struct config config;
+    const char *root_given;
+    bool json;
+    bool quiet;
+    bool help;
+    bool version;
+};
+
+/* The verbs, and from commands/ those that start or describe a front. NULL-terminated. */
+extern const struct verb *const command_table[];
+/* What every command accepts. They fill the invocation itself. */
+extern const struct flag general_flags[];
 
 /*
  * Fills an empty invocation from NULL-terminated `words`, which it borrows. It changes folder for

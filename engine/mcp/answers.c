@@ -1,6 +1,6 @@
 #include "engine/mcp/answers.h"
 
-#include "engine/request/result.h"
+#include "engine/json/print.h"
 #include "engine/request/summary.h"
 #include "engine/text/utf8.h"
 
@@ -15,168 +15,135 @@ enum {
     BYTES_PER_ITEM = 256,
     FIRST_CUT_ITEMS = 1024,
     RECOVERY_ITEMS = 20,
+    RECOVERIES_PER_ANSWER = 16,
 };
 
 void answers_release(struct answers *answers)
 {
-    buffer_release(&answers->notifications);
-    buffer_release(&answers->recoveries);
+    cJSON_Delete(answers->notifications);
+    cJSON_Delete(answers->recoveries);
 }
 
-static void put_cut(struct buffer *out, const char *key, const cJSON *value, size_t items)
+static void cut(cJSON *value, size_t items)
 {
-    if (cJSON_IsString(value)) {
-        struct bytes whole = bytes_of(value->valuestring);
-        struct bytes kept = utf8_cut(whole, items * BYTES_PER_ITEM);
-        AUTO(buffer_release) struct buffer text = {0};
-        json_join_pieces(&text, kept);
-        if (kept.size < whole.size)
-            buffer_printf(&text, "[%zu more bytes are left out]", whole.size - kept.size);
-        json_put_bytes(out, key, buffer_bytes(&text));
-        out->failed |= text.failed;
-    } else if (cJSON_IsObject(value)) {
-        json_open_object(out, key);
-        for (const cJSON *member = value->child; member; member = member->next)
-            put_cut(out, member->string, member, items);
-        json_close_object(out);
-    } else if (cJSON_IsArray(value)) {
-        json_open_array(out, key);
-        const cJSON *item = value->child;
-        for (size_t i = 0; item && i < items; i++, item = item->next)
-            put_cut(out, NULL, item, items);
-        json_close_array(out);
-    } else {
-        json_put_value(out, key, value);
+    struct bytes whole = bytes_of(cJSON_IsString(value) ? value->valuestring : "");
+    struct bytes kept = utf8_cut(whole, items * BYTES_PER_ITEM);
+    if (kept.size < whole.size) {
+        AUTO_FREE char *text = text_format("%.*s[%zu more bytes are left out]", (int)kept.size,
+                                           kept.data, whole.size - kept.size);
+        if (!text || !cJSON_SetValuestring(value, text))
+            json_fail(value);
+    }
+    size_t count = 0;
+    for (cJSON *item = value->child, *next; item; item = next) {
+        next = item->next;
+        if (cJSON_IsArray(value) && ++count > items)
+            cJSON_Delete(cJSON_DetachItemViaPointer(value, item));
+        else
+            cut(item, items);
     }
 }
 
-static void reopen_object(struct buffer *out)
+static bool fits(const cJSON *value, size_t limit)
 {
-    if (!out->failed)
-        buffer_resize(out, out->size - 1);
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, value);
+    return text.size <= limit;
 }
 
-/* Fills the empty `out` with the object, cut to `limit` bytes if that can be done. */
-static void put_within(struct buffer *out, struct bytes object, size_t limit)
+/* A copy of the object, cut to `limit` bytes if that can be done. */
+static cJSON *copy_within(const cJSON *object, size_t limit)
 {
-    AUTO_JSON cJSON *parsed = NULL;
-    struct subtx_error err;
-    if (object.size <= limit || json_parse_pieces(object, &parsed, &err) != SUBTX_OK) {
-        buffer_append(out, object.data, object.size);
-        return;
+    cJSON *copy = cJSON_Duplicate(object, true);
+    size_t items = (size_t)FIRST_CUT_ITEMS * 2;
+    while (cJSON_IsObject(copy) && items > 1 && !fits(copy, limit)) {
+        items /= 2;
+        cJSON_Delete(copy);
+        copy = cJSON_Duplicate(object, true);
+        if (copy)
+            cut(copy, items);
+        char note[80];
+        snprintf(note, sizeof note, "too large to send: arrays are cut to %zu items", items);
+        json_add_string(copy, "shortened", note);
     }
-    size_t items = FIRST_CUT_ITEMS;
-    for (;; items /= 2) {
-        put_cut(out, NULL, parsed, items);
-        if (out->size <= limit || items == 1)
-            break;
-        buffer_resize(out, 0);
-    }
-    char note[80];
-    snprintf(note, sizeof note, "too large to send: arrays are cut to %zu items", items);
-    reopen_object(out);
-    json_put_string(out, "shortened", note);
-    json_close_object(out);
+    return copy;
 }
 
-void answers_add_notification(struct answers *answers, struct bytes notification)
+/* Takes `item` over. If memory has run out it is dropped, so that it spoils no answer. */
+static void enqueue(cJSON **queue, cJSON *item)
 {
-    AUTO(buffer_release) struct buffer line = {0};
-    put_within(&line, notification, DOCUMENT_LIMIT_BYTES / NOTIFICATIONS_PER_ANSWER / 2);
-    if (!line.failed)
-        buffer_printf(&answers->notifications, "%s\n", buffer_text(&line));
+    if (!*queue)
+        *queue = cJSON_CreateArray();
+    if (!json_is_whole(item) || !cJSON_AddItemToArray(*queue, item))
+        cJSON_Delete(item);
 }
 
-void answers_add_result(struct answers *answers, const char *id, struct bytes document, bool failed)
+void answers_add_notification(struct answers *answers, const cJSON *notification)
 {
-    AUTO_JSON cJSON *result = NULL;
-    struct subtx_error err;
-    if (json_parse_pieces(document, &result, &err) != SUBTX_OK)
+    enqueue(&answers->notifications,
+            copy_within(notification, DOCUMENT_LIMIT_BYTES / NOTIFICATIONS_PER_ANSWER / 2));
+}
+
+void answers_add_result(struct answers *answers, const char *id, const cJSON *document, bool failed)
+{
+    if (!cJSON_IsObject(document))
         return;
     AUTO(buffer_release) struct buffer summary = {0};
-    summary_outcome(result, &summary);
+    summary_outcome(document, &summary);
     buffer_append_text(&summary, summary.size > 0 ? ": " : "refused: ");
-    summary_counts(result, &summary);
+    summary_counts(document, &summary);
 
-    AUTO(buffer_release) struct buffer out = {0};
-    json_open_object(&out, NULL);
-    json_put_string(&out, "id", id);
-    json_put_string(&out, "type", "transaction");
-    json_put_string(&out, "status", failed ? "failed" : "completed");
-    json_put_string(&out, "summary", buffer_text(&summary));
-    json_put_value(&out, "exit_code", json_member(result, "exit_code"));
-    json_put_value(&out, "error", json_member(result, "error"));
-    json_put_raw(&out, "result", document);
-    json_put_value(&out, "usage", json_member(result, "usage"));
-    json_put_null(&out, "output_file");
-    json_close_object(&out);
-    if (!out.failed)
-        answers_add_notification(answers, buffer_bytes(&out));
+    AUTO_JSON cJSON *notification = cJSON_CreateObject();
+    json_add_string(notification, "id", id);
+    json_add_string(notification, "type", "transaction");
+    json_add_string(notification, "status", failed ? "failed" : "completed");
+    json_add_string(notification, "summary", buffer_text(&summary));
+    json_add_copy(notification, "exit_code", json_member(document, "exit_code"));
+    json_add_copy(notification, "error", json_member(document, "error"));
+    json_add_copy(notification, "result", document);
+    json_add_copy(notification, "usage", json_member(document, "usage"));
+    json_add_null(notification, "output_file");
+    answers_add_notification(answers, notification);
 }
 
 void answers_add_recovery(struct answers *answers, const cJSON *recovery)
 {
-    if (answers->recoveries.size < DOCUMENT_LIMIT_BYTES / NOTIFICATIONS_PER_ANSWER)
-        put_cut(&answers->recoveries, NULL, recovery, RECOVERY_ITEMS);
+    if (cJSON_GetArraySize(answers->recoveries) >= RECOVERIES_PER_ANSWER)
+        return;
+    cJSON *copy = cJSON_Duplicate(recovery, true);
+    if (copy)
+        cut(copy, RECOVERY_ITEMS);
+    enqueue(&answers->recoveries, copy);
 }
 
-/* Starts `taken` bytes into the queue, and returns where it stopped. */
-static size_t put_notifications(struct buffer *out, const struct buffer *queue, size_t taken)
+static void add_news(struct answers *answers, cJSON *document)
 {
-    reopen_object(out);
-    json_open_array(out, "notifications");
-    for (size_t i = 0; i < NOTIFICATIONS_PER_ANSWER && taken < queue->size; i++) {
-        size_t size = strcspn(queue->data + taken, "\n");
-        json_put_raw(out, NULL, (struct bytes){queue->data + taken, size});
-        taken += size + 1;
-    }
-    json_close_array(out);
-    json_close_object(out);
-    return taken;
+    if (answers->recoveries)
+        json_add(document, "recovered", take_pointer(&answers->recoveries));
+    cJSON *queue = answers->notifications;
+    cJSON *given = queue && queue->child ? json_add_array(document, "notifications") : NULL;
+    for (size_t i = 0; given && queue->child && i < NOTIFICATIONS_PER_ANSWER; i++)
+        json_add(given, NULL, cJSON_DetachItemFromArray(queue, 0));
 }
 
-void answers_give(struct answers *answers, struct mcp_call *call, struct bytes document,
+void answers_give(struct answers *answers, struct mcp_call *call, const cJSON *document,
                   bool is_error)
 {
+    static const char no_memory[] =
+        "{\"error\":{\"code\":\"out_of_memory\",\"message\":\"memory ran out "
+        "for the answer; `log` tells what became of the work\"}}";
     if (!call)
         return;
-    if (document.size == 0)
-        document = bytes_of("{\"error\":{\"code\":\"out_of_memory\",\"message\":\"memory ran out "
-                            "for the answer; `log` tells what became of the work\"}}");
-    AUTO(buffer_release) struct buffer out = {0};
-    put_within(&out, document, DOCUMENT_LIMIT_BYTES);
-    if (answers->recoveries.size > 0 && !answers->recoveries.failed) {
-        reopen_object(&out);
-        json_open_array(&out, "recovered");
-        json_put_raw(&out, NULL, buffer_bytes(&answers->recoveries));
-        json_close_array(&out);
-        json_close_object(&out);
-    }
-    buffer_release(&answers->recoveries);
-    struct buffer *queue = &answers->notifications;
-    size_t given = queue->size > 0 ? put_notifications(&out, queue, answers->given) : 0;
-    if (!out.failed)
-        answers->given = given < queue->size ? given : 0;
-    if (!out.failed && given == queue->size)
-        buffer_release(queue);
-    mcp_call_answer(call, out.failed ? document : buffer_bytes(&out), is_error);
+    AUTO_JSON cJSON *sent = copy_within(document, DOCUMENT_LIMIT_BYTES);
+    if (cJSON_IsObject(sent) && json_is_whole(sent))
+        add_news(answers, sent);
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, sent);
+    mcp_call_reply(call, text.failed ? bytes_of(no_memory) : buffer_bytes(&text), is_error);
 }
 
 void answers_refuse(struct answers *answers, struct mcp_call *call, const struct subtx_error *error)
 {
-    AUTO(buffer_release) struct buffer document = {0};
-    json_put_refusal(&document, error);
-    answers_give(answers, call, document.failed ? (struct bytes){0} : buffer_bytes(&document),
-                 true);
-}
-
-void answer_put_running(struct buffer *out, const char *id)
-{
-    json_open_object(out, NULL);
-    json_put_string(out, "id", id);
-    json_put_string(out, "status", "running");
-    json_put_string(out, "hint",
-                    "Not finished yet. `task_wait` with this id gives the result, which also comes "
-                    "as a notification with a later answer; `task_stop` rolls it back.");
-    json_close_object(out);
+    AUTO_JSON cJSON *refusal = refusal_json(error);
+    answers_give(answers, call, refusal, true);
 }

@@ -1,5 +1,5 @@
 /*
- * answers.h: turning a command's JSON document into the answer to a call.
+ * answers.h: turning a verb's value into the answer to a call.
  *
  * Notifications, and news of start-up recovery, wait here and leave with the next answer, each
  * exactly once. A document too large for a client's read buffer has its long arrays and strings
@@ -12,25 +12,21 @@
 
 /* Zero is empty. */
 struct answers {
-    struct buffer notifications; /* JSON objects, each on a line */
-    size_t given;                /* bytes of them */
-    struct buffer recoveries;    /* a run of documents of start-up recovery */
+    cJSON *notifications; /* arrays, or NULL while they are empty */
+    cJSON *recoveries;
 };
 
 void answers_release(struct answers *answers);
-void answers_add_notification(struct answers *answers, struct bytes notification);
+void answers_add_notification(struct answers *answers, const cJSON *notification);
 /* Makes the notification of a result or a refusal, for work that is no background run. */
-void answers_add_result(struct answers *answers, const char *id, struct bytes document,
+void answers_add_result(struct answers *answers, const char *id, const cJSON *document,
                         bool failed);
 void answers_add_recovery(struct answers *answers, const cJSON *recovery);
 
 /* These free the call, and do nothing if it is NULL. `document` is a JSON object. */
-void answers_give(struct answers *answers, struct mcp_call *call, struct bytes document,
+void answers_give(struct answers *answers, struct mcp_call *call, const cJSON *document,
                   bool is_error);
 void answers_refuse(struct answers *answers, struct mcp_call *call,
                     const struct subtx_error *error);
-
-/* The document of work that goes on after its call is answered. */
-void answer_put_running(struct buffer *out, const char *id);
 
 #endif

@@ -10,19 +10,20 @@
 #include <string.h>
 
 enum {
-    STEPS_LIMIT = 256,       /* that wait for one job */
+    ORDERS_LIMIT = 256,      /* that wait for one job */
     PROGRESS_PAUSE_MS = 250, /* between the changes of an apply, which come in thousands */
     MESSAGES_PER_TURN = 256, /* so that a worker with much to say starves nobody */
 };
 
-/* One call's claim on a job. */
-struct step {
-    struct step *next;
-    const struct mcp_tool *tool;
+/* What one call asks of a job. */
+struct job_order {
+    struct job_order *next;
+    const struct verb *tool;
     struct mcp_call *call;  /* NULL once it is answered or cancelled */
     struct request request; /* until it is sent */
     int64_t deadline_ms;
     bool sent;
+    bool is_apply;
     bool background; /* it is answered as soon as the transaction is open */
     bool brief;      /* it runs neither a model nor a command */
     bool promised;   /* it was answered with the id, so its result is owed as a notification */
@@ -36,8 +37,8 @@ struct job {
     char id[RUN_ID_DIGITS + 1];
     bool opened;
     char unreported[RUN_ID_DIGITS + 1]; /* a run's transaction, until its notification */
-    struct step *steps;                 /* the first is in progress */
-    struct buffer last;                 /* the newest result, report or refusal */
+    struct job_order *orders;           /* the first is in progress */
+    cJSON *last;                        /* the newest result, report or refusal */
     bool last_failed;
     enum exit_status last_status;
     bool notifies; /* the parent was given only its id */
@@ -47,20 +48,20 @@ struct job {
     int64_t progress_ms;
 };
 
-static void step_free(struct step *step)
+static void order_free(struct job_order *order)
 {
-    if (step)
-        request_release(&step->request);
-    free(step);
+    if (order)
+        request_release(&order->request);
+    free(order);
 }
 
-DEFINE_CLEANUP(struct step, step_free)
+DEFINE_CLEANUP(struct job_order, order_free)
 
-static void remove_step(struct step **link)
+static void remove_order(struct job_order **link)
 {
-    struct step *step = *link;
-    *link = step->next;
-    step_free(step);
+    struct job_order *order = *link;
+    *link = order->next;
+    order_free(order);
 }
 
 static void job_cancel(struct job *job)
@@ -72,10 +73,10 @@ static void job_cancel(struct job *job)
 
 static void job_free(struct job *job)
 {
-    while (job->steps)
-        remove_step(&job->steps);
+    while (job->orders)
+        remove_order(&job->orders);
     worker_close(job->worker);
-    buffer_release(&job->last);
+    cJSON_Delete(job->last);
     free(job);
 }
 
@@ -137,124 +138,124 @@ static enum subtx_status refuse_not_open(const char *id, struct subtx_error *err
 
 static void notify(struct jobs *jobs, const struct job *job)
 {
-    answers_add_result(jobs->answers, job->id, buffer_bytes(&job->last), job->last_failed);
+    answers_add_result(jobs->answers, job->id, job->last, job->last_failed);
 }
 
-static void give_last(struct jobs *jobs, const struct job *job, struct step *step, bool failed)
+static void give_last(struct jobs *jobs, const struct job *job, struct job_order *order,
+                      bool failed)
 {
-    answers_give(jobs->answers, take_pointer(&step->call), buffer_bytes(&job->last), failed);
+    answers_give(jobs->answers, take_pointer(&order->call), job->last, failed);
 }
 
-static void give_id(struct jobs *jobs, struct job *job, struct step *step)
+static void give_id(struct jobs *jobs, struct job *job, struct job_order *order)
 {
-    AUTO(buffer_release) struct buffer document = {0};
-    answer_put_running(&document, job->id);
-    if (document.failed)
-        buffer_release(&document);
-    answers_give(jobs->answers, take_pointer(&step->call), buffer_bytes(&document), false);
-    step->promised = true;
+    AUTO_JSON cJSON *running = running_json(job->id);
+    answers_give(jobs->answers, take_pointer(&order->call), running, false);
+    order->promised = true;
     job->notifies = true;
 }
 
-static bool takes_back(const struct step *step)
+static bool takes_back(const struct job_order *order)
 {
-    return step->tool->kind == MCP_ROLLBACK || step->tool->kind == MCP_TASK_STOP;
+    return order->tool->role == ROLE_ROLLS_BACK || order->tool->role == ROLE_STOPS;
 }
 
 static void keep_last(struct job *job, struct bytes document, enum exit_status status)
 {
-    buffer_release(&job->last);
-    buffer_append(&job->last, document.data, document.size);
+    cJSON_Delete(job->last);
+    job->last = document_parse(document);
     job->last_status = status;
     job->last_failed = status != EXIT_DONE;
 }
 
-/* The step in progress has its document in `last`. */
-static void finish_step(struct jobs *jobs, struct job *job)
+/* The order in progress has its document in `last`. */
+static void finish_order(struct jobs *jobs, struct job *job)
 {
-    struct step *step = job->steps;
+    struct job_order *order = job->orders;
     enum exit_status status = job->last_status;
-    if (!step) {
+    if (!order) {
         notify(jobs, job); /* an open transaction timed out, or its worker was killed */
         return;
     }
-    if (takes_back(step) && status == EXIT_ROLLED_BACK)
+    if (takes_back(order) && status == EXIT_ROLLED_BACK)
         job->last_failed = false;
     /* A cancellation can come too late; that of a commit ends the whole transaction. */
     bool surprises =
-        status == EXIT_DONE || status == EXIT_UNRECOVERED || step->tool->kind == MCP_COMMIT;
-    if (step->promised || (!step->call && surprises))
+        status == EXIT_DONE || status == EXIT_UNRECOVERED || order->tool->role == ROLE_COMMITS;
+    if (order->promised || (!order->call && surprises))
         notify(jobs, job);
-    give_last(jobs, job, step, job->last_failed);
-    remove_step(&job->steps);
+    give_last(jobs, job, order, job->last_failed);
+    remove_order(&job->orders);
 }
 
-/* Steps */
+/* Orders */
 
-static enum subtx_status send_step(struct job *job, struct step *step, struct subtx_error *err)
+static enum subtx_status send_order(struct job *job, struct job_order *order,
+                                    struct subtx_error *err)
 {
     if (!job->takes_calls || job->cancelled)
         return refuse_not_open(job->id, err);
-    if (takes_back(step))
+    if (takes_back(order))
         return worker_rollback(job->worker, err);
-    if (step->tool->kind == MCP_COMMIT)
-        return worker_commit(job->worker, &step->request, err);
-    return worker_call(job->worker, &step->request, err);
+    if (order->tool->role == ROLE_COMMITS)
+        return worker_commit(job->worker, &order->request, err);
+    return worker_call(job->worker, &order->request, err);
 }
 
-/* Sends the first step, after answering those before it that need no worker. */
-static void start_next_step(struct jobs *jobs, struct job *job)
+/* Sends the first order, after answering those before it that need no worker. */
+static void start_next_order(struct jobs *jobs, struct job *job)
 {
-    for (struct step *step = job->steps; step && !step->sent; step = job->steps) {
+    for (struct job_order *order = job->orders; order && !order->sent; order = job->orders) {
         struct subtx_error err;
-        enum mcp_tool_kind kind = step->tool->kind;
-        if (kind == MCP_TASK_WAIT || (kind == MCP_TASK_STOP && !job->takes_calls)) {
-            give_last(jobs, job, step, kind == MCP_TASK_WAIT && job->last_failed);
-        } else if (send_step(job, step, &err) == SUBTX_OK) {
-            step->sent = true;
-            request_release(&step->request);
+        enum verb_role role = order->tool->role;
+        if (role == ROLE_WAITS || (role == ROLE_STOPS && !job->takes_calls)) {
+            give_last(jobs, job, order, role == ROLE_WAITS && job->last_failed);
+        } else if (send_order(job, order, &err) == SUBTX_OK) {
+            order->sent = true;
+            request_release(&order->request);
             return;
         } else {
-            answers_refuse(jobs->answers, step->call, &err);
+            answers_refuse(jobs->answers, order->call, &err);
         }
-        remove_step(&job->steps);
+        remove_order(&job->orders);
     }
 }
 
 static void interrupt(struct job *job)
 {
-    if (job->takes_calls && job->steps->tool->kind != MCP_BEGIN)
+    if (job->takes_calls && job->orders->tool->role != ROLE_BEGINS)
         worker_cancel_call(job->worker);
     else
         job_cancel(job);
 }
 
-/* Takes `*step`, unless it fails. */
-static enum subtx_status enqueue(struct jobs *jobs, struct job *job, struct step **step,
+/* Takes `*order`, unless it fails. */
+static enum subtx_status enqueue(struct jobs *jobs, struct job *job, struct job_order **order,
                                  struct subtx_error *err)
 {
-    struct step **link = &job->steps;
-    if (takes_back(*step) && job->steps) {
+    struct job_order **link = &job->orders;
+    if (takes_back(*order) && job->orders) {
         /* What is in progress or waits would only be taken back afterwards. */
         interrupt(job);
-        link = &job->steps->next;
+        link = &job->orders->next;
     } else {
         size_t count = 0;
         for (; *link; link = &(*link)->next)
             count++;
-        if (count >= STEPS_LIMIT)
+        if (count >= ORDERS_LIMIT)
             return error_set(err, SUBTX_LIMIT, "busy",
                              "%d calls already wait for this transaction; let some finish first",
-                             STEPS_LIMIT);
+                             ORDERS_LIMIT);
     }
-    (*step)->next = *link;
-    *link = take_pointer(step);
-    start_next_step(jobs, job);
+    (*order)->next = *link;
+    *link = take_pointer(order);
+    start_next_order(jobs, job);
     return SUBTX_OK;
 }
 
-/* Takes `*step`, unless it fails. */
-static enum subtx_status launch(struct jobs *jobs, struct step **step, struct subtx_error *err)
+/* Takes `*order`, unless it fails. */
+static enum subtx_status launch(struct jobs *jobs, struct job_order **order,
+                                struct subtx_error *err)
 {
     size_t count = 0;
     for (const struct job *job = jobs->first; job; job = job->next)
@@ -263,7 +264,7 @@ static enum subtx_status launch(struct jobs *jobs, struct step **step, struct su
         return error_set(err, SUBTX_LIMIT, "busy",
                          "this server already runs %d transactions; end some first", JOBS_LIMIT);
 
-    struct request *request = &(*step)->request;
+    struct request *request = &(*order)->request;
     AUTO_FREE struct job *job = calloc(1, sizeof *job);
     if (!job)
         return error_memory(err);
@@ -275,51 +276,53 @@ static enum subtx_status launch(struct jobs *jobs, struct step **step, struct su
     TRY(worker_start(request, listed ? WORKER_REGISTERED : WORKER_ATTACHED, &job->worker, err));
     job->role = listed ? JOB_RUN : JOB_UNLISTED;
     job->takes_calls = request->kind == REQUEST_BEGIN;
-    (*step)->background = request->background;
+    (*order)->background = request->background;
     if (request->kind == REQUEST_BEGIN)
-        (*step)->brief = true;
+        (*order)->brief = true;
     request_release(request);
-    (*step)->sent = true;
-    job->steps = take_pointer(step);
+    (*order)->sent = true;
+    job->orders = take_pointer(order);
     job->next = jobs->first;
     jobs->first = take_pointer(&job);
     return SUBTX_OK;
 }
 
-bool jobs_serve(const struct jobs *jobs, const struct mcp_tool *tool, const cJSON *arguments)
+bool jobs_serve(const struct jobs *jobs, const struct verb *tool, const cJSON *arguments)
 {
-    if (tool->kind == MCP_TASK_WAIT || tool->kind == MCP_TASK_STOP)
+    if (tool->role == ROLE_WAITS || tool->role == ROLE_STOPS)
         return jobs_role(jobs, json_string(arguments, "id")) == JOB_UNLISTED;
-    return tool_needs_worker(tool);
+    return tool->prepare != NULL;
 }
 
-enum subtx_status jobs_start(struct jobs *jobs, struct mcp_call *call, const struct mcp_tool *tool,
+enum subtx_status jobs_start(struct jobs *jobs, struct mcp_call *call, const struct verb *tool,
                              const cJSON *arguments, struct subtx_error *err)
 {
-    AUTO(step_free_pointer) struct step *step = calloc(1, sizeof *step);
-    if (!step)
+    AUTO(order_free_pointer) struct job_order *order = calloc(1, sizeof *order);
+    if (!order)
         return error_memory(err);
-    step->tool = tool;
-    step->call = call;
-    step->deadline_ms = clock_monotonic_ms() + call_wait_ms(jobs->settings, arguments);
-    if (!tool_needs_worker(tool))
-        return enqueue(jobs, find_job(jobs, json_string(arguments, "id")), &step, err);
+    order->tool = tool;
+    order->call = call;
+    order->deadline_ms =
+        clock_monotonic_ms() + arguments_wait_ms(arguments, (int64_t)jobs->settings->wait_ms);
+    if (!tool->prepare)
+        return enqueue(jobs, find_job(jobs, json_string(arguments, "id")), &order, err);
 
-    struct request *request = &step->request;
+    struct request *request = &order->request;
     TRY(translate_call(jobs->settings, tool, arguments, request, err));
-    step->brief = tool->kind != MCP_DELEGATE && tool->kind != MCP_EXEC &&
-                  request->verify.count == 0 && !apply_has_command(request);
+    order->brief = request->kind != REQUEST_RUN && request->kind != REQUEST_EXEC &&
+                   request->verify.count == 0 && !apply_has_command(request);
+    order->is_apply = request->kind == REQUEST_APPLY;
     const char *id = call_transaction(tool, arguments);
     if (!id)
-        return launch(jobs, &step, err);
+        return launch(jobs, &order, err);
     struct job *job = find_open(jobs, id);
-    return job ? enqueue(jobs, job, &step, err) : refuse_not_open(id, err);
+    return job ? enqueue(jobs, job, &order, err) : refuse_not_open(id, err);
 }
 
 void jobs_cancel(struct jobs *jobs, const struct mcp_call *call)
 {
     for (struct job *job = jobs->first; job; job = job->next) {
-        for (struct step **link = &job->steps; *link; link = &(*link)->next) {
+        for (struct job_order **link = &job->orders; *link; link = &(*link)->next) {
             if ((*link)->call != call)
                 continue;
             (*link)->call = NULL;
@@ -328,7 +331,7 @@ void jobs_cancel(struct jobs *jobs, const struct mcp_call *call)
             if ((*link)->sent)
                 interrupt(job);
             else
-                remove_step(link);
+                remove_order(link);
             return;
         }
     }
@@ -345,66 +348,67 @@ static void take_event(struct jobs *jobs, struct job *job, struct bytes text)
     if (json_string_is(event, "event", "recovered"))
         answers_add_recovery(jobs->answers, json_member(event, "recovery"));
 
-    const struct step *step = job->steps;
+    const struct job_order *order = job->orders;
     const char *summary = json_string(event, "summary");
     int64_t now_ms = clock_monotonic_ms();
-    if (!step || !step->call || !summary ||
-        (step->tool->kind == MCP_APPLY && now_ms - job->progress_ms < PROGRESS_PAUSE_MS))
+    if (!order || !order->call || !summary ||
+        (order->is_apply && now_ms - job->progress_ms < PROGRESS_PAUSE_MS))
         return;
-    mcp_call_progress(step->call, summary);
+    mcp_call_progress(order->call, summary);
     job->progress_ms = now_ms;
 }
 
 static void note_opening(struct jobs *jobs, struct job *job, const char *transaction)
 {
     snprintf(job->unreported, sizeof job->unreported, "%s", transaction);
-    struct step *step = job->steps;
+    struct job_order *order = job->orders;
     bool is_first = !job->opened; /* a teammate opens one transaction after another */
     job->opened = true;
-    if (!is_first || !step || !step->call)
+    if (!is_first || !order || !order->call)
         return;
     char text[sizeof job->id + 32];
     snprintf(text, sizeof text, "opened transaction %s", job->id);
-    if (step->background)
-        give_id(jobs, job, step);
+    if (order->background)
+        give_id(jobs, job, order);
     else
-        mcp_call_progress(step->call, text);
+        mcp_call_progress(order->call, text);
 }
 
-static int64_t due_ms(const struct job *job, const struct step *step)
+static int64_t due_ms(const struct job *job, const struct job_order *order)
 {
-    if (!step->call)
+    if (!order->call)
         return INT64_MAX;
-    bool opening = step->sent && (!job->opened || step->tool->kind == MCP_BEGIN);
-    return step->deadline_ms + (opening ? MCP_GRACE_MS : 0);
+    bool opening = order->sent && (!job->opened || order->tool->role == ROLE_BEGINS);
+    return order->deadline_ms + (opening ? MCP_GRACE_MS : 0);
 }
 
 static void answer_overdue(struct jobs *jobs, struct job *job)
 {
     int64_t now_ms = clock_monotonic_ms();
-    for (struct step **link = &job->steps; *link;) {
-        struct step *step = *link;
-        bool overdue = due_ms(job, step) <= now_ms;
+    for (struct job_order **link = &job->orders; *link;) {
+        struct job_order *order = *link;
+        bool overdue = due_ms(job, order) <= now_ms;
         if (overdue)
-            give_id(jobs, job, step);
-        if (overdue && step->tool->kind == MCP_TASK_WAIT)
-            remove_step(link);
+            give_id(jobs, job, order);
+        if (overdue && order->tool->role == ROLE_WAITS)
+            remove_order(link);
         else
-            link = &step->next;
+            link = &order->next;
     }
 }
 
 /* A run is answered only now, so that the list of runs already agrees with its result. */
-static void take_notification(struct jobs *jobs, struct job *job, struct bytes notification)
+static void take_notification(struct jobs *jobs, struct job *job, struct bytes text)
 {
+    AUTO_JSON cJSON *notification = document_parse(text);
     job->unreported[0] = '\0';
-    struct step *step = job->steps;
-    bool cancelled_too_late = step && !step->call && job->last_status != EXIT_ROLLED_BACK;
+    struct job_order *order = job->orders;
+    bool cancelled_too_late = order && !order->call && job->last_status != EXIT_ROLLED_BACK;
     if (job->notifies || cancelled_too_late)
         answers_add_notification(jobs->answers, notification);
-    if (step) {
-        give_last(jobs, job, step, job->last_failed);
-        remove_step(&job->steps);
+    if (order) {
+        give_last(jobs, job, order, job->last_failed);
+        remove_order(&job->orders);
     }
 }
 
@@ -423,21 +427,21 @@ static void take_message(struct jobs *jobs, struct job *job, const struct worker
         keep_last(job, message->text, message->exit_status);
         job->takes_calls &= message->kind != WORKER_RESULT && job->opened;
         if (job->role == JOB_UNLISTED || !job->opened) {
-            finish_step(jobs, job);
-            start_next_step(jobs, job);
+            finish_order(jobs, job);
+            start_next_order(jobs, job);
         }
         break;
     case WORKER_NOTIFICATION:
         take_notification(jobs, job, message->text);
         break;
     case WORKER_ENDED:
-        if (job->steps && job->steps->sent) { /* a run whose notification was lost */
-            give_last(jobs, job, job->steps, job->last_failed);
-            remove_step(&job->steps);
+        if (job->orders && job->orders->sent) { /* a run whose notification was lost */
+            give_last(jobs, job, job->orders, job->last_failed);
+            remove_order(&job->orders);
         }
         job->takes_calls = false;
         job->ended = true;
-        start_next_step(jobs, job);
+        start_next_order(jobs, job);
         break;
     default:
         break;
@@ -470,16 +474,16 @@ size_t jobs_watch(const struct jobs *jobs, struct pollfd *fds, int64_t *deadline
         fds[count++] = (struct pollfd){.fd = worker_fd(job->worker), .events = POLLIN};
         if (job->has_more)
             *deadline_ms = 0;
-        for (const struct step *step = job->steps; step; step = step->next)
-            if (due_ms(job, step) < *deadline_ms)
-                *deadline_ms = due_ms(job, step);
+        for (const struct job_order *order = job->orders; order; order = order->next)
+            if (due_ms(job, order) < *deadline_ms)
+                *deadline_ms = due_ms(job, order);
     }
     return count;
 }
 
-void jobs_wind_down(struct jobs *jobs, enum jobs_ending ending)
+void jobs_wind_down(struct jobs *jobs, enum jobs_policy policy)
 {
     for (struct job *job = jobs->first; job; job = job->next)
-        if (ending == JOBS_STOP_ALL || !job->steps || !job->steps->brief)
+        if (policy == JOBS_STOP_ALL || !job->orders || !job->orders->brief)
             job_cancel(job);
 }

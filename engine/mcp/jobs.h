@@ -30,10 +30,10 @@ void jobs_release(struct jobs *jobs);
  * Whether the call is for a job: its tool needs a worker, or it waits for or stops a job that is no
  * background run. The arguments must have been checked.
  */
-bool jobs_serve(const struct jobs *jobs, const struct mcp_tool *tool, const cJSON *arguments);
+bool jobs_serve(const struct jobs *jobs, const struct verb *tool, const cJSON *arguments);
 /* Takes the call, unless it fails. */
 MUST_CHECK enum subtx_status jobs_start(struct jobs *jobs, struct mcp_call *call,
-                                        const struct mcp_tool *tool, const cJSON *arguments,
+                                        const struct verb *tool, const cJSON *arguments,
                                         struct subtx_error *err);
 /* Forgets the call, if it is here, and takes back its unfinished work. */
 void jobs_cancel(struct jobs *jobs, const struct mcp_call *call);
@@ -43,13 +43,13 @@ size_t jobs_watch(const struct jobs *jobs, struct pollfd *fds, int64_t *deadline
 /* Acts on what workers have said and on deadlines. */
 void jobs_advance(struct jobs *jobs);
 
-enum jobs_ending {
+enum jobs_policy {
     JOBS_FINISH_BRIEF, /* calls that run neither a model nor a command may still complete */
     JOBS_STOP_ALL,
 };
 
 /* Asks workers to roll back and end. Repeat it after each advance, until no job is left. */
-void jobs_wind_down(struct jobs *jobs, enum jobs_ending ending);
+void jobs_wind_down(struct jobs *jobs, enum jobs_policy policy);
 
 enum job_role {
     JOB_NONE,

@@ -1,5 +1,7 @@
 #include "engine/mcp/protocol.h"
 
+#include "engine/json/print.h"
+
 #include <string.h>
 
 #define META_PREFIX "io.modelcontextprotocol/"
@@ -30,24 +32,21 @@ struct message {
 
 /* Replies */
 
-static void put_server_info(struct buffer *out, const char *key)
+static void add_server_info(cJSON *parent, const char *key)
 {
-    json_open_object(out, key);
-    json_put_string(out, "name", "subtx");
-    json_put_string(out, "version", subtx_version());
-    json_close_object(out);
+    cJSON *info = json_add_object(parent, key);
+    json_add_string(info, "name", "subtx");
+    json_add_string(info, "version", subtx_version());
 }
 
-static struct buffer *open_result(const struct rpc_address *to, bool stateless)
+static cJSON *new_result(bool stateless)
 {
-    struct buffer *out = rpc_open_result(to);
+    cJSON *result = cJSON_CreateObject();
     if (stateless) {
-        json_put_string(out, "resultType", "complete");
-        json_open_object(out, "_meta");
-        put_server_info(out, META_PREFIX "serverInfo");
-        json_close_object(out);
+        json_add_string(result, "resultType", "complete");
+        add_server_info(json_add_object(result, "_meta"), META_PREFIX "serverInfo");
     }
-    return out;
+    return result;
 }
 
 /* Ids */
@@ -58,7 +57,7 @@ static void append_id_key(struct buffer *key, struct bytes id)
     AUTO_JSON cJSON *value = NULL;
     struct subtx_error err;
     if (json_parse(id, &value, &err) == SUBTX_OK && cJSON_IsString(value))
-        json_put_value(key, NULL, value);
+        json_print(key, value);
     else
         buffer_append(key, id.data, id.size);
 }
@@ -116,19 +115,16 @@ static struct mcp_call *call_new(const struct message *message)
     return NULL;
 }
 
-void mcp_call_answer(struct mcp_call *call, struct bytes document, bool is_error)
+void mcp_call_reply(struct mcp_call *call, struct bytes document, bool is_error)
 {
     /* Some clients show their model only the text, and others only the structure. */
-    struct buffer *out = open_result(&call->address, call->stateless);
-    json_open_array(out, "content");
-    json_open_object(out, NULL);
-    json_put_string(out, "type", "text");
-    json_put_bytes(out, "text", document);
-    json_close_object(out);
-    json_close_array(out);
-    json_put_raw(out, "structuredContent", document);
-    json_put_bool(out, "isError", is_error);
-    rpc_close(&call->address);
+    cJSON *result = new_result(call->stateless);
+    cJSON *content = json_add_object(json_add_array(result, "content"), NULL);
+    json_add_string(content, "type", "text");
+    json_add_bytes(content, "text", document);
+    json_add_printed(result, "structuredContent", document);
+    json_add_bool(result, "isError", is_error);
+    rpc_reply(&call->address, "result", result);
     call_free(call);
 }
 
@@ -136,12 +132,11 @@ void mcp_call_progress(struct mcp_call *call, const char *message)
 {
     if (call->progress_token.size == 0)
         return;
-    struct rpc_address to = {.peer = &call->session->peer};
-    struct buffer *out = rpc_open_notification(to.peer, "notifications/progress");
-    json_put_raw(out, "progressToken", buffer_bytes(&call->progress_token));
-    json_put_integer(out, "progress", ++call->progress);
-    json_put_string(out, "message", message);
-    rpc_close(&to);
+    cJSON *progress = cJSON_CreateObject();
+    json_add_printed(progress, "progressToken", buffer_bytes(&call->progress_token));
+    json_add_integer(progress, "progress", ++call->progress);
+    json_add_string(progress, "message", message);
+    rpc_notify(&call->session->peer, "notifications/progress", progress);
 }
 
 void mcp_session_reassure(struct mcp_session *session)
@@ -160,19 +155,20 @@ static const char *handshake_version(const char *name)
     return NULL;
 }
 
-static void put_introduction(struct buffer *out, const struct mcp_settings *settings)
+static void add_introduction(cJSON *result, const struct mcp_settings *settings)
 {
-    json_put_raw(out, "capabilities", bytes_of("{\"tools\":{}}"));
-    catalog_put_instructions(out, "instructions", settings);
+    json_add_object(json_add_object(result, "capabilities"), "tools");
+    catalog_add_instructions(result, settings);
 }
 
 /* What is listed depends on the server's flags, which a cache cannot know. */
-static void put_cache_rules(struct buffer *out, const struct message *message)
+static void reply_uncached(const struct message *message, cJSON *result)
 {
     if (message->stateless) {
-        json_put_integer(out, "ttlMs", 0);
-        json_put_string(out, "cacheScope", "private");
+        json_add_integer(result, "ttlMs", 0);
+        json_add_string(result, "cacheScope", "private");
     }
+    rpc_reply(&message->rpc->address, "result", result);
 }
 
 static void initialize(const struct message *message)
@@ -181,41 +177,33 @@ static void initialize(const struct message *message)
     const char *version = handshake_version(json_string(message->rpc->params, "protocolVersion"));
     session->peer.allows_batches = version && strcmp(version, BATCHING_VERSION) == 0;
     session->peer.needs_ids = version && strcmp(version, OPTIONAL_ID_VERSION) < 0;
-    struct buffer *out = open_result(&message->rpc->address, message->stateless);
-    json_put_string(out, "protocolVersion", version ? version : handshake_versions[0]);
-    put_server_info(out, "serverInfo");
-    put_introduction(out, session->settings);
-    rpc_close(&message->rpc->address);
+    cJSON *result = new_result(message->stateless);
+    json_add_string(result, "protocolVersion", version ? version : handshake_versions[0]);
+    add_server_info(result, "serverInfo");
+    add_introduction(result, session->settings);
+    rpc_reply(&message->rpc->address, "result", result);
 }
 
 static void discover(const struct message *message)
 {
-    struct buffer *out = open_result(&message->rpc->address, message->stateless);
-    json_put_raw(out, "supportedVersions", bytes_of("[\"" STATELESS_VERSION "\"]"));
-    put_introduction(out, message->session->settings);
-    put_cache_rules(out, message);
-    rpc_close(&message->rpc->address);
-}
-
-static void answer_ping(const struct rpc_address *to)
-{
-    rpc_open_result(to);
-    rpc_close(to);
+    cJSON *result = new_result(message->stateless);
+    json_add_string(json_add_array(result, "supportedVersions"), NULL, STATELESS_VERSION);
+    add_introduction(result, message->session->settings);
+    reply_uncached(message, result);
 }
 
 static void list_tools(const struct message *message)
 {
-    struct buffer *out = open_result(&message->rpc->address, message->stateless);
-    catalog_put_tools(out, "tools", message->session->settings);
-    put_cache_rules(out, message);
-    rpc_close(&message->rpc->address);
+    cJSON *result = new_result(message->stateless);
+    catalog_add_tools(result, message->session->settings);
+    reply_uncached(message, result);
 }
 
 static void call_tool(const struct message *message)
 {
     const struct rpc_address *to = &message->rpc->address;
     const char *name = json_string(message->rpc->params, "name");
-    const struct mcp_tool *tool = name ? catalog_find(name) : NULL;
+    const struct verb *tool = name ? catalog_find(name) : NULL;
     const cJSON *arguments = NULL;
     struct subtx_error err;
     if (!tool) {
@@ -252,17 +240,14 @@ static void cancel(const struct message *message)
 /* The older versions are listed too, so that a client knows that it can fall back. */
 static void refuse_version(const struct rpc_address *to, const char *requested)
 {
-    struct buffer *out =
-        rpc_open_error(to, RPC_UNSUPPORTED_VERSION, "unsupported protocol version");
-    json_open_object(out, "data");
-    json_open_array(out, "supported");
-    json_put_string(out, NULL, STATELESS_VERSION);
+    cJSON *error = rpc_error(RPC_UNSUPPORTED_VERSION, "unsupported protocol version");
+    cJSON *data = json_add_object(error, "data");
+    cJSON *supported = json_add_array(data, "supported");
+    json_add_string(supported, NULL, STATELESS_VERSION);
     for (size_t i = 0; i < COUNT_OF(handshake_versions); i++)
-        json_put_string(out, NULL, handshake_versions[i]);
-    json_close_array(out);
-    json_put_string(out, "requested", requested);
-    json_close_object(out);
-    rpc_close(to);
+        json_add_string(supported, NULL, handshake_versions[i]);
+    json_add_string(data, "requested", requested);
+    rpc_reply(to, "error", error);
 }
 
 /* Sets the form of the reply. If the request's `_meta` will not do, refuses it and gives false. */
@@ -304,7 +289,7 @@ static void serve_request(struct message *message)
     else if (strcmp(method, "initialize") == 0)
         initialize(message);
     else if (strcmp(method, "ping") == 0 && !message->stateless)
-        answer_ping(to);
+        rpc_reply(to, "result", cJSON_CreateObject());
     else
         rpc_refuse(to, RPC_METHOD_NOT_FOUND, "there is no method `%.100s`", method);
 }

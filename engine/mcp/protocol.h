@@ -16,7 +16,7 @@ struct mcp_call;
 
 struct mcp_handlers {
     /* Answer it, now or later. `arguments` is an object or NULL, valid until this returns. */
-    void (*call)(void *context, struct mcp_call *call, const struct mcp_tool *tool,
+    void (*call)(void *context, struct mcp_call *call, const struct verb *tool,
                  const cJSON *arguments);
     /* The client no longer wants it. Forget `call`, which is freed on return. */
     void (*cancel)(void *context, struct mcp_call *call);
@@ -39,8 +39,8 @@ void mcp_session_receive(struct mcp_session *session, struct bytes input);
 /* Tells every unanswered call's client that it is still in progress. */
 void mcp_session_reassure(struct mcp_session *session);
 
-/* Sends a JSON object as both the text and the structured result, and frees the call. */
-void mcp_call_answer(struct mcp_call *call, struct bytes document, bool is_error);
+/* Sends a printed JSON object as both the text and the structured result, and frees the call. */
+void mcp_call_reply(struct mcp_call *call, struct bytes document, bool is_error);
 /* Does nothing unless the client asked for progress. */
 void mcp_call_progress(struct mcp_call *call, const char *message);
 

@@ -1,7 +1,7 @@
 #include "engine/mcp/query_pool.h"
 
-#include "engine/mcp/queries.h"
-#include "engine/text/space.h"
+#include "engine/json/print.h"
+#include "engine/verbs/common/withheld.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 #include "journal/os/process.h"
@@ -16,14 +16,14 @@ enum {
 
 struct forked_query {
     struct forked_query *next;
-    const struct mcp_tool *tool;
+    const struct verb *tool;
     struct mcp_call *call;     /* NULL once it is answered or cancelled */
     char id[SUBTX_ID_MAX + 1]; /* of its arguments; once it is collected, of its document */
     pid_t pid;                 /* 0 once it is collected */
     int fd;
-    struct buffer document;
-    bool is_usable; /* the document */
-    enum query_verdict verdict;
+    struct buffer text;
+    cJSON *document; /* once it is collected, if the text is usable */
+    bool failed;
     int64_t deadline_ms;
 };
 
@@ -38,7 +38,7 @@ static void collect(struct forked_query *query)
     int status = process_wait(query->pid);
     query->pid = 0;
     close(take_fd(&query->fd));
-    query->verdict = status < 128 ? (enum query_verdict)status : QUERY_FAILED;
+    query->failed = status != 0;
 }
 
 static void forked_query_free(struct forked_query *query)
@@ -47,7 +47,8 @@ static void forked_query_free(struct forked_query *query)
         kill(query->pid, SIGKILL);
         collect(query);
     }
-    buffer_release(&query->document);
+    buffer_release(&query->text);
+    cJSON_Delete(query->document);
     free(query);
 }
 
@@ -60,17 +61,44 @@ void query_pool_release(struct query_pool *pool)
     }
 }
 
-static enum query_verdict run_forked(const struct jobs *jobs, const struct mcp_tool *tool,
-                                     const cJSON *arguments)
+static bool owns_run(const void *jobs, const char *id)
 {
-    AUTO(buffer_release) struct buffer document = {0};
-    enum query_verdict verdict = query_run(jobs, tool, arguments, &document);
-    bool sent = !document.failed && os_write_all(STDOUT_FILENO, buffer_bytes(&document)) == 0;
-    return sent ? verdict : QUERY_FAILED;
+    return jobs_role(jobs, id) != JOB_NONE;
+}
+
+/* In the forked process. Returns whether the call succeeded. */
+static bool call_verb(struct jobs jobs, const struct verb *verb, const cJSON *arguments)
+{
+    const struct mcp_settings *settings = jobs.settings;
+    bool binds_work =
+        settings->narrowed || settings->base->dry_run || settings->base->verify.count > 0;
+    AUTO(arena_release) struct arena arena = {0};
+    struct call call = {
+        .front = FRONT_MCP,
+        .arguments = arguments,
+        .project = settings->base,
+        .arena = &arena,
+        .deadline_ms =
+            clock_monotonic_ms() + arguments_wait_ms(arguments, (int64_t)settings->wait_ms),
+        .may_steer = binds_work ? owns_run : NULL,
+        .context = &jobs,
+    };
+    AUTO(result_release) struct result result = {0};
+    struct subtx_error err;
+    bool refused = verb->handle(&call, &result, &err) != SUBTX_OK ||
+                   withhold_unfenced(call.project, result.value, &err) != SUBTX_OK;
+    if (refused) {
+        result_release(&result);
+        result.value = refusal_json(&err);
+    }
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, result.value);
+    return !text.failed && os_write_all(STDOUT_FILENO, buffer_bytes(&text)) == 0 && !refused &&
+           (result.exit_status == EXIT_DONE || verb->tool.tells_state);
 }
 
 enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *call,
-                                   const struct mcp_tool *tool, const cJSON *arguments,
+                                   const struct verb *tool, const cJSON *arguments,
                                    struct subtx_error *err)
 {
     size_t count = 0;
@@ -85,9 +113,9 @@ enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *cal
     int reading = -1;
     pid_t pid = process_fork_answering(&reading);
     if (pid < 0)
-        return error_io(err, -errno, "start a process for", tool->name);
+        return error_io(err, -errno, "start a process for", tool->tool.name);
     if (pid == 0)
-        _exit((int)run_forked(pool->jobs, tool, arguments));
+        _exit(!call_verb(*pool->jobs, tool, arguments));
     fcntl(reading, F_SETFL, O_NONBLOCK);
 
     /* A short --max-wait is meant for runs, and must not fail a look at the store. */
@@ -117,14 +145,14 @@ static void refuse(const struct query_pool *pool, struct forked_query *query, co
                    const char *what_happened)
 {
     struct subtx_error err;
-    error_fill(&err, SUBTX_IO, code, NULL, "`%s` %s", query->tool->name, what_happened);
+    error_fill(&err, SUBTX_IO, code, NULL, "`%s` %s", query->tool->tool.name, what_happened);
     answers_refuse(pool->jobs->answers, take_pointer(&query->call), &err);
 }
 
 void query_pool_end_waits(struct query_pool *pool)
 {
     for (struct forked_query *query = pool->first; query; query = query->next)
-        if (query->tool->kind == MCP_TASK_WAIT && jobs_role(pool->jobs, query->id) == JOB_NONE)
+        if (query->tool->role == ROLE_WAITS && jobs_role(pool->jobs, query->id) == JOB_NONE)
             query->deadline_ms = clock_monotonic_ms() + MCP_GRACE_MS;
 }
 
@@ -144,23 +172,21 @@ static void read_document(struct forked_query *query)
     char chunk[READ_BYTES];
     ssize_t size = read(query->fd, chunk, sizeof chunk);
     if (size > 0)
-        buffer_append(&query->document, chunk, (size_t)size);
+        buffer_append(&query->text, chunk, (size_t)size);
     if (size != 0)
         return;
     collect(query);
-    AUTO_JSON cJSON *parsed = NULL;
     struct subtx_error err;
-    query->is_usable = !query->document.failed &&
-                       json_parse_pieces(buffer_bytes(&query->document), &parsed, &err) == SUBTX_OK;
-    note_id(query, parsed);
+    bool usable = !query->text.failed &&
+                  json_parse_pieces(buffer_bytes(&query->text), &query->document, &err) == SUBTX_OK;
+    note_id(query, usable ? query->document : NULL);
 }
 
 static void answer(const struct query_pool *pool, struct forked_query *query)
 {
-    if (query->is_usable)
-        answers_give(pool->jobs->answers, take_pointer(&query->call),
-                     text_trim(buffer_bytes(&query->document)),
-                     query->verdict != QUERY_DONE && query->verdict != QUERY_RUN_DONE);
+    if (query->document)
+        answers_give(pool->jobs->answers, take_pointer(&query->call), query->document,
+                     query->failed);
     else
         refuse(pool, query, "no_answer",
                "gave no usable answer: it was killed, or the answer is too large to hold");
@@ -169,10 +195,10 @@ static void answer(const struct query_pool *pool, struct forked_query *query)
 /* A notification goes with the answer that tells of the same end, so wait for the worker's. */
 static bool awaits_notification(const struct query_pool *pool, const struct forked_query *query)
 {
-    if (query->verdict != QUERY_RUN_DONE && query->verdict != QUERY_RUN_FAILED)
+    if (query->tool->role == ROLE_NONE || document_is_live(query->document))
         return false;
-    return query->tool->kind == MCP_TASK_STOP ? jobs_role(pool->jobs, query->id) == JOB_RUN
-                                              : jobs_owe_notification(pool->jobs, query->id);
+    return query->tool->role == ROLE_STOPS ? jobs_role(pool->jobs, query->id) == JOB_RUN
+                                           : jobs_owe_notification(pool->jobs, query->id);
 }
 
 void query_pool_advance(struct query_pool *pool)
@@ -187,7 +213,7 @@ void query_pool_advance(struct query_pool *pool)
         else if (overdue)
             refuse(pool, query, "timeout", "has not finished in time; `status` tells more");
 
-        if (!query->call && (query->pid == 0 || query->tool->effect == MCP_READS)) {
+        if (!query->call && (query->pid == 0 || query->tool->effect == EFFECT_READS)) {
             *link = query->next;
             forked_query_free(query);
         } else {

@@ -1,5 +1,5 @@
 /*
- * query_pool.h: running each query of queries.h in a forked process.
+ * query_pool.h: running each verb that needs no transaction in a forked process.
  *
  * Any of them can wait for a lock or read a great deal, and a damaged store can end a process with
  * a fault. The server must outlive all of that, and keep reading its input meanwhile.
@@ -24,7 +24,7 @@ void query_pool_release(struct query_pool *pool);
 
 /* Takes the call, unless it fails. The arguments must have been checked. */
 MUST_CHECK enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *call,
-                                              const struct mcp_tool *tool, const cJSON *arguments,
+                                              const struct verb *tool, const cJSON *arguments,
                                               struct subtx_error *err);
 /* Forgets the call, if it is here. One that changes something is left to finish. */
 void query_pool_cancel(struct query_pool *pool, const struct mcp_call *call);

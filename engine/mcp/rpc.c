@@ -1,5 +1,6 @@
 #include "engine/mcp/rpc.h"
 
+#include "engine/json/print.h"
 #include "engine/text/space.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static const char *const id_path[] = {"id", NULL};
 /* The replies to a batch go out together, once the last is ready. */
 struct rpc_batch {
     size_t holders;
-    struct buffer replies;
+    cJSON *replies;
 };
 
 struct receiver {
@@ -30,6 +31,12 @@ void rpc_peer_release(struct rpc_peer *peer)
 
 /* Sending */
 
+static void send_line(struct rpc_peer *peer, const cJSON *message)
+{
+    json_print(&peer->output, message);
+    buffer_append_byte(&peer->output, '\n');
+}
+
 struct rpc_address rpc_address_hold(const struct rpc_address *address)
 {
     if (address->batch)
@@ -40,61 +47,42 @@ struct rpc_address rpc_address_hold(const struct rpc_address *address)
 void rpc_address_release(const struct rpc_address *address)
 {
     struct rpc_batch *batch = address->batch;
-    struct buffer *output = &address->peer->output;
     if (!batch || --batch->holders > 0)
         return;
-    if (batch->replies.size > 0) {
-        json_open_array(output, NULL);
-        json_put_raw(output, NULL, buffer_bytes(&batch->replies));
-        buffer_append_text(output, "]\n");
-    }
-    output->failed |= batch->replies.failed;
-    buffer_release(&batch->replies);
+    if (!json_is_whole(batch->replies) || batch->replies->child)
+        send_line(address->peer, batch->replies);
+    cJSON_Delete(batch->replies);
     free(batch);
 }
 
-static struct buffer *buffer_for(const struct rpc_address *to)
+void rpc_reply(const struct rpc_address *to, const char *kind, cJSON *body)
 {
-    return to->batch ? &to->batch->replies : &to->peer->output;
-}
-
-static struct buffer *open_reply(const struct rpc_address *to, const char *kind)
-{
-    struct buffer *out = buffer_for(to);
-    json_open_object(out, NULL);
-    json_put_string(out, "jsonrpc", "2.0");
+    AUTO_JSON cJSON *reply = cJSON_CreateObject();
+    json_add_string(reply, "jsonrpc", "2.0");
     if (to->id.size > 0) /* unlike plain JSON-RPC, no version of MCP allows null */
-        json_put_raw(out, "id", to->id);
-    json_open_object(out, kind);
-    return out;
+        json_add_printed(reply, "id", to->id);
+    json_add(reply, kind, body);
+    if (to->batch)
+        json_add(to->batch->replies, NULL, take_pointer(&reply));
+    else
+        send_line(to->peer, reply);
 }
 
-struct buffer *rpc_open_result(const struct rpc_address *to)
+void rpc_notify(struct rpc_peer *peer, const char *method, cJSON *body)
 {
-    return open_reply(to, "result");
+    AUTO_JSON cJSON *notification = cJSON_CreateObject();
+    json_add_string(notification, "jsonrpc", "2.0");
+    json_add_string(notification, "method", method);
+    json_add(notification, "params", body);
+    send_line(peer, notification);
 }
 
-struct buffer *rpc_open_error(const struct rpc_address *to, enum rpc_code code, const char *text)
+cJSON *rpc_error(enum rpc_code code, const char *text)
 {
-    struct buffer *out = open_reply(to, "error");
-    json_put_integer(out, "code", code);
-    json_put_string(out, "message", text);
-    return out;
-}
-
-struct buffer *rpc_open_notification(struct rpc_peer *peer, const char *method)
-{
-    struct buffer *out = &peer->output;
-    json_open_object(out, NULL);
-    json_put_string(out, "jsonrpc", "2.0");
-    json_put_string(out, "method", method);
-    json_open_object(out, "params");
-    return out;
-}
-
-void rpc_close(const struct rpc_address *to)
-{
-    buffer_append_text(buffer_for(to), to->batch ? "}}" : "}}\n");
+    cJSON *error = cJSON_CreateObject();
+    json_add_integer(error, "code", code);
+    json_add_string(error, "message", text);
+    return error;
 }
 
 void rpc_refuse(const struct rpc_address *to, enum rpc_code code, const char *format, ...)
@@ -106,8 +94,7 @@ void rpc_refuse(const struct rpc_address *to, enum rpc_code code, const char *fo
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    rpc_open_error(to, code, buffer_text(&text));
-    rpc_close(to);
+    rpc_reply(to, "error", rpc_error(code, buffer_text(&text)));
 }
 
 /* Receiving */
@@ -180,7 +167,7 @@ static void receive_batch(const struct receiver *receiver, struct bytes text)
         rpc_refuse(&to, RPC_INTERNAL_ERROR, "out of memory");
         return;
     }
-    to.batch->holders = 1;
+    *to.batch = (struct rpc_batch){1, cJSON_CreateArray()};
     while (count-- > 0)
         receive_message(receiver, to.batch, raw_next_item(&text));
     rpc_address_release(&to);

@@ -6,7 +6,7 @@
 #ifndef ENGINE_MCP_RPC_H
 #define ENGINE_MCP_RPC_H
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
 #include "engine/mcp/raw.h"
 
 enum rpc_code {
@@ -60,12 +60,11 @@ void rpc_receive(struct rpc_peer *peer, struct bytes input, rpc_handler *handler
 /* Feeds `text` to the search, and gives what it has found if that is a string or a number. */
 struct bytes rpc_find_id(struct raw_search *search, struct bytes text);
 
-/* Each of these opens an object for the caller to fill, which rpc_close() ends. */
-struct buffer *rpc_open_result(const struct rpc_address *to);
-struct buffer *rpc_open_error(const struct rpc_address *to, enum rpc_code code, const char *text);
-/* Close it with an address that has only the peer. */
-struct buffer *rpc_open_notification(struct rpc_peer *peer, const char *method);
-void rpc_close(const struct rpc_address *to);
+/* These take `body` over. `kind` is "result" or "error". */
+void rpc_reply(const struct rpc_address *to, const char *kind, cJSON *body);
+void rpc_notify(struct rpc_peer *peer, const char *method, cJSON *body);
+/* The body of an error. */
+cJSON *rpc_error(enum rpc_code code, const char *text);
 
 PRINTF_LIKE(3, 4)
 void rpc_refuse(const struct rpc_address *to, enum rpc_code code, const char *format, ...);

@@ -42,16 +42,16 @@ static void server_release(struct server *server)
 }
 
 static enum subtx_status start_call(struct server *server, struct mcp_call *call,
-                                    const struct mcp_tool *tool, const cJSON *arguments,
+                                    const struct verb *tool, const cJSON *arguments,
                                     struct subtx_error *err)
 {
-    TRY(parameters_check(tool->parameters, arguments, err));
+    TRY(flags_check_arguments(tool->parameters, arguments, err));
     if (jobs_serve(&server->jobs, tool, arguments))
         return jobs_start(&server->jobs, call, tool, arguments, err);
     return query_pool_start(&server->queries, call, tool, arguments, err);
 }
 
-static void on_call(void *context, struct mcp_call *call, const struct mcp_tool *tool,
+static void on_call(void *context, struct mcp_call *call, const struct verb *tool,
                     const cJSON *arguments)
 {
     struct server *server = context;

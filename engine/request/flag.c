@@ -1,12 +1,15 @@
 #include "engine/request/flag.h"
 
-#include "engine/json/paths.h"
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    PARAMETERS_MAX = 24,
+};
 
 #define FIELD(type, flag, holder) (*(type *)((char *)(holder) + (flag)->offset))
 
@@ -157,26 +160,22 @@ enum subtx_status flag_set(const struct flag *flag, const char *const *values,
     return store_text(flag, label, stored, context->arena, holder, err);
 }
 
-void flag_put_json(struct buffer *out, const struct flag *flag, const void *holder)
+void flag_add_json(cJSON *object, const struct flag *flag, const void *holder)
 {
     if (flag->type >= FLAG_RULE || !flag_is_set(flag, holder))
         return;
     struct flag_key key = flag_key(flag);
-    if (flag->type == FLAG_SWITCH) {
-        json_put_bool(out, key.text, true);
-    } else if (flag->type == FLAG_COUNT) {
-        json_put_integer(out, key.text, (int64_t)FIELD(uint64_t, flag, holder));
-    } else if (flag->type == FLAG_SECONDS) {
-        uint64_t milliseconds = FIELD(uint64_t, flag, holder);
-        char seconds[32];
-        snprintf(seconds, sizeof seconds, "%" PRIu64 ".%03" PRIu64, milliseconds / 1000,
-                 milliseconds % 1000);
-        json_put_raw(out, key.text, bytes_of(seconds));
-    } else if (flag->type >= FLAG_TEXTS) {
-        json_put_paths(out, key.text, list_view(&FIELD(struct list, flag, holder)));
-    } else {
-        json_put_path(out, key.text, FIELD(const char *, flag, holder));
-    }
+    if (flag->type == FLAG_SWITCH)
+        json_add_bool(object, key.text, true);
+    else if (flag->type == FLAG_COUNT)
+        json_add_integer(object, key.text, (int64_t)FIELD(uint64_t, flag, holder));
+    else if (flag->type == FLAG_SECONDS)
+        json_add(object, key.text,
+                 cJSON_CreateNumber((double)FIELD(uint64_t, flag, holder) / 1000));
+    else if (flag->type >= FLAG_TEXTS)
+        json_add_paths(object, key.text, list_view(&FIELD(struct list, flag, holder)));
+    else
+        json_add_path(object, key.text, FIELD(const char *, flag, holder));
 }
 
 enum subtx_status flag_read_json(const struct flag *flag, const cJSON *object, struct arena *arena,
@@ -206,5 +205,106 @@ enum subtx_status flag_read_json(const struct flag *flag, const cJSON *object, s
     }
     for (size_t i = 0; i < texts.count; i++)
         TRY(store_text(flag, key.text, name_parse(arena, texts.items[i]), arena, holder, err));
+    return SUBTX_OK;
+}
+
+/* Parameters */
+
+static enum subtx_status parse_object(const struct flag *flag, const char *word, cJSON **value,
+                                      struct subtx_error *err)
+{
+    if (json_parse(bytes_of(word), value, err) != SUBTX_OK)
+        return error_set(err, SUBTX_INVALID, "invalid_json", "--%s: %s", flag->name, err->message);
+    if (!cJSON_IsObject(*value))
+        return error_set(err, SUBTX_INVALID, "usage", "--%s takes an object, and not %s",
+                         flag->name, json_type_name(*value));
+    return SUBTX_OK;
+}
+
+enum subtx_status flag_add_word(const struct flag *flag, const char *word, cJSON *arguments,
+                                struct subtx_error *err)
+{
+    struct flag_key key = flag_key(flag);
+    if (flag->type == FLAG_TEXTS) {
+        cJSON *list = cJSON_GetObjectItemCaseSensitive(arguments, key.text);
+        json_add(list ? list : json_add_array(arguments, key.text), NULL, cJSON_CreateString(word));
+        return SUBTX_OK;
+    }
+    AUTO_JSON cJSON *value = NULL;
+    if (flag->type == FLAG_OBJECT) {
+        TRY(parse_object(flag, word, &value, err));
+    } else {
+        /* It is checked as any flag is; a parameter's offset is 0. */
+        AUTO(arena_release) struct arena arena = {0};
+        union {
+            bool on;
+            const char *text;
+            uint64_t number;
+        } field;
+        TRY(flag_set(flag, &word, &(struct flag_context){.arena = &arena}, &field, err));
+        bool is_numeric = flag->type == FLAG_COUNT || flag->type == FLAG_SECONDS;
+        value = !word        ? cJSON_CreateTrue()
+                : is_numeric ? cJSON_CreateNumber(parse_number(word))
+                             : cJSON_CreateString(word);
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(arguments, key.text);
+    json_add(arguments, key.text, take_pointer(&value));
+    return SUBTX_OK;
+}
+
+static enum subtx_status check_argument(const struct flag *flag, const char *key,
+                                        const cJSON *arguments, struct subtx_error *err)
+{
+    enum json_need need = flag->required ? JSON_REQUIRED : JSON_OPTIONAL;
+    const cJSON *value = json_member(arguments, key);
+    AUTO(arena_release) struct arena arena = {0};
+    const char *text = NULL;
+    switch (flag->type) {
+    case FLAG_SWITCH:
+        return json_get_bool(arguments, key, need, &(bool){false}, err);
+    case FLAG_COUNT:
+        return json_get_integer(arguments, key, need, !flag->allows_zero,
+                                flag->maximum ? (int64_t)flag->maximum : INT32_MAX, &(int64_t){0},
+                                err);
+    case FLAG_SECONDS:
+        if (!value || cJSON_IsNull(value) || (cJSON_IsNumber(value) && value->valuedouble >= 0))
+            return SUBTX_OK;
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "`%s` must be a number of seconds, 0 or more", key);
+    case FLAG_OBJECT:
+        return json_get_object(arguments, key, need, &value, err);
+    case FLAG_ARRAY:
+        return json_get_array(arguments, key, need, &value, err);
+    case FLAG_TEXTS:
+        return json_get_strings(arguments, key, need, &arena, &(struct list){0}, err);
+    default:
+        TRY(json_get_string(arguments, key, need, &text, err));
+        if (text && flag->type == FLAG_CHOICE && !is_choice(flag->value, text))
+            return error_set(err, SUBTX_INVALID, "invalid_argument", "`%s` must be one of %s", key,
+                             flag->value);
+        return SUBTX_OK;
+    }
+}
+
+enum subtx_status flags_check_arguments(const struct flag *flags, const cJSON *arguments,
+                                        struct subtx_error *err)
+{
+    static const cJSON none = {.type = cJSON_Object};
+    if (!arguments)
+        arguments = &none;
+    struct flag_key keys[PARAMETERS_MAX];
+    const char *known[PARAMETERS_MAX + 1] = {0};
+    size_t count = 0;
+    for (const struct flag *flag = flags; flag && flag->name && count < PARAMETERS_MAX; flag++) {
+        keys[count] = flag_key(flag);
+        if (flag->tool_help) {
+            known[count] = keys[count].text;
+            count++;
+        }
+    }
+    TRY(json_check_fields(arguments, known, err));
+    for (const struct flag *flag = flags; flag && flag->name; flag++)
+        if (flag->tool_help)
+            TRY(check_argument(flag, flag_key(flag).text, arguments, err));
     return SUBTX_OK;
 }

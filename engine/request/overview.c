@@ -1,6 +1,5 @@
 #include "engine/request/overview.h"
 
-#include "engine/json/paths.h"
 #include "engine/request/cure.h"
 #include "engine/request/runner.h"
 #include "journal/interface/project.h"
@@ -18,12 +17,15 @@ enum subtx_status overview_open_journal(const struct request *project,
     return SUBTX_OK;
 }
 
-static void put_identity(struct buffer *out, const struct subtx_report *report)
+/* Adds an object to `array`, and returns it. */
+static cJSON *add_transaction(cJSON *array, const struct subtx_report *report)
 {
-    json_put_string(out, "id", report->id);
-    json_put_string(out, "outcome", outcome_name(report->outcome));
-    json_put_string(out, "description", report->description);
-    json_put_time(out, "started_at", report->started_ms);
+    cJSON *object = json_add_object(array, NULL);
+    json_add_string(object, "id", report->id);
+    json_add_string(object, "outcome", outcome_name(report->outcome));
+    json_add_string(object, "description", report->description);
+    json_add_time(object, "started_at", report->started_ms);
+    return object;
 }
 
 /* Status */
@@ -35,38 +37,31 @@ static const char *state_name(const struct active_transaction *active)
     return active->alive ? "running" : "crashed";
 }
 
-static void put_active(const struct project_status *project, struct result *result)
+/* Returns whether anything needs recovery. */
+static bool add_project(const struct project_status *project, cJSON *transactions, cJSON *problems)
 {
-    struct buffer *out = &result->json;
+    bool any = project->problem != NULL;
     for (size_t i = 0; i < project->active.count; i++) {
         const struct active_transaction *active = project->active.items[i];
         /* An unrecovered transaction is alive while a `recover` is asking about it. */
         bool needs_recovery =
             !active->alive || active->report->outcome == SUBTX_OUTCOME_UNRECOVERED;
-        json_open_object(out, NULL);
-        put_identity(out, active->report);
-        json_put_string(out, "state", state_name(active));
-        json_put_bool(out, "needs_recovery", needs_recovery);
-        json_put_path(out, "root", project->root);
-        json_put_path(out, "path", project->store);
-        json_put_targets(out, active->report);
-        json_put_paths(out, "notes", active->report->notes);
-        json_close_object(out);
-        if (needs_recovery)
-            result->exit_status = EXIT_UNRECOVERED;
+        cJSON *object = add_transaction(transactions, active->report);
+        json_add_string(object, "state", state_name(active));
+        json_add_bool(object, "needs_recovery", needs_recovery);
+        json_add_path(object, "root", project->root);
+        json_add_path(object, "path", project->store);
+        json_add_targets(object, active->report);
+        json_add_paths(object, "notes", active->report->notes);
+        any |= needs_recovery;
     }
-}
-
-static void put_problem(const struct project_status *project, struct result *result)
-{
-    if (!project->problem)
-        return;
-    json_open_object(&result->json, NULL);
-    json_put_path(&result->json, "root", project->root);
-    json_put_path(&result->json, "path", project->store);
-    json_put_string(&result->json, "message", error_with_cure(project->problem).message);
-    json_close_object(&result->json);
-    result->exit_status = EXIT_UNRECOVERED;
+    if (project->problem) {
+        cJSON *object = json_add_object(problems, NULL);
+        json_add_path(object, "root", project->root);
+        json_add_path(object, "path", project->store);
+        json_add_string(object, "message", error_with_cure(project->problem).message);
+    }
+    return any;
 }
 
 static enum subtx_status survey_one(const struct request *project, struct arena *arena,
@@ -92,119 +87,46 @@ enum subtx_status overview_status(const struct request *project, struct result *
     TRY(project ? survey_one(project, &arena, &projects, err)
                 : journal_survey(NULL, &arena, &projects, err));
 
-    struct buffer *out = &result->json;
-    json_open_object(out, NULL);
-    json_open_array(out, "transactions");
+    result->value = cJSON_CreateObject();
+    cJSON *transactions = json_add_array(result->value, "transactions");
+    cJSON *problems = json_add_array(result->value, "problems");
     for (size_t i = 0; i < projects.count; i++)
-        put_active(projects.items[i], result);
-    json_close_array(out);
-    json_open_array(out, "problems");
-    for (size_t i = 0; i < projects.count; i++)
-        put_problem(projects.items[i], result);
-    json_close_array(out);
-    json_put_bool(out, "needs_recovery", result->exit_status == EXIT_UNRECOVERED);
-    json_close_object(out);
-    return out->failed || arena.failed ? error_memory(err) : SUBTX_OK;
-}
-
-/* The log */
-
-struct log {
-    struct buffer *out;
-    const char *store;
-    uint64_t wanted;
-};
-
-static bool put_entry(void *context, const struct subtx_report *report)
-{
-    struct log *log = context;
-    result_put_json(log->out, NULL, report, log->store);
-    return --log->wanted > 0 && !log->out->failed;
-}
-
-enum subtx_status overview_log(const struct request *project, uint64_t limit, struct result *result,
-                               struct subtx_error *err)
-{
-    AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    TRY(overview_open_journal(project, &journal, err));
-    json_open_array(&result->json, NULL);
-    if (journal) {
-        struct log log = {&result->json, subtx_journal_store(journal), limit ? limit : UINT64_MAX};
-        TRY(subtx_history_list(journal, put_entry, &log, err));
-    }
-    json_close_array(&result->json);
-    return result->json.failed ? error_memory(err) : SUBTX_OK;
+        if (add_project(projects.items[i], transactions, problems))
+            result->exit_status = EXIT_UNRECOVERED;
+    json_add_bool(result->value, "needs_recovery", result->exit_status == EXIT_UNRECOVERED);
+    return arena.failed ? error_memory(err) : json_check(result->value, err);
 }
 
 /* Recovery */
 
-enum subtx_choice choice_named(const char *name)
+static void add_dead(cJSON *array, struct subtx_reports reports, const char *store)
 {
-    static const char *const names[] = {"defer", "keep", "restore", "merge"};
-    for (size_t i = 0; name && i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return (enum subtx_choice)i;
-    return SUBTX_CHOICE_DEFER;
-}
-
-static void put_dead(struct buffer *out, const char *key, struct subtx_reports reports,
-                     const char *store)
-{
-    json_open_array(out, key);
     for (size_t i = 0; i < reports.count; i++) {
         const struct subtx_report *report = reports.items[i];
-        json_open_object(out, NULL);
-        put_identity(out, report);
-        json_put_string(out, "reason", report->reason);
-        json_put_time(out, "ended_at", report->ended_ms);
-        json_put_path(out, "path", store);
-        json_put_paths(out, "notes", report->notes);
-        json_put_held_moves(out, "moves", report->held_moves);
-        json_put_targets(out, report);
-        json_close_object(out);
+        cJSON *object = add_transaction(array, report);
+        json_add_string(object, "reason", report->reason);
+        json_add_time(object, "ended_at", report->ended_ms);
+        json_add_path(object, "path", store);
+        json_add_paths(object, "notes", report->notes);
+        json_add_held_moves(object, "moves", report->held_moves);
+        json_add_targets(object, report);
     }
-    json_close_array(out);
 }
 
-void recovery_put_json(struct buffer *out, const struct subtx_recovery *recovery, const char *store)
+cJSON *recovery_json(const struct subtx_recovery *recovery, const char *store)
 {
-    json_open_object(out, NULL);
-    json_put_paths(out, "restored", recovery->restored);
-    json_put_paths(out, "kept", recovery->kept);
-    json_put_paths(out, "merged", recovery->merged);
-    json_put_paths(out, "unrecovered", recovery->unrecovered);
-    put_dead(out, "retained", recovery->retained, store);
-    json_open_array(out, "left_alone");
+    cJSON *document = cJSON_CreateObject();
+    json_add_paths(document, "restored", recovery->restored);
+    json_add_paths(document, "kept", recovery->kept);
+    json_add_paths(document, "merged", recovery->merged);
+    json_add_paths(document, "unrecovered", recovery->unrecovered);
+    add_dead(json_add_array(document, "retained"), recovery->retained, store);
+    cJSON *left_alone = json_add_array(document, "left_alone");
     for (size_t i = 0; i < recovery->left_alone.count; i++) {
-        json_open_object(out, NULL);
-        put_identity(out, recovery->left_alone.items[i]);
-        json_put_path(out, "path", store);
-        json_put_string(out, "reason", "its owner is still running");
-        json_close_object(out);
+        cJSON *object = add_transaction(left_alone, recovery->left_alone.items[i]);
+        json_add_path(object, "path", store);
+        json_add_string(object, "reason", "its owner is still running");
     }
-    json_close_array(out);
-    put_dead(out, "finished", recovery->finished, store);
-    json_close_object(out);
-}
-
-enum subtx_status overview_recover(const struct request *project,
-                                   const struct subtx_recover_options *options,
-                                   struct result *result, struct subtx_error *err)
-{
-    AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    TRY(overview_open_journal(project, &journal, err));
-    if (!journal && options && options->keep_id)
-        return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",
-                         "there is no transaction %s: subtx has no history for %s",
-                         options->keep_id, project->root);
-    if (!journal) {
-        recovery_put_json(&result->json, &(struct subtx_recovery){0}, NULL);
-        return SUBTX_OK;
-    }
-    AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
-    TRY(subtx_recover(journal, options, &recovery, err));
-    recovery_put_json(&result->json, recovery, subtx_journal_store(journal));
-    if (recovery->retained.count > 0)
-        result->exit_status = EXIT_UNRECOVERED;
-    return SUBTX_OK;
+    add_dead(json_add_array(document, "finished"), recovery->finished, store);
+    return document;
 }

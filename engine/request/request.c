@@ -149,23 +149,23 @@ void request_release(struct request *request)
     *request = (struct request){0};
 }
 
-static void put_fields(struct buffer *out, const struct flag *flags, const struct request *request)
+static void add_fields(cJSON *out, const struct flag *flags, const struct request *request)
 {
     for (const struct flag *flag = flags; flag->name; flag++)
-        flag_put_json(out, flag, request);
+        flag_add_json(out, flag, request);
 }
 
-void request_put_json(struct buffer *out, const char *key, const struct request *request)
+cJSON *request_json(const struct request *request)
 {
-    json_open_object(out, key);
-    json_put_string(out, "kind", request_kind_name(request->kind));
-    put_fields(out, other_fields, request);
+    cJSON *out = cJSON_CreateObject();
+    json_add_string(out, "kind", request_kind_name(request->kind));
+    add_fields(out, other_fields, request);
     for (const struct flag_group *const *group = request_flag_groups; *group; group++)
-        put_fields(out, (*group)->flags, request);
-    scope_put_json(out, "scope", request->scope);
-    scope_put_json(out, "ceiling", request->ceiling);
-    json_put_value(out, "changes", request->changes);
-    json_close_object(out);
+        add_fields(out, (*group)->flags, request);
+    scope_add_json(out, "scope", request->scope);
+    scope_add_json(out, "ceiling", request->ceiling);
+    json_add_copy(out, "changes", request->changes);
+    return out;
 }
 
 static enum subtx_status read_fields(const cJSON *object, const struct flag *flags,
@@ -209,12 +209,8 @@ enum subtx_status request_from_json(const cJSON *object, struct request *request
 enum subtx_status request_copy(const struct request *original, struct request *copy,
                                struct subtx_error *err)
 {
-    AUTO(buffer_release) struct buffer text = {0};
-    request_put_json(&text, NULL, original);
-    if (text.failed)
-        return error_memory(err);
-    AUTO_JSON cJSON *object = NULL;
-    TRY(json_parse(buffer_bytes(&text), &object, err));
+    AUTO_JSON cJSON *object = request_json(original);
+    TRY(json_check(object, err));
     return request_from_json(object, copy, err);
 }
 

@@ -109,8 +109,8 @@ MUST_CHECK enum subtx_status request_open_journal(const struct request *request,
                                                   struct subtx_journal **journal,
                                                   struct subtx_error *err);
 
-/* The form in which a worker gets its request: one line, with every byte of every string. */
-void request_put_json(struct buffer *out, const char *key, const struct request *request);
+/* The form in which a worker gets its request, with every byte of every string. */
+cJSON *request_json(const struct request *request);
 /* These fill an empty request, which is to be released even after a failure. */
 MUST_CHECK enum subtx_status request_from_json(const cJSON *object, struct request *request,
                                                struct subtx_error *err);

@@ -1,11 +1,9 @@
 #include "engine/request/result.h"
 
-#include "engine/json/paths.h"
 #include "engine/request/cure.h"
 #include "journal/os/clock.h"
 
 #include <string.h>
-#include <time.h>
 
 enum {
     ACCOUNT_VERSION = 1,
@@ -18,68 +16,82 @@ const char *outcome_name(enum subtx_outcome outcome)
     return names[outcome];
 }
 
-void json_put_error(struct buffer *out, const char *key, const struct subtx_error *error)
+void json_add_error(cJSON *parent, const char *key, const struct subtx_error *error)
 {
     if (!error) {
-        json_put_null(out, key);
+        json_add_null(parent, key);
         return;
     }
-    json_open_object(out, key);
-    json_put_string(out, "code", error->code);
-    json_put_string(out, "message", error_with_cure(error).message);
+    cJSON *object = json_add_object(parent, key);
+    json_add_string(object, "code", error->code);
+    json_add_string(object, "message", error_with_cure(error).message);
     if (error->path[0])
-        json_put_path(out, "path", error->path);
+        json_add_path(object, "path", error->path);
     if (error->holder[0])
-        json_put_string(out, "holder", error->holder);
-    json_close_object(out);
+        json_add_string(object, "holder", error->holder);
 }
 
-void json_put_refusal(struct buffer *out, const struct subtx_error *error)
+cJSON *refusal_json(const struct subtx_error *error)
 {
-    json_open_object(out, NULL);
-    json_put_error(out, "error", error);
-    json_close_object(out);
+    cJSON *refusal = cJSON_CreateObject();
+    json_add_error(refusal, "error", error);
+    return refusal;
 }
 
-void json_put_time(struct buffer *out, const char *key, int64_t wall_ms)
+cJSON *running_json(const char *id)
 {
-    time_t seconds = wall_ms / 1000;
-    struct tm parts;
-    char text[40];
-    bool known = wall_ms > 0 && gmtime_r(&seconds, &parts) &&
-                 strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts) > 0;
-    json_put_string(out, key, known ? text : NULL);
+    cJSON *running = cJSON_CreateObject();
+    json_add_string(running, "id", id);
+    json_add_string(running, "status", "running");
+    json_add_string(running, "hint",
+                    "Not finished yet. `task_wait` with this id gives the result, which also comes "
+                    "as a notification with a later answer; `task_stop` rolls it back.");
+    return running;
 }
 
-static void put_moves(struct buffer *out, const char *key, struct subtx_moves moves, bool held)
+bool document_is_live(const cJSON *document)
 {
-    json_open_array(out, key);
+    return json_string_is(document, "status", "pending") ||
+           json_string_is(document, "status", "running");
+}
+
+cJSON *document_parse(struct bytes text)
+{
+    cJSON *document = NULL;
+    struct subtx_error err;
+    if (text.size == 0 || json_parse_pieces(text, &document, &err) == SUBTX_OK)
+        return document;
+    AUTO_FREE char *copy = strndup(text.data, text.size);
+    return cJSON_CreateRaw(copy);
+}
+
+static void add_moves(cJSON *parent, const char *key, struct subtx_moves moves, bool held)
+{
+    cJSON *array = json_add_array(parent, key);
     for (size_t i = 0; i < moves.count; i++) {
-        json_open_object(out, NULL);
-        json_put_path(out, "source", moves.items[i]->source);
-        json_put_path(out, "destination", moves.items[i]->destination);
+        cJSON *move = json_add_object(array, NULL);
+        json_add_path(move, "source", moves.items[i]->source);
+        json_add_path(move, "destination", moves.items[i]->destination);
         if (held) {
-            json_put_string(out, "reason", moves.items[i]->reason);
-            json_put_bool(out, "resumes", moves.items[i]->resumes);
+            json_add_string(move, "reason", moves.items[i]->reason);
+            json_add_bool(move, "resumes", moves.items[i]->resumes);
         }
-        json_close_object(out);
     }
-    json_close_array(out);
 }
 
-void json_put_held_moves(struct buffer *out, const char *key, struct subtx_moves moves)
+void json_add_held_moves(cJSON *parent, const char *key, struct subtx_moves moves)
 {
-    put_moves(out, key, moves, true);
+    add_moves(parent, key, moves, true);
 }
 
-void json_put_targets(struct buffer *out, const struct subtx_report *report)
+void json_add_targets(cJSON *parent, const struct subtx_report *report)
 {
-    json_put_paths(out, "write_targets", report->written);
-    json_put_paths(out, "delete_targets", report->deleted);
-    put_moves(out, "move_targets", report->moved, false);
-    json_put_paths(out, "restored", report->restored);
-    json_put_paths(out, "unrecovered", report->unrecovered);
-    json_put_held_moves(out, "held_moves", report->held_moves);
+    json_add_paths(parent, "write_targets", report->written);
+    json_add_paths(parent, "delete_targets", report->deleted);
+    add_moves(parent, "move_targets", report->moved, false);
+    json_add_paths(parent, "restored", report->restored);
+    json_add_paths(parent, "unrecovered", report->unrecovered);
+    json_add_held_moves(parent, "held_moves", report->held_moves);
 }
 
 /* The account */
@@ -87,7 +99,7 @@ void json_put_targets(struct buffer *out, const struct subtx_report *report)
 void account_release(struct account *account)
 {
     arena_release(&account->arena);
-    buffer_release(&account->results);
+    cJSON_Delete(account->results);
 }
 
 static const char *reason_for(const struct subtx_error *error)
@@ -120,56 +132,56 @@ void account_fail(struct account *account, const char *reason, const struct subt
 
 void account_add_result(struct account *account, const char *text)
 {
-    bool fits = account->results.size < RESULTS_LIMIT_BYTES;
-    json_put_string(&account->results, NULL, fits ? text : "[left out: results passed 16 MiB]");
+    bool fits = account->results_bytes < RESULTS_LIMIT_BYTES;
+    if (!account->results)
+        account->results = cJSON_CreateArray();
+    account->arena.failed |= !account->results;
+    json_add_string(account->results, NULL, fits ? text : "[left out: results passed 16 MiB]");
+    account->results_bytes += text ? strlen(text) : 0;
 }
 
-void account_put_usage(struct buffer *out, const struct account *account)
+void account_add_usage(cJSON *parent, const struct account *account)
 {
-    json_open_object(out, "usage");
-    json_put_integer(out, "input_tokens", (int64_t)account->input_tokens);
-    json_put_integer(out, "output_tokens", (int64_t)account->output_tokens);
-    json_put_integer(out, "tool_uses", (int64_t)account->tool_names.count);
-    json_put_integer(out, "duration_ms", clock_monotonic_ms() - account->started_ms);
-    json_close_object(out);
+    cJSON *usage = json_add_object(parent, "usage");
+    json_add_integer(usage, "input_tokens", (int64_t)account->input_tokens);
+    json_add_integer(usage, "output_tokens", (int64_t)account->output_tokens);
+    json_add_integer(usage, "tool_uses", (int64_t)account->tool_names.count);
+    json_add_integer(usage, "duration_ms", clock_monotonic_ms() - account->started_ms);
 }
 
-static void put_command(struct buffer *out, const struct command_record *command)
+static void add_command(cJSON *parent, const struct command_record *command)
 {
-    json_put_integer(out, "exit_code", command->exit_code);
-    json_put_string(out, "output", command->output);
+    json_add_integer(parent, "exit_code", command->exit_code);
+    json_add_string(parent, "output", command->output);
 }
 
-void account_put_json(struct buffer *out, const struct account *account)
+cJSON *account_json(const struct account *account)
 {
-    json_open_object(out, NULL);
-    json_put_integer(out, "subtx_account", ACCOUNT_VERSION);
-    json_put_error(out, "error", account->error.status == SUBTX_OK ? NULL : &account->error);
-    json_put_string(out, "reply", account->reply ? account->reply : "");
-    json_put_bool(out, "reply_truncated", account->reply_truncated);
-    json_put_integer(out, "provider_requests", (int64_t)account->provider_requests);
-    json_put_strings(out, "tool_names", &account->tool_names);
-    json_put_paths(out, "discarded", list_view(&account->discarded));
-    json_open_array(out, "results");
-    json_put_raw(out, NULL, buffer_bytes(&account->results));
-    json_close_array(out);
+    cJSON *object = cJSON_CreateObject();
+    json_add_integer(object, "subtx_account", ACCOUNT_VERSION);
+    json_add_error(object, "error", account->error.status == SUBTX_OK ? NULL : &account->error);
+    json_add_string(object, "reply", account->reply ? account->reply : "");
+    json_add_bool(object, "reply_truncated", account->reply_truncated);
+    json_add_integer(object, "provider_requests", (int64_t)account->provider_requests);
+    json_add_strings(object, "tool_names", &account->tool_names);
+    json_add_paths(object, "discarded", list_view(&account->discarded));
+    json_add(object, "results",
+             account->results ? cJSON_Duplicate(account->results, true) : cJSON_CreateArray());
     if (account->command.ran)
-        put_command(out, &account->command);
-    if (account->verify.ran) {
-        json_open_object(out, "verify");
-        put_command(out, &account->verify);
-        json_close_object(out);
-    }
-    account_put_usage(out, account);
-    json_close_object(out);
-    out->failed |= account->arena.failed || account->results.failed;
+        add_command(object, &account->command);
+    if (account->verify.ran)
+        add_command(json_add_object(object, "verify"), &account->verify);
+    account_add_usage(object, account);
+    if (account->arena.failed)
+        json_fail(object);
+    return object;
 }
 
 /* The result */
 
 void result_release(struct result *result)
 {
-    buffer_release(&result->json);
+    cJSON_Delete(take_pointer(&result->value));
 }
 
 enum exit_status result_exit_status(enum subtx_outcome outcome, const char *reason)
@@ -181,48 +193,49 @@ enum exit_status result_exit_status(enum subtx_outcome outcome, const char *reas
     return outcome == SUBTX_OUTCOME_COMMITTED || as_asked ? EXIT_DONE : EXIT_ROLLED_BACK;
 }
 
-static void put_stored(struct buffer *out, const cJSON *account, const char *key,
-                       const char *fallback)
+static void add_stored(cJSON *result, const cJSON *account, const char *key, const char *fallback)
 {
     const cJSON *value = json_member(account, key);
-    if (value)
-        json_put_value(out, key, value);
-    else
-        json_put_raw(out, key, bytes_of(fallback));
+    json_add(result, key, value ? cJSON_Duplicate(value, true) : cJSON_Parse(fallback));
 }
 
-void result_put_json(struct buffer *out, const char *key, const struct subtx_report *report,
-                     const char *store)
+cJSON *result_json(const struct subtx_report *report, const cJSON *account, const char *store)
+{
+    cJSON *result = cJSON_CreateObject();
+    json_add_string(result, "id", report->id);
+    json_add_string(result, "outcome", outcome_name(report->outcome));
+    json_add_string(result, "reason", *report->reason ? report->reason : NULL);
+    add_stored(result, account, "error", "null");
+    add_stored(result, account, "reply", "\"\"");
+    add_stored(result, account, "reply_truncated", "false");
+    add_stored(result, account, "provider_requests", "0");
+    add_stored(result, account, "tool_names", "[]");
+    json_add_targets(result, report);
+    json_add_path(result, "retained_journal",
+                  report->outcome == SUBTX_OUTCOME_UNRECOVERED ? store : NULL);
+    json_add_paths(result, "changed_by_others", report->changed_by_others);
+    add_stored(result, account, "discarded", "[]");
+    json_add_paths(result, "notes", report->notes);
+    add_stored(result, account, "results", "[]");
+    add_stored(result, account, "exit_code", "null");
+    add_stored(result, account, "output", "null");
+    add_stored(result, account, "verify", "null");
+    add_stored(result, account, "usage",
+               "{\"input_tokens\":0,\"output_tokens\":0,\"tool_uses\":0,\"duration_ms\":0}");
+    json_add_string(result, "description", report->description);
+    json_add_time(result, "started_at", report->started_ms);
+    json_add_time(result, "ended_at", report->ended_ms);
+    if (account && !json_is_whole(account))
+        json_fail(result);
+    return result;
+}
+
+cJSON *result_from_history(const struct subtx_report *report, const char *store)
 {
     AUTO_JSON cJSON *attached = NULL;
     struct subtx_error err;
-    out->failed |= json_parse(bytes_of(report->attachment), &attached, &err) == SUBTX_IO;
-    const cJSON *account =
-        json_integer(attached, "subtx_account", 0) == ACCOUNT_VERSION ? attached : NULL;
-
-    json_open_object(out, key);
-    json_put_string(out, "id", report->id);
-    json_put_string(out, "outcome", outcome_name(report->outcome));
-    json_put_string(out, "reason", *report->reason ? report->reason : NULL);
-    put_stored(out, account, "error", "null");
-    put_stored(out, account, "reply", "\"\"");
-    put_stored(out, account, "reply_truncated", "false");
-    put_stored(out, account, "provider_requests", "0");
-    put_stored(out, account, "tool_names", "[]");
-    json_put_targets(out, report);
-    json_put_path(out, "retained_journal",
-                  report->outcome == SUBTX_OUTCOME_UNRECOVERED ? store : NULL);
-    json_put_paths(out, "changed_by_others", report->changed_by_others);
-    put_stored(out, account, "discarded", "[]");
-    json_put_paths(out, "notes", report->notes);
-    put_stored(out, account, "results", "[]");
-    put_stored(out, account, "exit_code", "null");
-    put_stored(out, account, "output", "null");
-    put_stored(out, account, "verify", "null");
-    put_stored(out, account, "usage",
-               "{\"input_tokens\":0,\"output_tokens\":0,\"tool_uses\":0,\"duration_ms\":0}");
-    json_put_string(out, "description", report->description);
-    json_put_time(out, "started_at", report->started_ms);
-    json_put_time(out, "ended_at", report->ended_ms);
-    json_close_object(out);
+    if (json_parse(bytes_of(report->attachment), &attached, &err) == SUBTX_IO)
+        return NULL;
+    bool is_ours = json_integer(attached, "subtx_account", 0) == ACCOUNT_VERSION;
+    return result_json(report, is_ours ? attached : NULL, store);
 }

@@ -7,7 +7,7 @@
 #ifndef ENGINE_REQUEST_RESULT_H
 #define ENGINE_REQUEST_RESULT_H
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -33,7 +33,8 @@ struct account {
     uint64_t provider_requests;
     struct list tool_names;
     struct list discarded; /* paths */
-    struct buffer results; /* a run of JSON strings */
+    cJSON *results;        /* an array of strings, or NULL */
+    size_t results_bytes;
     struct command_record command;
     struct command_record verify;
     uint64_t input_tokens;
@@ -46,33 +47,40 @@ void account_release(struct account *account);
 void account_fail(struct account *account, const char *reason, const struct subtx_error *error);
 /* Records what a call of `apply` returned. Past 16 MiB in all, only a notice is kept. */
 void account_add_result(struct account *account, const char *text);
-/* The text that is attached to the transaction. */
-void account_put_json(struct buffer *out, const struct account *account);
-void account_put_usage(struct buffer *out, const struct account *account);
+/* What is attached to the transaction. */
+cJSON *account_json(const struct account *account);
+void account_add_usage(cJSON *parent, const struct account *account);
 
-/* Zero is empty. If `json.failed` is set, the exit status is still right. */
+/* Zero is empty. If memory ran out for `value` (json_is_whole), the exit status is still right. */
 struct result {
-    struct buffer json;
+    cJSON *value;
     enum exit_status exit_status;
 };
 
 void result_release(struct result *result);
-/* `store` is the journal's path. The report's attachment may be empty, or somebody else's. */
-void result_put_json(struct buffer *out, const char *key, const struct subtx_report *report,
-                     const char *store);
+/* `account` may be NULL. `store` is the journal's path. */
+cJSON *result_json(const struct subtx_report *report, const cJSON *account, const char *store);
+/* The same with the report's attachment, which may be empty or somebody else's. */
+cJSON *result_from_history(const struct subtx_report *report, const char *store);
 enum exit_status result_exit_status(enum subtx_outcome outcome, const char *reason);
 
-/* Pieces that other documents share. */
+/* Other documents, and the pieces that they share. */
+
+/* A document that we printed, for another process or a store. Past the parser's limits it is raw.
+ */
+cJSON *document_parse(struct bytes text);
+/* {"error":…} */
+cJSON *refusal_json(const struct subtx_error *error);
+/* For work that goes on after its MCP call has had a reply. */
+cJSON *running_json(const char *id);
+/* Whether it tells of a run, or of other work, that has not ended. */
+bool document_is_live(const cJSON *document);
 
 const char *outcome_name(enum subtx_outcome outcome);
 /* {"code","message"}, with "path" and "holder" if there are any. NULL gives null. */
-void json_put_error(struct buffer *out, const char *key, const struct subtx_error *error);
-/* The whole document of a refusal: {"error":…}. */
-void json_put_refusal(struct buffer *out, const struct subtx_error *error);
-/* RFC 3339 in UTC, from milliseconds since the epoch. 0 gives null. */
-void json_put_time(struct buffer *out, const char *key, int64_t wall_ms);
-void json_put_held_moves(struct buffer *out, const char *key, struct subtx_moves moves);
+void json_add_error(cJSON *parent, const char *key, const struct subtx_error *error);
+void json_add_held_moves(cJSON *parent, const char *key, struct subtx_moves moves);
 /* The members from "write_targets" to "held_moves". */
-void json_put_targets(struct buffer *out, const struct subtx_report *report);
+void json_add_targets(cJSON *parent, const struct subtx_report *report);
 
 #endif

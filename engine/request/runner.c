@@ -87,18 +87,16 @@ static void fill_result(struct runner *runner, enum subtx_outcome outcome, const
     struct subtx_error err;
     if (subtx_transaction_report(runner->work.transaction, &report, &err) == SUBTX_OK)
         shown = *report;
-    else
-        result->json.failed = true;
     shown.outcome = outcome;
     shown.reason = reason;
 
-    AUTO(buffer_release) struct buffer account = {0};
-    if (source == ACCOUNT_AS_IT_STANDS) {
-        account_put_json(&account, &runner->work.account);
-        shown.attachment = buffer_text(&account);
-        result->json.failed |= account.failed;
-    }
-    result_put_json(&result->json, NULL, &shown, subtx_journal_store(runner->work.journal));
+    const char *store = subtx_journal_store(runner->work.journal);
+    AUTO_JSON cJSON *account =
+        source == ACCOUNT_AS_IT_STANDS ? account_json(&runner->work.account) : NULL;
+    result->value = source == ACCOUNT_AS_STORED ? result_from_history(&shown, store)
+                                                : result_json(&shown, account, store);
+    if (!report || (source == ACCOUNT_AS_IT_STANDS && !account))
+        json_fail(result->value);
     result->exit_status = result_exit_status(outcome, reason);
     if (outcome != SUBTX_OUTCOME_OPEN)
         events_ended(&runner->work, &shown);

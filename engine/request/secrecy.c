@@ -1,7 +1,7 @@
 #include "engine/request/secrecy.h"
 
 #include "engine/confine/environment.h"
-#include "engine/json/paths.h"
+#include "engine/json/value.h"
 #include "journal/base/path.h"
 #include "journal/interface/secrets.h"
 #include "journal/interface/transaction.h"

@@ -32,7 +32,6 @@ void json_add_stored(cJSON *parent, const char *key, const char *json)
 
 enum subtx_status result_take(struct result *result, cJSON *value, struct subtx_error *err)
 {
-    json_print(&result->json, value);
-    cJSON_Delete(value);
-    return result->json.failed ? error_memory(err) : SUBTX_OK;
+    result->value = value;
+    return json_check(value, err);
 }

@@ -1,5 +1,6 @@
 #include "engine/request/work.h"
 
+#include "engine/json/print.h"
 #include "journal/os/clock.h"
 
 void work_release(struct work *work)
@@ -21,7 +22,8 @@ bool work_interrupted(void *work)
 enum subtx_status work_attach(struct work *work, struct subtx_error *err)
 {
     AUTO(buffer_release) struct buffer text = {0};
-    account_put_json(&text, &work->account);
+    AUTO_JSON cJSON *account = account_json(&work->account);
+    json_print(&text, account);
     if (text.failed)
         return error_memory(err);
     return subtx_transaction_attach(work->transaction, buffer_text(&text), err);

@@ -27,7 +27,7 @@ struct recorder {
     int events_fd;
     struct output_file output;
     struct run_usage earlier; /* of the turns that have ended */
-    cJSON *result;            /* the latest; NULL if it is too large to parse */
+    cJSON *result;            /* the latest; NULL if memory ran out */
     uint64_t requests;        /* of this turn */
     bool was_finishing;
     struct buffer message;
@@ -301,9 +301,10 @@ bool recorder_report(struct recorder *recorder, const struct result *result, boo
                      struct buffer *notification)
 {
     cJSON_Delete(take_pointer(&recorder->result));
-    struct subtx_error err;
-    if (json_parse(buffer_bytes(&result->json), &recorder->result, &err) != SUBTX_OK)
-        recorder->result = NULL;
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, result->value);
+    if (!text.failed)
+        recorder->result = cJSON_Duplicate(result->value, true);
     bool teammate = recorder->run.type == RUN_TEAMMATE;
     bool ends = stopping || !teammate;
     if (ends)
@@ -311,7 +312,7 @@ bool recorder_report(struct recorder *recorder, const struct result *result, boo
     if (recorder->run.type != RUN_SHELL || !*recorder->run.work)
         output_file_result(&recorder->output, recorder->result);
 
-    struct update update = {.recorder = recorder, .run = recorder->run, .result = &result->json};
+    struct update update = {.recorder = recorder, .run = recorder->run, .result = &text};
     struct run *run = &update.run;
     run_take_result(run, &recorder->registry.arena, recorder->result, result->exit_status);
     run->usage = recorder->earlier = add_usage(recorder->earlier, recorder->result);

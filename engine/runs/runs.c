@@ -58,9 +58,9 @@ static enum subtx_status read_lookup(struct records *records, void *context,
     struct key key = registry_result_key(run);
     struct bytes json = {0};
     TRY(records_get(records, &key, &json, err));
-    buffer_append(&lookup->result.json, json.data, json.size);
+    lookup->result.value = document_parse(json);
     lookup->result.exit_status = run->exit_status;
-    return lookup->result.json.failed ? error_memory(err) : SUBTX_OK;
+    return json.size > 0 && !lookup->result.value ? error_memory(err) : SUBTX_OK;
 }
 
 static enum subtx_status look_up(struct lookup *lookup, const struct request *project,
@@ -89,7 +89,6 @@ static void note_last_output(const struct registry *registry, struct run *run)
 struct settlement {
     struct lookup *lookup;
     const struct result *result;
-    const cJSON *parsed;
     struct buffer *unread;
 };
 
@@ -105,7 +104,7 @@ static enum subtx_status write_settlement(struct records *records, void *context
     if (!run->died) /* another was quicker */
         return SUBTX_OK;
 
-    run_take_result(run, arena, settlement->parsed, settlement->result->exit_status);
+    run_take_result(run, arena, settlement->result->value, settlement->result->exit_status);
     /* It may have died between its commit and its record of that. */
     bool done = run->exit_status == EXIT_DONE && run->type != RUN_TEAMMATE;
     run->status = done ? RUN_COMPLETED : RUN_FAILED;
@@ -118,7 +117,9 @@ static enum subtx_status write_settlement(struct records *records, void *context
 
     TRY(registry_drop_messages(records, run, settlement->unread, err));
     struct key key = registry_result_key(run);
-    TRY(records_put_buffer(records, &key, &settlement->result->json, err));
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, settlement->result->value);
+    TRY(records_put_buffer(records, &key, &text, err));
     return registry_save(records, run, err);
 }
 
@@ -160,15 +161,12 @@ static enum subtx_status settle(struct lookup *lookup,
         note_last_output(&lookup->registry, &lookup->run);
         return SUBTX_OK;
     }
-    AUTO_JSON cJSON *parsed = NULL;
-    if (json_parse(buffer_bytes(&result.json), &parsed, err) == SUBTX_IO)
-        return SUBTX_IO;
     AUTO(buffer_release) struct buffer unread = {0};
-    struct settlement settlement = {lookup, &result, parsed, &unread};
+    struct settlement settlement = {lookup, &result, &unread};
     TRY(database_write(store->database, write_settlement, &settlement, err));
     if (lookup->settled) {
         list_unread(lookup, buffer_bytes(&unread));
-        announce_death(lookup, parsed);
+        announce_death(lookup, result.value);
     }
     return database_read(store->database, read_lookup, lookup, err);
 }
@@ -295,9 +293,7 @@ enum subtx_status runs_wait_stopped(const struct request *project, const char *i
     *reached = run_has_ended(&lookup.run);
     if (!*reached)
         return SUBTX_OK;
-    AUTO_JSON cJSON *result = NULL;
-    if (json_parse(buffer_bytes(&lookup.result.json), &result, err) == SUBTX_IO)
-        return SUBTX_IO;
+    const cJSON *result = lookup.result.value;
     cJSON *out = cJSON_CreateObject();
     json_add_string(out, "id", lookup.id);
     json_add_string(out, "status", run_status_name(&lookup.run));
@@ -317,9 +313,7 @@ enum subtx_status runs_notification(const struct request *project, const char *i
     lookup.wants_result = true;
     TRY(look_up(&lookup, project, err));
     TRY(settle(&lookup, death_result, err));
-    AUTO_JSON cJSON *result = NULL;
-    if (json_parse(buffer_bytes(&lookup.result.json), &result, err) == SUBTX_IO)
-        return SUBTX_IO;
+    const cJSON *result = lookup.result.value;
     run_print_notification(notification, &lookup.run, lookup.registry.store.path, result);
     return notification->failed ? error_memory(err) : SUBTX_OK;
 }
@@ -447,10 +441,4 @@ enum subtx_status runs_stop(const struct request *project, const char *id, struc
     if (lookup.run.died || run_has_ended(&lookup.run))
         return SUBTX_OK;
     return registry_ring(&lookup.registry, &lookup.run, "stop", err);
-}
-
-void run_output_put_json(struct buffer *out, const char *id, const struct run_output *output)
-{
-    AUTO_JSON cJSON *value = run_output_json(id, output);
-    json_print(out, value);
 }

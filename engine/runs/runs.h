@@ -67,7 +67,6 @@ MUST_CHECK enum subtx_status runs_output(const struct request *project, const ch
                                          struct subtx_error *err);
 /* {id, status, size, next_offset, output}, where `next_offset` is null if it is complete. */
 cJSON *run_output_json(const char *id, const struct run_output *output);
-void run_output_put_json(struct buffer *out, const char *id, const struct run_output *output);
 
 /*
  * Gives {"status":"ok"|"not_found"|"terminal"}, with EXIT_REFUSED unless "ok". A child that will

@@ -91,8 +91,10 @@ static void tell_result(struct process *process, enum worker_message_kind kind,
 {
     struct subtx_error err;
     error_fill_memory(&err);
-    if (!result->json.failed)
-        tell(process, kind, (int)result->exit_status, buffer_bytes(&result->json));
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, result->value);
+    if (!text.failed)
+        tell(process, kind, (int)result->exit_status, buffer_bytes(&text));
     else if (kind == WORKER_REPORT)
         tell_refusal(process, &err);
     /* Without a result, the parent finds the outcome in history. */
@@ -139,14 +141,12 @@ static void on_recovered(void *context, const struct subtx_recovery *recovery)
 {
     if (recovery->finished.count + recovery->retained.count == 0)
         return;
-    AUTO(buffer_release) struct buffer document = {0};
-    recovery_put_json(&document, recovery, NULL);
     AUTO_JSON cJSON *value = cJSON_CreateObject();
     json_add_string(value, "event", "recovered");
-    json_add_printed(value, "recovery", buffer_bytes(&document));
+    json_add(value, "recovery", recovery_json(recovery, NULL));
     AUTO(buffer_release) struct buffer event = {0};
     json_print(&event, value);
-    if (!document.failed && !event.failed)
+    if (!event.failed)
         tell(context, WORKER_EVENT, 0, buffer_bytes(&event));
 }
 
@@ -252,7 +252,7 @@ static bool take_turn(struct process *process)
     if (process->recorder && !recorder_has_started(process->recorder))
         recorder_close(take_pointer(&process->recorder));
     if (status != SUBTX_OK) {
-        json_put_refusal(&result.json, &err);
+        result.value = refusal_json(&err);
         result.exit_status = EXIT_REFUSED;
         /* The message was accepted, so the teammate must see it before its next request. */
         if (process->hooks.child)

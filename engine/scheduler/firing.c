@@ -27,7 +27,6 @@ struct firing {
     char transaction[RUN_ID_DIGITS + 1];
     struct worker *worker;
     struct delivery *delivery;
-    cJSON *result;
     struct firing_report report;
 };
 
@@ -71,7 +70,6 @@ void firing_close(struct firing *firing)
     release_lock(&firing->slot_fd);
     release_lock(&firing->task_fd);
     result_release(&firing->report.result);
-    cJSON_Delete(firing->result);
     arena_release(&firing->arena);
     free(firing);
 }
@@ -126,7 +124,7 @@ static enum subtx_status start_delivery(struct firing *firing, struct subtx_erro
     if (firing->cancelled)
         return error_set(err, SUBTX_CANCELLED, "cancelled", "subtx was stopped");
     AUTO(buffer_release) struct buffer text = {0};
-    message_compose(firing->task.name, firing->result, &text);
+    message_compose(firing->task.name, firing->report.result.value, &text);
     if (text.failed)
         return error_memory(err);
     return delivery_start(firing->task.channel, firing->task.chat, buffer_bytes(&text),
@@ -149,20 +147,20 @@ static enum last_status status_of(const cJSON *result, enum exit_status exit_sta
 static void read_result(struct firing *firing)
 {
     struct firing_report *report = &firing->report;
-    struct subtx_error err;
-    if (json_parse(buffer_bytes(&report->result.json), &firing->result, &err) != SUBTX_OK) {
+    if (!cJSON_IsObject(report->result.value)) {
         report->last.status = LAST_INTERRUPTED;
-        add_error(firing, "the result was lost; `subtx log` has it: ", err.message);
+        add_error(firing, "the result was lost; `subtx log` has it: ",
+                  "it is too large, or memory ran out");
         return;
     }
-    report->reply = json_string(firing->result, "reply");
-    report->last.status = status_of(firing->result, report->result.exit_status);
-    report->last.transaction = json_string(firing->result, "id");
+    report->reply = json_string(firing->report.result.value, "reply");
+    report->last.status = status_of(firing->report.result.value, report->result.exit_status);
+    report->last.transaction = json_string(firing->report.result.value, "id");
     if (report->result.exit_status == EXIT_DONE)
         return;
-    const char *message = json_string(json_member(firing->result, "error"), "message");
+    const char *message = json_string(json_member(firing->report.result.value, "error"), "message");
     AUTO(buffer_release) struct buffer outcome = {0};
-    summary_outcome(firing->result, &outcome);
+    summary_outcome(firing->report.result.value, &outcome);
     add_error(firing, "", message ? message : buffer_text(&outcome));
 }
 
@@ -230,7 +228,8 @@ static void read_worker(struct firing *firing)
     struct worker_message message;
     while (firing->stage == STAGE_RUNNING && worker_next(firing->worker, &message)) {
         if (message.kind == WORKER_RESULT || message.kind == WORKER_REFUSAL) {
-            buffer_append(&result->json, message.text.data, message.text.size);
+            result_release(result);
+            result->value = document_parse(message.text);
             result->exit_status = message.exit_status;
         } else if (message.kind == WORKER_ENDED) {
             end_run(firing);
@@ -244,7 +243,7 @@ const struct firing_report *firing_advance(struct firing *firing, int64_t now_ms
     if (firing->stage == STAGE_WAITING && try_start(firing, now_ms, &err) != SUBTX_OK) {
         firing->report.was_dropped = !firing->report.started && (err.status == SUBTX_CONFLICT ||
                                                                  err.status == SUBTX_NOT_FOUND);
-        json_put_refusal(&firing->report.result.json, &err);
+        firing->report.result.value = refusal_json(&err);
         firing->report.result.exit_status = EXIT_REFUSED;
         end_run(firing);
     }
@@ -275,16 +274,7 @@ cJSON *firing_report_json(const struct firing_report *report)
     cJSON *out = cJSON_CreateObject();
     json_add_bool(out, "ok", report->result.exit_status == EXIT_DONE);
     json_add_string(out, "reply", report->reply ? report->reply : "");
-    json_add_printed(out, "result", buffer_bytes(&report->result.json));
+    json_add_copy(out, "result", report->result.value);
     json_add_string(out, "lastError", report->last.error);
-    if (report->result.json.failed)
-        json_fail(out);
     return out;
-}
-
-void firing_report_put_json(struct buffer *out, const struct firing_report *report)
-{
-    AUTO_JSON cJSON *value = firing_report_json(report);
-    json_put_value(out, NULL, value);
-    out->failed |= !json_is_whole(value);
 }

@@ -53,7 +53,6 @@ void firing_cancel(struct firing *firing);
 
 /* {"ok", "reply", "result", "lastError"} */
 cJSON *firing_report_json(const struct firing_report *report);
-void firing_report_put_json(struct buffer *out, const struct firing_report *report);
 
 DEFINE_CLEANUP(struct firing, firing_close)
 

@@ -235,10 +235,3 @@ static void list_fields(struct fields *fields, void *item)
 
 const struct record_type scheduled_record = {"a task is malformed", sizeof(struct scheduled),
                                              list_fields};
-
-void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task)
-{
-    AUTO_JSON cJSON *value = scheduled_json(task);
-    json_put_value(out, key, value);
-    out->failed |= !json_is_whole(value);
-}

@@ -91,7 +91,6 @@ MUST_CHECK enum subtx_status scheduled_request(const struct scheduled *task,
 /* NULL for LAST_NEVER. */
 const char *last_status_name(enum last_status status);
 cJSON *scheduled_json(const struct scheduled *task);
-void scheduled_put_json(struct buffer *out, const char *key, const struct scheduled *task);
 
 /* It holds neither `number` nor `cron`. */
 extern const struct record_type scheduled_record;

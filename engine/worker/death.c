@@ -19,13 +19,13 @@ enum subtx_status death_result(struct subtx_journal *journal, const char *id, bo
     if (!found) {
         struct subtx_error death;
         death_fill_error(&death);
-        json_put_refusal(&result->json, &death);
+        result->value = refusal_json(&death);
         result->exit_status = EXIT_REFUSED;
     } else if (*known) {
-        result_put_json(&result->json, NULL, report, subtx_journal_store(journal));
+        result->value = result_from_history(report, subtx_journal_store(journal));
         result->exit_status = result_exit_status(report->outcome, report->reason);
     }
-    return result->json.failed ? error_memory(err) : SUBTX_OK;
+    return *known ? json_check(result->value, err) : SUBTX_OK;
 }
 
 enum subtx_status death_recover(struct subtx_journal *journal, const char *id, bool *known,

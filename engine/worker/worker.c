@@ -1,6 +1,7 @@
 /* worker.c: the parent's end. The worker's own is worker_process.c. */
 #include "engine/worker/worker.h"
 
+#include "engine/json/print.h"
 #include "engine/worker/death.h"
 #include "engine/worker/wire.h"
 #include "journal/os/process.h"
@@ -37,7 +38,7 @@ struct worker {
     int calls;
 
     /* Behind the latest message. */
-    struct result made;
+    struct buffer refusal;
     struct subtx_error error;
 };
 
@@ -69,8 +70,9 @@ static enum subtx_status send_order(struct worker *worker, enum order order, int
                                     const struct request *request, struct subtx_error *err)
 {
     AUTO(buffer_release) struct buffer json = {0};
+    AUTO_JSON cJSON *value = request ? request_json(request) : NULL;
     if (request)
-        request_put_json(&json, NULL, request);
+        json_print(&json, value);
     if (json.failed)
         return error_memory(err);
     /* If the worker has gone, its messages will say so. */
@@ -152,7 +154,7 @@ void worker_close(struct worker *worker)
     cleanup_close(&worker->fd);
     request_release(&worker->project);
     wire_reader_release(&worker->reader);
-    result_release(&worker->made);
+    buffer_release(&worker->refusal);
     free(worker);
 }
 
@@ -165,11 +167,12 @@ int worker_fd(const struct worker *worker)
 
 static void make_refusal(struct worker *worker, struct worker_message *message)
 {
-    result_release(&worker->made);
-    json_put_refusal(&worker->made.json, &worker->error);
+    buffer_release(&worker->refusal);
+    AUTO_JSON cJSON *refusal = refusal_json(&worker->error);
+    json_print(&worker->refusal, refusal);
     *message = (struct worker_message){
         .kind = WORKER_REFUSAL,
-        .text = buffer_bytes(&worker->made.json),
+        .text = buffer_bytes(&worker->refusal),
         .exit_status = worker->error.status == SUBTX_DAMAGED ? EXIT_UNRECOVERED : EXIT_REFUSED,
         .error = &worker->error,
     };
@@ -263,7 +266,7 @@ static void make_death(struct worker *worker, struct worker_message *message)
 
 bool worker_next(struct worker *worker, struct worker_message *message)
 {
-    result_release(&worker->made);
+    buffer_release(&worker->refusal);
     if (worker->stage == STAGE_LISTENING) {
         struct frame frame;
         enum wire_state state = wire_receive(&worker->reader, worker->fd, &frame);

@@ -17,14 +17,14 @@ enum {
 };
 
 /* Stands in for the workers. Calls of `task_wait` are held, so that they can be cancelled. */
-struct front {
+struct stand_in {
     struct mcp_session session;
     struct answers answers;
     struct mcp_call *held[HELD_LIMIT];
     size_t cancelled;
 };
 
-static void check_request(const struct mcp_tool *tool, const cJSON *arguments,
+static void check_request(const struct verb *tool, const cJSON *arguments,
                           const struct request *request)
 {
     assert_true(scope_allows(request->ceiling, ACCESS_WRITE, "src/a"));
@@ -33,8 +33,9 @@ static void check_request(const struct mcp_tool *tool, const cJSON *arguments,
     assert_false(scope_allows(request->scope, ACCESS_DELETE, "outside"));
     assert_in_range(request->max_steps, 1, STEP_CAP);
     assert_false(request->net || request->commands);
-    bool commits = tool->kind == MCP_COMMIT || tool->kind == MCP_UNDO || tool->kind == MCP_REDO ||
-                   (!call_transaction(tool, arguments) && tool->kind != MCP_APPLY &&
+    bool commits = tool->role == ROLE_COMMITS || request->kind == REQUEST_UNDO ||
+                   request->kind == REQUEST_REDO ||
+                   (!call_transaction(tool, arguments) && request->kind != REQUEST_APPLY &&
                     scope_grants_anything(request->scope));
     if (commits) {
         assert_true(request->verify.count > 0);
@@ -42,13 +43,13 @@ static void check_request(const struct mcp_tool *tool, const cJSON *arguments,
     }
 }
 
-static enum subtx_status translate(const struct front *front, const struct mcp_tool *tool,
+static enum subtx_status translate(const struct stand_in *front, const struct verb *tool,
                                    const cJSON *arguments, struct subtx_error *err)
 {
-    TRY(parameters_check(tool->parameters, arguments, err));
+    TRY(flags_check_arguments(tool->parameters, arguments, err));
     const struct mcp_settings *settings = front->session.settings;
-    assert_in_range(call_wait_ms(settings, arguments), 0, settings->wait_ms);
-    if (!tool_needs_worker(tool))
+    assert_in_range(arguments_wait_ms(arguments, (int64_t)settings->wait_ms), 0, settings->wait_ms);
+    if (!tool->prepare)
         return SUBTX_OK;
     AUTO(request_release) struct request request = {0};
     TRY(translate_call(settings, tool, arguments, &request, err));
@@ -56,29 +57,30 @@ static enum subtx_status translate(const struct front *front, const struct mcp_t
     return SUBTX_OK;
 }
 
-static void on_call(void *context, struct mcp_call *call, const struct mcp_tool *tool,
+static void on_call(void *context, struct mcp_call *call, const struct verb *tool,
                     const cJSON *arguments)
 {
-    struct front *front = context;
+    struct stand_in *front = context;
     struct subtx_error err;
     mcp_call_progress(call, "started");
     if (translate(front, tool, arguments, &err) != SUBTX_OK) {
         answers_refuse(&front->answers, call, &err);
         return;
     }
-    for (size_t i = 0; i < HELD_LIMIT && tool->kind == MCP_TASK_WAIT; i++) {
+    for (size_t i = 0; i < HELD_LIMIT && tool->role == ROLE_WAITS; i++) {
         if (!front->held[i]) {
             front->held[i] = call;
             return;
         }
     }
-    answers_add_notification(&front->answers, bytes_of("{\"id\":\"run\"}"));
-    answers_give(&front->answers, call, bytes_of("{}"), false);
+    AUTO_JSON cJSON *running = running_json("run");
+    answers_add_notification(&front->answers, running);
+    answers_give(&front->answers, call, running, false);
 }
 
 static void on_cancel(void *context, struct mcp_call *call)
 {
-    struct front *front = context;
+    struct stand_in *front = context;
     size_t at = 0;
     while (at < HELD_LIMIT && front->held[at] != call)
         at++;
@@ -91,7 +93,7 @@ static void on_cancel(void *context, struct mcp_call *call)
 static size_t converse(const struct mcp_settings *settings, struct bytes input, size_t piece_size,
                        struct buffer *output)
 {
-    struct front front = {
+    struct stand_in front = {
         .session = {settings,
                     {on_call, on_cancel, &front},
                     .peer.message_limit_bytes = MESSAGE_LIMIT_BYTES},
@@ -100,8 +102,9 @@ static size_t converse(const struct mcp_settings *settings, struct bytes input, 
         mcp_session_receive(&front.session, input_bytes(&input, piece_size));
     mcp_session_receive(&front.session, bytes_of("\n"));
     mcp_session_reassure(&front.session);
+    AUTO_JSON cJSON *late = running_json("late");
     for (size_t i = 0; i < HELD_LIMIT; i++)
-        answers_give(&front.answers, front.held[i], bytes_of("{\"late\":true}"), false);
+        answers_give(&front.answers, front.held[i], late, false);
     assert_null(front.session.calls);
 
     struct buffer *written = &front.session.peer.output;

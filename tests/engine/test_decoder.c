@@ -1,7 +1,7 @@
 /* The three protocols without a network: real recordings, and cases derived from known quirks. */
 #include "tests/support/test.h"
 
-#include "engine/json/writer.h"
+#include "engine/json/value.h"
 #include "engine/provider/anthropic.h"
 #include "engine/provider/chat.h"
 #include "engine/provider/decoder.h"

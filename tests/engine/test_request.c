@@ -1,6 +1,7 @@
 /* Requests: their flags, their JSON, their refusals, and transactions that stay open. */
 #include "tests/support/test.h"
 
+#include "engine/json/print.h"
 #include "engine/request/runner.h"
 #include "engine/text/locate.h"
 #include "journal/scope/scope.h"
@@ -78,12 +79,13 @@ static void patterns_are_made_relative_to_the_root(void **state)
 static struct request make_request(const struct fixture *fixture, const char *members)
 {
     AUTO(buffer_release) struct buffer text = {0};
-    json_open_object(&text, NULL);
-    json_put_string(&text, "root", fixture->root);
+    AUTO_JSON cJSON *root = cJSON_CreateString(fixture->root);
+    buffer_append_text(&text, "{\"root\":");
+    json_print(&text, root);
     buffer_append_byte(&text, ',');
     for (const char *at = members; *at; at++)
         buffer_append_byte(&text, *at == '\'' ? '"' : *at);
-    json_close_object(&text);
+    buffer_append_byte(&text, '}');
 
     struct subtx_error err;
     AUTO_JSON cJSON *json = NULL;
@@ -95,7 +97,9 @@ static struct request make_request(const struct fixture *fixture, const char *me
 
 static void expect_result(struct result *result, enum exit_status status, const char *part)
 {
-    assert_contains(buffer_text(&result->json), part);
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, result->value);
+    assert_contains(buffer_text(&text), part);
     assert_int_equal(result->exit_status, status);
     result_release(result);
 }

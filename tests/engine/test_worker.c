@@ -134,9 +134,7 @@ static void a_killed_worker_is_recovered_and_its_true_result_given(void **state)
     AUTO(result_release) struct result run = {0};
     struct subtx_error err;
     assert_ok(runs_get(&project, "job", &run, &err));
-    AUTO_JSON cJSON *json = NULL;
-    assert_ok(json_parse(buffer_bytes(&run.json), &json, &err));
-    assert_system(kill((pid_t)json_integer(json, "pid", INT32_MAX), SIGKILL) == 0);
+    assert_system(kill((pid_t)json_integer(run.value, "pid", INT32_MAX), SIGKILL) == 0);
 
     expect(worker, WORKER_RESULT, "\"outcome\":\"rolled_back\",\"reason\":\"crashed\"");
     assert_absent("a");

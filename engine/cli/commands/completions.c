@@ -1,11 +1,14 @@
 #include "engine/cli/describe/completion.h"
-#include "engine/cli/print.h"
+#include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/terminal.h"
 
 #include <string.h>
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
+static const struct flag parameters[] = {{ARGUMENT("shell", TEXT, REQUIRED)}, {0}};
+
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    const char *shell = invocation_argument(invocation, 0);
+    const char *shell = argument_text(call, "shell");
     AUTO(buffer_release) struct buffer script = {0};
     if (strcmp(shell, "bash") == 0)
         completion_write_bash(&script);
@@ -17,20 +20,18 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
         return error_set(err, SUBTX_INVALID, "usage",
                          "there are completions for bash, zsh and fish, not for `%.200s`", shell);
 
-    AUTO(buffer_release) struct buffer json = {0};
-    json_open_object(&json, NULL);
-    json_put_string(&json, "script", buffer_text(&script));
-    json_close_object(&json);
-    if (script.failed || json.failed)
-        return error_memory(err);
-    if (invocation->json)
-        print_json(&json);
-    else
-        print_raw(STDOUT_FILENO, buffer_bytes(&script));
-    return SUBTX_OK;
+    result->value = cJSON_CreateObject();
+    json_add_string(result->value, "script", buffer_text(&script));
+    return script.failed ? error_memory(err) : json_check(result->value, err);
 }
 
-const struct command command_completions = {
+static void show(const struct call *call, const cJSON *document)
+{
+    (void)call;
+    print_raw(STDOUT_FILENO, bytes_of(json_string(document, "script")));
+}
+
+const struct verb verb_completions = {
     .name = "completions",
     .group = GROUP_SETUP,
     .order = 90,
@@ -40,8 +41,9 @@ const struct command command_completions = {
                    "puts these where the shells look; this is for a copy that is not installed.",
     .examples = {"source <(subtx completions bash)", "source <(subtx completions zsh)",
                  "subtx completions fish | source"},
-    .min_arguments = 1,
-    .max_arguments = 1,
     .skips_config = true,
-    .run = run,
+    .parameters = parameters,
+    .effect = EFFECT_READS,
+    .handle = handle,
+    .show = show,
 };

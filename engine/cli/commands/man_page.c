@@ -1,9 +1,10 @@
 #include "engine/cli/describe/man.h"
-#include "engine/cli/print.h"
+#include "engine/verbs/common/terminal.h"
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    (void)invocation;
+    (void)call;
+    (void)result;
     AUTO(buffer_release) struct buffer page = {0};
     man_write(&page);
     if (page.failed)
@@ -12,11 +13,11 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
     return SUBTX_OK;
 }
 
-const struct command command_man_page = {
+const struct verb verb_man_page = {
     .name = "man-page",
     .group = GROUP_HIDDEN,
     .synopsis = "",
     .summary = "print the man page in roff, for the build to install",
     .skips_config = true,
-    .run = run,
+    .handle = handle,
 };

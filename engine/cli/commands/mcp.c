@@ -1,26 +1,27 @@
-#include "engine/cli/print.h"
+#include "engine/cli/parse.h"
 #include "engine/cli/signals.h"
 #include "engine/mcp/server.h"
+#include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/terminal.h"
 
-struct mcp_flags {
-    uint64_t max_wait_ms;
-    const char *session;
-};
-
-static const struct flag flags[] = {
-    {FLAG("max-wait", FLAG_SECONDS, struct mcp_flags, max_wait_ms, "S",
-          "answer every call within this time; slower work goes on in the background (48)")},
-    {FLAG("session", FLAG_TEXT, struct mcp_flags, session, "NAME",
-          "the task board's session (default)")},
+static const struct flag parameters[] = {
+    {OPTION("max-wait", SECONDS, "S",
+            "answer every call within this time; slower work goes on in the background (48)")},
+    {OPTION("session", TEXT, "NAME", "the task board's session (default)")},
     {0},
 };
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    const struct mcp_flags *given = invocation->flags;
-    invocation->request.session = given->session;
+    (void)result;
+    AUTO(request_release) struct request flags = {0};
+    TRY(request_copy(call->project, &flags, err));
+    flags.session = argument_text(call, "session");
+    const cJSON *seconds = json_member(call->arguments, "max_wait");
+    /* Rounded up, because zero would mean "not given". */
+    uint64_t wait_ms = seconds ? (uint64_t)(seconds->valuedouble * 1000 + 0.999) : 0;
     struct mcp_settings settings;
-    TRY(mcp_settings_make(&invocation->request, given->max_wait_ms, &settings, err));
+    TRY(mcp_settings_make(&flags, wait_ms, &settings, err));
     struct subtx_cancel *cancel = NULL;
     TRY(signals_cancel(&cancel, err));
     if (isatty(STDIN_FILENO))
@@ -29,13 +30,14 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
                    "see `subtx mcp --help`.\n");
 
     /* A forked query that meets a damaged store then says so as a document, to the server. */
+    struct invocation *invocation = call->context;
     invocation->json = true;
     enum subtx_status status = mcp_serve(&settings, cancel, err);
     invocation->json = false;
     return status;
 }
 
-const struct command command_mcp = {
+const struct verb verb_mcp = {
     .name = "mcp",
     .group = GROUP_SERVERS,
     .order = 10,
@@ -52,9 +54,8 @@ const struct command command_mcp = {
             "claude mcp add subtx -- subtx mcp --model anthropic/claude-sonnet-4-5",
             "codex mcp add subtx -- subtx mcp",
         },
-    .flags = flags,
-    .flags_size = sizeof(struct mcp_flags),
+    .parameters = parameters,
     .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,
                       &request_command_flags},
-    .run = run,
+    .handle = handle,
 };

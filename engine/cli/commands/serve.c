@@ -1,22 +1,17 @@
 #include "engine/agent/scope_json.h"
 #include "engine/api/server.h"
 #include "engine/chat/chats.h"
-#include "engine/cli/print.h"
 #include "engine/cli/signals.h"
 #include "engine/request/runner.h"
+#include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/terminal.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7878"
 
-struct serve_flags {
-    const char *listen;
-    bool no_auth;
-};
-
-static const struct flag flags[] = {
-    {FLAG("listen", FLAG_TEXT, struct serve_flags, listen, "HOST:PORT",
-          "where to listen; port 0 takes a free one (" DEFAULT_ADDRESS ")")},
-    {FLAG("no-auth", FLAG_SWITCH, struct serve_flags, no_auth, NULL,
-          "ask for no token; on loopback only")},
+static const struct flag parameters[] = {
+    {OPTION("listen", TEXT, "HOST:PORT",
+            "where to listen; port 0 takes a free one (" DEFAULT_ADDRESS ")")},
+    {OPTION("no-auth", SWITCH, NULL, "ask for no token; on loopback only")},
     {0},
 };
 
@@ -28,9 +23,9 @@ static void log_trouble(void *context, const char *message)
 
 static void log_run(void *context, const struct firing_report *report)
 {
-    const struct invocation *invocation = context;
+    const struct call *call = context;
     const struct last_run *last = &report->last;
-    if (!invocation->quiet || last->error)
+    if (!call->quiet || last->error)
         print_format(STDERR_FILENO, STYLE_PLAIN, "%s (%s): %s%s%s%s%s\n", report->task->name,
                      report->task->id, last_status_name(last->status), last->transaction ? " " : "",
                      last->transaction ? last->transaction : "", last->error ? ": " : "",
@@ -68,51 +63,51 @@ static void warn_of_settings(const struct request *defaults, const struct addres
                    "network\n");
 }
 
-static void announce(const struct invocation *invocation, const struct address *address,
+static void announce(const struct call *call, const struct address *address,
                      const struct buffer *token_path)
 {
     AUTO(buffer_release) struct buffer url = {0};
     AUTO(buffer_release) struct buffer text = {0};
     buffer_append_text(&url, "http://");
     address_describe(address, &url);
-    if (invocation->json) {
-        json_open_object(&text, NULL);
-        json_put_string(&text, "url", buffer_text(&url));
-        json_put_string(&text, "token_file", token_path->data);
-        json_close_object(&text);
-        print_json(&text);
+    if (!call->in_words) {
+        AUTO_JSON cJSON *document = cJSON_CreateObject();
+        json_add_string(document, "url", buffer_text(&url));
+        json_add_string(document, "token_file", token_path->data);
+        print_json(document);
         return;
     }
     buffer_printf(&text, "Listening on %s\n", buffer_text(&url));
     if (token_path->data)
         buffer_printf(&text, "The token is in %s\n", token_path->data);
-    if (!scope_grants_anything(invocation->request.scope))
+    if (!scope_grants_anything(call->project->scope))
         buffer_append_text(&text, "Tasks are read-only; --scope lets them write.\n");
     print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
 }
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    const struct serve_flags *given = invocation->flags;
+    (void)result;
+    const char *listen = argument_text(call, "listen");
     struct address address;
-    TRY(address_parse(given->listen ? given->listen : DEFAULT_ADDRESS, &address, err));
-    TRY(chats_check(&invocation->config, err));
+    TRY(address_parse(listen ? listen : DEFAULT_ADDRESS, &address, err));
+    TRY(chats_check(call->config, err));
     struct subtx_cancel *cancel = NULL;
     TRY(signals_cancel(&cancel, err));
 
     struct scheduler_options scheduling = {
         .role = SCHEDULER_SERVER,
-        .defaults = &invocation->request,
+        .defaults = call->project,
         .cancel = cancel,
         .ended = log_run,
         .trouble = log_trouble,
-        .context = invocation,
+        .context = call,
     };
     AUTO(scheduler_close_pointer) struct scheduler *scheduler = NULL;
     TRY(scheduler_open(&scheduling, &scheduler, err));
 
     struct server_options serving = {.scheduler = scheduler,
-                                     .policy.is_open = given->no_auth,
+                                     .policy.is_open = argument_is_true(call, "no_auth"),
                                      .patience_ms = SERVER_PATIENCE_MS};
     AUTO(buffer_release) struct buffer token_path = {0};
     TRY(choose_token(&serving, &token_path, err));
@@ -120,14 +115,14 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
     AUTO(server_close_pointer) struct server *server = NULL;
     TRY(server_open(&serving, &address, &server, err));
 
-    warn_of_settings(&invocation->request, &address);
-    announce(invocation, &address, &token_path);
+    warn_of_settings(call->project, &address);
+    announce(call, &address, &token_path);
     while (!subtx_cancel_requested(cancel))
         server_turn(server);
     return SUBTX_OK;
 }
 
-const struct command command_serve = {
+const struct verb verb_serve = {
     .name = "serve",
     .group = GROUP_SERVERS,
     .order = 20,
@@ -144,9 +139,8 @@ const struct command command_serve = {
             "subtx serve --scope src --model openai-responses/gpt-6.1-sol",
             "subtx serve --listen 127.0.0.1:8080 --scope . --commands --verify 'make test'",
         },
-    .flags = flags,
-    .flags_size = sizeof(struct serve_flags),
+    .parameters = parameters,
     .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,
                       &request_command_flags},
-    .run = run,
+    .handle = handle,
 };

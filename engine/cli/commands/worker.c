@@ -1,4 +1,4 @@
-#include "engine/cli/command.h"
+#include "engine/cli/parse.h"
 #include "engine/runs/worker_process.h"
 #include "engine/worker/wire.h"
 
@@ -13,9 +13,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
     worker_take_signal(&signals, info);
 }
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    (void)invocation;
+    (void)call;
+    (void)result;
     prctl(PR_SET_NAME, "subtx"); /* it was started as /proc/self/exe */
     TRY(subtx_cancel_new(&signals.cancel, err));
     static const int handled[] = {SIGTERM, SIGINT, SIGHUP, CANCEL_CALL_SIGNAL};
@@ -25,11 +26,11 @@ static enum subtx_status run(struct invocation *invocation, struct subtx_error *
     return worker_serve(&signals, err);
 }
 
-const struct command command_worker = {
+const struct verb verb_worker = {
     .name = "worker",
     .group = GROUP_HIDDEN,
     .synopsis = "",
     .summary = "run a request for another subtx process",
     .skips_config = true,
-    .run = run,
+    .handle = handle,
 };

@@ -74,11 +74,11 @@ static void append_flag(struct buffer *out, const char *path, const struct flag 
     buffer_append_text(out, "'\n");
 }
 
-static void append_command(struct buffer *out, const char *path, const struct command *command)
+static void append_command(struct buffer *out, const char *path, const struct verb *command)
 {
     buffer_printf(out, "    '%s')\n        commands='", path);
     const char *space = "";
-    for (const struct command *next = NULL; (next = outline_next(command, next)); space = " ")
+    for (const struct verb *next = NULL; (next = outline_next(command, next)); space = " ")
         buffer_printf(out, "%s%s", space, next->name);
     buffer_append_text(out, "' argument='");
     append_offer(out, offer_for_argument(command));

@@ -31,7 +31,7 @@ struct offer offer_for_value(const struct flag *flag)
     return (struct offer){.kind = is_path ? OFFER_FILES : OFFER_NOTHING};
 }
 
-struct offer offer_for_argument(const struct command *command)
+struct offer offer_for_argument(const struct verb *command)
 {
     if (strstr(command->synopsis, "-- CMD"))
         return (struct offer){.kind = OFFER_PROGRAMS};
@@ -44,7 +44,7 @@ struct offer offer_for_argument(const struct command *command)
     return (struct offer){.kind = OFFER_NOTHING};
 }
 
-void completion_each_flag(struct buffer *out, const char *path, const struct command *command,
+void completion_each_flag(struct buffer *out, const char *path, const struct verb *command,
                           void (*visit)(struct buffer *out, const char *path,
                                         const struct flag *flag))
 {

@@ -28,10 +28,10 @@ struct offer {
 
 /* Judged from the flag's type and placeholder, and from the command's synopsis. */
 struct offer offer_for_value(const struct flag *flag);
-struct offer offer_for_argument(const struct command *command);
+struct offer offer_for_argument(const struct verb *command);
 
 /* Visits each flag that the command's help shows. */
-void completion_each_flag(struct buffer *out, const char *path, const struct command *command,
+void completion_each_flag(struct buffer *out, const char *path, const struct verb *command,
                           void (*visit)(struct buffer *out, const char *path,
                                         const struct flag *flag));
 

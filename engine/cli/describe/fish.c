@@ -79,12 +79,12 @@ static void append_flag(struct buffer *out, const char *path, const struct flag 
     }
 }
 
-static void append_command(struct buffer *out, const char *path, const struct command *command)
+static void append_command(struct buffer *out, const char *path, const struct verb *command)
 {
     buffer_append_byte(out, '\n');
     if (*path)
         buffer_printf(out, "set -a __subtx_commands '%s'\n", path);
-    for (const struct command *next = NULL; (next = outline_next(command, next));) {
+    for (const struct verb *next = NULL; (next = outline_next(command, next));) {
         begin_line(out, path);
         buffer_printf(out, " -a %s", next->name);
         end_line(out, next->summary);

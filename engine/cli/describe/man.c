@@ -70,26 +70,26 @@ static void append_flags(struct buffer *out, const struct flag *flags)
     }
 }
 
-static void append_examples(struct buffer *out, const struct command *command)
+static void append_examples(struct buffer *out, const struct verb *command)
 {
     if (!command->examples[0])
         return;
     buffer_append_text(out, ".PP\n.RS 4\n.EX\n");
-    for (size_t i = 0; i < COMMAND_EXAMPLES_MAX && command->examples[i]; i++) {
+    for (size_t i = 0; i < VERB_EXAMPLES_MAX && command->examples[i]; i++) {
         append_literal(out, command->examples[i]);
         buffer_append_byte(out, '\n');
     }
     buffer_append_text(out, ".EE\n.RE\n");
 }
 
-static void append_synopsis(struct buffer *out, const char *path, const struct command *command)
+static void append_synopsis(struct buffer *out, const char *path, const struct verb *command)
 {
     buffer_printf(out, "\\fBsubtx%s%s\\fR ", *path ? " " : "", path);
     append_literal(out, command->synopsis);
     buffer_append_byte(out, '\n');
 }
 
-static void append_command(struct buffer *out, const char *path, const struct command *command)
+static void append_command(struct buffer *out, const char *path, const struct verb *command)
 {
     if (command == &outline_program)
         return;
@@ -97,9 +97,9 @@ static void append_command(struct buffer *out, const char *path, const struct co
     append_synopsis(out, path, command);
     buffer_append_text(out, ".PP\n");
     append_prose(out, command->description ? command->description : command->summary);
-    if (command->flags)
-        append_flags(out, command->flags);
-    for (size_t i = 0; i < COMMAND_FLAG_GROUPS_MAX && command->request_flags[i]; i++) {
+    if (command->parameters)
+        append_flags(out, command->parameters);
+    for (size_t i = 0; i < VERB_FLAG_GROUPS_MAX && command->request_flags[i]; i++) {
         buffer_append_text(out, i == 0 ? ".PP\nIt takes these \\fBFLAGS\\fR: \\fI" : "; \\fI");
         append_literal(out, command->request_flags[i]->title);
         buffer_append_text(out, "\\fR");
@@ -109,10 +109,10 @@ static void append_command(struct buffer *out, const char *path, const struct co
 }
 
 /* Commands share groups of flags, and each group is given once. */
-static void append_new_groups(struct buffer *out, const char *path, const struct command *command)
+static void append_new_groups(struct buffer *out, const char *path, const struct verb *command)
 {
     (void)path;
-    for (size_t i = 0; i < COMMAND_FLAG_GROUPS_MAX && command->request_flags[i]; i++) {
+    for (size_t i = 0; i < VERB_FLAG_GROUPS_MAX && command->request_flags[i]; i++) {
         AUTO(buffer_release) struct buffer group = {0};
         buffer_append_text(&group, ".SS ");
         append_prose(&group, command->request_flags[i]->title);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const struct command outline_program = {
+const struct verb outline_program = {
     .name = "subtx",
     .synopsis = "[-C DIR] [--root DIR] COMMAND ...",
     .summary = "crash-safe transactional sandbox for sub-agents",
@@ -14,7 +14,7 @@ const struct command outline_program = {
     .subcommands = command_table,
 };
 
-const char *outline_group_title(enum command_group group)
+const char *outline_group_title(enum verb_group group)
 {
     static const char *const titles[GROUP_HIDDEN + 1] = {
         [GROUP_WORK] = "Doing work",
@@ -27,44 +27,47 @@ const char *outline_group_title(enum command_group group)
 }
 
 /* By group, then by order, then by place in the table. */
-static bool precedes(const struct command *const *a, const struct command *const *b)
+static bool precedes(const struct verb *const *a, const struct verb *const *b)
 {
     if ((*a)->group != (*b)->group)
         return (*a)->group < (*b)->group;
     return (*a)->order != (*b)->order ? (*a)->order < (*b)->order : a < b;
 }
 
-const struct command *outline_next(const struct command *parent, const struct command *previous)
+const struct verb *outline_next(const struct verb *parent, const struct verb *previous)
 {
     if (!parent->subcommands)
         return NULL;
-    const struct command *const *last = parent->subcommands;
+    const struct verb *const *last = parent->subcommands;
     while (previous && *last != previous)
         last++;
-    const struct command *const *next = NULL;
-    for (const struct command *const *each = parent->subcommands; *each; each++)
-        if ((*each)->group != GROUP_HIDDEN && (!previous || precedes(last, each)) &&
-            (!next || precedes(each, next)))
+    const struct verb *const *next = NULL;
+    for (const struct verb *const *each = parent->subcommands; *each; each++)
+        if ((*each)->name && (*each)->group != GROUP_HIDDEN &&
+            (!previous || precedes(last, each)) && (!next || precedes(each, next)))
             next = each;
     return next ? *next : NULL;
 }
 
-struct flag_sections outline_flags(const struct command *command)
+struct flag_sections outline_flags(const struct verb *command)
 {
     struct flag_sections sections = {0};
-    if (command->flags)
-        sections.items[sections.count++] = (struct flag_group){"Flags", command->flags};
-    for (size_t i = 0; i < COMMAND_FLAG_GROUPS_MAX && command->request_flags[i]; i++)
+    const struct flag *shown = command->parameters;
+    while (shown && shown->name && !shown->help)
+        shown++;
+    if (shown && shown->name)
+        sections.items[sections.count++] = (struct flag_group){"Flags", command->parameters};
+    for (size_t i = 0; i < VERB_FLAG_GROUPS_MAX && command->request_flags[i]; i++)
         sections.items[sections.count++] = *command->request_flags[i];
     sections.items[sections.count++] = (struct flag_group){"Everywhere", general_flags};
     return sections;
 }
 
-static void walk(struct buffer *out, const char *path, const struct command *command,
+static void walk(struct buffer *out, const char *path, const struct verb *command,
                  outline_visitor *visit)
 {
     visit(out, path, command);
-    for (const struct command *next = NULL; (next = outline_next(command, next));) {
+    for (const struct verb *next = NULL; (next = outline_next(command, next));) {
         AUTO(buffer_release) struct buffer longer = {0};
         buffer_printf(&longer, "%s%s%s", path, *path ? " " : "", next->name);
         out->failed |= longer.failed;

@@ -64,10 +64,10 @@ static void append_flag(struct buffer *out, const char *path, const struct flag 
     buffer_append_byte(out, '\'');
 }
 
-static void append_command(struct buffer *out, const char *path, const struct command *command)
+static void append_command(struct buffer *out, const char *path, const struct verb *command)
 {
     buffer_printf(out, "  '%s')\n", path);
-    for (const struct command *next = NULL; (next = outline_next(command, next));) {
+    for (const struct verb *next = NULL; (next = outline_next(command, next));) {
         buffer_printf(out, "    choices+='%s:", next->name);
         completion_append_quoted(out, next->summary, "");
         buffer_append_text(out, "'\n");

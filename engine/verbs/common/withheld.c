@@ -1,10 +1,7 @@
 #include "engine/verbs/common/withheld.h"
 
 #include "engine/confine/environment.h"
-#include "engine/json/paths.h"
 #include "engine/request/overview.h"
-#include "engine/request/patch_document.h"
-#include "engine/request/runner.h"
 #include "engine/runs/runs.h"
 #include "engine/secrets/redactor.h"
 #include "journal/interface/project.h"
@@ -49,62 +46,47 @@ enum view {
     VIEW_WITHHELD, /* inside its output */
 };
 
-static enum subtx_status put_filtered(const struct request *project, struct subtx_journal *journal,
-                                      struct buffer *out, const char *key, const cJSON *value,
-                                      enum view view, struct subtx_error *err)
+static enum subtx_status filter(const struct request *project, struct subtx_journal *journal,
+                                cJSON *value, enum view view, struct subtx_error *err)
 {
-    if (view == VIEW_UNFENCED && holds_output(key))
+    if (view == VIEW_UNFENCED && holds_output(value->string))
         view = VIEW_WITHHELD;
-    bool is_object = cJSON_IsObject(value);
-    if (!is_object && !cJSON_IsArray(value)) {
-        if (view == VIEW_WITHHELD && cJSON_IsString(value) && *value->valuestring)
-            json_put_string(out, key, WITHHELD_NOTICE);
-        else
-            json_put_value(out, key, value);
+    if (view == VIEW_WITHHELD && cJSON_IsString(value) && *value->valuestring)
+        return cJSON_SetValuestring(value, WITHHELD_NOTICE) ? SUBTX_OK : error_memory(err);
+    /* A task's metadata is no work, whatever its keys are. */
+    if (view == VIEW_SHOWN && value->string && strcmp(value->string, "metadata") == 0)
         return SUBTX_OK;
-    }
     if (view == VIEW_SHOWN &&
         (json_member(value, "outcome") || json_member(value, "transaction"))) {
         bool fenced = false;
         TRY(was_fenced(project, journal, value, &fenced, err));
         view = fenced ? VIEW_SHOWN : VIEW_UNFENCED;
     }
-    (is_object ? json_open_object : json_open_array)(out, key);
-    for (const cJSON *item = value->child; item; item = item->next)
-        TRY(put_filtered(project, journal, out, is_object ? item->string : NULL, item, view, err));
-    (is_object ? json_close_object : json_close_array)(out);
+    for (cJSON *item = value->child; item; item = item->next)
+        TRY(filter(project, journal, item, view, err));
     return SUBTX_OK;
 }
 
-enum subtx_status withhold_unfenced(const struct request *project, struct buffer *document,
+enum subtx_status withhold_unfenced(const struct request *project, cJSON *document,
                                     struct subtx_error *err)
 {
-    if (document->size == 0)
-        return SUBTX_OK;
-    AUTO_JSON cJSON *parsed = NULL;
+    TRY(json_check(document, err));
+    /* What is printed already cannot be looked into. */
+    if (cJSON_IsRaw(document))
+        return error_set(err, SUBTX_LIMIT, "too_large", "the result is too large to show");
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    AUTO(buffer_release) struct buffer filtered = {0};
-    TRY(json_parse_pieces(buffer_bytes(document), &parsed, err));
     TRY(overview_open_journal(project, &journal, err));
-    TRY(put_filtered(project, journal, &filtered, NULL, parsed, VIEW_SHOWN, err));
-    if (filtered.failed)
-        return error_memory(err);
-    struct buffer whole = *document;
-    *document = filtered;
-    filtered = whole;
-    return SUBTX_OK;
+    return filter(project, journal, document, VIEW_SHOWN, err);
 }
 
 enum subtx_status run_was_fenced(const struct request *project, const char *id, bool *fenced,
                                  struct subtx_error *err)
 {
     AUTO(result_release) struct result run = {0};
-    AUTO_JSON cJSON *parsed = NULL;
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     TRY(runs_get(project, id, &run, err));
-    TRY(json_parse_pieces(buffer_bytes(&run.json), &parsed, err));
     TRY(overview_open_journal(project, &journal, err));
-    return was_fenced(project, journal, parsed, fenced, err);
+    return was_fenced(project, journal, run.value, fenced, err);
 }
 
 struct blanking_sink {
@@ -122,12 +104,11 @@ static int take_blanked(void *context, struct bytes chunk)
                        : blanking->sink->take(blanking->sink->context, buffer_bytes(&text));
 }
 
-enum subtx_status patch_stream_for_model(const struct request *project, const char *id,
+enum subtx_status patch_stream_for_model(const struct request *project,
+                                         struct subtx_journal *journal, const char *id,
                                          const struct sink *sink, struct subtx_error *err)
 {
-    AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     enum subtx_guard level = SUBTX_GUARD_NONE;
-    TRY(request_open_journal(project, SUBTX_JOURNAL_EXISTING, &journal, err));
     TRY(history_guard(journal, id, &level, err));
 
     /* Without the fence every secret file was exposed, as to `cp .env notes.txt`. */
@@ -143,6 +124,6 @@ enum subtx_status patch_stream_for_model(const struct request *project, const ch
     environment_add_secrets(&project->env, &redactor);
 
     struct blanking_sink blanking = {&redactor, sink};
-    return patch_stream(project, id, project->ceiling, &(struct sink){take_blanked, &blanking},
+    return history_diff(journal, id, project->ceiling, &(struct sink){take_blanked, &blanking},
                         err);
 }

@@ -13,14 +13,15 @@
 #define WITHHELD_NOTICE "[withheld: this ran without the fence around secrets; the user can see it]"
 
 /* Replaces the output, the results and the error's message of such work, wherever it is. */
-MUST_CHECK enum subtx_status withhold_unfenced(const struct request *project,
-                                               struct buffer *document, struct subtx_error *err);
+MUST_CHECK enum subtx_status withhold_unfenced(const struct request *project, cJSON *document,
+                                               struct subtx_error *err);
 /* Whether the output file of the run with this whole id may be shown. */
 MUST_CHECK enum subtx_status run_was_fenced(const struct request *project, const char *id,
                                             bool *fenced, struct subtx_error *err);
 
 /* A transaction's patch without hidden and secret files, and with exposed values blanked. */
-MUST_CHECK enum subtx_status patch_stream_for_model(const struct request *project, const char *id,
+MUST_CHECK enum subtx_status patch_stream_for_model(const struct request *project,
+                                                    struct subtx_journal *journal, const char *id,
                                                     const struct sink *sink,
                                                     struct subtx_error *err);
 

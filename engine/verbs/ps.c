@@ -1,7 +1,12 @@
-#include "engine/cli/print.h"
 #include "engine/runs/runs.h"
+#include "engine/verbs/common/terminal.h"
 
 #include <string.h>
+
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
+{
+    return runs_list(call->project, result, err);
+}
 
 static enum style status_style(const cJSON *run)
 {
@@ -31,10 +36,9 @@ static void print_run(const cJSON *run, int id_width)
     print_format(STDOUT_FILENO, STYLE_PLAIN, "%s\n", json_string(run, "description"));
 }
 
-static enum subtx_status print_table(const struct result *list, struct subtx_error *err)
+static void show(const struct call *call, const cJSON *runs)
 {
-    AUTO_JSON cJSON *runs = NULL;
-    TRY(json_parse(buffer_bytes(&list->json), &runs, err));
+    (void)call;
     int id_width = 0;
     const cJSON *each = NULL;
     cJSON_ArrayForEach (each, runs) {
@@ -48,20 +52,12 @@ static enum subtx_status print_table(const struct result *list, struct subtx_err
                      "TYPE", "STATUS", "TIME", "TOKENS", "DESCRIPTION");
     cJSON_ArrayForEach (each, runs)
         print_run(each, id_width);
-    return SUBTX_OK;
 }
 
-static enum subtx_status run(struct invocation *invocation, struct subtx_error *err)
-{
-    AUTO(result_release) struct result list = {0};
-    TRY(runs_list(&invocation->request, &list, err));
-    if (!invocation->json)
-        return print_table(&list, err);
-    print_json(&list.json);
-    return SUBTX_OK;
-}
-
-const struct command command_ps = {
+const struct verb verb_ps = {
+    .effect = EFFECT_READS,
+    .handle = handle,
+    .show = show,
     .name = "ps",
     .group = GROUP_BACKGROUND,
     .order = 10,
@@ -71,5 +67,4 @@ const struct command command_ps = {
                    "whose process died shows as failed.",
     .examples = {"subtx ps", "subtx ps --json"},
     .skips_config = true,
-    .run = run,
 };

@@ -1,6 +1,6 @@
-#include "engine/cli/print.h"
+#include "engine/verbs/common/terminal.h"
 
-#include "engine/request/cure.h"
+#include "engine/json/print.h"
 #include "engine/request/summary.h"
 #include "journal/os/clock.h"
 #include "recover/display.h"
@@ -144,98 +144,85 @@ void print_format(int fd, enum style style, const char *format, ...)
     print_text(fd, style, buffer_text(&text));
 }
 
-void print_json(const struct buffer *json)
+void print_json(const cJSON *value)
 {
     static const char no_memory[] =
         "{\"error\":{\"code\":\"out_of_memory\",\"message\":\"out of memory while printing; the "
         "exit status is right, and `subtx log` has the rest\"}}";
-    print_raw(STDOUT_FILENO, json->failed ? bytes_of(no_memory) : buffer_bytes(json));
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, value);
+    print_raw(STDOUT_FILENO, text.failed ? bytes_of(no_memory) : buffer_bytes(&text));
     print_raw(STDOUT_FILENO, bytes_of("\n"));
 }
 
-void print_member(const char *name, const char *value)
-{
-    AUTO(buffer_release) struct buffer json = {0};
-    json_open_object(&json, NULL);
-    json_put_string(&json, name, value);
-    json_close_object(&json);
-    print_json(&json);
-}
-
-static void print_problem(const char *message)
+void print_problem(const char *message)
 {
     print_text(STDERR_FILENO, STYLE_BAD, "subtx: ");
     print_format(STDERR_FILENO, STYLE_PLAIN, "%s\n", message);
 }
 
-void print_refusal(const struct invocation *invocation, const struct subtx_error *error)
-{
-    if (!invocation->json) {
-        print_problem(error_with_cure(error).message);
-        return;
-    }
-    AUTO(buffer_release) struct buffer json = {0};
-    json_put_refusal(&json, error);
-    print_json(&json);
-}
-
-enum subtx_status print_document(struct invocation *invocation, const struct result *document,
-                                 void (*in_words)(const struct invocation *invocation,
-                                                  const cJSON *json, struct buffer *text),
-                                 struct subtx_error *err)
-{
-    invocation->exit_status = (int)document->exit_status;
-    if (invocation->json) {
-        print_json(&document->json);
-        return SUBTX_OK;
-    }
-    AUTO_JSON cJSON *json = NULL;
-    if (json_parse(buffer_bytes(&document->json), &json, err) != SUBTX_OK)
-        return error_set(err, SUBTX_LIMIT, "too_large",
-                         "there is too much to summarise; use --json");
-    AUTO(buffer_release) struct buffer text = {0};
-    in_words(invocation, json, &text);
-    print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
-    return SUBTX_OK;
-}
-
-static void print_part(int fd, enum style style, void (*part)(const cJSON *, struct buffer *),
-                       const cJSON *result)
+void print_summary(int fd, enum style style, void (*summarise)(const cJSON *, struct buffer *),
+                   const cJSON *value)
 {
     AUTO(buffer_release) struct buffer text = {0};
-    part(result, &text);
+    summarise(value, &text);
     print_text(fd, style, buffer_text(&text));
 }
 
-void print_result(struct invocation *invocation, const struct result *result)
+void print_result(const struct call *call, const cJSON *result)
 {
-    invocation->exit_status = (int)result->exit_status;
-    invocation->has_outcome = true;
-    if (invocation->json) {
-        print_json(&result->json);
-        return;
-    }
-    AUTO_JSON cJSON *json = NULL;
-    struct subtx_error err;
-    if (json_parse(buffer_bytes(&result->json), &json, &err) != SUBTX_OK) {
+    if (!cJSON_IsObject(result) || !json_is_whole(result)) {
         print_problem("the result cannot be summarised; the exit status is right");
         return;
     }
     /* The standard output of an `exec` is its command's. */
-    int fd = invocation->request.kind == REQUEST_EXEC ? STDERR_FILENO : STDOUT_FILENO;
-    print_part(fd, STYLE_PLAIN, summary_reply, json);
-    const char *problem = json_string(json_member(json, "error"), "message");
+    int fd = call->project->kind == REQUEST_EXEC ? STDERR_FILENO : STDOUT_FILENO;
+    print_summary(fd, STYLE_PLAIN, summary_reply, result);
+    const char *problem = json_string(json_member(result, "error"), "message");
     if (problem)
         print_problem(problem);
-    if (!json_string(json, "id")) /* a background run can end without a transaction */
+    if (!json_string(result, "id")) /* a background run can end without a transaction */
         return;
 
-    enum style style = result->exit_status == EXIT_UNRECOVERED ? STYLE_BAD : STYLE_WARNING;
-    print_part(fd, json_string_is(json, "outcome", "committed") ? STYLE_GOOD : style,
-               summary_outcome, json);
-    print_format(fd, STYLE_PLAIN, " %s: ", json_string(json, "id"));
-    print_part(fd, STYLE_PLAIN, summary_counts, json);
-    print_part(fd, STYLE_DIM, summary_cost, json);
+    enum style style = json_string_is(result, "outcome", "unrecovered") ? STYLE_BAD : STYLE_WARNING;
+    print_summary(fd, json_string_is(result, "outcome", "committed") ? STYLE_GOOD : style,
+                  summary_outcome, result);
+    print_format(fd, STYLE_PLAIN, " %s: ", json_string(result, "id"));
+    print_summary(fd, STYLE_PLAIN, summary_counts, result);
+    print_summary(fd, STYLE_DIM, summary_cost, result);
     print_text(fd, STYLE_PLAIN, "\n");
-    print_part(fd, STYLE_PLAIN, summary_details, json);
+    print_summary(fd, STYLE_PLAIN, summary_details, result);
+}
+
+static void on_recovery_progress(void *context, size_t done, size_t total)
+{
+    (void)context;
+    print_progress("recovering", done, total);
+}
+
+static bool is_requested(void *cancel)
+{
+    return subtx_cancel_requested(cancel);
+}
+
+enum subtx_status terminal_recover_options(const struct call *call, struct dialogue *dialogue,
+                                           struct subtx_recover_options *options,
+                                           struct subtx_error *err)
+{
+    options->progress = call->quiet ? NULL : on_recovery_progress;
+    int output_fd = isatty(STDERR_FILENO) || !call->in_words ? STDERR_FILENO : STDOUT_FILENO;
+    /* A job in the background would be stopped by its first read. */
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    if (!dialogue || !isatty(STDIN_FILENO) || !isatty(output_fd) ||
+        (foreground > 0 && foreground != getpgrp()))
+        return SUBTX_OK;
+    struct subtx_cancel *cancel = NULL;
+    TRY(call->catch_signals(&cancel, err));
+    *dialogue = (struct dialogue){
+        .input_fd = STDIN_FILENO, .output_fd = output_fd, .cancel_fd = subtx_cancel_fd(cancel)};
+    options->ask = dialogue_ask;
+    options->context = dialogue;
+    options->cancelled = is_requested;
+    options->cancel_context = cancel;
+    return SUBTX_OK;
 }

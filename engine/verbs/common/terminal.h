@@ -1,8 +1,9 @@
-/* print.h: all that the program writes to standard output and standard error. */
-#ifndef ENGINE_CLI_PRINT_H
-#define ENGINE_CLI_PRINT_H
+/* terminal.h: standard output and standard error, for the command line and for verbs in words. */
+#ifndef ENGINE_VERBS_COMMON_TERMINAL_H
+#define ENGINE_VERBS_COMMON_TERMINAL_H
 
-#include "engine/cli/command.h"
+#include "engine/verbs/common/verb.h"
+#include "recover/dialogue.h"
 
 #include <subtx/engine.h>
 
@@ -31,11 +32,14 @@ void print_raw(int fd, struct bytes bytes);
 void print_until(int fd, struct bytes bytes, const struct subtx_cancel *cancel,
                  int64_t deadline_ms);
 /* One document and a line break, on standard output. */
-void print_json(const struct buffer *json);
-/* The same, for a document with one string in it. */
-void print_member(const char *name, const char *value);
-/* "subtx: MESSAGE" on standard error, or under --json the refusal on standard output. */
-void print_refusal(const struct invocation *invocation, const struct subtx_error *error);
+void print_json(const cJSON *value);
+/* "subtx: MESSAGE" on standard error. */
+void print_problem(const char *message);
+/* What `summarise` makes of the value: see engine/request/summary.h. */
+void print_summary(int fd, enum style style, void (*summarise)(const cJSON *, struct buffer *),
+                   const cJSON *value);
+/* The result of a transaction, in words. */
+void print_result(const struct call *call, const cJSON *result);
 
 /* A line on a terminal's standard error that the next output replaces. Elsewhere, nothing. */
 void print_progress(const char *doing, size_t done, size_t total);
@@ -45,13 +49,14 @@ int print_output_error(void);
 /* Whether output was lost that its reader still wanted. */
 bool print_output_is_lost(void);
 
-/* Prints the document under --json, else what `in_words` makes of it; sets the exit status. */
-MUST_CHECK enum subtx_status print_document(
-    struct invocation *invocation, const struct result *document,
-    void (*in_words)(const struct invocation *invocation, const cJSON *json, struct buffer *text),
-    struct subtx_error *err);
-
-/* The same for the result of a transaction. It cannot fail, since the outcome stands. */
-void print_result(struct invocation *invocation, const struct result *result);
+/*
+ * Has a long recovery show how far it has come. With a `dialogue`, which must outlive `options`, it
+ * also asks its questions if a person is there; from then on the stop signals end the questions
+ * instead of the process.
+ */
+MUST_CHECK enum subtx_status terminal_recover_options(const struct call *call,
+                                                      struct dialogue *dialogue,
+                                                      struct subtx_recover_options *options,
+                                                      struct subtx_error *err);
 
 #endif

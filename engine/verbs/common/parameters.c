@@ -1,0 +1,35 @@
+#include "engine/verbs/common/parameters.h"
+
+#include "engine/agent/scope_json.h"
+#include "engine/runs/runs.h"
+
+enum {
+    PAGE_BYTES = 10000, /* one client cuts a result at about 12 kB */
+    PAGE_MOST_BYTES = 256 << 10,
+};
+
+void add_scope_schema(cJSON *schema)
+{
+    AUTO_JSON cJSON *scope = document_parse(bytes_of(SCOPE_SCHEMA));
+    json_add(schema, "properties", cJSON_DetachItemFromObject(scope, "properties"));
+}
+
+size_t argument_page_size(const struct call *call)
+{
+    size_t size = (size_t)json_integer(call->arguments, "limit", PAGE_BYTES);
+    return size < PAGE_LEAST_BYTES  ? PAGE_LEAST_BYTES
+           : size < PAGE_MOST_BYTES ? size
+                                    : PAGE_MOST_BYTES;
+}
+
+const char *argument_session(const struct call *call)
+{
+    const char *session = argument_text(call, "session");
+    /* Some models give every optional argument, and leave it empty. */
+    return session && (*session || call->front != FRONT_MCP) ? session : call->project->session;
+}
+
+enum subtx_status argument_run(const struct call *call, const char **id, struct subtx_error *err)
+{
+    return runs_identify(call->project, argument_text(call, "id"), call->arena, id, err);
+}

@@ -1,0 +1,50 @@
+/* parameters.h: what the tables of several verbs' parameters share. */
+#ifndef ENGINE_VERBS_COMMON_PARAMETERS_H
+#define ENGINE_VERBS_COMMON_PARAMETERS_H
+
+#include "engine/verbs/common/verb.h"
+
+/* Each starts a row. Add `.tool_help` to either of the first two to offer it over MCP as well. */
+#define OPTION(key, kind, placeholder, text) \
+    .name = (key), .type = FLAG_##kind, .value = (placeholder), .help = (text)
+#define ARGUMENT(key, kind, need) .name = (key), .type = FLAG_##kind, .place = PLACE_##need
+#define TOOL_ONLY(key, kind, text) .name = (key), .type = FLAG_##kind, .tool_help = (text)
+
+/* The MCP front puts these four into the request itself, within the server's flags. */
+#define SCOPE_ROW(text) TOOL_ONLY("scope", OBJECT, text), .add_schema = add_scope_schema
+#define VERIFY_ROW            \
+    TOOL_ONLY("verify", TEXT, \
+              "Shell command, such as the tests, that must pass for the work to stay")
+#define DRY_RUN_ROW \
+    TOOL_ONLY("dry-run", SWITCH, "Do it, then roll back; `diff` shows it, `redo` applies it")
+#define BACKGROUND_ROW TOOL_ONLY("background", SWITCH, "Return the id at once; see `task_wait`")
+
+#define SCOPE_FORM "Paths or globs from the project root; a path covers all under it. "
+#define JOIN_ROW \
+    TOOL_ONLY("id", TEXT, "Work inside this transaction from `begin`, and do not commit")
+#define OPEN_ID_ROW TOOL_ONLY("id", TEXT, "From `begin`"), .required = true
+#define RUN_ID_ROW                                    \
+    ARGUMENT("id", TEXT, REQUIRED), .required = true, \
+                                    .tool_help = "A run's id, or a teammate's name"
+#define TASK_OR_RUN_ID \
+    .required = true, .tool_help = "A board task's id, a run's id, or a teammate's name"
+#define SESSION_HELP "Another board than the server's"
+#define PAGE_OFFSET                                       \
+    .allows_zero = true, .maximum = JSON_EXACT_LIMIT - 1, \
+    .tool_help = "The `next_offset` of the last page"
+#define PAGE_LIMIT_ROW TOOL_ONLY("limit", COUNT, "Bytes in a page (10000, at most 262144)")
+
+enum {
+    PAGE_LEAST_BYTES = 4, /* the longest character */
+};
+
+void add_scope_schema(cJSON *schema);
+/* The argument `limit`, within bounds. */
+size_t argument_page_size(const struct call *call);
+/* The board's session. NULL is the default one. */
+const char *argument_session(const struct call *call);
+/* The whole id of the run that `id` means now: "last" or a name may not mean the same for long. */
+MUST_CHECK enum subtx_status argument_run(const struct call *call, const char **id,
+                                          struct subtx_error *err);
+
+#endif

@@ -1,0 +1,67 @@
+#include "engine/request/shell.h"
+#include "engine/text/space.h"
+#include "engine/verbs/common/parameters.h"
+
+static const struct flag parameters[] = {
+    {ARGUMENT("words", TEXTS, OPTIONAL)},
+    {TOOL_ONLY("command", TEXT, "Shell text, run in the project root"), .required = true},
+    {SCOPE_ROW("What the command may change. " SCOPE_FORM
+               "By default nothing, or with `id` the transaction's scope.")},
+    {VERIFY_ROW},
+    {JOIN_ROW},
+    {BACKGROUND_ROW},
+    {DRY_RUN_ROW},
+    {0},
+};
+
+static enum subtx_status prepare(const struct call *call, struct request *request,
+                                 struct subtx_error *err)
+{
+    request->kind = REQUEST_EXEC;
+    if (call->front == FRONT_COMMAND_LINE)
+        return json_get_strings(call->arguments, "words", JSON_OPTIONAL, &request->arena,
+                                &request->arguments, err);
+    if (text_is_blank(argument_text(call, "command")))
+        return error_set(err, SUBTX_INVALID, "invalid_argument", "`command` is empty");
+    request->description = argument_copy(call, "command", request);
+    const char *words[] = {shell_program(), "-c", "--", request->description};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        list_add(&request->arguments, &request->arena, words[i]);
+    return SUBTX_OK;
+}
+
+const struct verb verb_exec = {
+    .parameters = parameters,
+    .role = ROLE_JOINS,
+    .prepare = prepare,
+    .name = "exec",
+    .group = GROUP_WORK,
+    .order = 30,
+    .synopsis = "[FLAGS] -- CMD [ARG...]",
+    .summary = "run a command in the sandbox as one transaction",
+    .description =
+        "Runs a command on an overlay of the project, and commits its changes if it exits 0 and "
+        "all of them are in the scope. Without a scope it may change nothing. What git ignores, "
+        "such as build products, is discarded unless the scope names it.\n\n"
+        "The rest of the system is read-only, with no network, keys or credential files. Input "
+        "and output stream through; under --json the output goes to standard error.",
+    .examples =
+        {
+            "subtx exec --scope src -- clang-format -i src/main.c",
+            "subtx exec --scope . --verify 'npm test' -- ./codemod.sh",
+            "subtx exec --scope . --dry-run -- sh -c 'rm -r old && mv new old'",
+        },
+    .request_flags = {&request_scope_flags, &request_transaction_flags, &request_command_flags,
+                      &request_background_flags},
+    .effect = EFFECT_REPLACES,
+    .tool = {.name = "exec",
+             .order = 30,
+             .reach = REACH_RUNS_COMMANDS,
+             .description = "Run a shell command, such as a formatter, a codemod or the tests, in "
+                            "a sandbox. Its changes "
+                            "land only if it exits 0 and all are inside `scope`; git-ignored "
+                            "output is discarded. Gives "
+                            "`exit_code` and `output`. With `id` it joins that open transaction, "
+                            "and a failure undoes "
+                            "only this call."},
+};

@@ -1,0 +1,41 @@
+#include "engine/verbs/common/parameters.h"
+
+static const struct flag parameters[] = {
+    {ARGUMENT("id", TEXT, OPTIONAL),
+     .tool_help = "By default the newest work that was rolled back or undone"},
+    {VERIFY_ROW},
+    {DRY_RUN_ROW},
+    {0},
+};
+
+static enum subtx_status prepare(const struct call *call, struct request *request,
+                                 struct subtx_error *err)
+{
+    (void)err;
+    request->kind = REQUEST_REDO;
+    request->target = argument_copy(call, "id", request);
+    return SUBTX_OK;
+}
+
+const struct verb verb_redo = {
+    .parameters = parameters,
+    .prepare = prepare,
+    .name = "redo",
+    .group = GROUP_HISTORY,
+    .order = 60,
+    .synopsis = "[FLAGS] [ID]",
+    .summary = "bring back work that was rolled back or undone",
+    .description = "Applies work that was rolled back or undone, as a new transaction: a dry run, "
+                   "or what a crash or a step cap cut short. Later edits are merged around; if "
+                   "they are in the way, nothing changes and they are named.\n\nID may be a unique "
+                   "prefix, or `last`. By default it is the newest such work.",
+    .examples = {"subtx redo", "subtx redo last --json"},
+    .request_flags = {&request_transaction_flags, &request_command_flags},
+    .effect = EFFECT_REPLACES,
+    .tool = {.name = "redo",
+             .order = 110,
+             .reach = REACH_RUNS_COMMANDS,
+             .description = "Apply work that was rolled back, undone or a dry run, as a new "
+                            "transaction, without asking "
+                            "the model again."},
+};

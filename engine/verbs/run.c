@@ -1,0 +1,120 @@
+#include "engine/text/codec.h"
+#include "engine/text/space.h"
+#include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/terminal.h"
+#include "journal/os/os.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const struct flag parameters[] = {
+    {ARGUMENT("instruction", TEXT, REQUIRED), .required = true,
+     .tool_help = "The whole task: goal, files, constraints and what to report. The child sees "
+                  "nothing of your conversation."},
+    {SCOPE_ROW("What the child may change, such as {\"all\":[\"src/parser\"]}. " SCOPE_FORM
+               "{} is read-only."),
+     .required = true},
+    {TOOL_ONLY("max-steps", COUNT, "Cap on model requests (12), never above the server's own")},
+    {VERIFY_ROW},
+    {BACKGROUND_ROW},
+    {TOOL_ONLY("name", TEXT,
+               "Make a teammate: it runs in the background, keeps its conversation, and starts a "
+               "new transaction for each `task_send`")},
+    {TOOL_ONLY("team", TEXT, "The teammate's team")},
+    {DRY_RUN_ROW},
+    {0},
+};
+
+static enum subtx_status read_instruction(struct request *request, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    int rc = os_read_all(STDIN_FILENO, JSON_MAX_BYTES, &text);
+    if (rc == -EFBIG)
+        return error_set(err, SUBTX_LIMIT, "too_large",
+                         "the instruction is over the limit of 64 MiB; put the material in a file "
+                         "of the project and name it");
+    if (rc < 0)
+        return error_io(err, rc, "read", "the instruction");
+
+    AUTO(buffer_release) struct buffer view = {0};
+    size_t undecodable = codec_decode_whole(buffer_bytes(&text), &view);
+    if (view.failed)
+        return error_memory(err);
+    if (strlen(buffer_text(&view)) != view.size)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "the instruction holds a NUL byte; give it as UTF-8 text");
+    /* No refusal, since a piped log is still of use with a stray byte in it. */
+    if (undecodable > 0)
+        print_format(STDERR_FILENO, STYLE_WARNING,
+                     "The instruction is not all UTF-8: the child sees U+FFFD in %zu place%s.\n",
+                     undecodable, undecodable == 1 ? "" : "s");
+    request->instruction = arena_text(&request->arena, buffer_text(&view));
+    return request->instruction ? SUBTX_OK : error_memory(err);
+}
+
+static enum subtx_status prepare(const struct call *call, struct request *request,
+                                 struct subtx_error *err)
+{
+    request->kind = REQUEST_RUN;
+    if (call->front == FRONT_COMMAND_LINE && json_string_is(call->arguments, "instruction", "-"))
+        return read_instruction(request, err);
+    request->instruction = argument_copy(call, "instruction", request);
+    if (call->front != FRONT_MCP)
+        return SUBTX_OK;
+    if (!request->model)
+        return error_set(err, SUBTX_INVALID, "no_model",
+                         "this server has no model, so it cannot delegate; the user can add "
+                         "--model PROTOCOL/NAME to `subtx mcp`, or set SUBTX_MODEL. Meanwhile do "
+                         "the work with `apply` and `exec`");
+    /* Some models give every optional argument, and leave it empty. */
+    if (!text_is_blank(argument_text(call, "name")))
+        request->name = argument_copy(call, "name", request);
+    if (!text_is_blank(argument_text(call, "team")))
+        request->team = argument_copy(call, "team", request);
+    if (request->team && !request->name)
+        return error_set(err, SUBTX_INVALID, "invalid_argument", "`team` needs a `name`");
+    request->background |= request->name != NULL;
+    uint64_t steps = (uint64_t)json_integer(call->arguments, "max_steps", 0);
+    if (steps > 0 && (request->max_steps == 0 || steps < request->max_steps))
+        request->max_steps = steps;
+    return SUBTX_OK;
+}
+
+const struct verb verb_run = {
+    .parameters = parameters,
+    .prepare = prepare,
+    .name = "run",
+    .group = GROUP_WORK,
+    .order = 10,
+    .synopsis = "[FLAGS] --model PROTOCOL/NAME INSTRUCTION|-",
+    .summary = "give a task to a child agent, as one transaction",
+    .description =
+        "Gives a task to a child agent that works in the project, inside the scope. If the child "
+        "finishes, its changes are committed; otherwise they are all taken back. With no scope the "
+        "child can only read. With `-` the instruction comes from standard input.\n\n"
+        "Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY, and go only to their vendors; for "
+        "another server, see --key-env.",
+    .examples =
+        {
+            "subtx run --scope src --model openai-responses/gpt-6.1-sol \"fix foo\"",
+            "subtx run --model anthropic/claude-sonnet-4-5 \"where is the config parsed?\"",
+            "subtx run --write 'docs/**/*.md' --dry-run - < task.txt",
+            "subtx run --scope . --model openai/qwen3 \\\n"
+            "      --base-url http://localhost:11434/v1 \"fix the typos\"",
+        },
+    .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,
+                      &request_command_flags, &request_background_flags, &request_teammate_flags},
+    .effect = EFFECT_REPLACES,
+    .tool = {.name = "delegate",
+             .order = 10,
+             .reach = REACH_ASKS_MODEL,
+             .description =
+                 "Give a self-contained task to a child agent that reads the project and edits it "
+                 "inside "
+                 "`scope`, as one transaction. If it finishes and `verify` passes, `outcome` is "
+                 "\"committed\"; "
+                 "otherwise every change is taken back and `reason` says why. Trust `outcome`, not "
+                 "the child's "
+                 "`reply`. Several may run at once on different files. A slow one returns `status` "
+                 "\"running\" and an `id` for `task_wait`."},
+};

@@ -1,0 +1,41 @@
+#include "engine/verbs/common/parameters.h"
+
+static const struct flag parameters[] = {
+    {ARGUMENT("id", TEXT, OPTIONAL),
+     .tool_help = "By default the newest commit not yet undone, whoever made it"},
+    {VERIFY_ROW},
+    {DRY_RUN_ROW},
+    {0},
+};
+
+static enum subtx_status prepare(const struct call *call, struct request *request,
+                                 struct subtx_error *err)
+{
+    (void)err;
+    request->kind = REQUEST_UNDO;
+    request->target = argument_copy(call, "id", request);
+    return SUBTX_OK;
+}
+
+const struct verb verb_undo = {
+    .parameters = parameters,
+    .prepare = prepare,
+    .name = "undo",
+    .group = GROUP_HISTORY,
+    .order = 50,
+    .synopsis = "[FLAGS] [ID]",
+    .summary = "take back committed work",
+    .description = "Takes back the work of a committed transaction, as a new transaction. Later "
+                   "edits are merged around; if they are in the way, nothing changes and they are "
+                   "named.\n\nID may be a unique prefix, or `last`. By default it is the newest "
+                   "commit that is neither an undo nor undone.",
+    .examples = {"subtx undo", "subtx undo 3f9c --dry-run"},
+    .request_flags = {&request_transaction_flags, &request_command_flags},
+    .effect = EFFECT_REPLACES,
+    .tool = {.name = "undo",
+             .order = 100,
+             .reach = REACH_RUNS_COMMANDS,
+             .description = "Take back a committed transaction, as a new one. Later edits are "
+                            "merged around; if they are "
+                            "in the way, nothing changes and they are named."},
+};
