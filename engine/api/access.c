@@ -50,15 +50,15 @@ static int read_or_make_token(int folder_fd, int fd, struct buffer *token)
     return rc < 0 ? rc : os_sync(folder_fd);
 }
 
-enum subtx_status access_load_token(struct access_policy *policy, const struct timetable *timetable,
+enum subtx_status access_load_token(struct access_policy *policy, const struct schedules *schedules,
                                     struct buffer *path, struct subtx_error *err)
 {
-    buffer_printf(path, "%s/" TOKEN_FILE, timetable_path(timetable));
-    int folder_fd = timetable_fd(timetable);
+    buffer_printf(path, "%s/" TOKEN_FILE, schedules_path(schedules));
+    int folder_fd = schedules_fd(schedules);
     AUTO_CLOSE int fd = os_open(folder_fd, TOKEN_FILE, O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
     AUTO(buffer_release) struct buffer token = {0};
     AUTO(lock_release) struct lock lock = {0};
-    TRY(lock_take(&lock, folder_fd, timetable_path(timetable), LOCK_UPKEEP, NULL, err));
+    TRY(lock_take(&lock, folder_fd, schedules_path(schedules), LOCK_UPKEEP, NULL, err));
     int rc = fd < 0 ? fd : read_or_make_token(folder_fd, fd, &token);
     if (rc < 0)
         return error_io(err, rc, "keep the token in", buffer_text(path));

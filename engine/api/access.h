@@ -15,9 +15,9 @@ struct access_policy {
 /* White space around the token is dropped. `origin` names it in errors. */
 MUST_CHECK enum subtx_status access_set_token(struct access_policy *policy, const char *token,
                                               const char *origin, struct subtx_error *err);
-/* Takes the token from the file `token` in the timetable's folder, making it at first use. */
+/* Takes the token from the file `token` in the schedules's folder, making it at first use. */
 MUST_CHECK enum subtx_status access_load_token(struct access_policy *policy,
-                                               const struct timetable *timetable,
+                                               const struct schedules *schedules,
                                                struct buffer *path, struct subtx_error *err);
 
 /* A request's headers; NULL for one that is absent. */

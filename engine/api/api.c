@@ -13,14 +13,14 @@ void api_refuse(struct api_reply *reply, enum api_status status, const char *mes
     json_add_string(reply->value, "error", message);
 }
 
-static void on_run_ended(void *context, const struct firing_report *report)
+static void on_run_ended(void *context, const struct occurrence_report *report)
 {
     struct api_reply *reply = context;
     if (report->was_dropped) {
         api_refuse(reply, API_NOT_FOUND, report->last.error);
     } else {
         reply->status = API_OK;
-        reply->value = firing_report_json(report);
+        reply->value = occurrence_report_json(report);
     }
     reply->ready(reply);
 }

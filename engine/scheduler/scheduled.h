@@ -55,8 +55,8 @@ struct scheduled {
     bool dry_run;
     int64_t created_ms;
     /*
-     * Every firing up to here is dealt with. The next is worked out from this rather than stored,
-     * so it is in the server's time zone even if a shell in another made the task.
+     * Every occurrence up to here is dealt with. The next is worked out from this rather than
+     * stored, so it is in the server's time zone even if a shell in another made the task.
      */
     int64_t since_ms;
     struct last_run last;

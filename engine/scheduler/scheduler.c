@@ -10,7 +10,7 @@
 
 enum {
     /* Each holds a few descriptors. Most of so many would be waiting for a slot or for a chat. */
-    FIRING_LIMIT = 64,
+    OCCURRENCE_LIMIT = 64,
     /* Other processes change tasks and free slots, and the clock is set, all without telling us. */
     TICK_MS = 1000,
     SLOT_TICK_MS = 100,
@@ -19,18 +19,18 @@ enum {
 };
 
 struct entry {
-    struct firing *firing;
+    struct occurrence *occurrence;
     scheduler_listener *ended; /* NULL for one that was due */
     void *context;
 };
 
 struct scheduler {
     struct scheduler_options options;
-    struct firing_context shared;
-    struct entry entries[FIRING_LIMIT]; /* oldest first */
+    struct occurrence_context shared;
+    struct entry entries[OCCURRENCE_LIMIT]; /* oldest first */
     size_t count;
     bool stopping;
-    /* While the timetable has this revision and the time is in this span, nothing is due. */
+    /* While the schedules have this revision and the time is in this span, nothing is due. */
     uint64_t revision;
     int64_t quiet_from_ms;
     int64_t quiet_until_ms;
@@ -52,7 +52,7 @@ enum subtx_status scheduler_open(const struct scheduler_options *options,
         .has_ceiling = options->role == SCHEDULER_SERVER || scope_grants_anything(defaults->scope),
         .ceiling = defaults->scope,
     };
-    TRY(timetable_open(defaults, STORE_CREATE, &made->shared.timetable, err));
+    TRY(schedules_open(defaults, STORE_CREATE, &made->shared.schedules, err));
     *scheduler = take_pointer(&made);
     return SUBTX_OK;
 }
@@ -63,13 +63,13 @@ void scheduler_close(struct scheduler *scheduler)
         return;
     scheduler->stopping = true;
     scheduler_finish(scheduler);
-    timetable_close(scheduler->shared.timetable);
+    schedules_close(scheduler->shared.schedules);
     free(scheduler);
 }
 
-struct timetable *scheduler_timetable(const struct scheduler *scheduler)
+struct schedules *scheduler_schedules(const struct scheduler *scheduler)
 {
-    return scheduler->shared.timetable;
+    return scheduler->shared.schedules;
 }
 
 static int64_t read_clock(const struct scheduler *scheduler)
@@ -98,7 +98,7 @@ enum subtx_status scheduler_add(struct scheduler *scheduler, const cJSON *fields
 {
     struct scheduled made = {0};
     TRY(apply_change(&made, &(struct change){scheduler, fields, arena}, err));
-    TRY(timetable_add(scheduler->shared.timetable, &made, arena, err));
+    TRY(schedules_add(scheduler->shared.schedules, &made, arena, err));
     *task = made;
     return SUBTX_OK;
 }
@@ -108,7 +108,7 @@ enum subtx_status scheduler_change(struct scheduler *scheduler, const char *id, 
 {
     AUTO(arena_release) struct arena arena = {0};
     struct scheduled task;
-    return timetable_update(scheduler->shared.timetable, id, apply_change,
+    return schedules_update(scheduler->shared.schedules, id, apply_change,
                             &(struct change){scheduler, fields, &arena}, &arena, &task, err);
 }
 
@@ -117,13 +117,13 @@ enum subtx_status scheduler_run(struct scheduler *scheduler, const char *id,
 {
     AUTO(arena_release) struct arena arena = {0};
     struct scheduled task;
-    TRY(timetable_get(scheduler->shared.timetable, id, &arena, &task, err));
-    if (scheduler->count == FIRING_LIMIT)
+    TRY(schedules_get(scheduler->shared.schedules, id, &arena, &task, err));
+    if (scheduler->count == OCCURRENCE_LIMIT)
         return error_set(err, SUBTX_LIMIT, "too_many_runs",
-                         "%d runs have not ended yet; try again later", FIRING_LIMIT);
-    struct firing *firing = NULL;
-    TRY(firing_open(&scheduler->shared, &task, FIRING_MANUAL, &firing, err));
-    scheduler->entries[scheduler->count++] = (struct entry){firing, ended, context};
+                         "%d runs have not ended yet; try again later", OCCURRENCE_LIMIT);
+    struct occurrence *occurrence = NULL;
+    TRY(occurrence_open(&scheduler->shared, &task, OCCURRENCE_MANUAL, &occurrence, err));
+    scheduler->entries[scheduler->count++] = (struct entry){occurrence, ended, context};
     return SUBTX_OK;
 }
 
@@ -139,8 +139,9 @@ static void tell_trouble(struct scheduler *scheduler, const char *message)
 static bool advance(struct scheduler *scheduler, const struct entry *entry)
 {
     if (scheduler->stopping)
-        firing_cancel(entry->firing);
-    const struct firing_report *report = firing_advance(entry->firing, read_clock(scheduler));
+        occurrence_cancel(entry->occurrence);
+    const struct occurrence_report *report =
+        occurrence_advance(entry->occurrence, read_clock(scheduler));
     if (!report)
         return false;
     if (report->started && scheduler->options.ended)
@@ -149,7 +150,7 @@ static bool advance(struct scheduler *scheduler, const struct entry *entry)
         entry->ended(entry->context, report);
     else if (!report->started && !report->was_dropped)
         tell_trouble(scheduler, report->last.error);
-    firing_close(entry->firing);
+    occurrence_close(entry->occurrence);
     return true;
 }
 
@@ -159,16 +160,16 @@ static enum subtx_status fire(struct scheduler *scheduler, const struct schedule
 {
     struct entry entry = {0};
     enum subtx_status status =
-        firing_open(&scheduler->shared, task, FIRING_DUE, &entry.firing, err);
+        occurrence_open(&scheduler->shared, task, OCCURRENCE_DUE, &entry.occurrence, err);
     if (status != SUBTX_OK)
         return status == SUBTX_CLAIMED ? SUBTX_OK : status;
     if (advance(scheduler, &entry))
         return SUBTX_OK;
-    *has_room = firing_fd(entry.firing) >= 0;
+    *has_room = occurrence_fd(entry.occurrence) >= 0;
     if (*has_room)
         scheduler->entries[scheduler->count++] = entry;
     else
-        firing_close(entry.firing);
+        occurrence_close(entry.occurrence);
     return SUBTX_OK;
 }
 
@@ -191,17 +192,17 @@ static int by_wait(const void *a, const void *b)
 
 static enum subtx_status fire_due(struct scheduler *scheduler, struct subtx_error *err)
 {
-    struct timetable *timetable = scheduler->shared.timetable;
+    struct schedules *schedules = scheduler->shared.schedules;
     int64_t now_ms = read_clock(scheduler);
     uint64_t revision = 0;
-    TRY(timetable_revision(timetable, &revision, err));
+    TRY(schedules_revision(schedules, &revision, err));
     if (revision == scheduler->revision && now_ms >= scheduler->quiet_from_ms &&
         now_ms < scheduler->quiet_until_ms)
         return SUBTX_OK;
 
     AUTO(arena_release) struct arena arena = {0};
     struct list tasks = {0};
-    TRY(timetable_list(timetable, &arena, &tasks, err));
+    TRY(schedules_list(schedules, &arena, &tasks, err));
     if (tasks.count > 1)
         qsort(tasks.items, tasks.count, sizeof *tasks.items, by_wait);
     int64_t earliest_ms = INT64_MAX;
@@ -211,11 +212,11 @@ static enum subtx_status fire_due(struct scheduler *scheduler, struct subtx_erro
         if (!task->enabled)
             continue;
         if (task->since_ms > now_ms + CLOCK_CORRECTION_MS)
-            TRY(timetable_update(timetable, task->id, restart_from, &now_ms, &arena, task, err));
+            TRY(schedules_update(schedules, task->id, restart_from, &now_ms, &arena, task, err));
         int64_t next_ms = scheduled_next_ms(task);
         if (next_ms < earliest_ms)
             earliest_ms = next_ms;
-        if (next_ms <= now_ms && has_room && scheduler->count < FIRING_LIMIT)
+        if (next_ms <= now_ms && has_room && scheduler->count < OCCURRENCE_LIMIT)
             TRY(fire(scheduler, task, &has_room, err));
     }
     scheduler->revision = revision;
@@ -241,12 +242,13 @@ void scheduler_step(struct scheduler *scheduler)
 
 void scheduler_wait(const struct scheduler *scheduler, int fd, int64_t limit_ms)
 {
-    /* Once it is requested it stays readable, so it is watched only until the firings know. */
+    /* Once it is requested it stays readable, so it is watched only until the occurrences know. */
     int cancel_fd = scheduler->stopping ? -1 : subtx_cancel_fd(scheduler->options.cancel);
-    struct pollfd watched[FIRING_LIMIT + 2] = {{fd, POLLIN, 0}, {cancel_fd, POLLIN, 0}};
+    struct pollfd watched[OCCURRENCE_LIMIT + 2] = {{fd, POLLIN, 0}, {cancel_fd, POLLIN, 0}};
     int64_t wait_ms = TICK_MS - read_clock(scheduler) % TICK_MS;
     for (size_t i = 0; i < scheduler->count; i++) {
-        watched[i + 2] = (struct pollfd){firing_fd(scheduler->entries[i].firing), POLLIN, 0};
+        watched[i + 2] =
+            (struct pollfd){occurrence_fd(scheduler->entries[i].occurrence), POLLIN, 0};
         if (watched[i + 2].fd < 0)
             wait_ms = SLOT_TICK_MS;
     }

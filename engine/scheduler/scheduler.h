@@ -1,5 +1,5 @@
 /*
- * scheduler.h: the firings of one process, and starting those that are due.
+ * scheduler.h: the occurrences of one process, and starting those that are due.
  *
  *     for (;;) {
  *         scheduler_step(scheduler);
@@ -9,7 +9,7 @@
 #ifndef ENGINE_SCHEDULER_SCHEDULER_H
 #define ENGINE_SCHEDULER_SCHEDULER_H
 
-#include "engine/scheduler/firing.h"
+#include "engine/scheduler/occurrence.h"
 
 #include <subtx/engine.h>
 
@@ -21,13 +21,13 @@ enum scheduler_role {
 };
 
 /* The report lasts for the call. */
-typedef void scheduler_listener(void *context, const struct firing_report *report);
+typedef void scheduler_listener(void *context, const struct occurrence_report *report);
 
 struct scheduler_options {
     enum scheduler_role role;
     const struct request *defaults; /* the project and the settings of every run; borrowed */
     /* The rest is optional. */
-    const struct subtx_cancel *cancel; /* once requested, all firings end and none starts */
+    const struct subtx_cancel *cancel; /* once requested, all occurrences end and none starts */
     int64_t (*clock)(void *context);   /* milliseconds since the epoch */
     scheduler_listener *ended;         /* told of every run that started */
     void (*trouble)(void *context, const char *message);
@@ -38,10 +38,10 @@ struct scheduler;
 
 MUST_CHECK enum subtx_status scheduler_open(const struct scheduler_options *options,
                                             struct scheduler **scheduler, struct subtx_error *err);
-/* Cancels every firing, and waits until each has ended and been reported. */
+/* Cancels every occurrence, and waits until each has ended and been reported. */
 void scheduler_close(struct scheduler *scheduler);
 
-struct timetable *scheduler_timetable(const struct scheduler *scheduler);
+struct schedules *scheduler_schedules(const struct scheduler *scheduler);
 
 /* These check `fields` as scheduled_change() does. `task` gets the record, in `arena`. */
 MUST_CHECK enum subtx_status scheduler_add(struct scheduler *scheduler, const cJSON *fields,
@@ -62,7 +62,7 @@ MUST_CHECK enum subtx_status scheduler_run(struct scheduler *scheduler, const ch
 void scheduler_step(struct scheduler *scheduler);
 /* Sleeps until a step may have work, `fd` (-1 for none) is readable, or `limit_ms` has passed. */
 void scheduler_wait(const struct scheduler *scheduler, int fd, int64_t limit_ms);
-/* Whether any firing has not ended. */
+/* Whether any occurrence has not ended. */
 bool scheduler_is_busy(const struct scheduler *scheduler);
 /* Steps and waits until none is left. */
 void scheduler_finish(struct scheduler *scheduler);

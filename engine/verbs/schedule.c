@@ -126,15 +126,15 @@ static enum subtx_status add_task(struct call *call, struct result *result, stru
     return SUBTX_OK;
 }
 
-/* Creates no timetable where there is none. */
+/* Creates no schedules where there is none. */
 static enum subtx_status read_tasks(const struct call *call, struct list *tasks,
                                     struct subtx_error *err)
 {
     if (call->scheduler)
-        return timetable_list(scheduler_timetable(call->scheduler), call->arena, tasks, err);
-    AUTO(timetable_close_pointer) struct timetable *timetable = NULL;
-    TRY(timetable_open(call->project, STORE_EXISTING, &timetable, err));
-    return timetable ? timetable_list(timetable, call->arena, tasks, err) : SUBTX_OK;
+        return schedules_list(scheduler_schedules(call->scheduler), call->arena, tasks, err);
+    AUTO(schedules_close_pointer) struct schedules *schedules = NULL;
+    TRY(schedules_open(call->project, STORE_EXISTING, &schedules, err));
+    return schedules ? schedules_list(schedules, call->arena, tasks, err) : SUBTX_OK;
 }
 
 static enum subtx_status list_tasks(struct call *call, struct result *result,
@@ -151,7 +151,7 @@ static enum subtx_status list_tasks(struct call *call, struct result *result,
 static enum subtx_status get_task(struct call *call, struct result *result, struct subtx_error *err)
 {
     struct scheduled task;
-    TRY(timetable_get(scheduler_timetable(call->scheduler), argument_text(call, "id"), call->arena,
+    TRY(schedules_get(scheduler_schedules(call->scheduler), argument_text(call, "id"), call->arena,
                       &task, err));
     result->value = scheduled_json(&task);
     return SUBTX_OK;
@@ -204,14 +204,14 @@ static enum subtx_status remove_task(struct call *call, struct result *result,
                                      struct subtx_error *err)
 {
     if (call->scheduler) {
-        TRY(timetable_remove(scheduler_timetable(call->scheduler), argument_text(call, "id"), err));
+        TRY(schedules_remove(scheduler_schedules(call->scheduler), argument_text(call, "id"), err));
         return give_ok(result);
     }
     const struct scheduled *task = NULL;
     TRY(choose_task(call, &task, err));
-    AUTO(timetable_close_pointer) struct timetable *timetable = NULL;
-    TRY(timetable_open(call->project, STORE_CREATE, &timetable, err));
-    TRY(timetable_remove(timetable, task->id, err));
+    AUTO(schedules_close_pointer) struct schedules *schedules = NULL;
+    TRY(schedules_open(call->project, STORE_CREATE, &schedules, err));
+    TRY(schedules_remove(schedules, task->id, err));
     if (call->in_words)
         print_format(STDOUT_FILENO, STYLE_PLAIN, "Removed %s (%s).\n", task->name, task->id);
     return give_ok(result);
@@ -222,10 +222,10 @@ struct awaited_run {
     struct result *result;
 };
 
-static void take_report(void *context, const struct firing_report *report)
+static void take_report(void *context, const struct occurrence_report *report)
 {
     const struct awaited_run *run = context;
-    *run->result = (struct result){firing_report_json(report), report->result.exit_status};
+    *run->result = (struct result){occurrence_report_json(report), report->result.exit_status};
     if (!run->call->in_words)
         return;
     if (report->last.status == LAST_REFUSED) {

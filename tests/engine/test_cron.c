@@ -17,8 +17,8 @@ static struct cron parse(const char *text)
     return cron;
 }
 
-/* `times` is the start, then the firings that follow it. */
-static void check_firings(const char *zone, const char *text, const char *const *times)
+/* `times` is the start, then the occurrences that follow it. */
+static void check_occurrences(const char *zone, const char *text, const char *const *times)
 {
     assert_system(setenv("TZ", zone, 1) == 0);
     struct cron cron = parse(text);
@@ -35,8 +35,8 @@ static void check_firings(const char *zone, const char *text, const char *const 
     }
 }
 
-#define assert_firings(zone, text, ...) \
-    check_firings(zone, text, (const char *const[]){__VA_ARGS__, NULL})
+#define assert_occurrences(zone, text, ...) \
+    check_occurrences(zone, text, (const char *const[]){__VA_ARGS__, NULL})
 
 static void spellings_of_one_schedule_agree(void **state)
 {
@@ -97,50 +97,50 @@ static void a_mistake_is_named(void **state)
 static void either_day_field_matches_unless_one_starts_with_a_star(void **state)
 {
     (void)state;
-    assert_firings("UTC0", "0 0 13 * fri", "2027-01-07 00:00 +0000", "2027-01-08 00:00 +0000",
-                   "2027-01-13 00:00 +0000", "2027-01-15 00:00 +0000");
-    assert_firings("UTC0", "0 0 30 2 mon", "2027-01-01 00:00 +0000", "2027-02-01 00:00 +0000");
-    assert_firings("UTC0", "0 0 */2 * fri", "2027-01-01 00:00 +0000", "2027-01-15 00:00 +0000");
+    assert_occurrences("UTC0", "0 0 13 * fri", "2027-01-07 00:00 +0000", "2027-01-08 00:00 +0000",
+                       "2027-01-13 00:00 +0000", "2027-01-15 00:00 +0000");
+    assert_occurrences("UTC0", "0 0 30 2 mon", "2027-01-01 00:00 +0000", "2027-02-01 00:00 +0000");
+    assert_occurrences("UTC0", "0 0 */2 * fri", "2027-01-01 00:00 +0000", "2027-01-15 00:00 +0000");
 }
 
 static void a_leap_day_is_found_across_a_century(void **state)
 {
     (void)state;
-    assert_firings("UTC0", "0 0 29 2 *", "2096-03-01 00:00 +0000", "2104-02-29 00:00 +0000");
-    assert_firings("UTC0", "0 0 29 2 */7", "2088-03-01 00:00 +0000", "2128-02-29 00:00 +0000");
+    assert_occurrences("UTC0", "0 0 29 2 *", "2096-03-01 00:00 +0000", "2104-02-29 00:00 +0000");
+    assert_occurrences("UTC0", "0 0 29 2 */7", "2088-03-01 00:00 +0000", "2128-02-29 00:00 +0000");
 }
 
 static void a_skipped_time_fires_once_at_the_jump(void **state)
 {
     (void)state;
-    assert_firings(NEW_YORK, "15,45 2 * * *", "2027-03-13 12:00 -0500", "2027-03-14 03:00 -0400",
-                   "2027-03-15 02:15 -0400");
-    assert_firings(NEW_YORK, "0 2,3 * * *", "2027-03-13 12:00 -0500", "2027-03-14 03:00 -0400",
-                   "2027-03-15 02:00 -0400");
-    assert_firings(LORD_HOWE, "10 2 * * *", "2027-10-02 12:00 +1030", "2027-10-03 02:30 +1100",
-                   "2027-10-04 02:10 +1100");
-    assert_firings(SANTIAGO, "@daily", "2027-09-04 12:00 -0400", "2027-09-05 01:00 -0300",
-                   "2027-09-06 00:00 -0300");
+    assert_occurrences(NEW_YORK, "15,45 2 * * *", "2027-03-13 12:00 -0500",
+                       "2027-03-14 03:00 -0400", "2027-03-15 02:15 -0400");
+    assert_occurrences(NEW_YORK, "0 2,3 * * *", "2027-03-13 12:00 -0500", "2027-03-14 03:00 -0400",
+                       "2027-03-15 02:00 -0400");
+    assert_occurrences(LORD_HOWE, "10 2 * * *", "2027-10-02 12:00 +1030", "2027-10-03 02:30 +1100",
+                       "2027-10-04 02:10 +1100");
+    assert_occurrences(SANTIAGO, "@daily", "2027-09-04 12:00 -0400", "2027-09-05 01:00 -0300",
+                       "2027-09-06 00:00 -0300");
 }
 
 static void a_repeated_time_fires_once(void **state)
 {
     (void)state;
-    assert_firings(NEW_YORK, "30 1 * * *", "2027-11-06 12:00 -0400", "2027-11-07 01:30 -0400",
-                   "2027-11-08 01:30 -0500");
-    assert_firings(NEW_YORK, "30 1 * * *", "2027-11-07 01:10 -0500", "2027-11-08 01:30 -0500");
-    assert_firings(LORD_HOWE, "45 1 * * *", "2027-04-03 12:00 +1100", "2027-04-04 01:45 +1100",
-                   "2027-04-05 01:45 +1030");
+    assert_occurrences(NEW_YORK, "30 1 * * *", "2027-11-06 12:00 -0400", "2027-11-07 01:30 -0400",
+                       "2027-11-08 01:30 -0500");
+    assert_occurrences(NEW_YORK, "30 1 * * *", "2027-11-07 01:10 -0500", "2027-11-08 01:30 -0500");
+    assert_occurrences(LORD_HOWE, "45 1 * * *", "2027-04-03 12:00 +1100", "2027-04-04 01:45 +1100",
+                       "2027-04-05 01:45 +1030");
 }
 
 static void an_hourly_schedule_keeps_even_intervals(void **state)
 {
     (void)state;
-    assert_firings(NEW_YORK, "10,40 * * * *", "2027-11-07 01:00 -0400", "2027-11-07 01:10 -0400",
-                   "2027-11-07 01:40 -0400", "2027-11-07 01:10 -0500", "2027-11-07 01:40 -0500",
-                   "2027-11-07 02:10 -0500");
-    assert_firings(NEW_YORK, "30 * * * *", "2027-03-14 01:00 -0500", "2027-03-14 01:30 -0500",
-                   "2027-03-14 03:30 -0400");
+    assert_occurrences(NEW_YORK, "10,40 * * * *", "2027-11-07 01:00 -0400",
+                       "2027-11-07 01:10 -0400", "2027-11-07 01:40 -0400", "2027-11-07 01:10 -0500",
+                       "2027-11-07 01:40 -0500", "2027-11-07 02:10 -0500");
+    assert_occurrences(NEW_YORK, "30 * * * *", "2027-03-14 01:00 -0500", "2027-03-14 01:30 -0500",
+                       "2027-03-14 03:30 -0400");
 }
 
 static void any_daily_time_fires_on_each_day_of_a_year(void **state)

@@ -27,7 +27,7 @@ static int64_t read_clock(void *world)
     return ((const struct world *)world)->now_ms;
 }
 
-static void count_run(void *world, const struct firing_report *report)
+static void count_run(void *world, const struct occurrence_report *report)
 {
     (void)report;
     ((struct world *)world)->runs++;
@@ -107,7 +107,7 @@ static struct scheduled get(struct world *world, const char *id)
 {
     struct scheduled task;
     struct subtx_error err;
-    assert_ok(timetable_get(scheduler_timetable(world->scheduler), id, &world->arena, &task, &err));
+    assert_ok(schedules_get(scheduler_schedules(world->scheduler), id, &world->arena, &task, &err));
     return task;
 }
 
@@ -220,7 +220,7 @@ static void two_servers_share_four_slots_and_fire_each_task_once(void **state)
 {
     struct world *world = *state;
     AUTO(scheduler_close_pointer) struct scheduler *other = open_scheduler(world);
-    const char *ids[TIMETABLE_SLOTS + 3];
+    const char *ids[SCHEDULES_SLOTS + 3];
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         ids[i] = add(world, "@daily");
     world->now_ms += DAY_MS;
@@ -228,7 +228,7 @@ static void two_servers_share_four_slots_and_fire_each_task_once(void **state)
     scheduler_step(other);
     for (size_t i = 0; i < COUNT_OF(ids) && world->runs == 0; i++)
         assert_int_equal(get(world, ids[i]).last.status,
-                         i < TIMETABLE_SLOTS ? LAST_RUNNING : LAST_NEVER);
+                         i < SCHEDULES_SLOTS ? LAST_RUNNING : LAST_NEVER);
 
     while (scheduler_is_busy(world->scheduler) || scheduler_is_busy(other)) {
         scheduler_wait(world->scheduler, -1, 5);
@@ -245,11 +245,12 @@ static void a_task_that_was_fired_since_it_was_seen_due_is_dropped(void **state)
     struct world *world = *state;
     struct scheduled seen = get(world, add(world, "@daily"));
     assert_int_equal(runs_at(world, NEW_YEAR_MS + DAY_MS), 1);
-    struct firing_context context = {scheduler_timetable(world->scheduler), &world->defaults, {0}};
-    AUTO(firing_close_pointer) struct firing *firing = NULL;
+    struct occurrence_context context = {
+        scheduler_schedules(world->scheduler), &world->defaults, {0}};
+    AUTO(occurrence_close_pointer) struct occurrence *occurrence = NULL;
     struct subtx_error err;
-    assert_ok(firing_open(&context, &seen, FIRING_DUE, &firing, &err));
-    const struct firing_report *report = firing_advance(firing, world->now_ms);
+    assert_ok(occurrence_open(&context, &seen, OCCURRENCE_DUE, &occurrence, &err));
+    const struct occurrence_report *report = occurrence_advance(occurrence, world->now_ms);
     assert_true(report && report->was_dropped);
     assert_int_equal(get(world, seen.id).last.status, LAST_COMMITTED);
 }
@@ -258,9 +259,9 @@ static void a_manual_run_waits_for_a_slot_and_leaves_the_schedule(void **state)
 {
     struct world *world = *state;
     const char *id = add(world, "@daily");
-    int slots[TIMETABLE_SLOTS];
+    int slots[SCHEDULES_SLOTS];
     for (size_t i = 0; i < COUNT_OF(slots); i++)
-        slots[i] = timetable_lock_slot(scheduler_timetable(world->scheduler));
+        slots[i] = schedules_lock_slot(scheduler_schedules(world->scheduler));
     struct world caller = {0};
     struct subtx_error err;
     world->now_ms += HOUR_MS;

@@ -21,7 +21,7 @@ static void log_trouble(void *context, const char *message)
     print_format(STDERR_FILENO, STYLE_PLAIN, "subtx: %s\n", message);
 }
 
-static void log_run(void *context, const struct firing_report *report)
+static void log_run(void *context, const struct occurrence_report *report)
 {
     const struct call *call = context;
     const struct last_run *last = &report->last;
@@ -41,7 +41,7 @@ static enum subtx_status choose_token(struct server_options *options, struct buf
         return SUBTX_OK;
     if (token && *token)
         return access_set_token(&options->policy, token, ACCESS_TOKEN_VARIABLE, err);
-    return access_load_token(&options->policy, scheduler_timetable(options->scheduler), path, err);
+    return access_load_token(&options->policy, scheduler_schedules(options->scheduler), path, err);
 }
 
 /* Now, while somebody is looking, and not at three in the morning. */

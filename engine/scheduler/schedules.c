@@ -1,4 +1,4 @@
-#include "engine/scheduler/timetable.h"
+#include "engine/scheduler/schedules.h"
 
 #include "engine/request/side_store.h"
 #include "journal/base/hash.h"
@@ -17,55 +17,55 @@ enum {
     TABLE_ID = 'I',       /* by id: that revision */
 };
 
-struct timetable {
+struct schedules {
     struct store store;
     struct subtx_journal *journal;
 };
 
 /* The arguments of whichever work is being done on the database. */
 struct visit {
-    const struct timetable *timetable;
+    const struct schedules *schedules;
     const char *id;
     struct arena *arena;
     struct scheduled *task;
     struct list *tasks;
-    timetable_edit *edit;
+    schedules_edit *edit;
     void *context;
 };
 
-enum subtx_status timetable_open(const struct request *project, enum store_mode mode,
-                                 struct timetable **timetable, struct subtx_error *err)
+enum subtx_status schedules_open(const struct request *project, enum store_mode mode,
+                                 struct schedules **schedules, struct subtx_error *err)
 {
-    AUTO(timetable_close_pointer) struct timetable *opened = malloc(sizeof *opened);
+    AUTO(schedules_close_pointer) struct schedules *opened = malloc(sizeof *opened);
     if (!opened)
         return error_memory(err);
-    *opened = (struct timetable){.store = STORE_CLOSED};
+    *opened = (struct schedules){.store = STORE_CLOSED};
     TRY(side_store_open(&opened->store, project, FOLDER, FORMAT, mode, &opened->journal, err));
-    *timetable = take_pointer(&opened);
+    *schedules = take_pointer(&opened);
     return SUBTX_OK;
 }
 
-void timetable_close(struct timetable *timetable)
+void schedules_close(struct schedules *schedules)
 {
-    if (!timetable)
+    if (!schedules)
         return;
-    store_close(&timetable->store);
-    subtx_journal_close(timetable->journal);
-    free(timetable);
+    store_close(&schedules->store);
+    subtx_journal_close(schedules->journal);
+    free(schedules);
 }
 
-const char *timetable_path(const struct timetable *timetable)
+const char *schedules_path(const struct schedules *schedules)
 {
-    return timetable->store.path;
+    return schedules->store.path;
 }
 
-enum subtx_status timetable_check_project(const struct timetable *timetable,
+enum subtx_status schedules_check_project(const struct schedules *schedules,
                                           struct subtx_error *err)
 {
-    const char *root = subtx_journal_root(timetable->journal);
+    const char *root = subtx_journal_root(schedules->journal);
     struct stat opened;
     struct stat now;
-    if (fstat(journal_root_fd(timetable->journal), &opened) == 0 && stat(root, &now) == 0 &&
+    if (fstat(journal_root_fd(schedules->journal), &opened) == 0 && stat(root, &now) == 0 &&
         opened.st_dev == now.st_dev && opened.st_ino == now.st_ino)
         return SUBTX_OK;
     return error_set(err, SUBTX_CONFLICT, "project_moved",
@@ -74,33 +74,33 @@ enum subtx_status timetable_check_project(const struct timetable *timetable,
                      root);
 }
 
-int timetable_fd(const struct timetable *timetable)
+int schedules_fd(const struct schedules *schedules)
 {
-    return timetable->store.fd;
+    return schedules->store.fd;
 }
 
-int timetable_lock_task(const struct timetable *timetable, const struct scheduled *task)
+int schedules_lock_task(const struct schedules *schedules, const struct scheduled *task)
 {
-    return store_own(&timetable->store, TIMETABLE_SLOTS + task->number);
+    return store_own(&schedules->store, SCHEDULES_SLOTS + task->number);
 }
 
-int timetable_lock_slot(const struct timetable *timetable)
+int schedules_lock_slot(const struct schedules *schedules)
 {
     int fd = -EAGAIN;
-    for (uint64_t slot = 0; slot < TIMETABLE_SLOTS && fd == -EAGAIN; slot++)
-        fd = store_own(&timetable->store, slot);
+    for (uint64_t slot = 0; slot < SCHEDULES_SLOTS && fd == -EAGAIN; slot++)
+        fd = store_own(&schedules->store, slot);
     return fd;
 }
 
 static enum subtx_status notice_interruption(struct records *records,
-                                             const struct timetable *timetable,
+                                             const struct schedules *schedules,
                                              struct scheduled *task, struct subtx_error *err)
 {
     struct last_run *last = &task->last;
     struct key key = key_numbered(TABLE_TASK, task->number);
     bool lives = true;
     if (last->status == LAST_RUNNING || last->delivery == DELIVERY_SENDING)
-        TRY(store_is_owned(&timetable->store, records, key, TIMETABLE_SLOTS + task->number, &lives,
+        TRY(store_is_owned(&schedules->store, records, key, SCHEDULES_SLOTS + task->number, &lives,
                            err));
     if (lives)
         return SUBTX_OK;
@@ -116,14 +116,14 @@ static enum subtx_status notice_interruption(struct records *records,
 }
 
 /* Works out what the record does not hold. */
-static enum subtx_status complete(struct records *records, const struct timetable *timetable,
+static enum subtx_status complete(struct records *records, const struct schedules *schedules,
                                   struct scheduled *task, struct subtx_error *err)
 {
     if (strlen(task->id) != SCHEDULED_ID_DIGITS ||
         cron_parse(task->schedule, &task->cron, err) != SUBTX_OK)
         return records_damaged(records, scheduled_record.malformed, err);
     TRY(records_count(records, key_named(TABLE_ID, task->id), 0, &task->number, err));
-    return notice_interruption(records, timetable, task, err);
+    return notice_interruption(records, schedules, task, err);
 }
 
 static enum subtx_status get_task(struct records *records, void *context, struct subtx_error *err)
@@ -137,7 +137,7 @@ static enum subtx_status get_task(struct records *records, void *context, struct
                          visit->id);
     TRY(record_load(records, &scheduled_record, key_numbered(TABLE_TASK, number), visit->arena,
                     visit->task, NULL, err));
-    return complete(records, visit->timetable, visit->task, err);
+    return complete(records, visit->schedules, visit->task, err);
 }
 
 static enum subtx_status get_revision(struct records *records, void *revision,
@@ -154,10 +154,10 @@ static enum subtx_status add_task(struct records *records, void *context, struct
     while (records_next(records, &scan, err))
         count++;
     TRY(scan.status);
-    if (count >= TIMETABLE_TASK_LIMIT)
+    if (count >= SCHEDULES_TASK_LIMIT)
         return error_set(err, SUBTX_LIMIT, "too_many_tasks",
                          "a project may have %d scheduled tasks; remove one first",
-                         TIMETABLE_TASK_LIMIT);
+                         SCHEDULES_TASK_LIMIT);
     TRY(records_count(records, key_of(TABLE_REVISION), 1, &task->number, err));
     struct key id = key_named(TABLE_ID, task->id);
     TRY(records_put_number(records, &id, task->number, err));
@@ -165,7 +165,7 @@ static enum subtx_status add_task(struct records *records, void *context, struct
                        err);
 }
 
-enum subtx_status timetable_add(struct timetable *timetable, struct scheduled *task,
+enum subtx_status schedules_add(struct schedules *schedules, struct scheduled *task,
                                 struct arena *arena, struct subtx_error *err)
 {
     char *id = arena_alloc(arena, SCHEDULED_ID_DIGITS + 1);
@@ -173,7 +173,7 @@ enum subtx_status timetable_add(struct timetable *timetable, struct scheduled *t
         return error_memory(err);
     random_hex(id, SCHEDULED_ID_DIGITS + 1);
     task->id = id;
-    return database_write(timetable->store.database, add_task, task, err);
+    return database_write(schedules->store.database, add_task, task, err);
 }
 
 static enum subtx_status list_tasks(struct records *records, void *context, struct subtx_error *err)
@@ -182,28 +182,28 @@ static enum subtx_status list_tasks(struct records *records, void *context, stru
     struct scan scan = {.prefix = key_of(TABLE_TASK)};
     TRY(record_list(records, &scheduled_record, scan, visit->arena, visit->tasks, err));
     for (size_t i = 0; i < visit->tasks->count; i++)
-        TRY(complete(records, visit->timetable, visit->tasks->items[i], err));
+        TRY(complete(records, visit->schedules, visit->tasks->items[i], err));
     return SUBTX_OK;
 }
 
-enum subtx_status timetable_list(struct timetable *timetable, struct arena *arena,
+enum subtx_status schedules_list(struct schedules *schedules, struct arena *arena,
                                  struct list *tasks, struct subtx_error *err)
 {
-    struct visit visit = {.timetable = timetable, .arena = arena, .tasks = tasks};
-    return database_read(timetable->store.database, list_tasks, &visit, err);
+    struct visit visit = {.schedules = schedules, .arena = arena, .tasks = tasks};
+    return database_read(schedules->store.database, list_tasks, &visit, err);
 }
 
-enum subtx_status timetable_revision(struct timetable *timetable, uint64_t *revision,
+enum subtx_status schedules_revision(struct schedules *schedules, uint64_t *revision,
                                      struct subtx_error *err)
 {
-    return database_read(timetable->store.database, get_revision, revision, err);
+    return database_read(schedules->store.database, get_revision, revision, err);
 }
 
-enum subtx_status timetable_get(struct timetable *timetable, const char *id, struct arena *arena,
+enum subtx_status schedules_get(struct schedules *schedules, const char *id, struct arena *arena,
                                 struct scheduled *task, struct subtx_error *err)
 {
-    struct visit visit = {.timetable = timetable, .id = id, .arena = arena, .task = task};
-    return database_read(timetable->store.database, get_task, &visit, err);
+    struct visit visit = {.schedules = schedules, .id = id, .arena = arena, .task = task};
+    return database_read(schedules->store.database, get_task, &visit, err);
 }
 
 static enum subtx_status remove_task(struct records *records, void *context,
@@ -218,13 +218,13 @@ static enum subtx_status remove_task(struct records *records, void *context,
     return records_count(records, key_of(TABLE_REVISION), 1, NULL, err);
 }
 
-enum subtx_status timetable_remove(struct timetable *timetable, const char *id,
+enum subtx_status schedules_remove(struct schedules *schedules, const char *id,
                                    struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct scheduled task = {0};
-    struct visit visit = {.timetable = timetable, .id = id, .arena = &arena, .task = &task};
-    return database_write(timetable->store.database, remove_task, &visit, err);
+    struct visit visit = {.schedules = schedules, .id = id, .arena = &arena, .task = &task};
+    return database_write(schedules->store.database, remove_task, &visit, err);
 }
 
 static enum subtx_status update_task(struct records *records, void *context,
@@ -238,13 +238,13 @@ static enum subtx_status update_task(struct records *records, void *context,
                        visit->task, err);
 }
 
-enum subtx_status timetable_update(struct timetable *timetable, const char *id,
-                                   timetable_edit *edit, void *context, struct arena *arena,
+enum subtx_status schedules_update(struct schedules *schedules, const char *id,
+                                   schedules_edit *edit, void *context, struct arena *arena,
                                    struct scheduled *task, struct subtx_error *err)
 {
     struct scheduled edited = {0};
-    struct visit visit = {timetable, id, arena, &edited, NULL, edit, context};
-    TRY(database_write(timetable->store.database, update_task, &visit, err));
+    struct visit visit = {schedules, id, arena, &edited, NULL, edit, context};
+    TRY(database_write(schedules->store.database, update_task, &visit, err));
     *task = edited;
     return SUBTX_OK;
 }
