@@ -134,23 +134,23 @@ static enum subtx_status refuse_not_open(const char *id, struct subtx_error *err
                      id);
 }
 
-/* Answers */
+/* Replies */
 
 static void notify(struct jobs *jobs, const struct job *job)
 {
-    answers_add_result(jobs->answers, job->id, job->last, job->last_failed);
+    replies_add_result(jobs->replies, job->id, job->last, job->last_failed);
 }
 
 static void give_last(struct jobs *jobs, const struct job *job, struct job_order *order,
                       bool failed)
 {
-    answers_give(jobs->answers, take_pointer(&order->call), job->last, failed);
+    replies_give(jobs->replies, take_pointer(&order->call), job->last, failed);
 }
 
 static void give_id(struct jobs *jobs, struct job *job, struct job_order *order)
 {
     AUTO_JSON cJSON *running = running_json(job->id);
-    answers_give(jobs->answers, take_pointer(&order->call), running, false);
+    replies_give(jobs->replies, take_pointer(&order->call), running, false);
     order->promised = true;
     job->notifies = true;
 }
@@ -215,7 +215,7 @@ static void start_next_order(struct jobs *jobs, struct job *job)
             request_release(&order->request);
             return;
         } else {
-            answers_refuse(jobs->answers, order->call, &err);
+            replies_refuse(jobs->replies, order->call, &err);
         }
         remove_order(&job->orders);
     }
@@ -346,7 +346,7 @@ static void take_event(struct jobs *jobs, struct job *job, struct bytes text)
     if (json_parse(text, &event, &err) != SUBTX_OK)
         return;
     if (json_string_is(event, "event", "recovered"))
-        answers_add_recovery(jobs->answers, json_member(event, "recovery"));
+        replies_add_recovery(jobs->replies, json_member(event, "recovery"));
 
     const struct job_order *order = job->orders;
     const char *summary = json_string(event, "summary");
@@ -382,7 +382,7 @@ static int64_t due_ms(const struct job *job, const struct job_order *order)
     return order->deadline_ms + (opening ? MCP_GRACE_MS : 0);
 }
 
-static void answer_overdue(struct jobs *jobs, struct job *job)
+static void reply_to_overdue(struct jobs *jobs, struct job *job)
 {
     int64_t now_ms = clock_monotonic_ms();
     for (struct job_order **link = &job->orders; *link;) {
@@ -405,7 +405,7 @@ static void take_notification(struct jobs *jobs, struct job *job, struct bytes t
     struct job_order *order = job->orders;
     bool cancelled_too_late = order && !order->call && job->last_status != EXIT_ROLLED_BACK;
     if (job->notifies || cancelled_too_late)
-        answers_add_notification(jobs->answers, notification);
+        replies_add_notification(jobs->replies, notification);
     if (order) {
         give_last(jobs, job, order, job->last_failed);
         remove_order(&job->orders);
@@ -457,7 +457,7 @@ void jobs_advance(struct jobs *jobs)
         for (; count < MESSAGES_PER_TURN && worker_next(job->worker, &message); count++)
             take_message(jobs, job, &message);
         job->has_more = count == MESSAGES_PER_TURN;
-        answer_overdue(jobs, job);
+        reply_to_overdue(jobs, job);
         if (job->ended) {
             *link = job->next;
             job_free(job);

@@ -8,7 +8,7 @@
 #ifndef ENGINE_MCP_JOBS_H
 #define ENGINE_MCP_JOBS_H
 
-#include "engine/mcp/answers.h"
+#include "engine/mcp/replies.h"
 
 #include <poll.h>
 
@@ -19,7 +19,7 @@ enum {
 /* Set the first two fields and zero the rest. */
 struct jobs {
     const struct mcp_settings *settings;
-    struct answers *answers;
+    struct replies *replies;
     struct job *first;
 };
 

@@ -146,7 +146,7 @@ static void refuse(const struct query_pool *pool, struct forked_query *query, co
 {
     struct subtx_error err;
     error_fill(&err, SUBTX_IO, code, NULL, "`%s` %s", query->tool->tool.name, what_happened);
-    answers_refuse(pool->jobs->answers, take_pointer(&query->call), &err);
+    replies_refuse(pool->jobs->replies, take_pointer(&query->call), &err);
 }
 
 void query_pool_end_waits(struct query_pool *pool)
@@ -182,10 +182,10 @@ static void read_document(struct forked_query *query)
     note_id(query, usable ? query->document : NULL);
 }
 
-static void answer(const struct query_pool *pool, struct forked_query *query)
+static void reply(const struct query_pool *pool, struct forked_query *query)
 {
     if (query->document)
-        answers_give(pool->jobs->answers, take_pointer(&query->call), query->document,
+        replies_give(pool->jobs->replies, take_pointer(&query->call), query->document,
                      query->failed);
     else
         refuse(pool, query, "no_answer",
@@ -209,7 +209,7 @@ void query_pool_advance(struct query_pool *pool)
             read_document(query);
         bool overdue = query->deadline_ms <= clock_monotonic_ms();
         if (query->pid == 0 && (overdue || !awaits_notification(pool, query)))
-            answer(pool, query);
+            reply(pool, query);
         else if (overdue)
             refuse(pool, query, "timeout", "has not finished in time; `status` tells more");
 

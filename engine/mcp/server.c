@@ -24,7 +24,7 @@ enum {
 struct server {
     const struct subtx_cancel *cancel;
     struct mcp_session session;
-    struct answers answers;
+    struct replies replies;
     struct jobs jobs;
     struct query_pool queries;
     size_t sent; /* bytes of the session's output */
@@ -37,7 +37,7 @@ static void server_release(struct server *server)
 {
     query_pool_release(&server->queries);
     jobs_release(&server->jobs);
-    answers_release(&server->answers);
+    replies_release(&server->replies);
     mcp_session_release(&server->session);
 }
 
@@ -57,7 +57,7 @@ static void on_call(void *context, struct mcp_call *call, const struct verb *too
     struct server *server = context;
     struct subtx_error err;
     if (start_call(server, call, tool, arguments, &err) != SUBTX_OK)
-        answers_refuse(&server->answers, call, &err);
+        replies_refuse(&server->replies, call, &err);
 }
 
 static void on_cancel(void *context, struct mcp_call *call)
@@ -159,7 +159,7 @@ enum subtx_status mcp_serve(const struct mcp_settings *settings, const struct su
         .handlers = {on_call, on_cancel, &server},
         .peer.message_limit_bytes = JSON_MAX_BYTES,
     };
-    server.jobs = (struct jobs){.settings = settings, .answers = &server.answers};
+    server.jobs = (struct jobs){.settings = settings, .replies = &server.replies};
     server.queries.jobs = &server.jobs;
     while (!has_ended(&server))
         TRY(take_turn(&server, err));

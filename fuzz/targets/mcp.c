@@ -1,11 +1,11 @@
 /*
- * Whatever a client sends, and in whatever pieces: the server writes only JSON-RPC lines, answers
+ * Whatever a client sends, and in whatever pieces: the server writes only JSON-RPC lines, replies
  * each request once and under its own id, builds no request that passes its flags, and goes on.
  */
 #include "fuzz/support/fuzz.h"
 
 #include "engine/agent/scope_json.h"
-#include "engine/mcp/answers.h"
+#include "engine/mcp/replies.h"
 #include "engine/mcp/translate.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ enum {
 /* Stands in for the workers. Calls of `task_wait` are held, so that they can be cancelled. */
 struct stand_in {
     struct mcp_session session;
-    struct answers answers;
+    struct replies replies;
     struct mcp_call *held[HELD_LIMIT];
     size_t cancelled;
 };
@@ -64,7 +64,7 @@ static void on_call(void *context, struct mcp_call *call, const struct verb *too
     struct subtx_error err;
     mcp_call_progress(call, "started");
     if (translate(front, tool, arguments, &err) != SUBTX_OK) {
-        answers_refuse(&front->answers, call, &err);
+        replies_refuse(&front->replies, call, &err);
         return;
     }
     for (size_t i = 0; i < HELD_LIMIT && tool->role == ROLE_WAITS; i++) {
@@ -74,8 +74,8 @@ static void on_call(void *context, struct mcp_call *call, const struct verb *too
         }
     }
     AUTO_JSON cJSON *running = running_json("run");
-    answers_add_notification(&front->answers, running);
-    answers_give(&front->answers, call, running, false);
+    replies_add_notification(&front->replies, running);
+    replies_give(&front->replies, call, running, false);
 }
 
 static void on_cancel(void *context, struct mcp_call *call)
@@ -104,7 +104,7 @@ static size_t converse(const struct mcp_settings *settings, struct bytes input, 
     mcp_session_reassure(&front.session);
     AUTO_JSON cJSON *late = running_json("late");
     for (size_t i = 0; i < HELD_LIMIT; i++)
-        answers_give(&front.answers, front.held[i], late, false);
+        replies_give(&front.replies, front.held[i], late, false);
     assert_null(front.session.calls);
 
     struct buffer *written = &front.session.peer.output;
@@ -113,7 +113,7 @@ static size_t converse(const struct mcp_settings *settings, struct bytes input, 
     mcp_session_receive(&front.session,
                         bytes_of("{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"ping\"}\n"));
     assert_string_equal(buffer_text(written), "{\"jsonrpc\":\"2.0\",\"id\":0,\"result\":{}}\n");
-    answers_release(&front.answers);
+    replies_release(&front.replies);
     mcp_session_release(&front.session);
     return front.cancelled;
 }

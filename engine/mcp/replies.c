@@ -1,4 +1,4 @@
-#include "engine/mcp/answers.h"
+#include "engine/mcp/replies.h"
 
 #include "engine/json/print.h"
 #include "engine/request/summary.h"
@@ -10,18 +10,18 @@
 enum {
     /* It is sent twice, once escaped, and the official client reads at most 10 MiB. */
     DOCUMENT_LIMIT_BYTES = 2 << 20,
-    NOTIFICATIONS_PER_ANSWER = 16,
+    NOTIFICATIONS_PER_REPLY = 16,
     /* A cut leaves arrays some number of items, and strings this many bytes for each. */
     BYTES_PER_ITEM = 256,
     FIRST_CUT_ITEMS = 1024,
     RECOVERY_ITEMS = 20,
-    RECOVERIES_PER_ANSWER = 16,
+    RECOVERIES_PER_REPLY = 16,
 };
 
-void answers_release(struct answers *answers)
+void replies_release(struct replies *replies)
 {
-    cJSON_Delete(answers->notifications);
-    cJSON_Delete(answers->recoveries);
+    cJSON_Delete(replies->notifications);
+    cJSON_Delete(replies->recoveries);
 }
 
 static void cut(cJSON *value, size_t items)
@@ -69,7 +69,7 @@ static cJSON *copy_within(const cJSON *object, size_t limit)
     return copy;
 }
 
-/* Takes `item` over. If memory has run out it is dropped, so that it spoils no answer. */
+/* Takes `item` over. If memory has run out it is dropped, so that it spoils no reply. */
 static void enqueue(cJSON **queue, cJSON *item)
 {
     if (!*queue)
@@ -78,13 +78,13 @@ static void enqueue(cJSON **queue, cJSON *item)
         cJSON_Delete(item);
 }
 
-void answers_add_notification(struct answers *answers, const cJSON *notification)
+void replies_add_notification(struct replies *replies, const cJSON *notification)
 {
-    enqueue(&answers->notifications,
-            copy_within(notification, DOCUMENT_LIMIT_BYTES / NOTIFICATIONS_PER_ANSWER / 2));
+    enqueue(&replies->notifications,
+            copy_within(notification, DOCUMENT_LIMIT_BYTES / NOTIFICATIONS_PER_REPLY / 2));
 }
 
-void answers_add_result(struct answers *answers, const char *id, const cJSON *document, bool failed)
+void replies_add_result(struct replies *replies, const char *id, const cJSON *document, bool failed)
 {
     if (!cJSON_IsObject(document))
         return;
@@ -103,30 +103,30 @@ void answers_add_result(struct answers *answers, const char *id, const cJSON *do
     json_add_copy(notification, "result", document);
     json_add_copy(notification, "usage", json_member(document, "usage"));
     json_add_null(notification, "output_file");
-    answers_add_notification(answers, notification);
+    replies_add_notification(replies, notification);
 }
 
-void answers_add_recovery(struct answers *answers, const cJSON *recovery)
+void replies_add_recovery(struct replies *replies, const cJSON *recovery)
 {
-    if (cJSON_GetArraySize(answers->recoveries) >= RECOVERIES_PER_ANSWER)
+    if (cJSON_GetArraySize(replies->recoveries) >= RECOVERIES_PER_REPLY)
         return;
     cJSON *copy = cJSON_Duplicate(recovery, true);
     if (copy)
         cut(copy, RECOVERY_ITEMS);
-    enqueue(&answers->recoveries, copy);
+    enqueue(&replies->recoveries, copy);
 }
 
-static void add_news(struct answers *answers, cJSON *document)
+static void add_news(struct replies *replies, cJSON *document)
 {
-    if (answers->recoveries)
-        json_add(document, "recovered", take_pointer(&answers->recoveries));
-    cJSON *queue = answers->notifications;
+    if (replies->recoveries)
+        json_add(document, "recovered", take_pointer(&replies->recoveries));
+    cJSON *queue = replies->notifications;
     cJSON *given = queue && queue->child ? json_add_array(document, "notifications") : NULL;
-    for (size_t i = 0; given && queue->child && i < NOTIFICATIONS_PER_ANSWER; i++)
+    for (size_t i = 0; given && queue->child && i < NOTIFICATIONS_PER_REPLY; i++)
         json_add(given, NULL, cJSON_DetachItemFromArray(queue, 0));
 }
 
-void answers_give(struct answers *answers, struct mcp_call *call, const cJSON *document,
+void replies_give(struct replies *replies, struct mcp_call *call, const cJSON *document,
                   bool is_error)
 {
     static const char no_memory[] =
@@ -136,14 +136,14 @@ void answers_give(struct answers *answers, struct mcp_call *call, const cJSON *d
         return;
     AUTO_JSON cJSON *sent = copy_within(document, DOCUMENT_LIMIT_BYTES);
     if (cJSON_IsObject(sent) && json_is_whole(sent))
-        add_news(answers, sent);
+        add_news(replies, sent);
     AUTO(buffer_release) struct buffer text = {0};
     json_print(&text, sent);
     mcp_call_reply(call, text.failed ? bytes_of(no_memory) : buffer_bytes(&text), is_error);
 }
 
-void answers_refuse(struct answers *answers, struct mcp_call *call, const struct subtx_error *error)
+void replies_refuse(struct replies *replies, struct mcp_call *call, const struct subtx_error *error)
 {
     AUTO_JSON cJSON *refusal = refusal_json(error);
-    answers_give(answers, call, refusal, true);
+    replies_give(replies, call, refusal, true);
 }
