@@ -1,6 +1,6 @@
 #include "engine/mcp/jobs.h"
 
-#include "engine/mcp/translate.h"
+#include "engine/mcp/settings.h"
 #include "engine/request/apply.h"
 #include "engine/runs/run.h"
 #include "engine/worker/worker.h"

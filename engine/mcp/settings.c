@@ -1,6 +1,8 @@
 #include "engine/mcp/settings.h"
 
 #include "engine/agent/scope_json.h"
+#include "engine/text/space.h"
+#include "engine/tools/toolbox.h"
 #include "engine/worker/worker.h"
 
 enum subtx_status mcp_settings_make(struct request *flags, uint64_t wait_ms,
@@ -17,4 +19,63 @@ enum subtx_status mcp_settings_make(struct request *flags, uint64_t wait_ms,
         TRY(subtx_scope_add(flags->ceiling, SUBTX_RULE_ALL, ".", err));
     *settings = (struct mcp_settings){flags, narrowed, wait_ms ? wait_ms : MCP_DEFAULT_WAIT_MS};
     return SUBTX_OK;
+}
+
+const char *call_transaction(const struct verb *tool, const cJSON *arguments)
+{
+    return tool->role != ROLE_NONE ? json_string(arguments, "id") : NULL;
+}
+
+static enum subtx_status take_scope(const cJSON *arguments, struct request *request,
+                                    struct subtx_error *err)
+{
+    const cJSON *scope = json_member(arguments, "scope");
+    if (!cJSON_IsObject(scope))
+        return SUBTX_OK;
+    TRY(scope_from_json(scope, request->root, &request->scope, err));
+    return scope_check_within(request->scope, request->ceiling, err);
+}
+
+/* Whether the request could leave a change in the project. */
+static bool may_change(const struct request *request)
+{
+    if (request->kind == REQUEST_RUN || request->kind == REQUEST_EXEC)
+        return scope_grants_anything(request->scope);
+    const cJSON *change = NULL;
+    cJSON_ArrayForEach (change, request->changes) {
+        const char *name = json_string(change, "tool");
+        const struct tool_info *tool = name ? tool_find(name) : NULL;
+        if (!tool || tool->changes)
+            return true;
+    }
+    return request->kind != REQUEST_APPLY;
+}
+
+enum subtx_status translate_call(const struct mcp_settings *settings, const struct verb *tool,
+                                 const cJSON *arguments, struct request *request,
+                                 struct subtx_error *err)
+{
+    struct call call = {FRONT_MCP, arguments, .project = settings->base};
+    TRY(request_copy(settings->base, request, err));
+    request->for_model = true;
+    request->background = argument_is_true(&call, "background");
+    TRY(take_scope(arguments, request, err));
+    TRY(tool->prepare(&call, request, err));
+
+    bool inside = request->kind != REQUEST_BEGIN && call_transaction(tool, arguments);
+    if (inside && request->background)
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "`background` cannot go with `id`: a transaction runs one call at a time");
+    /*
+     * The server's --verify and --dry-run guard commits. Work that is half done need not pass yet,
+     * and a parent must be able to read a project whose tests fail.
+     */
+    if (inside || !may_change(request)) {
+        request->verify = (struct list){0};
+        request->dry_run = false;
+    }
+    request->dry_run |= argument_is_true(&call, "dry_run");
+    if (!text_is_blank(json_string(arguments, "verify")))
+        list_add(&request->verify, &request->arena, argument_copy(&call, "verify", request));
+    return request->arena.failed ? error_memory(err) : SUBTX_OK;
 }

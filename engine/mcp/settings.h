@@ -1,8 +1,8 @@
-/* settings.h: what the server's flags say, which no call can widen. */
+/* settings.h: what the server's flags say, and making requests that stay within that. */
 #ifndef ENGINE_MCP_SETTINGS_H
 #define ENGINE_MCP_SETTINGS_H
 
-#include "engine/request/request.h"
+#include "engine/verbs/common/verb.h"
 
 enum {
     MCP_DEFAULT_WAIT_MS = 48000, /* clients give up at 60 s, and we promise 50 */
@@ -20,5 +20,16 @@ struct mcp_settings {
 MUST_CHECK enum subtx_status mcp_settings_make(struct request *flags, uint64_t wait_ms,
                                                struct mcp_settings *settings,
                                                struct subtx_error *err);
+
+/* The open transaction that the call is for, or NULL if it starts one. */
+const char *call_transaction(const struct verb *tool, const cJSON *arguments);
+
+/*
+ * For a verb that has `prepare`, once its arguments have been checked. Fills an empty
+ * request, which is to be released even after a failure. Never looks at the project.
+ */
+MUST_CHECK enum subtx_status translate_call(const struct mcp_settings *settings,
+                                            const struct verb *tool, const cJSON *arguments,
+                                            struct request *request, struct subtx_error *err);
 
 #endif

@@ -272,7 +272,7 @@ static const struct verb add = {
     .examples = {"subtx schedule add --name lint --schedule '0 3 * * *' --scope src \\\n"
                  "      --verify 'make test' --channel slack \"fix the lint warnings\""},
     .request_flags = {&request_scope_flags},
-    .route = {"POST", "/api/tasks", .has_body = true},
+    .route = {.method = "POST", .path = "/api/tasks", .has_body = true},
 };
 
 static const struct verb list = {
@@ -284,18 +284,18 @@ static const struct verb list = {
     .summary = "list the tasks, with their next and last runs",
     .examples = {"subtx schedule list --json"},
     .skips_config = true,
-    .route = {"GET", "/api/tasks"},
+    .route = {.method = "GET", .path = "/api/tasks"},
 };
 
 static const struct verb get = {
     .effect = EFFECT_READS,
     .handle = get_task,
-    .route = {"GET", "/api/tasks/ID"},
+    .route = {.method = "GET", .path = "/api/tasks/ID"},
 };
 
 static const struct verb change = {
     .handle = change_task,
-    .route = {"PATCH", "/api/tasks/ID", .has_body = true},
+    .route = {.method = "PATCH", .path = "/api/tasks/ID", .has_body = true},
 };
 
 static const struct verb rm = {
@@ -307,7 +307,7 @@ static const struct verb rm = {
     .description = "Removes a task. A run that has begun goes on; `subtx stop` ends it.",
     .examples = {"subtx schedule rm lint"},
     .skips_config = true,
-    .route = {"DELETE", "/api/tasks/ID"},
+    .route = {.method = "DELETE", .path = "/api/tasks/ID"},
 };
 
 static const struct verb run = {
@@ -323,7 +323,7 @@ static const struct verb run = {
     .examples = {"subtx schedule run lint --model openai-responses/gpt-6.1-sol"},
     .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,
                       &request_command_flags},
-    .route = {"POST", "/api/tasks/ID/run", .replies_later = true},
+    .route = {.method = "POST", .path = "/api/tasks/ID/run", .replies_later = true},
 };
 
 const struct verb verb_schedule = {

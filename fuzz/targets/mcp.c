@@ -6,7 +6,7 @@
 
 #include "engine/agent/scope_json.h"
 #include "engine/mcp/replies.h"
-#include "engine/mcp/translate.h"
+#include "engine/mcp/settings.h"
 
 #include <string.h>
 

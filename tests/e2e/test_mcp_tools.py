@@ -240,3 +240,12 @@ class Ceiling(ServerTest):
             error = self.serve(*narrowing).refusal("task_send", id=run, message="delete it all")
             self.assertEqual(error["code"], "out_of_scope")
         self.assertEqual(self.serve().call("task_send", id=run, message="hi"), {"status": "ok"})
+
+
+class MetadataTest(ServerTest):
+    def test_metadata_that_looks_like_a_result_is_not_withheld(self):
+        client = self.serve()
+        metadata = {"outcome": "good", "message": "for the next agent"}
+        made = client.call("task_create", subject="a", metadata=metadata)
+        found = client.call("task_get", id=made["id"])
+        self.assertEqual([made["metadata"], found["metadata"]], [metadata] * 2)

@@ -1,6 +1,5 @@
 """One file, support/greet.c, adds a verb to every front. The build links it into a program."""
 
-import unittest
 from pathlib import Path
 
 from support.harness import SUBTX
@@ -46,7 +45,3 @@ class NewRouteTest(WithGreet, ServingTest):
     def test_it_is_a_route(self):
         self.serve()
         self.assertEqual(self.call("GET", "/api/greetings/you"), {"greeted": {"id": "you"}})
-
-
-if __name__ == "__main__":
-    unittest.main()

@@ -122,6 +122,7 @@ struct verb {
         bool tells_state;        /* its exit status is the project's, and no failure of the call */
     } tool;
 
+    /* Only for a verb that has `handle`. */
     struct {
         const char *method;
         const char *path; /* a part named ID is the argument `id` */

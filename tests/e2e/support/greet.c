@@ -33,5 +33,5 @@ const struct verb verb_greet = {
     .synopsis = "[ID] [-- PATH...]",
     .summary = "wish somebody well",
     .tool = {.name = "greet", .order = 1000, .description = "Wish somebody well."},
-    .route = {"GET", "/api/greetings/ID"},
+    .route = {.method = "GET", .path = "/api/greetings/ID"},
 };
