@@ -15,6 +15,11 @@
 #define PROMPT_VERIFY_FAILED \
     "Your work is not accepted yet. Mend it, then give a final reply again: "
 
+#define PROMPT_CONFLICT                                                                            \
+    "Your work is not accepted yet: somebody else has changed the same lines or paths meanwhile. " \
+    "Those files now show their version, without your changes. Read each one, make your change "   \
+    "again on top of theirs, then give a final reply again.\n"
+
 /* `way_out` is the loop's, `guidance` the dispatcher's and `system` the caller's; any may be NULL.
  */
 void prompt_system(uint64_t max_steps, const char *way_out, const char *guidance,

@@ -75,6 +75,9 @@ enum subtx_status translate_call(const struct mcp_settings *settings, const stru
         request->dry_run = false;
     }
     request->dry_run |= argument_is_true(&call, "dry_run");
+    request_prefer_draft(request);
+    if (cJSON_IsBool(json_member(arguments, "live")))
+        request->live = argument_is_true(&call, "live");
     if (!text_is_blank(json_string(arguments, "verify")))
         list_add(&request->verify, &request->arena, argument_copy(&call, "verify", request));
     return request->arena.failed ? error_memory(err) : SUBTX_OK;

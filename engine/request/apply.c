@@ -5,6 +5,7 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/os.h"
 #include "journal/scope/scope.h"
 
@@ -206,5 +207,5 @@ enum subtx_status apply_work(struct work *work, struct extra_tool command, struc
         if (work->hooks.progress)
             work->hooks.progress(work->hooks.context, PROGRESS_PREPARING, number, total);
     }
-    return subtx_transaction_flush(work->transaction, err);
+    return transaction_end_batch(work->transaction, err);
 }

@@ -4,9 +4,15 @@
 #include "engine/agent/family.h"
 #include "engine/agent/prompt.h"
 #include "engine/request/events.h"
+#include "engine/request/verify.h"
+#include "engine/secrets/redactor.h"
 #include "journal/interface/transaction.h"
 
 #include <string.h>
+
+enum {
+    CONFLICTS_LIMIT_BYTES = ANSWER_LIMIT_BYTES - 2000,
+};
 
 struct child_work {
     struct shell *shell;
@@ -21,20 +27,60 @@ static void on_activity(void *context, const struct subtx_event *event)
 
 static const char *on_inbox(void *context, bool finishing)
 {
-    const struct run_hooks *hooks = &((const struct child_work *)context)->shell->work->hooks;
-    return hooks->inbox ? hooks->inbox(hooks->context, finishing) : NULL;
+    struct work *work = ((const struct child_work *)context)->shell->work;
+    const struct run_hooks *hooks = &work->hooks;
+    const char *message = hooks->inbox ? hooks->inbox(hooks->context, finishing) : NULL;
+    if (message && finishing) /* it goes on, so nobody should wait for it */
+        transaction_abandon_check(work->transaction);
+    return message;
+}
+
+/*
+ * Shows both sides of the conflicts that were set aside. A child that could not see all of that
+ * would mend some files and drop its changes of the others, so then the work does not land.
+ */
+static enum subtx_verdict show_conflicts(struct work *work, struct subtx_answer *answer)
+{
+    AUTO(buffer_release) struct buffer own = {0};
+    AUTO(buffer_release) struct buffer other = {0};
+    AUTO(buffer_release) struct buffer text = {0};
+    AUTO(redactor_release) struct redactor redactor = {0};
+    struct subtx_error ignored;
+    if (transaction_diff_conflicts(work->transaction, &own, &other, &ignored) != SUBTX_OK ||
+        own.size + other.size > CONFLICTS_LIMIT_BYTES)
+        return SUBTX_CALL_DENIED;
+    redactor_learn(&redactor, transaction_guard(work->transaction));
+    buffer_append_text(&text, PROMPT_CONFLICT "\nYour changes, which were set aside:\n");
+    redactor_blank(&redactor, buffer_bytes(&own), &text);
+    buffer_append_text(&text, "\nTheir changes:\n");
+    redactor_blank(&redactor, buffer_bytes(&other), &text);
+    subtx_answer_add(answer, buffer_text(&text), text.size);
+    return own.failed || other.failed || text.failed ? SUBTX_CALL_DENIED : SUBTX_CALL_REFUSED;
 }
 
 static enum subtx_verdict on_verify(void *context, struct subtx_answer *answer)
 {
     struct child_work *child = context;
-    if (shell_verify(child->shell, &child->verify_error) == SUBTX_OK)
+    struct work *work = child->shell->work;
+    struct subtx_error *err = &child->verify_error;
+    enum subtx_status status = verify_work(child->shell, CHECK_TO_LAND, err);
+    bool may_conflict = status == SUBTX_CONFLICT || work->request->verify.count == 0;
+    if (may_conflict && transaction_is_draft(work->transaction)) {
+        bool any = false;
+        if (transaction_set_conflicts_aside(work->transaction, &any, err) != SUBTX_OK)
+            return SUBTX_CALL_DENIED;
+        if (any)
+            return show_conflicts(work, answer);
+        if (status != SUBTX_OK) /* whoever was in the way has gone */
+            status = verify_work(child->shell, CHECK_TO_LAND, err);
+    }
+    if (status == SUBTX_OK)
         return SUBTX_CALL_DONE;
-    if (strcmp(child->verify_error.code, "verify_failed") != 0)
+    if (strcmp(err->code, "verify_failed") != 0)
         return SUBTX_CALL_DENIED;
-    const char *output = child->shell->work->account.verify.output;
+    const char *output = work->account.verify.output;
     answer_add_text(answer, PROMPT_VERIFY_FAILED);
-    answer_add_text(answer, child->verify_error.message);
+    answer_add_text(answer, err->message);
     answer_add_text(answer, "\n");
     answer_add_text(answer, output ? output : "");
     return SUBTX_CALL_REFUSED;

@@ -163,6 +163,8 @@ static enum subtx_status fill_from_file(const struct config *config, struct requ
             if (flag->configurable && !flag_is_set(flag, request))
                 TRY(flag_read_json(flag, config->json, &request->arena, request, err));
     drop_misplaced(config, &given, request);
+    if (!given.live)
+        request_prefer_draft(request);
     TRY(note_key_variables(config, request, err));
     return fill_history(config, request, err);
 }

@@ -33,8 +33,22 @@ static enum subtx_status check_run(const struct request *request, struct subtx_e
     return SUBTX_OK;
 }
 
+static enum subtx_status check_live(const struct request *request, struct subtx_error *err)
+{
+    if (request->dry_run)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "a dry run never touches the tree, so it cannot be live; leave one out");
+    if (request_on_conflict_is(request, "merge"))
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "only a draft can merge; leave out --live or --on-conflict merge");
+    return SUBTX_OK;
+}
+
 enum subtx_status request_check(const struct request *request, struct subtx_error *err)
 {
+    TRY(request_accepts_exit(request, 0, &(bool){false}, err));
+    if (request->live)
+        TRY(check_live(request, err));
     if (request->kind == REQUEST_RUN)
         TRY(check_run(request, err));
     if (request->kind == REQUEST_APPLY)
@@ -86,10 +100,19 @@ static void on_progress(void *context, size_t done, size_t total)
         work->hooks.progress(work->hooks.context, stage, done, total);
 }
 
+static enum subtx_on_conflict on_conflict_of(const struct request *request, bool live)
+{
+    if (live)
+        return request_on_conflict_is(request, "accept") ? SUBTX_ON_CONFLICT_ACCEPT
+                                                         : SUBTX_ON_CONFLICT_REFUSE;
+    return request_on_conflict_is(request, "rollback") ? SUBTX_ON_CONFLICT_REFUSE
+                                                       : SUBTX_ON_CONFLICT_MERGE;
+}
+
 static enum subtx_status begin(struct work *work, const char *description, struct subtx_error *err)
 {
     const struct request *request = work->request;
-    bool accepts = request->on_conflict && strcmp(request->on_conflict, "accept") == 0;
+    bool live = !request_on_conflict_is(request, "merge");
     struct subtx_transaction_options options = {
         .size = sizeof options,
         .id = request->invocation,
@@ -97,7 +120,8 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         .scope = request->scope,
         .ceiling = request->ceiling,
         .wait_claims_ms = request->wait_claims_ms,
-        .on_conflict = accepts ? SUBTX_ON_CONFLICT_ACCEPT : SUBTX_ON_CONFLICT_REFUSE,
+        .on_conflict = on_conflict_of(request, live),
+        .mode = live ? SUBTX_MODE_LIVE : SUBTX_MODE_DRAFT,
         .cancelled = work_interrupted,
         .progress = on_progress,
         .context = work,
@@ -153,6 +177,7 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     while (waits_longer(work, &status, err));
     TRY(status);
     TRY(secrecy_inherit(work, err));
+    TRY(work_set_terms(work, err));
 
     if (work->hooks.opened)
         work->hooks.opened(work->hooks.context, subtx_transaction_id(work->transaction));

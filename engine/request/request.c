@@ -52,9 +52,11 @@ static const struct flag model_flags[] = {
 
 static const struct flag transaction_flags[] = {
     {ROW("dry-run", FLAG_SWITCH, dry_run, NULL,
-         "do the work, then roll it back; `diff` shows it and `redo` applies it")},
-    {ROW("on-conflict", FLAG_CHOICE, on_conflict, "rollback|accept",
-         "what to do if somebody else changes a file of the transaction (rollback)")},
+         "do the work, but do not land it; `diff` shows it and `redo` applies it")},
+    {ROW("live", FLAG_SWITCH, live, NULL, "work in the real tree, and not in a draft"),
+     .configurable = true},
+    {ROW("on-conflict", FLAG_CHOICE, on_conflict, "merge|rollback|accept",
+         "if somebody else changes a file of the work (merge; rollback with --live)")},
     {ROW("wait-claims", FLAG_SECONDS, wait_claims_ms, "S",
          "wait this long for a path that another transaction holds (0)"),
      .allows_zero = true},
@@ -76,6 +78,11 @@ static const struct flag command_flags[] = {
          "let commands really write here, outside the journal")},
     {ROW("scratch", FLAG_PATTERNS, scratch, "P",
          "keep what commands write here out of the project")},
+    {0},
+};
+
+static const struct flag exec_flags[] = {
+    {ROW("ok-exit", FLAG_TEXT, ok_exit, "N[,N...]", "further exit statuses that count as success")},
     {0},
 };
 
@@ -110,17 +117,15 @@ const struct flag_group request_scope_flags = {"Scope (P is a path or a glob)", 
 const struct flag_group request_model_flags = {"The child", model_flags};
 const struct flag_group request_transaction_flags = {"The transaction", transaction_flags};
 const struct flag_group request_command_flags = {"Commands in the sandbox", command_flags};
+const struct flag_group request_exec_flags = {"The command", exec_flags};
 const struct flag_group request_background_flags = {"Background", background_flags};
 const struct flag_group request_teammate_flags = {"Teammates, with --background", teammate_flags};
 
 const struct flag_group *const request_flag_groups[] = {
-    &request_scope_flags,
-    &request_model_flags,
-    &request_transaction_flags,
-    &request_command_flags,
-    &request_background_flags,
-    &request_teammate_flags,
-    NULL,
+    &request_scope_flags,       &request_model_flags,
+    &request_transaction_flags, &request_command_flags,
+    &request_exec_flags,        &request_background_flags,
+    &request_teammate_flags,    NULL,
 };
 
 static const char *const kind_names[] = {"run", "apply", "exec", "undo", "redo", "begin"};
@@ -138,6 +143,32 @@ bool request_has_model(const struct request *request)
 bool request_can_leak(const struct request *request)
 {
     return request_has_model(request) || request->net;
+}
+
+bool request_on_conflict_is(const struct request *request, const char *word)
+{
+    return request->on_conflict && strcmp(request->on_conflict, word) == 0;
+}
+
+void request_prefer_draft(struct request *request)
+{
+    request->live &= !request->dry_run && !request_on_conflict_is(request, "merge");
+}
+
+enum subtx_status request_accepts_exit(const struct request *request, int exit_code, bool *accepts,
+                                       struct subtx_error *err)
+{
+    *accepts = exit_code == 0;
+    for (const char *next = request->ok_exit; next;) {
+        char *end = NULL;
+        long number = strtol(next, &end, 10);
+        if (end == next || number < 0 || number > 255 || (*end && *end != ','))
+            return error_set(err, SUBTX_INVALID, "usage",
+                             "--ok-exit takes exit statuses from 0 to 255, such as 1 or 1,2");
+        *accepts |= number == exit_code;
+        next = *end ? end + 1 : NULL;
+    }
+    return SUBTX_OK;
 }
 
 void request_release(struct request *request)

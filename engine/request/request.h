@@ -39,6 +39,7 @@ struct request {
 
     /* The transaction. */
     bool dry_run;
+    bool live;
     const char *on_conflict;
     uint64_t wait_claims_ms;
     uint64_t timeout_ms;
@@ -55,6 +56,7 @@ struct request {
     struct list expose;
     struct list share;
     struct list scratch;
+    const char *ok_exit; /* of an exec: see request_accepts_exit() */
 
     /* The child. */
     const char *model;
@@ -86,6 +88,7 @@ extern const struct flag_group request_scope_flags;
 extern const struct flag_group request_model_flags;
 extern const struct flag_group request_transaction_flags;
 extern const struct flag_group request_command_flags;
+extern const struct flag_group request_exec_flags;
 extern const struct flag_group request_background_flags;
 extern const struct flag_group request_teammate_flags;
 /* All of those, then NULL. */
@@ -98,6 +101,13 @@ const char *request_kind_name(enum request_kind kind);
 bool request_has_model(const struct request *request);
 /* Whether what its tools and commands read can leave the machine: by a model, or by the network. */
 bool request_can_leak(const struct request *request);
+/* Whether `on_conflict` is this word. */
+bool request_on_conflict_is(const struct request *request, const char *word);
+/* Turns off a `live` that is only a default, of a config or a server, if it needs a draft. */
+void request_prefer_draft(struct request *request);
+/* Whether an exec commits after this exit status. SUBTX_INVALID if `ok_exit` is malformed. */
+MUST_CHECK enum subtx_status request_accepts_exit(const struct request *request, int exit_code,
+                                                  bool *accepts, struct subtx_error *err);
 /* Appends one short line for history, for recovery's questions and for `ps`. */
 void request_describe(const struct request *request, struct buffer *line);
 

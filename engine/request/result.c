@@ -213,6 +213,7 @@ cJSON *result_json(const struct subtx_report *report, const cJSON *account, cons
     json_add_targets(result, report);
     json_add_path(result, "retained_journal",
                   report->outcome == SUBTX_OUTCOME_UNRECOVERED ? store : NULL);
+    json_add_paths(result, "merged", report->merged);
     json_add_paths(result, "changed_by_others", report->changed_by_others);
     add_stored(result, account, "discarded", "[]");
     json_add_paths(result, "notes", report->notes);

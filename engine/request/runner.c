@@ -6,7 +6,7 @@
 #include "engine/request/apply.h"
 #include "engine/request/child_work.h"
 #include "engine/request/events.h"
-#include "engine/request/shell.h"
+#include "engine/request/verify.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
@@ -49,7 +49,8 @@ static bool succeeded(struct runner *runner, enum subtx_status status, struct su
     return status == SUBTX_OK;
 }
 
-static enum subtx_status work_and_verify(struct runner *runner, struct subtx_error *err)
+static enum subtx_status work_and_verify(struct runner *runner, enum check check,
+                                         struct subtx_error *err)
 {
     switch (runner->work.request->kind) {
     case REQUEST_RUN:
@@ -61,11 +62,9 @@ static enum subtx_status work_and_verify(struct runner *runner, struct subtx_err
         TRY(shell_exec(&runner->shell, err));
         break;
     default: /* an undo or a redo did its work as it began */
-        TRY(subtx_transaction_flush(runner->work.transaction, err));
+        TRY(transaction_end_batch(runner->work.transaction, err));
     }
-    if (runner->work.request->verify.count > 0)
-        transaction_checkpoint(runner->work.transaction);
-    TRY(shell_verify(&runner->shell, err));
+    TRY(verify_work(&runner->shell, check, err));
     return budget_check(&runner->work.budget, runner->work.hooks.cancel, err);
 }
 
@@ -121,10 +120,10 @@ void runner_rollback(struct runner *runner, const char *reason, struct result *r
 static void run_to_end(struct runner *runner, struct result *result)
 {
     struct subtx_error err;
-    bool done = succeeded(runner, work_and_verify(runner, &err), &err);
+    bool done = succeeded(runner, work_and_verify(runner, CHECK_TO_LAND, &err), &err);
     if (done && runner->work.request->dry_run)
         runner_rollback(runner, "dry_run", result);
-    else if (done && succeeded(runner, shell_commit(&runner->shell, &err), &err))
+    else if (done && succeeded(runner, verify_commit(&runner->shell, &err), &err))
         fill_result(runner, SUBTX_OUTCOME_COMMITTED, "completed", ACCOUNT_AS_STORED, result);
     else
         runner_rollback(runner, runner->work.account.reason, result);
@@ -155,14 +154,18 @@ void runner_commit(struct runner *runner, const struct request *last, struct res
     settings.kind = REQUEST_BEGIN;
     runner->work.request = &settings;
     runner->work.budget = budget_start(settings.timeout_ms, 0);
-    run_to_end(runner, result);
+    struct subtx_error err;
+    if (succeeded(runner, work_set_terms(&runner->work, &err), &err))
+        run_to_end(runner, result);
+    else
+        runner_rollback(runner, runner->work.account.reason, result);
     runner->work.request = opening;
 }
 
 static void run_level(struct runner *runner)
 {
     struct subtx_error err;
-    bool done = succeeded(runner, work_and_verify(runner, &err), &err);
+    bool done = succeeded(runner, work_and_verify(runner, CHECK_ONLY, &err), &err);
     if (done && !runner->work.request->dry_run) {
         succeeded(runner, subtx_transaction_absorb(runner->work.transaction, &err), &err);
     } else if (succeeded(runner, subtx_transaction_retract(runner->work.transaction, &err), &err) &&
@@ -185,6 +188,9 @@ enum subtx_status runner_call(struct runner *runner, const struct request *call,
         return error_set(err, SUBTX_INVALID, "usage",
                          "only apply and exec can run inside an open transaction");
     TRY(request_check(call, err));
+    if (call->dry_run && runner->work.request->live)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "a dry run never touches the tree, so it cannot join a live transaction");
     runner->work.budget = budget_start(call->timeout_ms, 0);
     AUTO(subtx_scope_free_pointer) struct subtx_scope *implicit = NULL;
     if (call->kind == REQUEST_APPLY && call->scope && !scope_grants_anything(call->scope))

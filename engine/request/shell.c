@@ -5,7 +5,6 @@
 #include "journal/base/glob.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
-#include "journal/transaction/siblings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,8 +14,6 @@ enum {
     DISCARDED_LIMIT = 1000,
     LIST_LIMIT_BYTES = 2000, /* of each list of paths that a model is shown */
     DOUBTS_MAX = 3,          /* reruns of a failure that another transaction may have caused */
-    VERIFY_RERUN_LIMIT = 100,
-    VERIFY_PAUSE_MS = 10, /* longer by this much before each rerun */
 };
 
 static const char disturbed_notice[] =
@@ -329,24 +326,9 @@ struct extra_tool shell_tool(struct shell *shell)
 
 /* Verifying */
 
-/* Under `accept` somebody's save does not stop the commit, so it has to make verify run again. */
-static enum subtx_status look_at_own_files(struct shell *shell, struct subtx_error *err)
-{
-    const char *on_conflict = shell->work->request->on_conflict;
-    struct hash now = {{0}};
-    if (on_conflict && strcmp(on_conflict, "accept") == 0)
-        TRY(transaction_fingerprint(shell->work->transaction, &now, err));
-    shell->edited = !hash_equal(&now, &shell->verified_files);
-    shell->verified_files = now;
-    return SUBTX_OK;
-}
-
-/* `stale` is set if the verdict is not about this work on the project as it has been committed. */
-static enum subtx_status verify_one(struct shell *shell, size_t index, bool *stale,
-                                    struct subtx_error *err)
+enum subtx_status shell_try(struct shell *shell, const char *text, struct subtx_error *err)
 {
     struct work *work = shell->work;
-    const char *text = work->request->verify.items[index];
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     AUTO(buffer_release) struct buffer output = {0};
     enum subtx_status status =
@@ -360,64 +342,8 @@ static enum subtx_status verify_one(struct shell *shell, size_t index, bool *sta
                          "`%.500s` ran out of time; mend what hangs, or raise --command-timeout",
                          text);
     TRY(status);
-    if (index == 0)
-        shell->verified_commits = outcome.report.commits;
-    TRY(look_at_own_files(shell, err));
-    *stale = outcome.report.disturbed || outcome.report.overtaken || shell->edited ||
-             outcome.report.commits != shell->verified_commits;
-    bool passed = outcome.result.exit_code == 0;
-    *stale |= !passed && outcome.report.may_have_seen_temporaries && shell->reruns < DOUBTS_MAX;
-    if (passed || *stale)
+    if (outcome.result.exit_code == 0)
         return SUBTX_OK;
-    shell->reruns = 0;
     return error_set(err, SUBTX_INVALID, "verify_failed", "`%.500s` exited with status %d", text,
                      outcome.result.exit_code);
-}
-
-/* Each rerun's cover holds all that siblings have touched so far, so reruns do come to an end. */
-static enum subtx_status allow_rerun(struct shell *shell, struct subtx_error *err)
-{
-    if (++shell->reruns > VERIFY_RERUN_LIMIT)
-        return error_set(err, SUBTX_CONFLICT, "conflict",
-                         "others changed the project during each of %d runs of "
-                         "--verify; try again when it is quieter",
-                         VERIFY_RERUN_LIMIT);
-    transaction_note(shell->work->transaction, "verify ran again, because %s meanwhile",
-                     shell->edited ? "somebody changed one of the work's files"
-                                   : "another transaction changed the project");
-    clock_sleep_ms((int64_t)shell->reruns * VERIFY_PAUSE_MS);
-    return SUBTX_OK;
-}
-
-enum subtx_status shell_verify(struct shell *shell, struct subtx_error *err)
-{
-    for (size_t next = 0; next < shell->work->request->verify.count;) {
-        bool stale = false;
-        if (next == 0)
-            TRY(look_at_own_files(shell, err));
-        TRY(verify_one(shell, next, &stale, err));
-        if (stale)
-            TRY(allow_rerun(shell, err));
-        next = stale ? 0 : next + 1;
-    }
-    return SUBTX_OK;
-}
-
-enum subtx_status shell_commit(struct shell *shell, struct subtx_error *err)
-{
-    struct work *work = shell->work;
-    for (;;) {
-        TRY(work_attach(work, err));
-        if (work->request->verify.count == 0)
-            return subtx_transaction_commit(work->transaction, err);
-        TRY(look_at_own_files(shell, err));
-        if (!shell->edited) {
-            enum subtx_status status = transaction_commit_unless_overtaken(
-                work->transaction, shell->verified_commits, err);
-            if (status != SUBTX_CONFLICT || strcmp(err->code, "overtaken") != 0)
-                return status;
-        }
-        TRY(allow_rerun(shell, err));
-        TRY(shell_verify(shell, err));
-    }
 }

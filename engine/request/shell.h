@@ -15,10 +15,6 @@
 struct shell {
     struct work *work;
     struct sandbox sandbox;
-    uint64_t verified_commits;  /* the project's, when verify last passed */
-    struct hash verified_files; /* the work's own, when verify last looked */
-    bool edited;                /* they have changed since verify began */
-    int reruns;                 /* of verify, since it last failed */
 };
 
 /* Refuses, before anything has changed, a request whose commands could not run. `has_command`:
@@ -32,11 +28,9 @@ MUST_CHECK enum subtx_status shell_exec(struct shell *shell, struct subtx_error 
 /* The `command` tool, for `apply` and for children. A child without --commands is refused. */
 struct extra_tool shell_tool(struct shell *shell);
 
-/* Runs the request's verify commands, if any. If one fails, the code is "verify_failed". */
-MUST_CHECK enum subtx_status shell_verify(struct shell *shell, struct subtx_error *err);
-
-/* Commits verified work with its account, verifying again if the project moved on meanwhile. */
-MUST_CHECK enum subtx_status shell_commit(struct shell *shell, struct subtx_error *err);
+/* Runs one verify command, and drops its writes. If it fails, the code is "verify_failed". */
+MUST_CHECK enum subtx_status shell_try(struct shell *shell, const char *text,
+                                       struct subtx_error *err);
 
 /* The path of the shell that runs every command that is given as text. */
 const char *shell_program(void);

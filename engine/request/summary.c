@@ -175,6 +175,7 @@ void summary_details(const cJSON *result, struct buffer *text)
         append_paths(text, "restored", result, "restored");
     }
     append_held(text, result);
+    append_paths(text, "merged", result, "merged");
     append_paths(text, "by others", result, "changed_by_others");
     append_paths(text, "discarded", result, "discarded");
     append_paths(text, "note", result, "notes");

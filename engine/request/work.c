@@ -1,6 +1,7 @@
 #include "engine/request/work.h"
 
 #include "engine/json/print.h"
+#include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
 
 void work_release(struct work *work)
@@ -27,4 +28,22 @@ enum subtx_status work_attach(struct work *work, struct subtx_error *err)
     if (text.failed)
         return error_memory(err);
     return subtx_transaction_attach(work->transaction, buffer_text(&text), err);
+}
+
+enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
+{
+    if (!transaction_is_draft(work->transaction))
+        return SUBTX_OK;
+    struct request terms = *work->request;
+    /* The draft has what came of the first two, and any of them may hold a secret. */
+    terms.changes = NULL;
+    terms.arguments = (struct list){0};
+    terms.base_url = NULL;
+    AUTO_JSON cJSON *json = request_json(&terms);
+    AUTO(buffer_release) struct buffer text = {0};
+    json_print(&text, json);
+    if (text.failed)
+        return error_memory(err);
+    return transaction_set_terms(work->transaction, buffer_text(&text),
+                                 terms.verify.count > 0 ? CHECK_REQUIRED : CHECK_OPTIONAL, err);
 }

@@ -58,6 +58,8 @@ struct work {
 void work_release(struct work *work);
 /* Whether to stop now, by cancellation or for lack of time. It takes the work. */
 bool work_interrupted(void *work);
+/* Stores with a draft what another process needs to go on with it: the request, as JSON. */
+MUST_CHECK enum subtx_status work_set_terms(struct work *work, struct subtx_error *err);
 /* Attaches the account as it stands, for the record of the outcome. */
 MUST_CHECK enum subtx_status work_attach(struct work *work, struct subtx_error *err);
 

@@ -147,6 +147,7 @@ enum subtx_status scheduled_request(const struct scheduled *task, const struct r
     request->description = arena_format(&request->arena, "schedule %s", task->name);
     request->invocation = task->last.transaction;
     request->dry_run |= task->dry_run;
+    request_prefer_draft(request);
     if (task->verify)
         list_add(&request->verify, &request->arena, task->verify);
     if (request->arena.failed)

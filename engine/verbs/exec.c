@@ -11,6 +11,7 @@ static const struct flag parameters[] = {
     {JOIN_ROW},
     {BACKGROUND_ROW},
     {DRY_RUN_ROW},
+    {LIVE_ROW},
     {0},
 };
 
@@ -52,7 +53,7 @@ const struct verb verb_exec = {
             "subtx exec --scope . --dry-run -- sh -c 'rm -r old && mv new old'",
         },
     .request_flags = {&request_scope_flags, &request_transaction_flags, &request_command_flags,
-                      &request_background_flags},
+                      &request_exec_flags, &request_background_flags},
     .effect = EFFECT_REPLACES,
     .tool = {.name = "exec",
              .order = 30,

@@ -5,6 +5,7 @@ static const struct flag parameters[] = {
      .tool_help = "By default the newest work that was rolled back or undone"},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
+    {LIVE_ROW},
     {0},
 };
 

@@ -5,6 +5,7 @@ static const struct flag parameters[] = {
      .tool_help = "By default the newest commit not yet undone, whoever made it"},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
+    {LIVE_ROW},
     {0},
 };
 

@@ -216,18 +216,6 @@ class Siblings(SandboxTest):
         self.assertEqual(self.end(first, status=1)["reason"], "verify_failed")
         self.assertEqual(list(self.snapshot()), ["b"])
 
-    def test_a_sibling_that_begins_during_verify_neither_passes_nor_fails_it(self):
-        for name, check, status in [("p", "test -e p.late", 1), ("f", "! test -e f.late", 0)]:
-            own = self.begin(name, [write(name)], check)
-            late = self.begin(f"{name}-late", [write(f"{name}.late")], "false")
-            self.assertIn("verify ran again", self.end(own, status)["notes"][0])
-            self.end(late, status=1)
-
-    def test_a_sibling_that_came_and_went_is_noticed_too(self):
-        own = self.begin("own", [write("a")])
-        self.apply([write("b")], "--dry-run")
-        self.assertIn("verify ran again", self.end(own)["notes"][0])
-
     def test_a_build_of_a_snapshot_is_stale_once_the_sibling_commits(self):
         self.write("source", "old\n")
         sibling = self.begin("sibling", [write("source")])
