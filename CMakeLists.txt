@@ -62,6 +62,15 @@ add_subdirectory(recover)
 add_subdirectory(engine)
 add_subdirectory(engine/package)
 
+# An include that goes against the layers fails the build of anything, since all need the journal.
+file(GLOB_RECURSE layered CONFIGURE_DEPENDS journal/*.[ch] recover/*.[ch] engine/*.[ch])
+add_custom_command(OUTPUT layers.checked
+                   COMMAND sh ${PROJECT_SOURCE_DIR}/tests/layers.sh
+                   COMMAND ${CMAKE_COMMAND} -E touch layers.checked
+                   DEPENDS tests/layers.sh ${layered} COMMENT "Checking the layers" VERBATIM)
+add_custom_target(layers DEPENDS layers.checked)
+add_dependencies(subtx_journal layers)
+
 if(SUBTX_TESTS)
   enable_testing()
   add_subdirectory(tests)

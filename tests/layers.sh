@@ -2,6 +2,7 @@
 # Fails if an include goes against the layers, or if modules include one another in a circle. The
 # build runs it. A module is a .c and a .h file of the same name.
 set -eu
+export LC_ALL=C
 cd "${1:-$(dirname "$0")/..}"
 
 # A folder may use only those before it.
