@@ -1,6 +1,7 @@
 #include "engine/api/api.h"
 
 #include "engine/request/cure.h"
+#include "engine/verbs/common/table.h"
 #include "engine/verbs/common/verb.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 #include "engine/mcp/catalog.h"
 
+#include "engine/verbs/common/table.h"
 #include "journal/scope/scope.h"
 
 #include <string.h>

@@ -1,17 +1,5 @@
 #include "engine/verbs/common/verb.h"
 
-const struct verb *verb_at(size_t index)
-{
-    for (const struct verb *const *verb = verb_table; *verb; verb++) {
-        if (index-- == 0)
-            return *verb;
-        for (const struct verb *const *sub = (*verb)->subcommands; sub && *sub; sub++)
-            if (index-- == 0)
-                return *sub;
-    }
-    return NULL;
-}
-
 int64_t arguments_wait_ms(const cJSON *arguments, int64_t most_ms)
 {
     const cJSON *timeout = json_member(arguments, "timeout");

@@ -131,12 +131,6 @@ struct verb {
     } route;
 };
 
-/* NULL-terminated, in no particular order. The build makes it from the names of the files. */
-extern const struct verb *const verb_table[];
-
-/* Counts through the table and its subcommands. NULL past the end. */
-const struct verb *verb_at(size_t index);
-
 /* How long a call may wait: its argument `timeout`, but never more than `most_ms`. */
 int64_t arguments_wait_ms(const cJSON *arguments, int64_t most_ms);
 
