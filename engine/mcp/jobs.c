@@ -19,14 +19,14 @@ enum {
 struct job_order {
     struct job_order *next;
     const struct verb *tool;
-    struct mcp_call *call;  /* NULL once it is answered or cancelled */
+    struct mcp_call *call;  /* NULL once it has its reply or is cancelled */
     struct request request; /* until it is sent */
     int64_t deadline_ms;
     bool sent;
     bool is_apply;
-    bool background; /* it is answered as soon as the transaction is open */
+    bool background; /* it gets its reply as soon as the transaction is open */
     bool brief;      /* it runs neither a model nor a command */
-    bool promised;   /* it was answered with the id, so its result is owed as a notification */
+    bool promised;   /* its reply was the id, so its result is owed as a notification */
 };
 
 struct job {
@@ -202,7 +202,7 @@ static enum subtx_status send_order(struct job *job, struct job_order *order,
     return worker_call(job->worker, &order->request, err);
 }
 
-/* Sends the first order, after answering those before it that need no worker. */
+/* Sends the first order, after replying to those before it that need no worker. */
 static void start_next_order(struct jobs *jobs, struct job *job)
 {
     for (struct job_order *order = job->orders; order && !order->sent; order = job->orders) {
@@ -268,7 +268,7 @@ static enum subtx_status launch(struct jobs *jobs, struct job_order **order,
     AUTO_FREE struct job *job = calloc(1, sizeof *job);
     if (!job)
         return error_memory(err);
-    /* The id is chosen here, so that even a call that is still waiting to open can be answered. */
+    /* The id is chosen here, so that even a call that is still waiting to open can get a reply. */
     run_new_id(job->id);
     request->invocation = job->id;
     /* Any child or command may turn out slow, and must then be found among the runs. */
@@ -397,7 +397,7 @@ static void reply_to_overdue(struct jobs *jobs, struct job *job)
     }
 }
 
-/* A run is answered only now, so that the list of runs already agrees with its result. */
+/* A run gets its reply only now, so that the list of runs already agrees with its result. */
 static void take_notification(struct jobs *jobs, struct job *job, struct bytes text)
 {
     AUTO_JSON cJSON *notification = document_parse(text);

@@ -2,8 +2,8 @@
  * jobs.h: the server's workers, and the calls that wait for them.
  *
  * A job is one worker. Its calls are served in the order in which they came, so a parent may send
- * several for one open transaction at once. A call that outlasts the server's wait is answered with
- * the job's id; its work goes on, and ends in a notification.
+ * several for one open transaction at once. A call that outlasts the server's wait gets the
+ * job's id as its reply; its work goes on, and ends in a notification.
  */
 #ifndef ENGINE_MCP_JOBS_H
 #define ENGINE_MCP_JOBS_H
@@ -23,7 +23,7 @@ struct jobs {
     struct job *first;
 };
 
-/* Rolls back all unfinished work, and waits for that. Answers nobody. */
+/* Rolls back all unfinished work, and waits for that. Replies to nobody. */
 void jobs_release(struct jobs *jobs);
 
 /*

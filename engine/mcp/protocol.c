@@ -224,7 +224,7 @@ static void call_tool(const struct message *message)
     }
 }
 
-/* One client sends this after every call, so a call that has been answered is left as it is. */
+/* One client sends this after every call, so a call that has its reply is left as it is. */
 static void cancel(const struct message *message)
 {
     static const char *const path[] = {"params", "requestId", NULL};

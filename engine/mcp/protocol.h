@@ -1,7 +1,7 @@
 /*
  * protocol.h: MCP's messages, in both generations, as bytes in and bytes out.
  *
- * It answers all but tool calls by itself, and touches no descriptor. A request is of the
+ * It replies to all but tool calls by itself, and touches no descriptor. A request is of the
  * stateless generation if its `_meta` says so, and else of the one that starts with `initialize`.
  * No input ends a session: whatever cannot be served gets a JSON-RPC error.
  */
@@ -11,11 +11,11 @@
 #include "engine/mcp/catalog.h"
 #include "engine/mcp/rpc.h"
 
-/* A tool call that has not been answered. */
+/* A tool call that has no reply yet. */
 struct mcp_call;
 
 struct mcp_handlers {
-    /* Answer it, now or later. `arguments` is an object or NULL, valid until this returns. */
+    /* Reply to it, now or later. `arguments` is an object or NULL, valid until this returns. */
     void (*call)(void *context, struct mcp_call *call, const struct verb *tool,
                  const cJSON *arguments);
     /* The client no longer wants it. Forget `call`, which is freed on return. */
@@ -31,12 +31,12 @@ struct mcp_session {
     struct mcp_call *calls;
 };
 
-/* Frees unanswered calls without telling anybody. */
+/* Frees waiting calls without telling anybody. */
 void mcp_session_release(struct mcp_session *session);
 /* Takes input in pieces of any size. */
 void mcp_session_receive(struct mcp_session *session, struct bytes input);
 
-/* Tells every unanswered call's client that it is still in progress. */
+/* Tells every waiting call's client that it is still in progress. */
 void mcp_session_reassure(struct mcp_session *session);
 
 /* Sends a printed JSON object as both the text and the structured result, and frees the call. */

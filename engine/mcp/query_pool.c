@@ -17,7 +17,7 @@ enum {
 struct forked_query {
     struct forked_query *next;
     const struct verb *tool;
-    struct mcp_call *call;     /* NULL once it is answered or cancelled */
+    struct mcp_call *call;     /* NULL once it has its reply or is cancelled */
     char id[SUBTX_ID_MAX + 1]; /* of its arguments; once it is collected, of its document */
     pid_t pid;                 /* 0 once it is collected */
     int fd;
@@ -113,7 +113,7 @@ enum subtx_status query_pool_start(struct query_pool *pool, struct mcp_call *cal
     int reading = -1;
     pid_t pid = process_fork_answering(&reading);
     if (pid < 0)
-        return error_io(err, -errno, "start a process for", tool->tool.name);
+        return error_io(err, pid, "start a process for", tool->tool.name);
     if (pid == 0)
         _exit(!call_verb(*pool->jobs, tool, arguments));
     fcntl(reading, F_SETFL, O_NONBLOCK);
@@ -192,7 +192,7 @@ static void reply(const struct query_pool *pool, struct forked_query *query)
                "gave no usable answer: it was killed, or the answer is too large to hold");
 }
 
-/* A notification goes with the answer that tells of the same end, so wait for the worker's. */
+/* A notification goes with the reply that tells of the same end, so wait for the worker's. */
 static bool awaits_notification(const struct query_pool *pool, const struct forked_query *query)
 {
     if (query->tool->role == ROLE_NONE || document_is_live(query->document))

@@ -19,7 +19,7 @@ struct query_pool {
     struct forked_query *first;
 };
 
-/* Kills what is left, which the store's own crash safety makes harmless. Answers nobody. */
+/* Kills what is left, which the store's own crash safety makes harmless. Replies to nobody. */
 void query_pool_release(struct query_pool *pool);
 
 /* Takes the call, unless it fails. The arguments must have been checked. */
@@ -28,7 +28,7 @@ MUST_CHECK enum subtx_status query_pool_start(struct query_pool *pool, struct mc
                                               struct subtx_error *err);
 /* Forgets the call, if it is here. One that changes something is left to finish. */
 void query_pool_cancel(struct query_pool *pool, const struct mcp_call *call);
-/* Answers every task_wait for a run that is not the server's own, and so may never end. */
+/* Replies to every task_wait for a run that is not the server's own, and so may never end. */
 void query_pool_end_waits(struct query_pool *pool);
 
 /* As their namesakes in jobs.h. Advance the jobs first. */

@@ -69,7 +69,7 @@ static cJSON *copy_within(const cJSON *object, size_t limit)
     return copy;
 }
 
-/* Takes `item` over. If memory has run out it is dropped, so that it spoils no reply. */
+/* Takes `item` over. If memory has run out it is dropped, so that it fails no reply. */
 static void enqueue(cJSON **queue, cJSON *item)
 {
     if (!*queue)

@@ -129,7 +129,7 @@ static void receive_message(const struct receiver *receiver, struct rpc_batch *b
         return;
     }
     if (!has_member(json, "method") && (has_member(json, "result") || has_member(json, "error")))
-        return; /* a reply, though nothing was asked; answering it could start a loop */
+        return; /* a reply, though nothing was asked; replying to it could start a loop */
 
     message.method = json_string(json, "method");
     bool is_request = has_member(json, "id");

@@ -6,14 +6,14 @@
 
 enum {
     MCP_DEFAULT_WAIT_MS = 48000, /* clients give up at 60 s, and we promise 50 */
-    MCP_GRACE_MS = 1500, /* on top of the wait, for what is usually about to answer by itself */
+    MCP_GRACE_MS = 1500, /* on top of the wait, for what is usually about to reply by itself */
 };
 
 struct mcp_settings {
     /* Every request starts as a copy of this one, which has a `ceiling` and no `scope`. */
     const struct request *base;
     bool narrowed;    /* scope flags were given */
-    uint64_t wait_ms; /* after this a call is answered, whether or not its work has ended */
+    uint64_t wait_ms; /* after this a call gets a reply, whether or not its work has ended */
 };
 
 /* Makes the scope of `flags` its ceiling, and borrows it. A `wait_ms` of 0 is the default. */
