@@ -148,10 +148,8 @@ static enum subtx_status keep_named(struct pass *pass, uint64_t *number, struct 
     TRY(history_number(pass->journal, id, number, err));
     TRY(orphan_adopt(pass->journal, *number, &orphan, err));
     if (!orphan)
-        return error_set(err, SUBTX_INVALID, "not_crashed",
-                         "transaction %.80s is still running, or has ended; if it was rolled back, "
-                         "`subtx redo %.80s` brings its work back",
-                         id, id);
+        return error_condition(err, SUBTX_INVALID, "not_crashed", NULL, CONDITION_NOT_CRASHED, id,
+                               "transaction %.80s is still running, or has ended", id);
     if (pass->dry_run)
         TRY(orphan_preview_keep(orphan, err));
     else

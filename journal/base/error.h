@@ -52,6 +52,7 @@ enum condition {
     CONDITION_STORE_IN_PROJECT,
     CONDITION_STORE_DAMAGED,
     CONDITION_STORE_SUSPECT,
+    CONDITION_NOT_CRASHED, /* so it can be redone if it was rolled back */
 };
 
 /* As error_path(). `path` and the id `transaction` may be NULL. */
