@@ -305,7 +305,8 @@ static enum subtx_status perform(const struct request *project, struct visit vis
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     AUTO(store_close) struct store store = STORE_CLOSED;
     enum store_mode mode = visit.operation == create_task ? STORE_CREATE : STORE_EXISTING;
-    TRY(side_store_open(&store, project, "board", BOARD_FORMAT, mode, &journal, err));
+    TRY(side_store_open(&store, project, (struct side_folder){"board", .format = BOARD_FORMAT},
+                        mode, &journal, err));
     enum subtx_status status =
         (writes ? database_write : database_read)(store.database, attempt, &visit, err);
     if (status == SUBTX_OK)

@@ -1,7 +1,6 @@
 #include "engine/board/task.h"
 
 #include "engine/json/print.h"
-#include "engine/request/side_store.h"
 #include "engine/text/space.h"
 
 #include <inttypes.h>

@@ -154,3 +154,10 @@ void json_add_printed(cJSON *parent, const char *key, struct bytes json)
     buffer_append(&text, json.data, json.size);
     attach(parent, key, text.failed ? NULL : cJSON_CreateRaw(buffer_text(&text)));
 }
+
+void json_add_stored(cJSON *parent, const char *key, const char *json)
+{
+    cJSON *value = NULL;
+    struct subtx_error err;
+    json_add(parent, key, json_parse(bytes_of(json), &value, &err) == SUBTX_OK ? value : NULL);
+}

@@ -42,6 +42,8 @@ void json_add(cJSON *parent, const char *key, cJSON *value);
 void json_add_copy(cJSON *parent, const char *key, const cJSON *value);
 /* Copies of all the members of `object`, which may be NULL. */
 void json_add_members(cJSON *parent, const cJSON *object);
+/* Adds JSON that a record holds as text, as a tree that readers of the value can look into. */
+void json_add_stored(cJSON *parent, const char *key, const char *json);
 /* A constant or stored value that is one line of JSON already. It is printed unchecked. */
 void json_add_printed(cJSON *parent, const char *key, struct bytes json);
 

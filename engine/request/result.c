@@ -240,3 +240,9 @@ cJSON *result_from_history(const struct subtx_report *report, const char *store)
     bool is_ours = json_integer(attached, "subtx_account", 0) == ACCOUNT_VERSION;
     return result_json(report, is_ours ? attached : NULL, store);
 }
+
+enum subtx_status result_take(struct result *result, cJSON *value, struct subtx_error *err)
+{
+    result->value = value;
+    return json_check(value, err);
+}

@@ -58,6 +58,9 @@ struct result {
 };
 
 void result_release(struct result *result);
+/* Takes over `value`, and fills an empty result with it. */
+MUST_CHECK enum subtx_status result_take(struct result *result, cJSON *value,
+                                         struct subtx_error *err);
 /* `account` may be NULL. `store` is the journal's path. */
 cJSON *result_json(const struct subtx_report *report, const cJSON *account, const char *store);
 /* The same with the report's attachment, which may be empty or somebody else's. */

@@ -6,7 +6,7 @@
 #include "journal/os/os.h"
 
 enum subtx_status side_store_open(struct store *store, const struct request *project,
-                                  const char *name, uint64_t format, enum store_mode mode,
+                                  struct side_folder folder, enum store_mode mode,
                                   struct subtx_journal **journal, struct subtx_error *err)
 {
     bool creates = mode == STORE_CREATE;
@@ -14,24 +14,12 @@ enum subtx_status side_store_open(struct store *store, const struct request *pro
                 : overview_open_journal(project, journal, err));
     if (!*journal)
         return SUBTX_OK;
-    AUTO_FREE char *path = text_format("%s/%s", subtx_journal_store(*journal), name);
+    AUTO_FREE char *path = text_format("%s/%s", subtx_journal_store(*journal), folder.name);
     if (!path)
         return error_memory(err);
-    int fd = (creates ? folder_make : os_open_directory)(journal_store_fd(*journal), name);
-    struct database_options options = {.path = path, .format = format, .create = creates};
+    int fd = (creates ? folder_make : os_open_directory)(journal_store_fd(*journal), folder.name);
+    struct database_options options = {.path = path, .format = folder.format, .create = creates};
+    store->owners_name = folder.owners_name;
     enum subtx_status status = folder_open(store, fd, &options, err);
     return status == SUBTX_NOT_FOUND && !creates ? SUBTX_OK : status;
-}
-
-void json_add_stored(cJSON *parent, const char *key, const char *json)
-{
-    cJSON *value = NULL;
-    struct subtx_error err;
-    json_add(parent, key, json_parse(bytes_of(json), &value, &err) == SUBTX_OK ? value : NULL);
-}
-
-enum subtx_status result_take(struct result *result, cJSON *value, struct subtx_error *err)
-{
-    result->value = value;
-    return json_check(value, err);
 }

@@ -31,7 +31,8 @@ static struct key queue_key(const struct run *run)
 enum subtx_status registry_open(struct registry *registry, const struct request *project,
                                 enum store_mode mode, struct subtx_error *err)
 {
-    return side_store_open(&registry->store, project, "runs", REGISTRY_FORMAT, mode,
+    return side_store_open(&registry->store, project,
+                           (struct side_folder){"runs", REGISTRY_FORMAT, "alive"}, mode,
                            &registry->journal, err);
 }
 

@@ -2,7 +2,7 @@
  * registry.h: where a project's background runs are kept, in `runs/` of its store.
  *
  *     data.mdb   each run's record, its latest result, and the messages that wait for it
- *     owners     the process of run N owns N (folder.h)
+ *     alive      the process of run N owns N (folder.h)
  *     N/output   what it has printed
  *     N/stop     a FIFO: a byte in it cancels the run
  *     N/wake     a FIFO: a byte in it tells an idle teammate to look for messages

@@ -1,7 +1,7 @@
 #include "engine/runs/run.h"
 
 #include "engine/agent/answer.h"
-#include "engine/request/side_store.h"
+#include "engine/json/print.h"
 #include "engine/request/summary.h"
 #include "journal/base/hash.h"
 #include "journal/os/clock.h"

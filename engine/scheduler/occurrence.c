@@ -20,10 +20,10 @@ struct occurrence {
     enum occurrence_cause cause;
     enum stage stage;
     bool cancelled;
-    int task_fd;
+    int schedule_fd;
     int slot_fd;
     struct arena arena;
-    struct scheduled task;
+    struct scheduled schedule;
     char transaction[RUN_ID_DIGITS + 1];
     struct worker *worker;
     struct delivery *delivery;
@@ -31,24 +31,25 @@ struct occurrence {
 };
 
 enum subtx_status occurrence_open(const struct occurrence_context *context,
-                                  const struct scheduled *task, enum occurrence_cause cause,
+                                  const struct scheduled *schedule, enum occurrence_cause cause,
                                   struct occurrence **occurrence, struct subtx_error *err)
 {
     TRY(schedules_check_project(context->schedules, err));
-    AUTO_CLOSE int task_fd = schedules_lock_task(context->schedules, task);
-    if (task_fd == -EAGAIN)
+    AUTO_CLOSE int schedule_fd = schedules_lock(context->schedules, schedule);
+    if (schedule_fd == -EAGAIN)
         return error_set(err, SUBTX_CLAIMED, "running",
-                         "the task %s is running already; try again when it has ended", task->id);
-    if (task_fd < 0)
-        return error_io(err, task_fd, "lock a task in", schedules_path(context->schedules));
+                         "the task %s is running already; try again when it has ended",
+                         schedule->id);
+    if (schedule_fd < 0)
+        return error_io(err, schedule_fd, "lock a task in", schedules_path(context->schedules));
     AUTO(occurrence_close_pointer) struct occurrence *made = malloc(sizeof *made);
     if (!made)
         return error_memory(err);
     *made = (struct occurrence){
-        .context = context, .cause = cause, .task_fd = take_fd(&task_fd), .slot_fd = -1};
-    made->task.id = arena_text(&made->arena, task->id);
-    made->task.name = arena_text(&made->arena, task->name);
-    made->report.task = &made->task;
+        .context = context, .cause = cause, .schedule_fd = take_fd(&schedule_fd), .slot_fd = -1};
+    made->schedule.id = arena_text(&made->arena, schedule->id);
+    made->schedule.name = arena_text(&made->arena, schedule->name);
+    made->report.schedule = &made->schedule;
     if (made->arena.failed)
         return error_memory(err);
     *occurrence = take_pointer(&made);
@@ -68,7 +69,7 @@ void occurrence_close(struct occurrence *occurrence)
     worker_close(occurrence->worker);
     delivery_close(occurrence->delivery);
     release_lock(&occurrence->slot_fd);
-    release_lock(&occurrence->task_fd);
+    release_lock(&occurrence->schedule_fd);
     result_release(&occurrence->report.result);
     arena_release(&occurrence->arena);
     free(occurrence);
@@ -82,20 +83,20 @@ static void add_error(struct occurrence *occurrence, const char *start, const ch
     occurrence->report.last.error = joined ? joined : "out of memory";
 }
 
-static enum subtx_status set_last(struct scheduled *task, void *last, struct subtx_error *err)
+static enum subtx_status set_last(struct scheduled *schedule, void *last, struct subtx_error *err)
 {
     (void)err;
-    task->last = *(const struct last_run *)last;
+    schedule->last = *(const struct last_run *)last;
     return SUBTX_OK;
 }
 
-/* A task that was removed meanwhile has nowhere to keep it, which is no fault. */
+/* A schedule that was removed meanwhile has nowhere to keep it, which is no fault. */
 static void record(struct occurrence *occurrence)
 {
     struct scheduled stored;
     struct subtx_error err;
     enum subtx_status status =
-        schedules_update(occurrence->context->schedules, occurrence->task.id, set_last,
+        schedules_update(occurrence->context->schedules, occurrence->schedule.id, set_last,
                          &occurrence->report.last, &occurrence->arena, &stored, &err);
     if (status != SUBTX_OK && status != SUBTX_NOT_FOUND)
         add_error(occurrence, "the run was not recorded: ", err.message);
@@ -104,7 +105,7 @@ static void record(struct occurrence *occurrence)
 static void end(struct occurrence *occurrence)
 {
     release_lock(&occurrence->slot_fd);
-    release_lock(&occurrence->task_fd);
+    release_lock(&occurrence->schedule_fd);
     occurrence->stage = STAGE_ENDED;
 }
 
@@ -124,11 +125,11 @@ static enum subtx_status start_delivery(struct occurrence *occurrence, struct su
     if (occurrence->cancelled)
         return error_set(err, SUBTX_CANCELLED, "cancelled", "subtx was stopped");
     AUTO(buffer_release) struct buffer text = {0};
-    message_compose(occurrence->task.name, occurrence->report.result.value, &text);
+    message_compose(occurrence->schedule.name, occurrence->report.result.value, &text);
     if (text.failed)
         return error_memory(err);
-    return delivery_start(occurrence->task.channel, occurrence->task.chat, buffer_bytes(&text),
-                          &occurrence->delivery, err);
+    return delivery_start(occurrence->schedule.channel, occurrence->schedule.chat,
+                          buffer_bytes(&text), &occurrence->delivery, err);
 }
 
 static enum last_status status_of(const cJSON *result, enum exit_status exit_status)
@@ -170,11 +171,11 @@ static void end_run(struct occurrence *occurrence)
     worker_close(take_pointer(&occurrence->worker));
     release_lock(&occurrence->slot_fd);
     read_result(occurrence);
-    if (occurrence->task.channel)
+    if (occurrence->schedule.channel)
         occurrence->report.last.delivery = DELIVERY_SENDING;
     if (occurrence->report.started)
         record(occurrence);
-    if (!occurrence->task.channel) {
+    if (!occurrence->schedule.channel) {
         end(occurrence);
         return;
     }
@@ -184,16 +185,16 @@ static void end_run(struct occurrence *occurrence)
         end_delivery(occurrence, err.message);
 }
 
-static enum subtx_status claim(struct scheduled *task, void *context, struct subtx_error *err)
+static enum subtx_status claim(struct scheduled *schedule, void *context, struct subtx_error *err)
 {
     const struct occurrence *occurrence = context;
-    task->last = occurrence->report.last;
+    schedule->last = occurrence->report.last;
     if (occurrence->cause == OCCURRENCE_MANUAL)
         return SUBTX_OK;
     /* Another server may have fired it since we looked. */
-    if (!task->enabled || scheduled_next_ms(task) > task->last.started_ms)
+    if (!schedule->enabled || scheduled_next_ms(schedule) > schedule->last.started_ms)
         return error_set(err, SUBTX_CONFLICT, "not_due", "the task is no longer due");
-    task->since_ms = task->last.started_ms;
+    schedule->since_ms = schedule->last.started_ms;
     return SUBTX_OK;
 }
 
@@ -214,12 +215,13 @@ static enum subtx_status try_start(struct occurrence *occurrence, int64_t now_ms
     run_new_id(occurrence->transaction);
     occurrence->report.last = (struct last_run){
         .started_ms = now_ms, .status = LAST_RUNNING, .transaction = occurrence->transaction};
-    TRY(schedules_update(context->schedules, occurrence->task.id, claim, occurrence,
-                         &occurrence->arena, &occurrence->task, err));
+    TRY(schedules_update(context->schedules, occurrence->schedule.id, claim, occurrence,
+                         &occurrence->arena, &occurrence->schedule, err));
     occurrence->report.started = true;
 
     AUTO(request_release) struct request request = {0};
-    TRY(scheduled_request(&occurrence->task, context->defaults, &context->rules, &request, err));
+    TRY(scheduled_request(&occurrence->schedule, context->defaults, &context->rules, &request,
+                          err));
     TRY(worker_start(&request, WORKER_REGISTERED, &occurrence->worker, err));
     occurrence->stage = STAGE_RUNNING;
     return SUBTX_OK;

@@ -1,9 +1,9 @@
 /*
- * occurrence.h: one run of a scheduled task, from its turn to its delivery. Nothing here blocks.
+ * occurrence.h: one run of a schedule, from its turn to its delivery. Nothing here blocks.
  *
  *     waiting for a slot -> running in a worker -> delivering -> ended
  *
- * It holds the task's lock throughout, and a slot while the worker lives. The start is recorded
+ * It holds the schedule's lock throughout, and a slot while the worker lives. The start is recorded
  * before the worker exists, so a crash can lose a run but never repeat one. The outcome is recorded
  * before delivery begins, and nothing that follows changes it.
  */
@@ -21,14 +21,14 @@ struct occurrence_context {
 };
 
 enum occurrence_cause {
-    OCCURRENCE_DUE,    /* it is dropped if, by its turn, the task is no longer due */
+    OCCURRENCE_DUE,    /* it is dropped if, by its turn, the schedule is no longer due */
     OCCURRENCE_MANUAL, /* the schedule is neither consulted nor moved */
 };
 
 struct occurrence_report {
-    const struct scheduled *task;
-    bool started;         /* otherwise nothing ran and nothing was recorded */
-    bool was_dropped;     /* it did not start, because the task was removed or is no longer due */
+    const struct scheduled *schedule;
+    bool started;     /* otherwise nothing ran and nothing was recorded */
+    bool was_dropped; /* it did not start, because the schedule was removed or is no longer due */
     struct result result; /* a result, or else a refusal */
     const char *reply;
     struct last_run last;
@@ -37,9 +37,9 @@ struct occurrence_report {
 
 struct occurrence;
 
-/* SUBTX_CLAIMED, code "running", if the task has an occurrence already, in any process. */
+/* SUBTX_CLAIMED, code "running", if the schedule has an occurrence already, in any process. */
 MUST_CHECK enum subtx_status occurrence_open(const struct occurrence_context *context,
-                                             const struct scheduled *task,
+                                             const struct scheduled *schedule,
                                              enum occurrence_cause cause,
                                              struct occurrence **occurrence,
                                              struct subtx_error *err);

@@ -3,7 +3,6 @@
 #include "engine/agent/scope_json.h"
 #include "engine/chat/chats.h"
 #include "engine/json/print.h"
-#include "engine/request/side_store.h"
 #include "engine/text/space.h"
 
 #include <string.h>
@@ -42,7 +41,7 @@ static enum subtx_status change_text(const cJSON *fields, const char *key, enum 
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }
 
-static enum subtx_status read_target(struct scheduled *task, const cJSON *target,
+static enum subtx_status read_target(struct scheduled *schedule, const cJSON *target,
                                      struct arena *arena, struct subtx_error *err)
 {
     TRY(json_check_fields(target, (const char *const[]){"channel", "chatId", NULL}, err));
@@ -50,11 +49,11 @@ static enum subtx_status read_target(struct scheduled *task, const cJSON *target
     const struct channel *channel = NULL;
     TRY(json_get_string(target, "channel", JSON_REQUIRED, &name, err));
     TRY(channel_find(name, &channel, err));
-    task->channel = channel->name;
-    TRY(chats_read_id(target, "chatId", arena, &task->chat, err));
-    if (task->chat && text_is_blank(task->chat))
+    schedule->channel = channel->name;
+    TRY(chats_read_id(target, "chatId", arena, &schedule->chat, err));
+    if (schedule->chat && text_is_blank(schedule->chat))
         return invalid(err, "`chatId` must not be blank; leave it out to mean every known chat");
-    if (task->chat && strstr(task->chat, "://"))
+    if (schedule->chat && strstr(schedule->chat, "://"))
         return invalid(err, "`chatId` is the name or id of a chat in the config, not an address");
     return SUBTX_OK;
 }
@@ -75,89 +74,91 @@ static enum subtx_status read_scope(const cJSON *object, const struct scheduled_
     return SUBTX_OK;
 }
 
-static enum subtx_status change_scope(struct scheduled *task, const cJSON *fields,
+static enum subtx_status change_scope(struct scheduled *schedule, const cJSON *fields,
                                       const struct scheduled_rules *rules, struct arena *arena,
                                       struct subtx_error *err)
 {
     const cJSON *object = NULL;
     TRY(json_get_object(fields, "scope", JSON_OPTIONAL, &object, err));
-    task->scope = NULL;
+    schedule->scope = NULL;
     if (!object)
         return SUBTX_OK;
     AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
     TRY(read_scope(object, rules, &scope, err));
     AUTO(buffer_release) struct buffer text = {0};
     json_print(&text, object);
-    task->scope = arena_text(arena, buffer_text(&text));
-    return text.failed || !task->scope ? error_memory(err) : SUBTX_OK;
+    schedule->scope = arena_text(arena, buffer_text(&text));
+    return text.failed || !schedule->scope ? error_memory(err) : SUBTX_OK;
 }
 
-enum subtx_status scheduled_change(struct scheduled *task, const cJSON *fields,
+enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fields,
                                    const struct scheduled_rules *rules, int64_t now_ms,
                                    struct arena *arena, struct subtx_error *err)
 {
     static const char *const known[] = {"name",  "schedule", "prompt", "enabled", "target",
                                         "scope", "verify",   "dryRun", NULL};
     TRY(json_check_fields(fields, known, err));
-    const struct scheduled before = *task;
+    const struct scheduled before = *schedule;
     if (!before.name) {
-        task->enabled = true;
-        task->created_ms = now_ms;
+        schedule->enabled = true;
+        schedule->created_ms = now_ms;
     }
-    TRY(change_text(fields, "name", JSON_REQUIRED, arena, &task->name, err));
-    if (strlen(task->name) > SCHEDULED_NAME_LIMIT_BYTES || strpbrk(task->name, "\r\n"))
+    TRY(change_text(fields, "name", JSON_REQUIRED, arena, &schedule->name, err));
+    if (strlen(schedule->name) > SCHEDULED_NAME_LIMIT_BYTES || strpbrk(schedule->name, "\r\n"))
         return invalid(err, "`name` must be one line of at most %d bytes",
                        SCHEDULED_NAME_LIMIT_BYTES);
-    TRY(change_text(fields, "schedule", JSON_REQUIRED, arena, &task->schedule, err));
-    TRY(blame("schedule", cron_parse(task->schedule, &task->cron, err), err));
-    TRY(change_text(fields, "prompt", JSON_REQUIRED, arena, &task->prompt, err));
-    TRY(change_text(fields, "verify", JSON_OPTIONAL, arena, &task->verify, err));
-    TRY(json_get_bool(fields, "enabled", JSON_OPTIONAL, &task->enabled, err));
-    TRY(json_get_bool(fields, "dryRun", JSON_OPTIONAL, &task->dry_run, err));
+    TRY(change_text(fields, "schedule", JSON_REQUIRED, arena, &schedule->schedule, err));
+    TRY(blame("schedule", cron_parse(schedule->schedule, &schedule->cron, err), err));
+    TRY(change_text(fields, "prompt", JSON_REQUIRED, arena, &schedule->prompt, err));
+    TRY(change_text(fields, "verify", JSON_OPTIONAL, arena, &schedule->verify, err));
+    TRY(json_get_bool(fields, "enabled", JSON_OPTIONAL, &schedule->enabled, err));
+    TRY(json_get_bool(fields, "dryRun", JSON_OPTIONAL, &schedule->dry_run, err));
 
     if (is_given(fields, "target")) {
         const cJSON *target = NULL;
         TRY(json_get_object(fields, "target", JSON_OPTIONAL, &target, err));
-        task->channel = task->chat = NULL;
+        schedule->channel = schedule->chat = NULL;
         if (target)
-            TRY(blame("target", read_target(task, target, arena, err), err));
+            TRY(blame("target", read_target(schedule, target, arena, err), err));
     }
     if (is_given(fields, "scope"))
-        TRY(change_scope(task, fields, rules, arena, err));
+        TRY(change_scope(schedule, fields, rules, arena, err));
 
     /* Times that went by under another schedule, or while it was off, were not missed. */
-    if (!before.enabled || strcmp(before.schedule, task->schedule) != 0)
-        task->since_ms = now_ms;
+    if (!before.enabled || strcmp(before.schedule, schedule->schedule) != 0)
+        schedule->since_ms = now_ms;
     return SUBTX_OK;
 }
 
-int64_t scheduled_next_ms(const struct scheduled *task)
+int64_t scheduled_next_ms(const struct scheduled *schedule)
 {
-    return task->enabled ? cron_next_ms(&task->cron, task->since_ms) : 0;
+    return schedule->enabled ? cron_next_ms(&schedule->cron, schedule->since_ms) : 0;
 }
 
-enum subtx_status scheduled_request(const struct scheduled *task, const struct request *defaults,
+enum subtx_status scheduled_request(const struct scheduled *schedule,
+                                    const struct request *defaults,
                                     const struct scheduled_rules *rules, struct request *request,
                                     struct subtx_error *err)
 {
     TRY(request_copy(defaults, request, err));
     request->kind = REQUEST_RUN;
     request->folder = NULL;
-    request->instruction = task->prompt;
-    request->description = arena_format(&request->arena, "schedule %s", task->name);
-    request->invocation = task->last.transaction;
-    request->dry_run |= task->dry_run;
+    request->instruction = schedule->prompt;
+    request->description = arena_format(&request->arena, "schedule %s", schedule->name);
+    request->invocation = schedule->last.transaction;
+    request->dry_run |= schedule->dry_run;
     request_prefer_draft(request);
-    if (task->verify)
-        list_add(&request->verify, &request->arena, task->verify);
+    if (schedule->verify)
+        list_add(&request->verify, &request->arena, schedule->verify);
     if (request->arena.failed)
         return error_memory(err);
-    if (!task->scope)
+    if (!schedule->scope)
         return SUBTX_OK;
 
-    /* Checked again, since the task may come from a shell or from a server with a wider scope. */
+    /* Checked again, since the schedule may come from a shell or from a server with a wider scope.
+     */
     AUTO_JSON cJSON *object = NULL;
-    TRY(json_parse(bytes_of(task->scope), &object, err));
+    TRY(json_parse(bytes_of(schedule->scope), &object, err));
     struct subtx_scope *scope = NULL;
     TRY(read_scope(object, rules, &scope, err));
     struct subtx_scope *outer = request->scope;
@@ -182,56 +183,56 @@ const char *last_status_name(enum last_status status)
     return names[status];
 }
 
-cJSON *scheduled_json(const struct scheduled *task)
+cJSON *scheduled_json(const struct scheduled *schedule)
 {
     static const char *const deliveries[] = {NULL, "sending", "sent", "failed"};
     cJSON *out = cJSON_CreateObject();
-    json_add_string(out, "id", task->id);
-    json_add_string(out, "name", task->name);
-    json_add_string(out, "schedule", task->schedule);
-    json_add_string(out, "prompt", task->prompt);
-    json_add_bool(out, "enabled", task->enabled);
-    if (task->channel) {
+    json_add_string(out, "id", schedule->id);
+    json_add_string(out, "name", schedule->name);
+    json_add_string(out, "schedule", schedule->schedule);
+    json_add_string(out, "prompt", schedule->prompt);
+    json_add_bool(out, "enabled", schedule->enabled);
+    if (schedule->channel) {
         cJSON *target = json_add_object(out, "target");
-        json_add_string(target, "channel", task->channel);
-        if (task->chat)
-            json_add_string(target, "chatId", task->chat);
+        json_add_string(target, "channel", schedule->channel);
+        if (schedule->chat)
+            json_add_string(target, "chatId", schedule->chat);
     } else {
         json_add_null(out, "target");
     }
-    json_add_stored(out, "scope", task->scope ? task->scope : "null");
-    json_add_string(out, "verify", task->verify);
-    json_add_bool(out, "dryRun", task->dry_run);
-    json_add_time(out, "createdAt", task->created_ms);
-    json_add_time(out, "nextRun", scheduled_next_ms(task));
-    json_add_time(out, "lastRun", task->last.started_ms);
-    json_add_string(out, "lastStatus", last_status_name(task->last.status));
-    json_add_string(out, "lastError", task->last.error);
-    json_add_string(out, "lastDelivery", deliveries[task->last.delivery]);
-    json_add_string(out, "lastTransaction", task->last.transaction);
+    json_add_stored(out, "scope", schedule->scope ? schedule->scope : "null");
+    json_add_string(out, "verify", schedule->verify);
+    json_add_bool(out, "dryRun", schedule->dry_run);
+    json_add_time(out, "createdAt", schedule->created_ms);
+    json_add_time(out, "nextRun", scheduled_next_ms(schedule));
+    json_add_time(out, "lastRun", schedule->last.started_ms);
+    json_add_string(out, "lastStatus", last_status_name(schedule->last.status));
+    json_add_string(out, "lastError", schedule->last.error);
+    json_add_string(out, "lastDelivery", deliveries[schedule->last.delivery]);
+    json_add_string(out, "lastTransaction", schedule->last.transaction);
     return out;
 }
 
 static void list_fields(struct fields *fields, void *item)
 {
-    struct scheduled *task = item;
-    field_text(fields, &task->id);
-    field_text(fields, &task->name);
-    field_text(fields, &task->schedule);
-    field_text(fields, &task->prompt);
-    FIELD_NUMBER(fields, task->enabled, true);
-    field_optional(fields, &task->channel);
-    field_optional(fields, &task->chat);
-    field_optional(fields, &task->scope);
-    field_optional(fields, &task->verify);
-    FIELD_NUMBER(fields, task->dry_run, true);
-    FIELD_NUMBER(fields, task->created_ms, LATEST_MS);
-    FIELD_NUMBER(fields, task->since_ms, LATEST_MS);
-    FIELD_NUMBER(fields, task->last.started_ms, LATEST_MS);
-    FIELD_NUMBER(fields, task->last.status, LAST_INTERRUPTED);
-    FIELD_NUMBER(fields, task->last.delivery, DELIVERY_FAILED);
-    field_optional(fields, &task->last.error);
-    field_optional(fields, &task->last.transaction);
+    struct scheduled *schedule = item;
+    field_text(fields, &schedule->id);
+    field_text(fields, &schedule->name);
+    field_text(fields, &schedule->schedule);
+    field_text(fields, &schedule->prompt);
+    FIELD_NUMBER(fields, schedule->enabled, true);
+    field_optional(fields, &schedule->channel);
+    field_optional(fields, &schedule->chat);
+    field_optional(fields, &schedule->scope);
+    field_optional(fields, &schedule->verify);
+    FIELD_NUMBER(fields, schedule->dry_run, true);
+    FIELD_NUMBER(fields, schedule->created_ms, LATEST_MS);
+    FIELD_NUMBER(fields, schedule->since_ms, LATEST_MS);
+    FIELD_NUMBER(fields, schedule->last.started_ms, LATEST_MS);
+    FIELD_NUMBER(fields, schedule->last.status, LAST_INTERRUPTED);
+    FIELD_NUMBER(fields, schedule->last.delivery, DELIVERY_FAILED);
+    field_optional(fields, &schedule->last.error);
+    field_optional(fields, &schedule->last.transaction);
 }
 
 const struct record_type scheduled_record = {"a task is malformed", sizeof(struct scheduled),

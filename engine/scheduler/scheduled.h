@@ -1,4 +1,4 @@
-/* scheduled.h: one scheduled task, as the API shows it and as it is stored. */
+/* scheduled.h: one schedule, as the API shows it and as it is stored. */
 #ifndef ENGINE_SCHEDULER_SCHEDULED_H
 #define ENGINE_SCHEDULER_SCHEDULED_H
 
@@ -56,13 +56,13 @@ struct scheduled {
     int64_t created_ms;
     /*
      * Every occurrence up to here is dealt with. The next is worked out from this rather than
-     * stored, so it is in the server's time zone even if a shell in another made the task.
+     * stored, so it is in the server's time zone even if a shell in another made the schedule.
      */
     int64_t since_ms;
     struct last_run last;
 };
 
-/* What a task is checked against. */
+/* What a schedule is checked against. */
 struct scheduled_rules {
     const char *root;
     bool has_ceiling; /* then a NULL `ceiling` allows reading only */
@@ -71,26 +71,26 @@ struct scheduled_rules {
 
 /*
  * Sets the members that `fields` has, as POST and PATCH give them; null clears `target`, `scope`
- * or `verify`. A task without a name is taken as new. An error names the field, and leaves `task`
- * half changed.
+ * or `verify`. A schedule without a name is taken as new. An error names the field, and leaves
+ * `schedule` half changed.
  */
-MUST_CHECK enum subtx_status scheduled_change(struct scheduled *task, const cJSON *fields,
+MUST_CHECK enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fields,
                                               const struct scheduled_rules *rules, int64_t now_ms,
                                               struct arena *arena, struct subtx_error *err);
 
-/* It may be in the past. 0 if the task is disabled. */
-int64_t scheduled_next_ms(const struct scheduled *task);
+/* It may be in the past. 0 if the schedule is disabled. */
+int64_t scheduled_next_ms(const struct scheduled *schedule);
 
 /* Fills an empty request for one run. The scope of `defaults` is the ceiling, if `rules` has one.
  */
-MUST_CHECK enum subtx_status scheduled_request(const struct scheduled *task,
+MUST_CHECK enum subtx_status scheduled_request(const struct scheduled *schedule,
                                                const struct request *defaults,
                                                const struct scheduled_rules *rules,
                                                struct request *request, struct subtx_error *err);
 
 /* NULL for LAST_NEVER. */
 const char *last_status_name(enum last_status status);
-cJSON *scheduled_json(const struct scheduled *task);
+cJSON *scheduled_json(const struct scheduled *schedule);
 
 /* It holds neither `number` nor `cron`. */
 extern const struct record_type scheduled_record;

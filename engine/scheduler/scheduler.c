@@ -11,7 +11,8 @@
 enum {
     /* Each holds a few descriptors. Most of so many would be waiting for a slot or for a chat. */
     OCCURRENCE_LIMIT = 64,
-    /* Other processes change tasks and free slots, and the clock is set, all without telling us. */
+    /* Other processes change schedules and free slots, and the clock is set, all without telling
+     * us. */
     TICK_MS = 1000,
     SLOT_TICK_MS = 100,
     /* A clock that goes back further than this was wrong, so what it showed is forgotten. */
@@ -84,22 +85,22 @@ struct change {
     struct arena *arena;
 };
 
-static enum subtx_status apply_change(struct scheduled *task, void *context,
+static enum subtx_status apply_change(struct scheduled *schedule, void *context,
                                       struct subtx_error *err)
 {
     const struct change *change = context;
-    return scheduled_change(task, change->fields, &change->scheduler->shared.rules,
+    return scheduled_change(schedule, change->fields, &change->scheduler->shared.rules,
                             read_clock(change->scheduler), change->arena, err);
 }
 
 enum subtx_status scheduler_add(struct scheduler *scheduler, const cJSON *fields,
-                                struct arena *arena, struct scheduled *task,
+                                struct arena *arena, struct scheduled *schedule,
                                 struct subtx_error *err)
 {
     struct scheduled made = {0};
     TRY(apply_change(&made, &(struct change){scheduler, fields, arena}, err));
     TRY(schedules_add(scheduler->shared.schedules, &made, arena, err));
-    *task = made;
+    *schedule = made;
     return SUBTX_OK;
 }
 
@@ -107,22 +108,22 @@ enum subtx_status scheduler_change(struct scheduler *scheduler, const char *id, 
                                    struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct scheduled task;
+    struct scheduled schedule;
     return schedules_update(scheduler->shared.schedules, id, apply_change,
-                            &(struct change){scheduler, fields, &arena}, &arena, &task, err);
+                            &(struct change){scheduler, fields, &arena}, &arena, &schedule, err);
 }
 
 enum subtx_status scheduler_run(struct scheduler *scheduler, const char *id,
                                 scheduler_listener *ended, void *context, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct scheduled task;
-    TRY(schedules_get(scheduler->shared.schedules, id, &arena, &task, err));
+    struct scheduled schedule;
+    TRY(schedules_get(scheduler->shared.schedules, id, &arena, &schedule, err));
     if (scheduler->count == OCCURRENCE_LIMIT)
         return error_set(err, SUBTX_LIMIT, "too_many_runs",
                          "%d runs have not ended yet; try again later", OCCURRENCE_LIMIT);
     struct occurrence *occurrence = NULL;
-    TRY(occurrence_open(&scheduler->shared, &task, OCCURRENCE_MANUAL, &occurrence, err));
+    TRY(occurrence_open(&scheduler->shared, &schedule, OCCURRENCE_MANUAL, &occurrence, err));
     scheduler->entries[scheduler->count++] = (struct entry){occurrence, ended, context};
     return SUBTX_OK;
 }
@@ -154,13 +155,13 @@ static bool advance(struct scheduler *scheduler, const struct entry *entry)
     return true;
 }
 
-/* A due task does not queue here, where it would keep another server from taking it. */
-static enum subtx_status fire(struct scheduler *scheduler, const struct scheduled *task,
+/* A due schedule does not queue here, where it would keep another server from taking it. */
+static enum subtx_status fire(struct scheduler *scheduler, const struct scheduled *schedule,
                               bool *has_room, struct subtx_error *err)
 {
     struct entry entry = {0};
     enum subtx_status status =
-        occurrence_open(&scheduler->shared, task, OCCURRENCE_DUE, &entry.occurrence, err);
+        occurrence_open(&scheduler->shared, schedule, OCCURRENCE_DUE, &entry.occurrence, err);
     if (status != SUBTX_OK)
         return status == SUBTX_CLAIMED ? SUBTX_OK : status;
     if (advance(scheduler, &entry))
@@ -173,14 +174,15 @@ static enum subtx_status fire(struct scheduler *scheduler, const struct schedule
     return SUBTX_OK;
 }
 
-static enum subtx_status restart_from(struct scheduled *task, void *now_ms, struct subtx_error *err)
+static enum subtx_status restart_from(struct scheduled *schedule, void *now_ms,
+                                      struct subtx_error *err)
 {
     (void)err;
-    task->since_ms = *(const int64_t *)now_ms;
+    schedule->since_ms = *(const int64_t *)now_ms;
     return SUBTX_OK;
 }
 
-/* The task that has waited longest goes first, so that frequent ones cannot starve it. */
+/* The schedule that has waited longest goes first, so that frequent ones cannot starve it. */
 static int by_wait(const void *a, const void *b)
 {
     const struct scheduled *first = *(void *const *)a;
@@ -201,23 +203,24 @@ static enum subtx_status fire_due(struct scheduler *scheduler, struct subtx_erro
         return SUBTX_OK;
 
     AUTO(arena_release) struct arena arena = {0};
-    struct list tasks = {0};
-    TRY(schedules_list(schedules, &arena, &tasks, err));
-    if (tasks.count > 1)
-        qsort(tasks.items, tasks.count, sizeof *tasks.items, by_wait);
+    struct list all = {0};
+    TRY(schedules_list(schedules, &arena, &all, err));
+    if (all.count > 1)
+        qsort(all.items, all.count, sizeof *all.items, by_wait);
     int64_t earliest_ms = INT64_MAX;
     bool has_room = true;
-    for (size_t i = 0; i < tasks.count; i++) {
-        struct scheduled *task = tasks.items[i];
-        if (!task->enabled)
+    for (size_t i = 0; i < all.count; i++) {
+        struct scheduled *schedule = all.items[i];
+        if (!schedule->enabled)
             continue;
-        if (task->since_ms > now_ms + CLOCK_CORRECTION_MS)
-            TRY(schedules_update(schedules, task->id, restart_from, &now_ms, &arena, task, err));
-        int64_t next_ms = scheduled_next_ms(task);
+        if (schedule->since_ms > now_ms + CLOCK_CORRECTION_MS)
+            TRY(schedules_update(schedules, schedule->id, restart_from, &now_ms, &arena, schedule,
+                                 err));
+        int64_t next_ms = scheduled_next_ms(schedule);
         if (next_ms < earliest_ms)
             earliest_ms = next_ms;
         if (next_ms <= now_ms && has_room && scheduler->count < OCCURRENCE_LIMIT)
-            TRY(fire(scheduler, task, &has_room, err));
+            TRY(fire(scheduler, schedule, &has_room, err));
     }
     scheduler->revision = revision;
     scheduler->quiet_from_ms = now_ms;

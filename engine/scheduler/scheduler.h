@@ -14,7 +14,7 @@
 #include <subtx/engine.h>
 
 enum scheduler_role {
-    /* It fires what is due. Its scope is the ceiling; without one, tasks are read-only. */
+    /* It fires what is due. Its scope is the ceiling; without one, schedules are read-only. */
     SCHEDULER_SERVER,
     /* It runs only what it is told to. Its scope is a ceiling if it allows anything. */
     SCHEDULER_SHELL,
@@ -43,16 +43,16 @@ void scheduler_close(struct scheduler *scheduler);
 
 struct schedules *scheduler_schedules(const struct scheduler *scheduler);
 
-/* These check `fields` as scheduled_change() does. `task` gets the record, in `arena`. */
+/* These check `fields` as scheduled_change() does. `schedule` gets the record, in `arena`. */
 MUST_CHECK enum subtx_status scheduler_add(struct scheduler *scheduler, const cJSON *fields,
-                                           struct arena *arena, struct scheduled *task,
+                                           struct arena *arena, struct scheduled *schedule,
                                            struct subtx_error *err);
 MUST_CHECK enum subtx_status scheduler_change(struct scheduler *scheduler, const char *id,
                                               const cJSON *fields, struct subtx_error *err);
 
 /*
- * Runs a task, enabled or not, as soon as a slot is free. On success `ended` is called exactly
- * once, from a later step. SUBTX_CLAIMED if the task is running already.
+ * Runs a schedule, enabled or not, as soon as a slot is free. On success `ended` is called exactly
+ * once, from a later step. SUBTX_CLAIMED if the schedule is running already.
  */
 MUST_CHECK enum subtx_status scheduler_run(struct scheduler *scheduler, const char *id,
                                            scheduler_listener *ended, void *context,

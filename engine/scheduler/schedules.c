@@ -13,7 +13,7 @@
 enum {
     FORMAT = 1,
     TABLE_REVISION = 'R', /* one number */
-    TABLE_TASK = 'T',     /* by the revision that added it: a struct scheduled */
+    TABLE_SCHEDULE = 'T', /* by the revision that added it: a struct scheduled */
     TABLE_ID = 'I',       /* by id: that revision */
 };
 
@@ -27,8 +27,8 @@ struct visit {
     const struct schedules *schedules;
     const char *id;
     struct arena *arena;
-    struct scheduled *task;
-    struct list *tasks;
+    struct scheduled *schedule;
+    struct list *all;
     schedules_edit *edit;
     void *context;
 };
@@ -40,7 +40,8 @@ enum subtx_status schedules_open(const struct request *project, enum store_mode 
     if (!opened)
         return error_memory(err);
     *opened = (struct schedules){.store = STORE_CLOSED};
-    TRY(side_store_open(&opened->store, project, FOLDER, FORMAT, mode, &opened->journal, err));
+    TRY(side_store_open(&opened->store, project, (struct side_folder){FOLDER, FORMAT, "turns"},
+                        mode, &opened->journal, err));
     *schedules = take_pointer(&opened);
     return SUBTX_OK;
 }
@@ -79,9 +80,9 @@ int schedules_fd(const struct schedules *schedules)
     return schedules->store.fd;
 }
 
-int schedules_lock_task(const struct schedules *schedules, const struct scheduled *task)
+int schedules_lock(const struct schedules *schedules, const struct scheduled *schedule)
 {
-    return store_own(&schedules->store, SCHEDULES_SLOTS + task->number);
+    return store_own(&schedules->store, SCHEDULES_SLOTS + schedule->number);
 }
 
 int schedules_lock_slot(const struct schedules *schedules)
@@ -94,14 +95,14 @@ int schedules_lock_slot(const struct schedules *schedules)
 
 static enum subtx_status notice_interruption(struct records *records,
                                              const struct schedules *schedules,
-                                             struct scheduled *task, struct subtx_error *err)
+                                             struct scheduled *schedule, struct subtx_error *err)
 {
-    struct last_run *last = &task->last;
-    struct key key = key_numbered(TABLE_TASK, task->number);
+    struct last_run *last = &schedule->last;
+    struct key key = key_numbered(TABLE_SCHEDULE, schedule->number);
     bool lives = true;
     if (last->status == LAST_RUNNING || last->delivery == DELIVERY_SENDING)
-        TRY(store_is_owned(&schedules->store, records, key, SCHEDULES_SLOTS + task->number, &lives,
-                           err));
+        TRY(store_is_owned(&schedules->store, records, key, SCHEDULES_SLOTS + schedule->number,
+                           &lives, err));
     if (lives)
         return SUBTX_OK;
     if (last->status == LAST_RUNNING) {
@@ -117,16 +118,17 @@ static enum subtx_status notice_interruption(struct records *records,
 
 /* Works out what the record does not hold. */
 static enum subtx_status complete(struct records *records, const struct schedules *schedules,
-                                  struct scheduled *task, struct subtx_error *err)
+                                  struct scheduled *schedule, struct subtx_error *err)
 {
-    if (strlen(task->id) != SCHEDULED_ID_DIGITS ||
-        cron_parse(task->schedule, &task->cron, err) != SUBTX_OK)
+    if (strlen(schedule->id) != SCHEDULED_ID_DIGITS ||
+        cron_parse(schedule->schedule, &schedule->cron, err) != SUBTX_OK)
         return records_damaged(records, scheduled_record.malformed, err);
-    TRY(records_count(records, key_named(TABLE_ID, task->id), 0, &task->number, err));
-    return notice_interruption(records, schedules, task, err);
+    TRY(records_count(records, key_named(TABLE_ID, schedule->id), 0, &schedule->number, err));
+    return notice_interruption(records, schedules, schedule, err);
 }
 
-static enum subtx_status get_task(struct records *records, void *context, struct subtx_error *err)
+static enum subtx_status get_schedule(struct records *records, void *context,
+                                      struct subtx_error *err)
 {
     const struct visit *visit = context;
     uint64_t number = 0;
@@ -135,9 +137,9 @@ static enum subtx_status get_task(struct records *records, void *context, struct
     if (number == 0)
         return error_set(err, SUBTX_NOT_FOUND, "not_found", "no scheduled task has the id %s",
                          visit->id);
-    TRY(record_load(records, &scheduled_record, key_numbered(TABLE_TASK, number), visit->arena,
-                    visit->task, NULL, err));
-    return complete(records, visit->schedules, visit->task, err);
+    TRY(record_load(records, &scheduled_record, key_numbered(TABLE_SCHEDULE, number), visit->arena,
+                    visit->schedule, NULL, err));
+    return complete(records, visit->schedules, visit->schedule, err);
 }
 
 static enum subtx_status get_revision(struct records *records, void *revision,
@@ -146,51 +148,53 @@ static enum subtx_status get_revision(struct records *records, void *revision,
     return records_count(records, key_of(TABLE_REVISION), 0, revision, err);
 }
 
-static enum subtx_status add_task(struct records *records, void *context, struct subtx_error *err)
+static enum subtx_status add_schedule(struct records *records, void *context,
+                                      struct subtx_error *err)
 {
-    struct scheduled *task = context;
+    struct scheduled *schedule = context;
     struct scan scan = {.prefix = key_of(TABLE_ID), .keys_only = true};
     size_t count = 0;
     while (records_next(records, &scan, err))
         count++;
     TRY(scan.status);
-    if (count >= SCHEDULES_TASK_LIMIT)
+    if (count >= SCHEDULES_LIMIT)
         return error_set(err, SUBTX_LIMIT, "too_many_tasks",
                          "a project may have %d scheduled tasks; remove one first",
-                         SCHEDULES_TASK_LIMIT);
-    TRY(records_count(records, key_of(TABLE_REVISION), 1, &task->number, err));
-    struct key id = key_named(TABLE_ID, task->id);
-    TRY(records_put_number(records, &id, task->number, err));
-    return record_save(records, &scheduled_record, key_numbered(TABLE_TASK, task->number), task,
-                       err);
+                         SCHEDULES_LIMIT);
+    TRY(records_count(records, key_of(TABLE_REVISION), 1, &schedule->number, err));
+    struct key id = key_named(TABLE_ID, schedule->id);
+    TRY(records_put_number(records, &id, schedule->number, err));
+    return record_save(records, &scheduled_record, key_numbered(TABLE_SCHEDULE, schedule->number),
+                       schedule, err);
 }
 
-enum subtx_status schedules_add(struct schedules *schedules, struct scheduled *task,
+enum subtx_status schedules_add(struct schedules *schedules, struct scheduled *schedule,
                                 struct arena *arena, struct subtx_error *err)
 {
     char *id = arena_alloc(arena, SCHEDULED_ID_DIGITS + 1);
     if (!id)
         return error_memory(err);
     random_hex(id, SCHEDULED_ID_DIGITS + 1);
-    task->id = id;
-    return database_write(schedules->store.database, add_task, task, err);
+    schedule->id = id;
+    return database_write(schedules->store.database, add_schedule, schedule, err);
 }
 
-static enum subtx_status list_tasks(struct records *records, void *context, struct subtx_error *err)
+static enum subtx_status list_schedules(struct records *records, void *context,
+                                        struct subtx_error *err)
 {
     const struct visit *visit = context;
-    struct scan scan = {.prefix = key_of(TABLE_TASK)};
-    TRY(record_list(records, &scheduled_record, scan, visit->arena, visit->tasks, err));
-    for (size_t i = 0; i < visit->tasks->count; i++)
-        TRY(complete(records, visit->schedules, visit->tasks->items[i], err));
+    struct scan scan = {.prefix = key_of(TABLE_SCHEDULE)};
+    TRY(record_list(records, &scheduled_record, scan, visit->arena, visit->all, err));
+    for (size_t i = 0; i < visit->all->count; i++)
+        TRY(complete(records, visit->schedules, visit->all->items[i], err));
     return SUBTX_OK;
 }
 
-enum subtx_status schedules_list(struct schedules *schedules, struct arena *arena,
-                                 struct list *tasks, struct subtx_error *err)
+enum subtx_status schedules_list(struct schedules *schedules, struct arena *arena, struct list *all,
+                                 struct subtx_error *err)
 {
-    struct visit visit = {.schedules = schedules, .arena = arena, .tasks = tasks};
-    return database_read(schedules->store.database, list_tasks, &visit, err);
+    struct visit visit = {.schedules = schedules, .arena = arena, .all = all};
+    return database_read(schedules->store.database, list_schedules, &visit, err);
 }
 
 enum subtx_status schedules_revision(struct schedules *schedules, uint64_t *revision,
@@ -200,19 +204,19 @@ enum subtx_status schedules_revision(struct schedules *schedules, uint64_t *revi
 }
 
 enum subtx_status schedules_get(struct schedules *schedules, const char *id, struct arena *arena,
-                                struct scheduled *task, struct subtx_error *err)
+                                struct scheduled *schedule, struct subtx_error *err)
 {
-    struct visit visit = {.schedules = schedules, .id = id, .arena = arena, .task = task};
-    return database_read(schedules->store.database, get_task, &visit, err);
+    struct visit visit = {.schedules = schedules, .id = id, .arena = arena, .schedule = schedule};
+    return database_read(schedules->store.database, get_schedule, &visit, err);
 }
 
-static enum subtx_status remove_task(struct records *records, void *context,
-                                     struct subtx_error *err)
+static enum subtx_status remove_schedule(struct records *records, void *context,
+                                         struct subtx_error *err)
 {
     const struct visit *visit = context;
-    TRY(get_task(records, context, err));
+    TRY(get_schedule(records, context, err));
     struct key id = key_named(TABLE_ID, visit->id);
-    struct key key = key_numbered(TABLE_TASK, visit->task->number);
+    struct key key = key_numbered(TABLE_SCHEDULE, visit->schedule->number);
     TRY(records_delete(records, &id, err));
     TRY(records_delete(records, &key, err));
     return records_count(records, key_of(TABLE_REVISION), 1, NULL, err);
@@ -222,29 +226,29 @@ enum subtx_status schedules_remove(struct schedules *schedules, const char *id,
                                    struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct scheduled task = {0};
-    struct visit visit = {.schedules = schedules, .id = id, .arena = &arena, .task = &task};
-    return database_write(schedules->store.database, remove_task, &visit, err);
+    struct scheduled schedule = {0};
+    struct visit visit = {.schedules = schedules, .id = id, .arena = &arena, .schedule = &schedule};
+    return database_write(schedules->store.database, remove_schedule, &visit, err);
 }
 
-static enum subtx_status update_task(struct records *records, void *context,
-                                     struct subtx_error *err)
+static enum subtx_status update_schedule(struct records *records, void *context,
+                                         struct subtx_error *err)
 {
     const struct visit *visit = context;
-    TRY(get_task(records, context, err));
-    TRY(visit->edit(visit->task, visit->context, err));
+    TRY(get_schedule(records, context, err));
+    TRY(visit->edit(visit->schedule, visit->context, err));
     TRY(records_count(records, key_of(TABLE_REVISION), 1, NULL, err));
-    return record_save(records, &scheduled_record, key_numbered(TABLE_TASK, visit->task->number),
-                       visit->task, err);
+    return record_save(records, &scheduled_record,
+                       key_numbered(TABLE_SCHEDULE, visit->schedule->number), visit->schedule, err);
 }
 
 enum subtx_status schedules_update(struct schedules *schedules, const char *id,
                                    schedules_edit *edit, void *context, struct arena *arena,
-                                   struct scheduled *task, struct subtx_error *err)
+                                   struct scheduled *schedule, struct subtx_error *err)
 {
     struct scheduled edited = {0};
     struct visit visit = {schedules, id, arena, &edited, NULL, edit, context};
-    TRY(database_write(schedules->store.database, update_task, &visit, err));
-    *task = edited;
+    TRY(database_write(schedules->store.database, update_schedule, &visit, err));
+    *schedule = edited;
     return SUBTX_OK;
 }

@@ -1,12 +1,12 @@
 /*
- * schedules.h: a project's scheduled tasks, which servers and shells share.
+ * schedules.h: a project's schedules, which servers and shells share.
  *
  *     STORE/schedules/data.mdb, lock.mdb   the records
- *     STORE/schedules/owners               a number is owned for each task and each slot in use
+ *     STORE/schedules/turns                a number is owned for each schedule and each slot in use
  *     STORE/schedules/token                see access.h
  *
  * Every change is durable when it returns. Locks end with their process, so a run whose record
- * says "running" while its task is unlocked was interrupted, and reads that way.
+ * says "running" while its schedule is unlocked was interrupted, and reads that way.
  */
 #ifndef ENGINE_SCHEDULER_SCHEDULES_H
 #define ENGINE_SCHEDULER_SCHEDULES_H
@@ -15,7 +15,7 @@
 #include "journal/records/folder.h"
 
 enum {
-    SCHEDULES_TASK_LIMIT = 1000,
+    SCHEDULES_LIMIT = 1000,
     SCHEDULES_SLOTS = 4, /* runs at once, in all processes together */
 };
 
@@ -33,37 +33,37 @@ int schedules_fd(const struct schedules *schedules);
 MUST_CHECK enum subtx_status schedules_check_project(const struct schedules *schedules,
                                                      struct subtx_error *err);
 
-/* Gives the task its id and its number. */
-MUST_CHECK enum subtx_status schedules_add(struct schedules *schedules, struct scheduled *task,
+/* Gives the schedule its id and its number. */
+MUST_CHECK enum subtx_status schedules_add(struct schedules *schedules, struct scheduled *schedule,
                                            struct arena *arena, struct subtx_error *err);
 /* Adds a struct scheduled for each, oldest first. */
 MUST_CHECK enum subtx_status schedules_list(struct schedules *schedules, struct arena *arena,
-                                            struct list *tasks, struct subtx_error *err);
+                                            struct list *all, struct subtx_error *err);
 /* A number that rises with every change. */
 MUST_CHECK enum subtx_status schedules_revision(struct schedules *schedules, uint64_t *revision,
                                                 struct subtx_error *err);
 
-/* These take a whole id, and fail with SUBTX_NOT_FOUND if no task has it. */
+/* These take a whole id, and fail with SUBTX_NOT_FOUND if no schedule has it. */
 
 MUST_CHECK enum subtx_status schedules_get(struct schedules *schedules, const char *id,
-                                           struct arena *arena, struct scheduled *task,
+                                           struct arena *arena, struct scheduled *schedule,
                                            struct subtx_error *err);
 MUST_CHECK enum subtx_status schedules_remove(struct schedules *schedules, const char *id,
                                               struct subtx_error *err);
 
 /* It may be called more than once, on a fresh copy each time. If it fails, nothing is stored. */
-typedef enum subtx_status schedules_edit(struct scheduled *task, void *context,
+typedef enum subtx_status schedules_edit(struct scheduled *schedule, void *context,
                                          struct subtx_error *err);
 
-/* Reads, edits and stores with no other writer in between. `task` gets what was stored. */
+/* Reads, edits and stores with no other writer in between. `schedule` gets what was stored. */
 MUST_CHECK enum subtx_status schedules_update(struct schedules *schedules, const char *id,
                                               schedules_edit *edit, void *context,
-                                              struct arena *arena, struct scheduled *task,
+                                              struct arena *arena, struct scheduled *schedule,
                                               struct subtx_error *err);
 
 /* Each gives a descriptor that holds the lock until it is closed; -EAGAIN if it is taken. */
 
-MUST_CHECK int schedules_lock_task(const struct schedules *schedules, const struct scheduled *task);
+MUST_CHECK int schedules_lock(const struct schedules *schedules, const struct scheduled *schedule);
 MUST_CHECK int schedules_lock_slot(const struct schedules *schedules);
 
 DEFINE_CLEANUP(struct schedules, schedules_close)

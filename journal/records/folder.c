@@ -55,8 +55,9 @@ void store_close(struct store *store)
 
 int store_open_owners(const struct store *store)
 {
-    int fd = os_open(store->fd, "owners", O_RDWR, 0);
-    return fd == -ENOENT ? os_open(store->fd, "owners", O_RDWR | O_CREAT, 0600) : fd;
+    const char *name = store->owners_name ? store->owners_name : "owners";
+    int fd = os_open(store->fd, name, O_RDWR, 0);
+    return fd == -ENOENT ? os_open(store->fd, name, O_RDWR | O_CREAT, 0600) : fd;
 }
 
 int store_own(const struct store *store, uint64_t number)

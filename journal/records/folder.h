@@ -1,7 +1,7 @@
 /*
  * folder.h: a private folder with a database and a table of live owners.
  *
- * The table is the empty file `owners`. A process owns a number while it holds that byte locked, so
+ * The table is an empty file. A process owns a number while it holds that byte locked, so
  * no death can leave a wrong entry. What a number stands for is up to the folder's user.
  *
  * Everything is reached through `fd`, so a folder swapped in at `path` redirects nothing.
@@ -14,7 +14,8 @@
 struct store {
     char *path;
     int fd;
-    int owners_fd; /* holds no lock, so that it can probe them all */
+    const char *owners_name; /* of the table; NULL for "owners". Set it before opening */
+    int owners_fd;           /* holds no lock, so that it can probe them all */
     struct database *database;
 };
 

@@ -1,5 +1,6 @@
 /* Which ended runs the registry keeps. */
 #include "engine/runs/registry.h"
+#include "journal/os/os.h"
 #include "tests/support/test.h"
 
 #include <fcntl.h>
@@ -110,12 +111,29 @@ static void outputs_are_kept_up_to_a_gibibyte(void **state)
     assert_true(is_kept(&registry, 2));
 }
 
+static void a_run_lives_while_it_holds_the_lock_that_every_release_takes(void **state)
+{
+    AUTO(registry_close) struct registry registry = REGISTRY_CLOSED;
+    open_registry(*state, &registry);
+    close(add(&registry, RUN_RUNNING, 0, 0));
+    for (int holds = 0; holds <= 1; holds++) {
+        AUTO_CLOSE int fd = os_open(registry.store.fd, "alive", O_RDWR | O_CREAT, 0600);
+        if (holds)
+            assert_int_equal(os_try_lock_byte(fd, 1), 0);
+        struct visit visit = {.registry = &registry};
+        struct subtx_error err;
+        assert_ok(database_read(registry.store.database, read_runs, &visit, &err));
+        assert_int_equal(((const struct run *)visit.runs.items[0])->died, !holds);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(the_latest_two_hundred_stay),
         fixture_test(an_old_run_goes_unless_it_lives),
         fixture_test(outputs_are_kept_up_to_a_gibibyte),
+        fixture_test(a_run_lives_while_it_holds_the_lock_that_every_release_takes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

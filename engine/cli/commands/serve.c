@@ -26,10 +26,10 @@ static void log_run(void *context, const struct occurrence_report *report)
     const struct call *call = context;
     const struct last_run *last = &report->last;
     if (!call->quiet || last->error)
-        print_format(STDERR_FILENO, STYLE_PLAIN, "%s (%s): %s%s%s%s%s\n", report->task->name,
-                     report->task->id, last_status_name(last->status), last->transaction ? " " : "",
-                     last->transaction ? last->transaction : "", last->error ? ": " : "",
-                     last->error ? last->error : "");
+        print_format(STDERR_FILENO, STYLE_PLAIN, "%s (%s): %s%s%s%s%s\n", report->schedule->name,
+                     report->schedule->id, last_status_name(last->status),
+                     last->transaction ? " " : "", last->transaction ? last->transaction : "",
+                     last->error ? ": " : "", last->error ? last->error : "");
 }
 
 /* `path` is left empty unless the token is a file's. */
