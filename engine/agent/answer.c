@@ -29,9 +29,9 @@ void answer_render(const struct subtx_answer *answer, const char *footer, struct
     size_t start = out->size;
     size_t limit = ANSWER_LIMIT_BYTES - strlen(footer);
     struct bytes text = buffer_bytes(&answer->text);
-    if (append_model_text(out, text, limit)) {
+    if (utf8_append_bounded(out, text, limit)) {
         buffer_resize(out, start);
-        append_model_text(out, text, limit - NOTICE_BYTES);
+        utf8_append_bounded(out, text, limit - NOTICE_BYTES);
         buffer_printf(out, "\n[Cut here: the result has %zu bytes and the limit is 64 KiB.]",
                       answer->given_bytes);
     }

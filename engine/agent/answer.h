@@ -2,7 +2,7 @@
 #ifndef ENGINE_AGENT_ANSWER_H
 #define ENGINE_AGENT_ANSWER_H
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <subtx/engine.h>
 

@@ -21,7 +21,7 @@ static void add(struct conversation *conversation, struct subtx_message message,
 {
     struct arena *arena = &conversation->arena;
     AUTO(buffer_release) struct buffer clean = {0};
-    append_model_text(&clean, text, SIZE_MAX);
+    utf8_append_bounded(&clean, text, SIZE_MAX);
     arena->failed |= clean.failed;
     message.text = arena_bytes(arena, buffer_bytes(&clean));
 

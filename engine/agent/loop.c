@@ -171,7 +171,7 @@ static enum subtx_status set_reply(struct subtx_child *child, const struct buffe
 {
     buffer_resize(&child->reply, 0);
     child->result.reply_truncated =
-        append_model_text(&child->reply, buffer_bytes(text), CHILD_REPLY_LIMIT_BYTES);
+        utf8_append_bounded(&child->reply, buffer_bytes(text), CHILD_REPLY_LIMIT_BYTES);
     return text->failed || child->reply.failed ? error_memory(err) : SUBTX_OK;
 }
 

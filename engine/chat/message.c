@@ -1,7 +1,7 @@
 #include "engine/chat/message.h"
 
 #include "engine/request/summary.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 

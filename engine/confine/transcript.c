@@ -1,7 +1,7 @@
 #include "engine/confine/transcript.h"
 
 #include "engine/agent/answer.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -38,7 +38,7 @@ void transcript_render(const struct transcript *transcript, struct buffer *text)
     AUTO(buffer_release) struct buffer clean = {0};
     buffer_append(&kept, transcript->head.data, transcript->head.size);
     buffer_append(&kept, transcript->tail.data, transcript->tail.size);
-    append_model_text(&clean, buffer_bytes(&kept), 3 * kept.size);
+    utf8_append_bounded(&clean, buffer_bytes(&kept), 3 * kept.size);
     text->failed |=
         transcript->head.failed || transcript->tail.failed || kept.failed || clean.failed;
     if (clean.size <= HEAD_BYTES + TAIL_BYTES && kept.size == transcript->size) {

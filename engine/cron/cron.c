@@ -1,6 +1,6 @@
 #include "engine/cron/cron.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 #include <strings.h>

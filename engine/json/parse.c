@@ -1,8 +1,8 @@
 /* parse.c: the validator in front of cJSON, and the ways in. */
 #include "engine/json/json.h"
 #include "engine/text/codec.h"
-#include "engine/text/utf8.h"
 #include "journal/base/map.h"
+#include "journal/base/utf8.h"
 #include "journal/os/os.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "engine/json/print.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "engine/json/value.h"
 
 #include "engine/text/name.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "engine/json/print.h"
 #include "engine/request/summary.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <stdio.h>
 #include <string.h>

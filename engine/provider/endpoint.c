@@ -1,7 +1,7 @@
 #include "engine/provider/endpoint.h"
 
 #include "engine/text/space.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 #include "engine/provider/reply.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 
@@ -197,7 +197,7 @@ void pieces_append_text(struct buffer *out, const struct buffer *pieces)
 {
     AUTO(buffer_release) struct buffer joined = {0};
     json_join_pieces(&joined, buffer_bytes(pieces));
-    append_model_text(out, buffer_bytes(&joined), SIZE_MAX);
+    utf8_append_bounded(out, buffer_bytes(&joined), SIZE_MAX);
     out->failed |= joined.failed;
 }
 

@@ -1,8 +1,8 @@
 #include "engine/request/events.h"
 
 #include "engine/json/print.h"
-#include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
+#include "journal/base/utf8.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
 

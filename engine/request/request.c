@@ -304,6 +304,6 @@ void request_describe(const struct request *request, struct buffer *line)
     const char *start = buffer_text(&text) + strspn(buffer_text(&text), " \t\r\n");
     size_t size = strcspn(start, "\r\n");
     bool more = start[size + strspn(start + size, " \t\r\n")] != '\0';
-    if (append_model_text(line, (struct bytes){start, size}, DESCRIPTION_LIMIT_BYTES) || more)
+    if (utf8_append_bounded(line, (struct bytes){start, size}, DESCRIPTION_LIMIT_BYTES) || more)
         buffer_append_text(line, "...");
 }

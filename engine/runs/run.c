@@ -73,7 +73,7 @@ static const char *work_text(const struct request *request, struct arena *arena)
         for (size_t i = 0; i < request->arguments.count; i++)
             append_shell_word(&whole, request->arguments.items[i]);
     AUTO(buffer_release) struct buffer cut = {0};
-    append_model_text(&cut, buffer_bytes(&whole), WORK_LIMIT_BYTES);
+    utf8_append_bounded(&cut, buffer_bytes(&whole), WORK_LIMIT_BYTES);
     return arena_text(arena, buffer_text(&cut));
 }
 

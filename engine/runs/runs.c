@@ -4,8 +4,8 @@
 #include "engine/runs/output_file.h"
 #include "engine/runs/registry.h"
 #include "engine/text/space.h"
-#include "engine/text/utf8.h"
 #include "engine/worker/death.h"
+#include "journal/base/utf8.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
 

@@ -2,7 +2,7 @@
 
 #include "engine/secrets/values.h"
 #include "engine/text/codec.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "engine/text/codec.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <ctype.h>
 #include <stdio.h>

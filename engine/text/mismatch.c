@@ -2,7 +2,7 @@
 
 #include "engine/text/codec.h"
 #include "engine/text/lines.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <ctype.h>
 #include <string.h>

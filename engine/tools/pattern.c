@@ -1,6 +1,6 @@
 #include "engine/tools/pattern.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

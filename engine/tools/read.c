@@ -1,6 +1,6 @@
 /* read.c: the `read` tool. */
-#include "engine/text/utf8.h"
 #include "engine/tools/reader.h"
+#include "journal/base/utf8.h"
 #include "journal/interface/project.h"
 
 #include <inttypes.h>

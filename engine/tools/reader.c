@@ -1,6 +1,6 @@
 #include "engine/tools/reader.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 

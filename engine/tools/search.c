@@ -1,7 +1,7 @@
 /* search.c: the `search` tool. */
-#include "engine/text/utf8.h"
 #include "engine/tools/pattern.h"
 #include "engine/tools/walk.h"
+#include "journal/base/utf8.h"
 #include "journal/interface/secrets.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 
 #include "engine/json/print.h"
 #include "engine/text/name.h"
-#include "engine/text/utf8.h"
 #include "engine/tools/call.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "engine/request/overview.h"
-#include "engine/text/utf8.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
 #include "engine/verbs/common/withheld.h"
+#include "journal/base/utf8.h"
 #include "journal/interface/project.h"
 #include "recover/display.h"
 

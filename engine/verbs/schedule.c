@@ -2,9 +2,9 @@
 #include "engine/agent/scope_json.h"
 #include "engine/chat/chats.h"
 #include "engine/request/summary.h"
-#include "engine/text/utf8.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include "fuzz/support/fuzz.h"
 
 #include "engine/cron/cron.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <time.h>
 

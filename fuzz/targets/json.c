@@ -5,7 +5,7 @@
 #include "fuzz/support/fuzz.h"
 
 #include "engine/json/print.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 static void check_written_as(const cJSON *value, const struct buffer *expected)
 {

@@ -5,9 +5,9 @@
 #include "fuzz/support/fuzz.h"
 
 #include "engine/text/name.h"
-#include "engine/text/utf8.h"
 #include "journal/base/glob.h"
 #include "journal/base/path.h"
+#include "journal/base/utf8.h"
 #include "journal/scope/scope.h"
 
 static void check_clean(const char *path, struct arena *arena)

@@ -9,7 +9,7 @@
 #include "engine/provider/decoder.h"
 #include "engine/provider/responses.h"
 #include "engine/provider/turn.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 static void list_events(struct bytes body, size_t piece_size, struct buffer *listing)
 {

@@ -6,7 +6,7 @@
 
 #include "engine/text/codec.h"
 #include "engine/text/edit.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 static struct tally decode(const struct codec *codec, struct bytes body, size_t step,
                            struct buffer *view)

@@ -4,8 +4,8 @@
  */
 #include "fuzz/support/fuzz.h"
 
-#include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
+#include "journal/base/utf8.h"
 #include "journal/interface/project.h"
 #include "journal/scope/scope.h"
 

@@ -2,7 +2,7 @@
 #include "tests/support/test.h"
 
 #include "engine/chat/message.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #define GAP "\xe2\x80\x8b" /* a zero-width space */
 

@@ -1,7 +1,7 @@
 #include "tests/support/test.h"
 
 #include "engine/json/print.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 static void assert_refused(struct bytes text, const char *cause)
 {

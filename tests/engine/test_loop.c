@@ -1,7 +1,7 @@
 /* The loop, through the public header, with a scripted provider and a dispatcher of its own. */
 #include "tests/support/test.h"
 
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <subtx/engine.h>
 

@@ -1,7 +1,7 @@
 #include "engine/text/codec.h"
 #include "engine/text/edit.h"
 #include "engine/text/name.h"
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 #include "tests/support/test.h"
 
 #define BYTES(text)            \

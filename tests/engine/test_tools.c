@@ -1,7 +1,7 @@
 #include "engine/agent/answer.h"
-#include "engine/text/utf8.h"
 #include "engine/tools/toolbox.h"
 #include "journal/base/hash.h"
+#include "journal/base/utf8.h"
 #include "journal/scope/scope.h"
 #include "tests/support/test.h"
 

@@ -1,4 +1,4 @@
-#include "engine/text/utf8.h"
+#include "journal/base/utf8.h"
 
 #include <utf8proc.h>
 
@@ -67,7 +67,7 @@ void utf8_append_clean(struct buffer *out, struct bytes text)
     }
 }
 
-bool append_model_text(struct buffer *out, struct bytes text, size_t limit)
+bool utf8_append_bounded(struct buffer *out, struct bytes text, size_t limit)
 {
     size_t start = out->size;
     while (text.size > 0 && !out->failed) {

@@ -1,6 +1,6 @@
 /* utf8.h: checking, cutting and mending UTF-8. NUL counts as a character like any other. */
-#ifndef ENGINE_TEXT_UTF8_H
-#define ENGINE_TEXT_UTF8_H
+#ifndef JOURNAL_BASE_UTF8_H
+#define JOURNAL_BASE_UTF8_H
 
 #include "journal/base/buffer.h"
 
@@ -25,7 +25,7 @@ void utf8_append_clean(struct buffer *out, struct bytes text);
  * Appends `text` as UTF-8 without NUL, with U+FFFD for what is not, cut at a character so that it
  * adds at most `limit` bytes. True if it was cut.
  */
-bool append_model_text(struct buffer *out, struct bytes text, size_t limit);
+bool utf8_append_bounded(struct buffer *out, struct bytes text, size_t limit);
 
 static inline bool utf16_is_high(int32_t unit)
 {
