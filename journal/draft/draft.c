@@ -3,6 +3,8 @@
 #include "journal/base/path.h"
 #include "journal/os/clock.h"
 
+#include <string.h>
+
 struct use {
     struct hash hash;
     size_t count; /* by steps */
@@ -223,27 +225,94 @@ enum subtx_status draft_set_aside(struct draft *draft, const struct list *confli
     return arena.failed ? error_memory(err) : rebuild_view(draft, err);
 }
 
+/* What the steps after some step did, gathered from the newest backwards. */
+struct later {
+    struct arena arena;
+    struct map last;  /* a path -> the newest step at it */
+    struct map moves; /* a source -> the next move from there that is set aside */
+};
+
+/* Whether a step outside its conflict came to its path, or to where that conflict moved it. */
+static bool is_done_again(struct later *later, const struct step *step, const char *path)
+{
+    for (size_t index = step->index; path;) {
+        const struct step *last = map_get(&later->last, bytes_of(path));
+        if (last && last->conflict != step->conflict)
+            return true;
+        const struct step *move = NULL;
+        for (struct bytes at = bytes_of(path); !move && at.size > 0; at = path_parent(at))
+            move = map_get(&later->moves, at);
+        if (!move || move->index <= index)
+            break;
+        index = move->index;
+        path = arena_format(&later->arena, "%s%s", move->destination, path + strlen(move->path));
+    }
+    return false;
+}
+
+static void add_later(struct later *later, const struct step *step)
+{
+    const char *paths[] = {step->path, step->destination};
+    for (size_t i = 0; i < COUNT_OF(paths) && paths[i]; i++)
+        if (!map_get(&later->last, bytes_of(paths[i])))
+            map_put(&later->last, &later->arena, bytes_of(paths[i]), step);
+    if (step->destination && step->conflict != 0)
+        map_put(&later->moves, &later->arena, bytes_of(step->path), step);
+}
+
+/* How far the steps of one conflict have been done again. */
+struct mending {
+    bool begun;
+    const struct step *missing; /* the oldest file or move that has not */
+};
+
+static void find_mending(const struct draft *draft, struct arena *arena, struct map *conflicts)
+{
+    struct later later = {0};
+    size_t oldest = 0;
+    while (oldest < draft->steps.count &&
+           ((const struct step *)draft->steps.items[oldest])->conflict == 0)
+        oldest++;
+    for (size_t i = draft->steps.count; i-- > oldest;) {
+        const struct step *step = draft->steps.items[i];
+        if (step->status != STEP_PENDING)
+            continue;
+        struct bytes key = {(const char *)&step->conflict, sizeof step->conflict};
+        struct mending *mending =
+            step->conflict != 0 ? map_ensure(conflicts, arena, key, sizeof *mending) : NULL;
+        if (mending && (is_done_again(&later, step, step->path) ||
+                        is_done_again(&later, step, step->destination)))
+            mending->begun = true;
+        else if (mending && (step->destination || !step_is_structural(step)))
+            mending->missing = step;
+        add_later(&later, step);
+    }
+    arena->failed |= later.arena.failed;
+    arena_release(&later.arena);
+}
+
 bool draft_work(const struct draft *draft, struct arena *arena, struct list *work)
 {
+    const struct step *unmended = NULL;
+    return draft_work_to_land(draft, arena, work, &unmended);
+}
+
+bool draft_work_to_land(const struct draft *draft, struct arena *arena, struct list *work,
+                        const struct step **unmended)
+{
     AUTO(arena_release) struct arena scratch = {0};
-    struct map aside = {0}; /* by path */
-    struct map mended = {0};
+    struct map conflicts = {0};
+    find_mending(draft, &scratch, &conflicts);
+    *unmended = NULL;
     for (size_t i = 0; i < draft->steps.count; i++) {
         const struct step *step = draft->steps.items[i];
-        const char *paths[] = {step->path, step->destination};
-        for (size_t j = 0; step->status == STEP_PENDING && j < COUNT_OF(paths) && paths[j]; j++) {
-            const struct step *old = map_get(&aside, bytes_of(paths[j]));
-            if (old && old->conflict != step->conflict)
-                map_put(&mended, &scratch, BYTES_OF_VALUE(old->conflict), old);
-            if (step->conflict != 0)
-                map_put(&aside, &scratch, bytes_of(paths[j]), step);
-        }
-    }
-    for (size_t i = 0; i < draft->steps.count; i++) {
-        const struct step *step = draft->steps.items[i];
-        struct bytes conflict = {(const char *)&step->conflict, sizeof step->conflict};
-        if (step->status == STEP_PENDING && !map_get(&mended, conflict) &&
-            !list_add(work, arena, step))
+        struct bytes key = {(const char *)&step->conflict, sizeof step->conflict};
+        const struct mending *mending = map_get(&conflicts, key);
+        if (step->status != STEP_PENDING || (mending && mending->begun && !mending->missing))
+            continue;
+        if (mending && !*unmended)
+            *unmended = mending->missing ? mending->missing : step;
+        if (!list_add(work, arena, step))
             return false;
     }
     return !scratch.failed;

@@ -8,7 +8,8 @@
  * do not fold across the savepoint, to which the draft may yet go back.
  *
  * The steps of a conflict can be set aside. They are then out of the view, which shows the other
- * writer's version, and still count as work until a later step at one of their paths mends that.
+ * writer's version, and still count as work until later steps have come to each of their files.
+ * One is not enough: a moved folder is set aside with all the edits in it, and those would be lost.
  */
 #ifndef JOURNAL_DRAFT_DRAFT_H
 #define JOURNAL_DRAFT_DRAFT_H
@@ -53,6 +54,9 @@ MUST_CHECK enum subtx_status draft_set_aside(struct draft *draft, const struct l
                                              struct subtx_error *err);
 /* Adds the steps that count. False when the arena fails. */
 MUST_CHECK bool draft_work(const struct draft *draft, struct arena *arena, struct list *work);
+/* The same, and gives one that is set aside and waits to be mended, or NULL. */
+MUST_CHECK bool draft_work_to_land(const struct draft *draft, struct arena *arena,
+                                   struct list *work, const struct step **unmended);
 
 /* Whether a step has these contents, so that they are stored with the draft. */
 bool draft_uses(const struct draft *draft, const struct hash *hash);
@@ -66,8 +70,7 @@ MUST_CHECK enum subtx_status draft_write(struct draft *draft, struct records *re
                                          struct header *header, const struct list *published,
                                          struct subtx_error *err);
 void draft_written(struct draft *draft);
-/* Deletes all its records, once it has landed. After that write it is fit only for draft_written().
- */
+/* Deletes all its records, once it has landed. Then it is fit only for draft_written(). */
 MUST_CHECK enum subtx_status draft_erase(struct draft *draft, struct records *records,
                                          struct header *header, const struct list *published,
                                          struct subtx_error *err);

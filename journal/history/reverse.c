@@ -1,4 +1,5 @@
 /* Undo and redo. Both are the planner taking steps back; redo gives it their mirror image. */
+#include "journal/git/git.h"
 #include "journal/history/find.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
@@ -134,6 +135,30 @@ static bool gather(struct subtx_transaction *target, enum purpose purpose, struc
     return true;
 }
 
+/* Takes the files that git ignores out of the plan's held ones: a build has rewritten them. */
+static enum subtx_status spare_ignored(struct subtx_transaction *transaction, struct plan *plan,
+                                       struct list *spared, struct subtx_error *err)
+{
+    AUTO(ignore_close_pointer) struct ignore *ignore = NULL;
+    size_t held = 0;
+    spared->count = 0;
+    if (plan->held.count > 0)
+        TRY(ignore_open(transaction->journal->tree.path, &ignore, err));
+    for (size_t i = 0; i < plan->held.count; i++) {
+        const struct unit *unit = plan->held.items[i];
+        bool ignored = false;
+        if (!unit->has_moves)
+            TRY(ignore_check(ignore, unit_path(unit), IGNORE_FILE, &ignored, err));
+        if (!ignored)
+            plan->held.items[held++] = plan->held.items[i];
+        else if (!list_add(spared, &transaction->arena,
+                           arena_text(&transaction->arena, unit_path(unit))))
+            return error_memory(err);
+    }
+    plan->held.count = held;
+    return SUBTX_OK;
+}
+
 static enum subtx_status refuse_held(const struct header *target, enum purpose purpose,
                                      const struct list *held, struct subtx_error *err)
 {
@@ -180,9 +205,12 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
     AUTO(project_oracle_release) struct project_oracle project = {.journal = target->journal};
     struct oracle oracle = project_oracle(&project);
     struct plan plan;
+    struct list *spared = &transaction->remarks.changed_by_others;
     for (bool outdated = true; outdated;) {
         TRY(plan_undo(&steps, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
         bool blocked = derived_is_blocked(transaction, &plan);
+        if (!blocked && purpose == PURPOSE_UNDO)
+            TRY(spare_ignored(transaction, &plan, spared, err));
         if (!blocked)
             TRY(refuse_held(header, purpose, &plan.held, err));
         if (!blocked && named && plan.actions.count == 0)
@@ -192,6 +220,10 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
         outdated = blocked || transaction->claiming.waits > waits;
     }
 
+    if (spared->count > 0)
+        transaction_note(transaction, "%s%s changed since, and stays, because git ignores it",
+                         (const char *)spared->items[0],
+                         spared->count > 1 ? ", like some other files, has" : " has");
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
     return derived_add(transaction, &project, &plan, err);

@@ -90,7 +90,7 @@ enum subtx_status blob_writer_finish(struct blob_writer *writer, const struct ha
                                      struct subtx_error *err)
 {
     struct new_blobs *blobs = writer->blobs;
-    if (map_get(&blobs->by_hash, hash_bytes(hash)))
+    if (new_blobs_have(blobs, hash))
         return SUBTX_OK;
     /* Otherwise a power cut could leave a record whose file is empty. */
     int rc = writer->fd >= 0 ? os_sync(writer->fd) : 0;
@@ -306,7 +306,20 @@ enum subtx_status blob_read(const struct store *store, const struct hash *hash, 
 
 bool new_blobs_have(const struct new_blobs *blobs, const struct hash *hash)
 {
-    return map_get(&blobs->by_hash, hash_bytes(hash)) != NULL;
+    /* A file that has moved to blobs/ goes with its last use there. */
+    const struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
+    return blob && (blob->file || blob->size <= BLOB_INLINE_BYTES);
+}
+
+enum subtx_status new_blobs_copy(struct new_blobs *blobs, const struct hash *hash, const char *path,
+                                 struct subtx_error *err)
+{
+    if (!hash_is_set(hash) || new_blobs_have(blobs, hash))
+        return SUBTX_OK;
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(blobs);
+    struct sink sink = blob_writer_sink(&writer);
+    TRY(blob_stream(blobs->store, hash, &sink, path, err));
+    return blob_writer_finish(&writer, hash, err);
 }
 
 static enum subtx_status open_large(const struct new_blobs *blobs, const struct hash *hash,

@@ -83,7 +83,11 @@ MUST_CHECK enum subtx_status blob_read(const struct store *store, const struct h
                                        const char *path, struct buffer *content,
                                        struct subtx_error *err);
 
+/* Whether these contents are at hand among the new ones, whatever becomes of the store's copy. */
 bool new_blobs_have(const struct new_blobs *blobs, const struct hash *hash);
+/* Makes that so for contents in the store. An unset hash does nothing. */
+MUST_CHECK enum subtx_status new_blobs_copy(struct new_blobs *blobs, const struct hash *hash,
+                                            const char *path, struct subtx_error *err);
 /* As blob_read(), for contents that are among the new ones or in the store. */
 MUST_CHECK enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct hash *hash,
                                             const char *path, struct buffer *content,

@@ -1,5 +1,6 @@
 /* Reading the project from inside a transaction. */
 #include "journal/draft/resolve.h"
+#include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
 
 #include <errno.h>
@@ -104,7 +105,9 @@ static bool is_visible(const struct subtx_transaction *transaction, const char *
     for (const struct level *level = transaction->level; level; level = level->outer)
         if (level->scope && !scope_allows(level->scope, ACCESS_READ, path))
             return false;
-    return !path_is_temporary(path);
+    struct subtx_error hidden;
+    return !path_is_temporary(path) &&
+           transaction_check_origin(transaction, path, &hidden) == SUBTX_OK;
 }
 
 enum subtx_status transaction_list(struct subtx_transaction *transaction, const char *path,

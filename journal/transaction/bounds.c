@@ -129,10 +129,22 @@ static enum subtx_status check_guard(const struct subtx_transaction *transaction
     return SUBTX_OK;
 }
 
+/* A file that the draft has moved is still at its old path, where others can make and fill it. */
+enum subtx_status transaction_check_origin(const struct subtx_transaction *transaction,
+                                           const char *path, struct subtx_error *err)
+{
+    struct location at;
+    if (draft_view_locate(transaction->view, path, &at) < 0 || at.version || !at.real ||
+        strcmp(at.real, path) == 0)
+        return SUBTX_OK;
+    return check_scopes(transaction, ACCESS_READ, at.real, err);
+}
+
 enum subtx_status transaction_check(const struct subtx_transaction *transaction, enum access access,
                                     const char *path, struct subtx_error *err)
 {
     TRY(check_scopes(transaction, access, path, err));
+    TRY(transaction_check_origin(transaction, path, err));
     return check_guard(transaction, access, path, err);
 }
 
@@ -159,6 +171,7 @@ enum subtx_status transaction_check_move(const struct subtx_transaction *transac
                                          struct subtx_error *err)
 {
     TRY(check_scopes_move(transaction, source, destination, err));
+    TRY(transaction_check_origin(transaction, source, err));
     TRY(check_guard(transaction, ACCESS_DELETE, source, err));
     return check_guard(transaction, ACCESS_WRITE, destination, err);
 }

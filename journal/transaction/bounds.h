@@ -29,4 +29,8 @@ transaction_check_folder_move(const struct subtx_transaction *transaction, const
                               const char *destination, struct buffer *manifest,
                               struct subtx_error *err);
 
+/* SUBTX_DENIED if a scope hides the path at which the project really has this one. */
+MUST_CHECK enum subtx_status transaction_check_origin(const struct subtx_transaction *transaction,
+                                                      const char *path, struct subtx_error *err);
+
 #endif

@@ -1,5 +1,6 @@
 #include "journal/transaction/derived.h"
 
+#include "journal/transaction/batch.h"
 #include "journal/transaction/begin.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
@@ -105,9 +106,14 @@ enum subtx_status derived_add(struct subtx_transaction *transaction,
                               const struct project_oracle *project, const struct plan *plan,
                               struct subtx_error *err)
 {
-    TRY(project_oracle_hand_over(project, plan, &transaction->blobs, err));
-    for (size_t i = 0; i < plan->actions.count; i++)
+    for (size_t i = 0; i < plan->actions.count; i++) {
+        /* A draft keeps a copy of each file, and making room forgets what no step uses yet. */
+        struct plan one = {.actions = {plan->actions.items + i, 1, 1}};
+        if (transaction->draft.kept)
+            TRY(batch_make_room(transaction, err));
+        TRY(project_oracle_hand_over(project, &one, &transaction->blobs, err));
         TRY(draft_add(&transaction->draft, plan->actions.items[i], err));
+    }
     transaction->known.valid = false;
     return transaction_end_batch(transaction, err);
 }

@@ -13,6 +13,9 @@ static enum subtx_status delete_tree(const struct expansion *expansion, const ch
 {
     struct subtx_transaction *transaction = expansion->transaction;
     struct observation seen;
+    /* A draft keeps a copy of each file. */
+    if (transaction->draft.kept)
+        TRY(batch_make_room(transaction, err));
     TRY(transaction_check(transaction, ACCESS_DELETE, path, err));
     TRY(expand_look(expansion, path, if_hash, &seen, err));
     if (seen.version.state.kind == KIND_ABSENT)

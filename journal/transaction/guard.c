@@ -216,12 +216,23 @@ static enum subtx_status keep_contents(struct guard *guard, struct bytes head,
     return SUBTX_OK;
 }
 
+/* By its real name too: after a draft's `mv .npmrc notes`, a token put in `.npmrc` shows there. */
+static enum secrecy secrecy_at(const struct guard *guard, const char *path)
+{
+    enum secrecy secrecy = sensitive_secrecy(path);
+    struct location at;
+    if (secrecy != SECRET_NEVER || draft_view_locate(*guard->view, path, &at) < 0 || at.version ||
+        !at.real || strcmp(at.real, path) == 0)
+        return secrecy;
+    return sensitive_secrecy(at.real);
+}
+
 static enum subtx_status judge_secret(struct guard *guard, const char *path, bool *hidden,
                                       struct subtx_error *err)
 {
     *hidden = false;
     const char *link = map_get(&guard->linked, bytes_of(path));
-    enum secrecy secrecy = sensitive_secrecy(link ? link : path);
+    enum secrecy secrecy = link ? sensitive_secrecy(link) : secrecy_at(guard, path);
     struct os_info info;
     int rc = secrecy == SECRET_NEVER ? -ENOENT : draft_view_stat(*guard->view, path, &info);
     if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
@@ -279,7 +290,7 @@ static enum subtx_status judge_entry(struct guard *guard, const char *path, mode
                                      const char **hidden_path, struct subtx_error *err)
 {
     *hidden_path = NULL;
-    if (sensitive_secrecy(path) == SECRET_NEVER)
+    if (secrecy_at(guard, path) == SECRET_NEVER)
         return SUBTX_OK;
     if (S_ISLNK(type))
         TRY(learn_link(guard, path, &path, err));

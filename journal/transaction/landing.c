@@ -87,31 +87,54 @@ static enum subtx_status check_move_again(struct subtx_transaction *transaction,
                : SUBTX_OK;
 }
 
-enum subtx_status landing_plan(struct subtx_transaction *transaction, const struct list *work,
-                               struct draft_view *view, struct arena *arena, struct plan *plan,
-                               struct subtx_error *err)
+static enum subtx_status plan_on(struct subtx_transaction *transaction, const struct list *steps,
+                                 const struct draft_view *view, struct arena *arena,
+                                 struct plan *plan, struct subtx_error *err)
 {
-    struct list mirrored = {0};
-    if (!steps_mirror(work, arena, &mirrored))
-        return error_memory(err);
     AUTO(project_oracle_release)
     struct project_oracle project = {.journal = transaction->journal, .view = view};
     struct oracle oracle = project_oracle(&project);
-    TRY(plan_undo(&mirrored, POLICY_MERGE, &oracle, arena, plan, err));
-    if (plan->held.count > 0)
-        return SUBTX_OK;
-
-    TRY(project_oracle_hand_over(&project, plan, &transaction->blobs, err));
+    TRY(plan_undo(steps, POLICY_MERGE, &oracle, arena, plan, err));
     for (size_t i = 0; i < plan->actions.count; i++) {
         struct step *action = plan->actions.items[i];
         if (action->modified_ns == 0)
             action->modified_ns = clock_file_ns();
-        if (action->destination && action->before.state.kind == KIND_DIRECTORY)
-            TRY(check_move_again(transaction, view, action, err));
+    }
+    return plan->held.count > 0
+               ? SUBTX_OK
+               : project_oracle_hand_over(&project, plan, &transaction->blobs, err);
+}
+
+enum subtx_status landing_plan_other(struct subtx_transaction *transaction,
+                                     const struct list *steps, struct draft_view *view,
+                                     struct arena *arena, struct plan *plan,
+                                     struct subtx_error *err)
+{
+    TRY(plan_on(transaction, steps, view, arena, plan, err));
+    for (size_t i = 0; plan->held.count == 0 && i < plan->actions.count; i++) {
+        struct step *action = plan->actions.items[i];
+        /* Their owner may drop these contents from the store at any moment. */
+        if (!action->destination)
+            TRY(new_blobs_copy(&transaction->blobs, &action->after.state.content, action->path,
+                               err));
         if (!draft_view_apply(view, action))
             return error_memory(err);
     }
     return SUBTX_OK;
+}
+
+static enum subtx_status check_branch(const struct subtx_transaction *transaction,
+                                      struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    const struct checkout *then = &transaction->header.checkout;
+    struct checkout now = checkout_read(&arena, transaction->journal->tree.path, then);
+    if (!checkout_is_elsewhere(&arena, then, &now))
+        return arena.failed ? error_memory(err) : SUBTX_OK;
+    return error_condition(err, SUBTX_CONFLICT, "other_branch", NULL, CONDITION_ROLLED_BACK,
+                           transaction->header.id,
+                           "the work began on %s, and git is now on %s, so nothing has landed",
+                           checkout_describe(&arena, then), checkout_describe(&arena, &now));
 }
 
 static enum subtx_status refuse(const char *path, const char *reason, size_t count,
@@ -125,21 +148,31 @@ enum subtx_status landing_plan_own(struct subtx_transaction *transaction, struct
                                    struct arena *arena, struct plan *plan, struct subtx_error *err)
 {
     struct list work = {0};
+    struct list mirrored = {0};
+    const struct step *unmended = NULL;
     *plan = (struct plan){0};
-    if (!draft_work(&transaction->draft, arena, &work))
+    if (!draft_work_to_land(&transaction->draft, arena, &work, &unmended) ||
+        !steps_mirror(&work, arena, &mirrored))
         return error_memory(err);
-    for (size_t i = 0; i < work.count; i++) {
-        const struct step *step = work.items[i];
-        if (step->conflict != 0)
-            return error_path(err, SUBTX_CONFLICT, "conflict", step->path,
-                              "somebody else changed %.1500s too, and the conflict was not mended, "
-                              "so nothing has landed",
-                              step->path);
-    }
-    TRY(landing_plan(transaction, &work, view, arena, plan, err));
+    /* First, since the files of another branch would look like conflicts. */
+    if (transaction_is_draft(transaction) && work.count > 0)
+        TRY(check_branch(transaction, err));
+    if (unmended)
+        return error_path(err, SUBTX_CONFLICT, "conflict", unmended->path,
+                          "the change to %.1500s was set aside in a conflict with somebody else's, "
+                          "and was not mended, so nothing has landed",
+                          unmended->path);
+    TRY(plan_on(transaction, &mirrored, view, arena, plan, err));
     if (plan->held.count > 0) {
         const struct unit *first = plan->held.items[0];
         return refuse(unit_path(first), first->hold, plan->held.count, err);
+    }
+    for (size_t i = 0; i < plan->actions.count; i++) {
+        struct step *action = plan->actions.items[i];
+        if (action->destination && action->before.state.kind == KIND_DIRECTORY)
+            TRY(check_move_again(transaction, view, action, err));
+        if (!draft_view_apply(view, action))
+            return error_memory(err);
     }
     bool merges =
         transaction->draft.kept && transaction->options.on_conflict != SUBTX_ON_CONFLICT_REFUSE;
@@ -182,6 +215,45 @@ enum subtx_status landing_unverified(struct subtx_error *err)
 {
     return error_set(err, SUBTX_CONFLICT, "unverified",
                      "the work has not been checked as it would land; check it again");
+}
+
+enum subtx_status landing_check_turn(struct records *records, void *context,
+                                     struct subtx_error *err)
+{
+    const struct verifying *verifying = context;
+    AUTO(arena_release) struct arena arena = {0};
+    struct list members = {0};
+    uint64_t landed = 0;
+    TRY(queue_members(records, &arena, &members, err));
+    TRY(counter_add(records, COUNTER_LANDED, 0, &landed, err));
+    const struct member *first = members.count > 0 ? members.items[0] : NULL;
+    return first && first->ticket == verifying->member.ticket && landed == verifying->landed
+               ? SUBTX_OK
+               : landing_unverified(err);
+}
+
+struct wave_record {
+    struct verifying *verifying;
+    database_work *work;
+    void *context;
+};
+
+static enum subtx_status write_in_turn(struct records *records, void *context,
+                                       struct subtx_error *err)
+{
+    const struct wave_record *record = context;
+    if (record->verifying->required)
+        TRY(landing_check_turn(records, record->verifying, err));
+    return record->work(records, record->context, err);
+}
+
+/* One that was passed over, as in a wait for a claim, publishes no further wave. */
+static enum subtx_status save_in_turn(struct subtx_transaction *transaction,
+                                      const struct list *claims, database_work *work, void *context,
+                                      struct subtx_error *err)
+{
+    struct wave_record record = {&transaction->verifying, work, context};
+    return claims_save_landing(transaction, claims, write_in_turn, &record, err);
 }
 
 static enum subtx_status report_merged(struct subtx_transaction *transaction, struct plan *plan,
@@ -256,20 +328,6 @@ void landing_withdraw(struct subtx_transaction *transaction)
         transaction_fail(transaction, &err);
 }
 
-static enum subtx_status check_branch(const struct subtx_transaction *transaction,
-                                      struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    const struct checkout *then = &transaction->header.checkout;
-    struct checkout now = checkout_read(&arena, transaction->journal->tree.path, then);
-    if (!checkout_is_elsewhere(&arena, then, &now))
-        return arena.failed ? error_memory(err) : SUBTX_OK;
-    return error_condition(err, SUBTX_CONFLICT, "other_branch", NULL, CONDITION_ROLLED_BACK,
-                           transaction->header.id,
-                           "the work began on %s, and git is now on %s, so nothing has landed",
-                           checkout_describe(&arena, then), checkout_describe(&arena, &now));
-}
-
 enum subtx_status landing_publish_draft(struct subtx_transaction *transaction,
                                         struct subtx_error *err)
 {
@@ -288,8 +346,10 @@ enum subtx_status landing_publish_draft(struct subtx_transaction *transaction,
     enum subtx_status status = SUBTX_CLAIMED;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         TRY(claims_await(transaction, &claims, err));
-        TRY(check_branch(transaction, err));
-        status = plan_and_publish(transaction, claims_save_landing, err);
+        if (transaction->verifying.required)
+            TRY(database_read(transaction->journal->store.database, landing_check_turn,
+                              &transaction->verifying, err));
+        status = plan_and_publish(transaction, save_in_turn, err);
         bool raced =
             transaction->header.landing && (status == SUBTX_CONFLICT || status == SUBTX_CLAIMED);
         if (status != SUBTX_OK)

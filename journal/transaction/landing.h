@@ -10,18 +10,21 @@
 #include "journal/transaction/transaction.h"
 
 /*
- * Plans `work` on a view, and lays the actions over it unless the plan holds something. The plan is
- * the arena's, which must outlast the view's use. Merged contents join the transaction's new blobs.
+ * Plans its draft on a view, and lays the actions over that. The plan is the arena's, which must
+ * outlast the view's use. Merged contents join the transaction's new blobs. SUBTX_CONFLICT if it
+ * cannot land there, or may not be merged.
  */
-MUST_CHECK enum subtx_status landing_plan(struct subtx_transaction *transaction,
-                                          const struct list *work, struct draft_view *view,
-                                          struct arena *arena, struct plan *plan,
-                                          struct subtx_error *err);
-
-/* The same for its own draft. SUBTX_CONFLICT if that cannot land there, or may not be merged. */
 MUST_CHECK enum subtx_status landing_plan_own(struct subtx_transaction *transaction,
                                               struct draft_view *view, struct arena *arena,
                                               struct plan *plan, struct subtx_error *err);
+/*
+ * The same for the undoing of another transaction's `steps`, which for its draft are the mirror
+ * image. A plan that holds something is no failure, and leaves the view as it was.
+ */
+MUST_CHECK enum subtx_status landing_plan_other(struct subtx_transaction *transaction,
+                                                const struct list *steps, struct draft_view *view,
+                                                struct arena *arena, struct plan *plan,
+                                                struct subtx_error *err);
 
 /*
  * Digests what `view`, on which its draft was planned, has at the draft's paths. For live work that
@@ -36,6 +39,9 @@ MUST_CHECK enum subtx_status landing_check_known(struct subtx_transaction *trans
                                                  struct subtx_error *err);
 /* SUBTX_CONFLICT, with the code "unverified". */
 enum subtx_status landing_unverified(struct subtx_error *err);
+/* That, unless it is the turn of `context`, a struct verifying (invariant 13). */
+MUST_CHECK enum subtx_status landing_check_turn(struct records *records, void *context,
+                                                struct subtx_error *err);
 
 /* Publishes the batch of live work. After a failure, some of it may be in the project. */
 MUST_CHECK enum subtx_status landing_publish_live(struct subtx_transaction *transaction,

@@ -96,6 +96,9 @@ enum subtx_status terms_get(struct records *records, void *context, struct subtx
         level->nested = decode_at_most(&decoder, 1);
         level->start.published = decode_at_most(&decoder, transaction->steps.count);
         level->start.drafted = decode_number(&decoder);
+        /* The steps just before it may have been dropped, and new ones must come after it. */
+        if (transaction->draft.next_index < level->start.drafted)
+            transaction->draft.next_index = level->start.drafted;
         if (decode_at_most(&decoder, 1))
             TRY(decode_scope(&decoder, &level->scope, err));
     }
@@ -104,6 +107,18 @@ enum subtx_status terms_get(struct records *records, void *context, struct subtx
     return decode_finished(&decoder) && transaction->level
                ? SUBTX_OK
                : records_damaged(records, "a transaction's terms are missing", err);
+}
+
+enum subtx_status terms_need_check(struct records *records, uint64_t number, bool *needs,
+                                   struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct key key = key_numbered(TABLE_TERMS, number);
+    struct decoder decoder = {0};
+    TRY(records_get(records, &key, &decoder.rest, err));
+    decode_text(&decoder, &arena);
+    *needs = decode_at_most(&decoder, 1);
+    return arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
 enum subtx_status transaction_set_terms(struct subtx_transaction *transaction, const char *settings,

@@ -13,5 +13,8 @@ MUST_CHECK enum subtx_status terms_put(struct records *records, void *context,
                                        struct subtx_error *err);
 MUST_CHECK enum subtx_status terms_get(struct records *records, void *context,
                                        struct subtx_error *err);
+/* Whether the transaction of that number can commit only after a check. */
+MUST_CHECK enum subtx_status terms_need_check(struct records *records, uint64_t number, bool *needs,
+                                              struct subtx_error *err);
 
 #endif

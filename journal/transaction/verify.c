@@ -28,6 +28,7 @@ struct line {
     bool is_member;
     uint64_t landed;
     struct list ahead;
+    struct list half_landed; /* with the work: lists of steps; see read_half_landed() */
 };
 
 static enum subtx_status read_ahead(struct records *records, const struct line *line,
@@ -42,6 +43,41 @@ static enum subtx_status read_ahead(struct records *records, const struct line *
     if (line->with_work)
         TRY(drafted_get(records, &header, line->arena, &draft.steps, err));
     return draft_work(&draft, line->arena, &ahead->work) ? SUBTX_OK : error_memory(err);
+}
+
+static bool is_ahead(const struct line *line, uint64_t number)
+{
+    for (size_t i = 0; i < line->ahead.count; i++)
+        if (((const struct ahead *)line->ahead.items[i])->member.number == number)
+            return true;
+    return false;
+}
+
+/* One that was passed over in mid-landing has steps in the tree, which are bound to go back. */
+static enum subtx_status read_half_landed(struct records *records, struct line *line,
+                                          struct subtx_error *err)
+{
+    struct list headers = {0};
+    TRY(headers_get_active(records, line->arena, &headers, err));
+    for (size_t i = 0; i < headers.count; i++) {
+        const struct header *header = headers.items[i];
+        bool needs_check = false;
+        if (header->landing && !is_ahead(line, header->number))
+            TRY(terms_need_check(records, header->number, &needs_check, err));
+        if (!needs_check)
+            continue;
+        struct list *steps = arena_alloc(line->arena, sizeof *steps);
+        if (!list_add(&line->half_landed, line->arena, steps))
+            return error_memory(err);
+        TRY(steps_get(records, header, line->arena, steps, err));
+        /* The planner goes by contents, so it does nothing for one that was not made. */
+        for (size_t j = 0; j < steps->count; j++) {
+            struct step *step = steps->items[j];
+            if (step->status == STEP_PENDING)
+                step->status = STEP_RESOLVED;
+        }
+    }
+    return SUBTX_OK;
 }
 
 static enum subtx_status read_line(struct records *records, void *context, struct subtx_error *err)
@@ -61,7 +97,7 @@ static enum subtx_status read_line(struct records *records, void *context, struc
         ahead->member = *member;
         TRY(read_ahead(records, line, ahead, err));
     }
-    return SUBTX_OK;
+    return line->with_work ? read_half_landed(records, line, err) : SUBTX_OK;
 }
 
 static enum subtx_status write_leaving(struct records *records, void *member,
@@ -183,7 +219,9 @@ static void drop_preview(struct subtx_transaction *transaction)
     verifying->ahead = (struct list){0};
 }
 
-/* Writes can be laid over a tree that has them already. Moves cannot: `a` and `b` would swap back.
+/*
+ * A draft ahead may land while it is being planned. Writes can be laid over a tree that has them
+ * already, but moves cannot: `a` and `b` would swap back.
  */
 static bool has_moves(const struct list *work)
 {
@@ -203,13 +241,20 @@ static enum subtx_status add_those_ahead(struct subtx_transaction *transaction, 
     TRY(look_ahead(&line, err));
     verifying->landed = line.landed;
     *blocked = !line.is_member;
+    for (size_t i = 0; i < line.half_landed.count; i++)
+        TRY(landing_plan_other(transaction, line.half_landed.items[i], &verifying->preview,
+                               line.arena, &(struct plan){0}, err));
     for (size_t i = 0; i < line.ahead.count && !*blocked; i++) {
         struct ahead *ahead = line.ahead.items[i];
         struct plan plan = {0};
-        enum subtx_status status = has_moves(&ahead->work)
-                                       ? SUBTX_CONFLICT
-                                       : landing_plan(transaction, &ahead->work,
-                                                      &verifying->preview, line.arena, &plan, err);
+        struct list mirrored = {0};
+        if (!steps_mirror(&ahead->work, line.arena, &mirrored))
+            return error_memory(err);
+        enum subtx_status status =
+            has_moves(&ahead->work)
+                ? SUBTX_CONFLICT
+                : landing_plan_other(transaction, &mirrored, &verifying->preview, line.arena, &plan,
+                                     err);
         /* A version of theirs that has gone from the store was replaced just now. */
         *blocked = status == SUBTX_CONFLICT || status == SUBTX_DAMAGED;
         if (*blocked || plan.held.count > 0)
@@ -252,6 +297,8 @@ enum subtx_status transaction_begin_check(struct subtx_transaction *transaction,
         transaction->terms_unsaved |= !verifying->required;
         verifying->required = true;
     } else {
+        /* A check without the drafts ahead must not count for a place behind them. */
+        TRY(leave(transaction, err));
         transaction_checkpoint(transaction);
     }
     enum subtx_status status = make_preview(transaction, check, err);
