@@ -166,7 +166,7 @@ class RunTest(BackgroundCase):
         self.assertEqual(self.subtx_json("stop", done)["outcome"], "committed")
 
     def test_stop_tells_of_paths_that_others_changed(self):
-        run = self.launch_hanging("a")
+        run = self.launch_hanging("a", "--live")
         self.write("a", "mine")
         self.assertEqual(self.subtx_json("stop", run, status=3)["unrecovered"], ["a"])
         self.assert_file("a", "mine")
@@ -176,7 +176,7 @@ class RunTest(BackgroundCase):
     def test_a_dead_run_shows_as_failed_and_wait_or_stop_recovers_it(self):
         for command, status in ("wait", 1), ("stop", 0):
             (self.base / "events").unlink(missing_ok=True)
-            run = self.launch_hanging("a", "--events", self.base / "events")
+            run = self.launch_hanging("a", "--live", "--events", self.base / "events")
             self.kill(run)
             dead = self.ps(run)
             self.assertEqual([dead["status"], dead["error"]["code"]], ["failed", "worker_died"])

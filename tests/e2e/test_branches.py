@@ -3,13 +3,13 @@
 import struct
 
 from support.calls import delete, move, write
-from support.sharing import Gate, SharedTreeTest, lines
+from support.sharing import Gate, LiveTreeTest, lines
 
 OLD = lines()
 NEW = lines(n1="task")
 
 
-class RepositoryTest(SharedTreeTest):
+class RepositoryTest(LiveTreeTest):
     INIT = ()
 
     def setUp(self):

@@ -218,11 +218,20 @@ class Output(ProjectTest):
         many = [{"tool": "mkdir", "path": f"folder{number}"} for number in range(300)]
         changes = self.write(self.base / "changes.json", json.dumps(many))
         shown = Terminal(self, "apply", "--dry-run", changes).finish()
-        self.assertRegex(shown, r"(?s)preparing: 1 of 300.*changing files: .*rolling back: ")
+        self.assertIn("preparing: 1 of 300", shown)
         self.assertIn("and 280 more", shown)
         self.assertIn("changing files: ", Terminal(self, "redo").finish())
         self.assertNotIn(" of 300", Terminal(self, "undo", "--quiet").finish())
         self.assertNotIn(" of 300", self.subtx("redo").stderr)
+
+    def test_so_does_a_long_rollback(self):
+        for number in range(300):
+            self.write(f"many/{number}", "")
+        turns = [{"calls": [{"tool": "delete", "path": "many", "recursive": True}]}]
+        script = self.write(self.base / "turns.json", json.dumps(turns))
+        flags = "--live", "--scope", ".", "--max-steps", "1", "--model", f"script/{script}"
+        shown = Terminal(self, "run", *flags, "go").finish(1)
+        self.assertRegex(shown, r"(?s)changing files: .*rolling back: ")
 
     def test_an_empty_patch_is_explained_on_a_terminal_only(self):
         self.apply([])

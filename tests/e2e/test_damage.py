@@ -29,7 +29,7 @@ class DamageTest(ProjectTest):
         self.apply([write("a", "second a\n"), write("e")], "--invocation", "done")
         self.committed = self.snapshot()
         calls = [write("a", "third a\n"), delete("b"), move("c", "f"), write("large"), write("g")]
-        crash(self, calls, "--invocation", "crashed")
+        crash(self, calls, "--live", "--invocation", "crashed")
         self.crashed = self.snapshot()
 
         (self.folder,) = (path.parent for path in self.store.glob("*/owners"))

@@ -41,7 +41,7 @@ class DoctorTest(ProjectTest):
         self.assert_check(self.checks()["store"], "ok", "transactions: 5, running: 1")
 
     def test_a_crash_is_told_and_not_recovered(self):
-        crash(self, [write("a")])
+        crash(self, [write("a")], "--live")
         self.assert_check(self.checks()["store"], "warning", "subtx recover")
         self.assert_file("a", "new\n")
 

@@ -71,7 +71,7 @@ class FullDisk:
         self.check_sound()
 
     def test_a_rollback_uses_the_reserve_or_waits_for_space(self):
-        process = start_working(self, WORK)
+        process = start_working(self, WORK, "--live")
 
         def cancel():
             process.terminate()
@@ -80,7 +80,7 @@ class FullDisk:
         self.check_rollback_on_a_full_disk(cancel, 1)
 
     def test_a_recovery_uses_the_reserve_or_waits_for_space(self):
-        crash(self, WORK)
+        crash(self, WORK, "--live")
         self.check_rollback_on_a_full_disk(lambda: self.subtx("recover", status=None), 0)
 
 

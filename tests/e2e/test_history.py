@@ -106,6 +106,7 @@ class Patches(SharedTreeTest):
         self.subtx("redo")
         self.assert_git_takes("dry")
         self.holder("open", write("a"))
+        self.write("a", "new\n")
         self.assert_git_takes("open")
 
     def test_a_pipe_and_json_get_the_bytes_and_a_terminal_gets_escapes(self):
@@ -230,7 +231,7 @@ class UndoAndRedo(SharedTreeTest):
         self.assert_file("new/b", "new\n")
 
     def test_redo_straight_after_a_crash_recovers_and_brings_the_work_back(self):
-        self.crash(move("a", "new/b"), write("new/b"), write("a", "again"))
+        self.crash(move("a", "new/b"), write("new/b"), write("a", "again"), flags=["--live"])
         work = self.snapshot()
         self.subtx("redo")
         self.assert_tree(work)
@@ -239,7 +240,7 @@ class UndoAndRedo(SharedTreeTest):
 
     def test_a_claimed_path_is_not_undone(self):
         self.change("x", 1)
-        self.holder("job", edit("a", "line 9", "child"))
+        self.holder("job", edit("a", "line 9", "child"), flags=["--live"])
         self.assertEqual(self.refusal("undo")["holder"], "job")
 
 
@@ -283,7 +284,7 @@ class Retention(SharedTreeTest):
 
     def test_an_unrecovered_transaction_is_never_pruned(self):
         self.write("a", "old")
-        self.crash(write("a"))
+        self.crash(write("a"), flags=["--live"])
         self.write("a", "theirs")
         self.subtx("recover", status=3)
         self.apply([write("b")])

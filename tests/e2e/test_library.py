@@ -14,8 +14,8 @@ EXPORTS = sorted("subtx_" + name for name in """
     reason_name recover recovery_free report_free scope_add scope_add_move scope_free scope_new
     transaction_absorb transaction_attach transaction_begin transaction_change transaction_close
     transaction_commit transaction_flush transaction_id transaction_nest transaction_queue
-    transaction_report transaction_retract transaction_rollback turn_add_call turn_add_text
-    turn_set_native turn_set_stop turn_set_usage version
+    transaction_read transaction_report transaction_retract transaction_rollback turn_add_call
+    turn_add_text turn_set_native turn_set_stop turn_set_usage version
 """.split())
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]

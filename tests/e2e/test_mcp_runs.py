@@ -71,7 +71,7 @@ class SideBySide(ServerTest):
     def test_the_server_goes_on_while_a_killed_child_waits_its_turn_to_be_recovered(self):
         client = self.serve(*self.script(*WRITE_THEN_HANG))
         call = client.start("delegate", **WORK)
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         [run] = client.call("task_list")["runs"]
         [owners] = self.store.glob("*/owners")
         with owners.open("r+") as another_recovery:
@@ -96,7 +96,7 @@ class SideBySide(ServerTest):
         self.apply([write(f"{n}") for n in range(600)])
         before = self.snapshot()
         client = self.serve()
-        call = client.start("undo", verify=FOR_EVER)
+        call = client.start("undo", verify=FOR_EVER, live=True)
         worker = only_worker(client)
         wait_until(lambda: not before.keys() <= set(os.listdir(self.root)))
         os.kill(worker, signal.SIGKILL)
@@ -114,7 +114,7 @@ class SideBySide(ServerTest):
         server = self.start("mcp", *self.script(*WRITE_THEN_HANG), stdin=subprocess.PIPE)
         listing = json.dumps({"jsonrpc": "2.0", "id": 2, "method": "tools/list"})
         send(server, call_line("delegate", WORK), *[listing] * 50)
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         cancel = {"method": "notifications/cancelled", "params": {"requestId": 1}}
         send(server, json.dumps({"jsonrpc": "2.0", **cancel}))
         self.assertEqual(wait_until(self.outcomes), [("rolled_back", "cancelled")])
@@ -174,7 +174,7 @@ class Background(ServerTest):
     def test_stop_returns_once_the_work_is_rolled_back(self):
         client = self.serve(*self.script(*WRITE_THEN_HANG))
         run = client.call("delegate", background=True, **WORK)["id"]
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         self.assertEqual(client.call("task_stop", id=run)["status"], "killed")
         self.assert_tree({})
         self.assertEqual([each["status"] for each in client.notifications()], ["killed"])
@@ -223,7 +223,7 @@ class Cancelling(ServerTest):
     def test_a_cancelled_delegate_rolls_back_and_is_not_answered(self):
         client = self.serve(*self.script(*WRITE_THEN_HANG))
         call = client.start("delegate", **WORK)
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         client.cancel(call)
         self.assertEqual(wait_until(self.outcomes), [("rolled_back", "cancelled")])
         self.assert_tree({})
@@ -254,7 +254,7 @@ class Cancelling(ServerTest):
         client.call("apply", id=opened, changes=[write("kept")])
         running = client.start("apply", id=opened, changes=[write("a")], verify=FOR_EVER)
         waiting = client.start("apply", id=opened, changes=[write("b")])
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         client.cancel(waiting)
         client.cancel(running)
         client.call("commit", id=opened)
@@ -285,7 +285,7 @@ class Ending(ServerTest):
         run = client.call("exec", command=FOR_EVER, background=True)["id"]
         client.start("task_wait", id=run)
         client.start("delegate", **WORK)
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         end(client.process)
         status = client.process.wait(PATIENCE_S)
         if orderly:
@@ -315,7 +315,7 @@ class Ending(ServerTest):
     def test_when_the_client_stops_reading(self):
         server = self.start("mcp", *self.script(*WRITE_THEN_HANG), stdin=subprocess.PIPE)
         send(server, call_line("delegate", WORK))
-        wait_until((self.root / "a").exists)
+        self.await_work("a")
         server.stdout.close()
         self.assertEqual(server.wait(PATIENCE_S), 0)
         self.assert_tree({})

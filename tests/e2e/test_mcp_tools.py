@@ -79,7 +79,7 @@ class WithoutAModel(ServerTest):
 
     def test_a_call_tells_of_the_crash_that_it_recovered_first(self):
         model = self.script({"calls": [write("a")]}, {"hang": True})
-        crashed = self.start("run", *model, "--scope", "a", "go")
+        crashed = self.start("run", *model, "--scope", "a", "--live", "go")
         wait_until((self.root / "a").exists)
         crashed.kill()
         crashed.wait()
@@ -168,7 +168,7 @@ class Ceiling(ServerTest):
 
     def test_it_binds_recover(self):
         wide = self.serve()
-        opened = wide.call("begin", scope=EVERYTHING)["id"]
+        opened = wide.call("begin", scope=EVERYTHING, live=True)["id"]
         wide.call("apply", id=opened, changes=[write("a"), write("b")])
         for path in "ab":
             self.write(path, "theirs")

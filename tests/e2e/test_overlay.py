@@ -3,7 +3,7 @@
 import subprocess
 
 from support.calls import delete, edit, move, write
-from support.crashing import crash
+from support.crashing import crash, start_working
 from support.disks import mount, mount_small
 from support.harness import ProjectTest
 
@@ -45,18 +45,20 @@ class Overlay:
         self.assert_tree(self.before)
 
     def test_a_rollback_asks_no_question(self):
-        self.apply(WORK, "--dry-run")
+        process = start_working(self, WORK, "--live")
+        process.terminate()
+        self.finish(process, 1)
         self.assert_tree(self.before)
 
     def test_a_crash_is_recovered_after_a_restart(self):
-        crash(self, WORK)
+        crash(self, WORK, "--live")
         self.assert_absent("gone")
         self.restart_container()
         self.subtx("recover")
         self.assert_tree(self.before)
 
     def test_a_copy_up_by_somebody_else_is_no_conflict_but_their_edit_is(self):
-        crash(self, [edit("a", "old", "new"), move("c", "d/c")])
+        crash(self, [edit("a", "old", "new"), move("c", "d/c")], "--live")
         self.write("a", "theirs\n")
         (self.root / "d" / "c").touch()
         self.assertEqual(self.subtx_json("recover", status=3)["unrecovered"], ["a"])
@@ -64,7 +66,7 @@ class Overlay:
         self.assert_file("c", "old c\n")
 
     def test_a_folder_moves_and_is_recovered(self):
-        crash(self, FOLDER_MOVE)
+        crash(self, FOLDER_MOVE, "--live")
         self.assert_file("moved/sub/e", "new\n")
         self.assert_absent("d/sub")
         self.restart_container()

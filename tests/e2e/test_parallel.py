@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from support.calls import delete, edit, move, read, write
-from support.sharing import Gate, SharedTreeTest
+from support.sharing import Gate, LiveTreeTest, SharedTreeTest
 
 CROWD = 32
 
@@ -17,7 +17,7 @@ def told(child):
     return child.server.requests[-1].tool_results()
 
 
-class Claims(SharedTreeTest):
+class Claims(LiveTreeTest):
     def setUp(self):
         super().setUp()
         self.write("a", "one\n")
@@ -53,7 +53,7 @@ class Claims(SharedTreeTest):
         self.assert_file("a", "three\n")
 
     def test_two_that_wait_for_each_other_both_end(self):
-        gates = Gate(self, calls(write("b", "x"))), Gate(self, calls(write("a", "y")))
+        gates = [Gate(self, calls(delete(path), write(path, text))) for path, text in ("bx", "ay")]
         flags = "--wait-claims", "1000"
         children = [
             self.child("x", [calls(write("a", "x")), gates[0], "Done."], *flags),
@@ -85,6 +85,10 @@ class Claims(SharedTreeTest):
         self.assertEqual(self.result(waiter, 1)["reason"], "cancelled")
 
 
+class ClaimsOfDraftsThatWait(Claims):
+    child_flags = ("--wait-claims", "0.001")
+
+
 class Crowds(SharedTreeTest):
     def all_at_once(self, call_of, *flags):
         for number in range(CROWD):
@@ -107,10 +111,12 @@ class Crowds(SharedTreeTest):
         started = []
         for number in range(CROWD):
             path = self.base / f"{number}.json"
-            path.write_text(json.dumps([write(f"new/folder/{number}")]))
-            started.append(self.start("apply", path, *["--dry-run"] * (number % 4 != 3)))
-        for process in started:
-            self.finish(process)
+            path.write_text(json.dumps([calls(write(f"new/folder/{number}")), "Done."]))
+            fails = number % 4 != 3
+            flags = "--live", "--scope", ".", "--max-steps", 1 if fails else 2
+            started.append((self.start("run", "--model", f"script/{path}", *flags, "go"), fails))
+        for process, status in started:
+            self.finish(process, status)
         found = sorted(int(path.name) for path in (self.root / "new/folder").iterdir())
         self.assertEqual(found, list(range(3, CROWD, 4)))
 
@@ -120,7 +126,7 @@ class Crowds(SharedTreeTest):
         self.assertEqual(sorted(map(int, self.read("shared").split()[:-1])), list(range(CROWD)))
 
 
-class OtherWriters(SharedTreeTest):
+class OtherWriters(LiveTreeTest):
     def setUp(self):
         super().setUp()
         self.write("a", "old\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 from support.calls import delete, move, write
 from support.harness import REPOSITORY, SUBTX
 from support.model_server import ModelServer
-from support.sharing import SharedTreeTest, lines
+from support.sharing import LiveTreeTest, lines
 from support.terminal import Terminal
 
 PROMPT = "or defer? [d] "
@@ -18,7 +18,7 @@ BOTH = lines(n1="child", n9="person")
 PERSONS = lines(n9="person")
 
 
-class HeldFilesTest(SharedTreeTest):
+class HeldFilesTest(LiveTreeTest):
     """A child changed a, b, c and `clean` and was killed; then a person edited the first three."""
 
     def setUp(self):
@@ -264,7 +264,7 @@ class Choices(HeldFilesTest):
         self.subtx("status", "--all", cwd=self.base)
 
 
-class NothingToDo(SharedTreeTest):
+class NothingToDo(LiveTreeTest):
     def test_nothing_is_created(self):
         self.assertEqual(self.subtx("recover", "--quiet").stdout, "")
         for command in ("status", "log", "gc"):
@@ -275,7 +275,7 @@ class NothingToDo(SharedTreeTest):
         self.assert_tree({})
 
 
-class HeldMoves(SharedTreeTest):
+class HeldMoves(LiveTreeTest):
     """A chain, b to c and then a to b, beside an unrelated move. Then somebody makes a new `a`."""
 
     def setUp(self):
@@ -323,7 +323,7 @@ class HeldMoves(SharedTreeTest):
         self.apply([write("c")])
 
 
-class AfterTheLastCall(SharedTreeTest):
+class AfterTheLastCall(LiveTreeTest):
     def test_a_long_recovery_shows_progress(self):
         self.write("many/file", "")
         for number in range(300):

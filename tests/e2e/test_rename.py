@@ -24,7 +24,7 @@ class RenameTest(ProjectTest):
         self.work("done")
         self.subtx("task", "create", "review")
         self.subtx("schedule", "add", "--name", "nightly", "--schedule", "@daily", "tidy up")
-        crash(self, [write("half")])
+        crash(self, [write("half")], "--live")
         self.rename("project2")
         (crashed,) = self.subtx_json("status", status=3)["transactions"]
         self.assertEqual(crashed["state"], "crashed")
@@ -100,7 +100,7 @@ class RenameTest(ProjectTest):
         self.skipTest("this file system does not reuse the number")
 
     def test_running_work_keeps_its_claims_through_a_rename(self):
-        process = start_working(self, [write("a")])
+        process = start_working(self, [write("a")], "--live")
         self.rename("project2")
         self.assertEqual(self.apply([write("a")], status=2)["error"]["code"], "claimed")
         process.terminate()

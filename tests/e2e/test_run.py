@@ -72,7 +72,7 @@ class Endings(RunTest):
             "write_targets": ["src/a.c"], "delete_targets": [],
             "move_targets": [{"source": "src/b.c", "destination": "src/c.c"}],
             "restored": [], "unrecovered": [], "held_moves": [], "retained_journal": None,
-            "changed_by_others": [], "discarded": [], "notes": [], "results": [],
+            "changed_by_others": [], "merged": [], "discarded": [], "notes": [], "results": [],
             "exit_code": None, "output": None, "verify": None,
             "usage": {"input_tokens": 30, "output_tokens": 15, "tool_uses": 3},
         })
@@ -101,7 +101,7 @@ class Endings(RunTest):
             if signal.getsignal(number) == signal.SIG_IGN and number == signal.SIGHUP:
                 continue  # Under nohup the program rightly ignores it too.
             with self.subTest(number):
-                process = self.launch([calls(write("src/a.c")), HANG])
+                process = self.launch([calls(write("src/a.c")), HANG], "--live")
                 self.server.wait_until_hanging()
                 self.assert_file("src/a.c", "new\n")
                 process.send_signal(number)
@@ -133,14 +133,14 @@ class Endings(RunTest):
 
     def test_an_outside_edit_of_a_declared_file_is_a_conflict(self):
         turns = [calls(write("src/a.c")), self.outside_edit("src/b.c", "Done.")]
-        result = self.run_child(turns, "--write", "src/b.c", status=1)
+        result = self.run_child(turns, "--live", "--write", "src/b.c", status=1)
         self.assertEqual((result["outcome"], result["reason"]), ("rolled_back", "conflict"))
         self.assert_file("src/a.c", "old\n")
         self.assert_file("src/b.c", "theirs\n")
 
     def test_an_outside_edit_of_a_written_file_is_held(self):
         turns = [calls(write("src/a.c"), write("src/b.c")), self.outside_edit("src/b.c", "Done.")]
-        result = self.run_child(turns, status=3)
+        result = self.run_child(turns, "--live", status=3)
         self.assertEqual((result["outcome"], result["unrecovered"]), ("unrecovered", ["src/b.c"]))
         self.assertTrue(result["retained_journal"].startswith(str(self.store)))
         self.assert_file("src/a.c", "old\n")
@@ -148,13 +148,13 @@ class Endings(RunTest):
 
     def test_an_outside_edit_can_be_accepted(self):
         turns = [calls(write("src/a.c")), self.outside_edit("src/a.c", "Done.")]
-        result = self.run_child(turns, "--on-conflict", "accept")
+        result = self.run_child(turns, "--live", "--on-conflict", "accept")
         self.assertEqual(result["changed_by_others"], ["src/a.c"])
         self.assert_file("src/a.c", "theirs\n")
 
-    def test_a_dry_run_that_cannot_go_back_whole_says_what_did(self):
+    def test_live_work_that_cannot_go_back_whole_says_what_did(self):
         turns = [calls(write("src/a.c"), write("src/b.c")), self.outside_edit("src/a.c", "Done.")]
-        flags = [*ModelServer(self, turns).flags(), "--scope", "src", "--dry-run"]
+        flags = [*ModelServer(self, turns).flags(), "--scope", "src", "--live"]
         shown = self.subtx("run", *flags, "go", status=3).stdout
         self.assertRegex(shown, r"restored +src/b.c\n +held +src/a.c\n")
 
@@ -173,7 +173,7 @@ class Endings(RunTest):
             {"tool": "move", "source": "src/linux/netfilter", "destination": "src/filter"},
             write("src/filter/x_tables.h"),
             {"tool": "delete", "path": "src/linux/usb", "recursive": True},
-        )], "--max-steps", "1", status=1)
+        )], "--live", "--max-steps", "1", status=1)
         self.assertIn("src/linux/fs.h", result["write_targets"])
         self.assertTrue(result["move_targets"] and result["delete_targets"])
         self.assert_rolled_back(result, "step_cap")
@@ -281,7 +281,7 @@ class NestedChildren(RunTest):
 class Crashes(RunTest):
     def hanging_child(self):
         turns = [calls(write("src/a.c"), write("src/new/c.c")), HANG]
-        process = self.launch(turns, "--invocation", "job")
+        process = self.launch(turns, "--live", "--invocation", "job")
         self.server.wait_until_hanging()
         return process
 

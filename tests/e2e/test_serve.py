@@ -143,7 +143,7 @@ class Runs(ServingTest):
         self.serve("--scope", ".")
         path = self.add()
         curl = self.begin_call("POST", path + "/run")
-        wait_until((self.root / "a").exists, "the child's write")
+        self.await_work("a")
         return path, curl
 
     def test_a_running_task_refuses_a_second_run_and_can_be_stopped(self):

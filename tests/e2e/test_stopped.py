@@ -104,7 +104,7 @@ class CtrlZ(StoppedTest):
         self.assert_file("a", "three\n")
 
     def test_one_that_waits_at_a_question_holds_up_nobody(self):
-        crash(self, [write("held", "ours\n")], "--invocation", "dead")
+        crash(self, [write("held", "ours\n")], "--live", "--invocation", "dead")
         self.write("held", "theirs\n")
         terminal = Terminal(self, "recover")
         terminal.expect("theirs")

@@ -184,6 +184,15 @@ class ProjectTest(unittest.TestCase):
         """Runs a list of tool calls through `subtx apply`, and returns the result."""
         return self.subtx_json("apply", *flags, "-", input=json.dumps(calls), **options)
 
+    def await_work(self, path):
+        """Returns once an open transaction has written or deleted `path`."""
+
+        def changed():
+            shown = self.subtx_json("status", status=None)["transactions"]
+            return any(path in each["write_targets"] + each["delete_targets"] for each in shown)
+
+        wait_until(changed, f"a change of {path}")
+
     def git(self, *arguments, **options):
         """Runs git in the project, and returns what it printed."""
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]

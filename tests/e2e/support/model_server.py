@@ -13,6 +13,7 @@ Each request takes the next turn. A turn is one of:
 
 So that a test need not script a read before each write, a write over a file that the conversation
 has not named yet is given the file's hash as `if_hash`. With `"if_hash": None` it goes without.
+A nested child gets the hash of what its parents wrote, which only their draft has.
 """
 
 import contextlib
@@ -164,16 +165,23 @@ def render(protocol, turn, number=1):
     return event_stream(*events(turn.get("text", ""), calls, usage, turn.get("stop", "end")))
 
 
-def _with_hashes(turn, request, root):
+def _digest(content):
+    return hashlib.blake2b(content, digest_size=32).hexdigest()
+
+
+def _with_hashes(turn, request, root, drafted):
+    """`drafted` has the hashes of what the family has written, and is kept up to date."""
     named = json.dumps(request.messages).replace('\\"', '"')
     calls = []
     for call in turn["calls"]:
         path = call.get("path") if call["tool"] == "write" else None
         if isinstance(path, str) and f'"path": "{path}"' not in named:
             with contextlib.suppress(OSError, ValueError):
-                if (root / path).is_file():
-                    digest = hashlib.blake2b((root / path).read_bytes(), digest_size=32)
-                    call = {"if_hash": digest.hexdigest(), **call}
+                if path in drafted or (root / path).is_file():
+                    digest = drafted.get(path) or _digest((root / path).read_bytes())
+                    call = {"if_hash": digest, **call}
+        if isinstance(path, str) and isinstance(call.get("content"), str):
+            drafted[path] = _digest(call["content"].encode(errors="replace"))
         named += json.dumps({"path": call.get("path") or call.get("source")})
         calls.append(call)
     return {**turn, "calls": calls}
@@ -224,6 +232,8 @@ class ModelServer:
         self._test = test
         self.hanging = threading.Event()
         self._failures = []
+        self._drafted = {}
+        self._delegated = False
         self._lock = threading.Lock()
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -266,7 +276,10 @@ class ModelServer:
         if isinstance(turn, dict) and turn.get("hang"):
             return Raw(status=None, ending="hang")
         if isinstance(turn, dict) and "calls" in turn:
-            turn = _with_hashes(turn, request, self._test.root)
+            if not self._delegated and not request.tool_results():
+                self._drafted = {}
+            self._delegated = any(call["tool"] == "delegate" for call in turn["calls"])
+            turn = _with_hashes(turn, request, self._test.root, self._drafted)
         body = render(request.protocol, turn, number)
         return Raw(body, headers={"Content-Type": "text/event-stream"})
 

@@ -35,12 +35,14 @@ class Gate:
 
 
 class SharedTreeTest(ProjectTest):
+    child_flags = ()
+
     def child(self, name, turns, *flags):
         """Starts a scripted child that may change anything. Its `server` has what it was told."""
         server = ModelServer(self, turns)
         process = self.start(
-            "run", "--scope", ".", *server.flags(), "--invocation", name, "--json", *flags,
-            f"the work of {name}",
+            "run", "--scope", ".", *server.flags(), "--invocation", name, "--json",
+            *self.child_flags, *flags, f"the work of {name}",
         )
         process.server = server
         return process
@@ -48,13 +50,19 @@ class SharedTreeTest(ProjectTest):
     def result(self, process, status=0):
         return json.loads(self.finish(process, status).stdout)
 
-    def holder(self, name, *calls):
+    def holder(self, name, *calls, flags=()):
         """A child that has made these calls, and goes no further."""
-        process = self.child(name, [{"calls": list(calls)}, {"hang": True}])
+        process = self.child(name, [{"calls": list(calls)}, {"hang": True}], *flags)
         process.server.wait_until_hanging()
         return process
 
-    def crash(self, *calls, name="job"):
-        process = self.holder(name, *calls)
+    def crash(self, *calls, name="job", flags=()):
+        process = self.holder(name, *calls, flags=flags)
         process.kill()
         process.wait()
+
+
+class LiveTreeTest(SharedTreeTest):
+    """Its children work in the real tree."""
+
+    child_flags = ("--live",)
