@@ -78,14 +78,13 @@ const struct verb verb_apply = {
     .order = 20,
     .synopsis = "[FLAGS] [FILE|-]",
     .summary = "make a list of changes as one transaction, with no model",
-    .description =
-        "Runs a JSON array of tool calls as one transaction. If one fails, all are taken "
-        "back. Without a flag that allows something, the scope is exactly the paths "
-        "that the calls name.\n\n"
-        "Each call is an object with \"tool\" and that tool's arguments:\n"
-        "write (path, content or content_base64), edit (path, old, new, all), delete "
-        "(path, recursive), move (source, destination), mkdir (path), read (path), list "
-        "(path, glob), search (pattern, path, glob) and command (command).",
+    .description = "Runs a JSON array of tool calls as one transaction. If one fails, none "
+                   "land. Without a flag that allows something, the scope is exactly the paths "
+                   "that the calls name.\n\n"
+                   "Each call is an object with \"tool\" and that tool's arguments:\n"
+                   "write (path, content or content_base64), edit (path, old, new, all), delete "
+                   "(path, recursive), move (source, destination), mkdir (path), read (path), list "
+                   "(path, glob), search (pattern, path, glob) and command (command).",
     .examples =
         {
             "subtx apply changes.json",

@@ -26,11 +26,9 @@ static const struct verb begin = {
     .tool = {.name = "begin",
              .order = 40,
              .description =
-                 "Open a transaction that spans several calls, for you or a sub-agent of your own. "
-                 "Pass its "
-                 "`id` to `apply` and `exec`, then `commit` or `rollback`. Only calls that carry "
-                 "the `id` are "
-                 "covered: edits made with other tools are not. If left open it rolls back."},
+                 "Open a draft that spans several calls, for you or your sub-agent. Pass its `id` "
+                 "to `apply` and `exec`, then `commit` or `rollback`. Only those calls see it: "
+                 "other tools see and edit the real files. If left open it rolls back."},
 };
 
 static const struct verb commit = {
@@ -38,14 +36,13 @@ static const struct verb commit = {
     .role = ROLE_COMMITS,
     .prepare = prepare,
     .effect = EFFECT_REPLACES,
-    .tool = {.name = "commit",
-             .order = 50,
-             .reach = REACH_RUNS_COMMANDS,
-             .description = "End a transaction from `begin` and keep its work. If `verify` fails, "
-                            "or somebody else "
-                            "changed one of its files, all of it rolls back; to test and go on, "
-                            "use `exec` with the `id` "
-                            "first."},
+    .tool =
+        {.name = "commit",
+         .order = 50,
+         .reach = REACH_RUNS_COMMANDS,
+         .description =
+             "Land the work from `begin`, merged with others' edits. If `verify` fails or edits "
+             "conflict, all of it rolls back; to test and go on, use `exec` with the `id` first."},
 };
 
 static const struct verb rollback = {
@@ -53,10 +50,11 @@ static const struct verb rollback = {
     .role = ROLE_ROLLS_BACK,
     .prepare = prepare,
     .effect = EFFECT_REPLACES,
-    .tool = {.name = "rollback",
-             .order = 60,
-             .description = "End a transaction from `begin` and take back all its work. `redo` can "
-                            "still bring it back."},
+    .tool =
+        {.name = "rollback",
+         .order = 60,
+         .description =
+             "End a transaction from `begin` and drop its work. `redo` can still bring it back."},
 };
 
 const struct verb verb_begin = {

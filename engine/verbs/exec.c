@@ -42,8 +42,8 @@ const struct verb verb_exec = {
     .summary = "run a command in the sandbox as one transaction",
     .description =
         "Runs a command on an overlay of the project, and commits its changes if it exits 0 and "
-        "all of them are in the scope. Without a scope it may change nothing. What git ignores, "
-        "such as build products, is discarded unless the scope names it.\n\n"
+        "all of them are in the scope. Without a scope it may change nothing. What git ignores is "
+        "discarded if it is outside the scope, and so is what --scratch names.\n\n"
         "The rest of the system is read-only, with no network, keys or credential files. Input "
         "and output stream through; under --json the output goes to standard error.",
     .examples =
@@ -58,11 +58,9 @@ const struct verb verb_exec = {
     .tool = {.name = "exec",
              .order = 30,
              .reach = REACH_RUNS_COMMANDS,
-             .description = "Run a shell command, such as a formatter, a codemod or the tests, in "
-                            "a sandbox. Its changes "
-                            "land only if it exits 0 and all are inside `scope`; git-ignored "
-                            "output is discarded. Gives "
-                            "`exit_code` and `output`. With `id` it joins that open transaction, "
-                            "and a failure undoes "
-                            "only this call."},
+             .description =
+                 "Run a shell command, such as a formatter or the tests, in a sandbox. Its changes "
+                 "land only if it exits 0 and all are inside `scope`; git-ignored output outside "
+                 "it is discarded. Gives `exit_code` and `output`. With `id` it joins that open "
+                 "transaction, and a failure undoes only this call."},
 };

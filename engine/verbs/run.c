@@ -90,9 +90,10 @@ const struct verb verb_run = {
     .synopsis = "[FLAGS] --model PROTOCOL/NAME INSTRUCTION|-",
     .summary = "give a task to a child agent, as one transaction",
     .description =
-        "Gives a task to a child agent that works in the project, inside the scope. If the child "
-        "finishes, its changes are committed; otherwise they are all taken back. With no scope the "
-        "child can only read. With `-` the instruction comes from standard input.\n\n"
+        "Gives a task to a child agent that works on a draft of the project, inside the scope. If "
+        "the child finishes, its changes land, merged with edits made meanwhile; otherwise none "
+        "do. With no scope the child can only read. With `-` the instruction comes from standard "
+        "input.\n\n"
         "Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY, and go only to their vendors; for "
         "another server, see --key-env.",
     .examples =
@@ -110,12 +111,10 @@ const struct verb verb_run = {
              .order = 10,
              .reach = REACH_ASKS_MODEL,
              .description =
-                 "Give a self-contained task to a child agent that reads the project and edits it "
-                 "inside "
-                 "`scope`, as one transaction. If it finishes and `verify` passes, `outcome` is "
-                 "\"committed\"; "
-                 "otherwise every change is taken back and `reason` says why. Trust `outcome`, not "
-                 "the child's "
-                 "`reply`. Several may run at once on different files. A slow one returns `status` "
+                 "Give a self-contained task to a child agent that reads the project and edits a "
+                 "draft inside `scope`. If it finishes and `verify` passes, that lands and "
+                 "`outcome` is \"committed\"; otherwise nothing lands and `reason` says why. Trust "
+                 "`outcome`, not the child's `reply`. Several may run at once; edits are merged. A "
+                 "slow one returns `status` "
                  "\"running\" and an `id` for `task_wait`."},
 };

@@ -46,13 +46,17 @@ static enum subtx_status look_again(struct subtx_transaction *transaction, struc
     return SUBTX_OK;
 }
 
-static enum subtx_status refuse_changed(const struct list *changed, struct subtx_error *err)
+static enum subtx_status refuse_changed(const struct subtx_transaction *transaction,
+                                        const struct list *changed, struct subtx_error *err)
 {
     const char *first = changed->items[0];
-    return error_condition(
-        err, SUBTX_CONFLICT, "conflict", first, CONDITION_CHANGED_MEANWHILE, NULL,
-        "somebody else changed %.1500s%s during the work, so it cannot commit; run it again", first,
-        changed->count > 1 ? " and other paths" : "");
+    bool is_draft = transaction_is_draft(transaction);
+    return error_condition(err, SUBTX_CONFLICT, "conflict", first,
+                           is_draft ? CONDITION_ROLLED_BACK : CONDITION_CHANGED_MEANWHILE,
+                           transaction->header.id,
+                           "somebody else changed %.1500s%s during the work, so %s", first,
+                           changed->count > 1 ? " and other paths" : "",
+                           is_draft ? "nothing has landed" : "it cannot commit; run it again");
 }
 
 enum subtx_status landing_check_known(struct subtx_transaction *transaction,
@@ -66,7 +70,7 @@ enum subtx_status landing_check_known(struct subtx_transaction *transaction,
             return error_memory(err);
     if (changed.count == 0 || transaction->options.on_conflict != SUBTX_ON_CONFLICT_REFUSE)
         return SUBTX_OK;
-    return refuse_changed(&changed, err);
+    return refuse_changed(transaction, &changed, err);
 }
 
 /* What somebody else has put in a folder since it was moved in the draft must be allowed to go. */
@@ -137,11 +141,12 @@ static enum subtx_status check_branch(const struct subtx_transaction *transactio
                            checkout_describe(&arena, then), checkout_describe(&arena, &now));
 }
 
-static enum subtx_status refuse(const char *path, const char *reason, size_t count,
-                                struct subtx_error *err)
+static enum subtx_status refuse(const struct subtx_transaction *transaction, const char *path,
+                                const char *reason, size_t count, struct subtx_error *err)
 {
-    return error_path(err, SUBTX_CONFLICT, "conflict", path, "%.1500s%s, so nothing has landed",
-                      reason, count > 1 ? ", like some other paths" : "");
+    return error_condition(err, SUBTX_CONFLICT, "conflict", path, CONDITION_EDITED_SINCE,
+                           transaction->header.id, "%.1500s%s, so nothing has landed; run it again",
+                           reason, count > 1 ? ", like some other paths" : "");
 }
 
 enum subtx_status landing_plan_own(struct subtx_transaction *transaction, struct draft_view *view,
@@ -158,14 +163,16 @@ enum subtx_status landing_plan_own(struct subtx_transaction *transaction, struct
     if (transaction_is_draft(transaction) && work.count > 0)
         TRY(check_branch(transaction, err));
     if (unmended)
-        return error_path(err, SUBTX_CONFLICT, "conflict", unmended->path,
-                          "the change to %.1500s was set aside in a conflict with somebody else's, "
-                          "and was not mended, so nothing has landed",
-                          unmended->path);
+        return error_condition(
+            err, SUBTX_CONFLICT, "conflict", unmended->path, CONDITION_EDITED_SINCE,
+            transaction->header.id,
+            "the change to %.1500s was set aside in a conflict with somebody else's, "
+            "and was not mended, so nothing has landed; run it again",
+            unmended->path);
     TRY(plan_on(transaction, &mirrored, view, arena, plan, err));
     if (plan->held.count > 0) {
         const struct unit *first = plan->held.items[0];
-        return refuse(unit_path(first), first->hold, plan->held.count, err);
+        return refuse(transaction, unit_path(first), first->hold, plan->held.count, err);
     }
     for (size_t i = 0; i < plan->actions.count; i++) {
         struct step *action = plan->actions.items[i];
@@ -176,7 +183,8 @@ enum subtx_status landing_plan_own(struct subtx_transaction *transaction, struct
     }
     bool merges =
         transaction->draft.kept && transaction->options.on_conflict != SUBTX_ON_CONFLICT_REFUSE;
-    return merges || plan->merged.count == 0 ? SUBTX_OK : refuse_changed(&plan->merged, err);
+    return merges || plan->merged.count == 0 ? SUBTX_OK
+                                             : refuse_changed(transaction, &plan->merged, err);
 }
 
 static enum subtx_status encode_drafted(const struct subtx_transaction *transaction,
