@@ -17,6 +17,7 @@ EVERYTHING = {"all": ["."]}
 WORK = {"instruction": "go", "scope": EVERYTHING}
 WRITE_THEN_HANG = {"calls": [write("a")]}, {"hang": True}
 FOR_EVER = "sleep 600"
+UPKEEP_LOCK = 2 << 60  # its offset; see journal/records/lock.h
 
 
 def call_line(tool, arguments):
@@ -73,9 +74,9 @@ class SideBySide(ServerTest):
         call = client.start("delegate", **WORK)
         self.await_work("a")
         [run] = client.call("task_list")["runs"]
-        [owners] = self.store.glob("*/owners")
-        with owners.open("r+") as another_recovery:
-            fcntl.lockf(another_recovery, fcntl.LOCK_EX, 1)
+        [locks] = self.store.glob("*/locks")
+        with locks.open("r+") as another_recovery:
+            fcntl.lockf(another_recovery, fcntl.LOCK_EX, os.getpid(), UPKEEP_LOCK)
             os.kill(run["pid"], signal.SIGKILL)
             wait_until(lambda: client.call("task_get", id=run["id"])["status"] == "failed")
             self.assertEqual(client.request("ping")["result"], {})

@@ -181,7 +181,8 @@ static void rolling_back_an_open_transaction_undoes_every_call(void **state)
     struct subtx_error err;
     write_file("a", "old");
     AUTO(request_release)
-    struct request opening = make_request(*state, "'kind':'begin','scope':{'all':['.']}");
+    struct request opening =
+        make_request(*state, "'kind':'begin','live':true,'scope':{'all':['.']}");
     AUTO(runner_close_pointer) struct runner *runner = NULL;
     assert_ok(runner_open(&opening, NULL, &runner, &err));
     expect_call(*state, runner, "'kind':'apply','changes':[" WRITE("a") "]", EXIT_DONE, "open");

@@ -64,13 +64,13 @@ static void expect(struct worker *worker, enum worker_message_kind kind, const c
     assert_contains(message.text.data, part);
 }
 
-/* A child that has written `a` and then hangs. */
+/* A live child that has written `a` and then hangs. */
 static struct worker *start_hanging(const struct fixture *fixture, enum worker_mode mode)
 {
     write_file("../turns", "[{\"calls\":[" WRITE("a") "]},{\"hang\":true}]");
     struct worker *worker = start(fixture, mode,
                                   "\"kind\":\"run\",\"instruction\":\"x\",\"invocation\":\"job\","
-                                  "\"model\":\"script/../turns\"," EVERYTHING);
+                                  "\"model\":\"script/../turns\",\"live\":true," EVERYTHING);
     expect(worker, WORKER_OPENED, "job");
     struct worker_message message;
     do
@@ -184,12 +184,12 @@ static void an_open_transaction_takes_calls_until_its_commit(void **state)
 static void cancelling_a_call_leaves_the_transaction_open(void **state)
 {
     AUTO(worker_close_pointer)
-    struct worker *holder = start_open(*state, "\"kind\":\"begin\"," EVERYTHING);
+    struct worker *holder = start_open(*state, "\"kind\":\"begin\",\"live\":true," EVERYTHING);
     call(*state, holder, WRITE("claimed"));
     expect(holder, WORKER_REPORT, "\"error\":null");
     AUTO(worker_close_pointer)
     struct worker *worker =
-        start_open(*state, "\"kind\":\"begin\",\"wait_claims\":600," EVERYTHING);
+        start_open(*state, "\"kind\":\"begin\",\"live\":true,\"wait_claims\":600," EVERYTHING);
     call(*state, worker, WRITE("b") "," WRITE("claimed"));
     worker_cancel_call(worker);
     expect(worker, WORKER_REPORT, "\"outcome\":\"open\",\"reason\":\"cancelled\"");
