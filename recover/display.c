@@ -1,7 +1,8 @@
 #include "recover/display.h"
 
+#include "journal/base/utf8.h"
+
 #include <string.h>
-#include <utf8proc.h>
 
 enum {
     BRIEF_LINES = 40,
@@ -15,42 +16,19 @@ bool display_has_colour(int fd)
     return isatty(fd) && !(terminal && strcmp(terminal, "dumb") == 0) && !(no_colour && *no_colour);
 }
 
-static bool is_harmless(int32_t character)
-{
-    bool is_control = character < 0x20 || (character >= 0x7f && character <= 0x9f);
-    bool reorders = (character >= 0x202a && character <= 0x202e) ||
-                    (character >= 0x2066 && character <= 0x2069);
-    return !is_control && !reorders;
-}
-
-static struct bytes skip(struct bytes text, size_t size)
-{
-    return (struct bytes){text.data + size, text.size - size};
-}
-
 void display_line(struct buffer *out, struct bytes text)
 {
     while (text.size > 0) {
         int32_t character = 0;
-        utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.data,
-                                                 (utf8proc_ssize_t)text.size, &character);
-        if (size > 0 && (character == '\t' || is_harmless(character)))
-            buffer_append(out, text.data, (size_t)size);
+        size_t size = utf8_decode(text, &character);
+        if (size > 0 && (character == '\t' || !character_is_control(character)))
+            buffer_append(out, text.data, size);
         else if (size > 1)
             buffer_printf(out, "\\u%04x", (unsigned)character);
         else
             buffer_printf(out, "\\x%02x", (unsigned char)text.data[0]);
-        text = skip(text, size > 0 ? (size_t)size : 1);
+        text = bytes_after(text, size > 0 ? size : 1);
     }
-}
-
-/* Takes the first line off `text`, and gives it without its line feed. */
-static struct bytes take_line(struct bytes *text)
-{
-    const char *end = memchr(text->data, '\n', text->size);
-    struct bytes line = {text->data, end ? (size_t)(end - text->data) : text->size};
-    *text = skip(*text, line.size + (end != NULL));
-    return line;
 }
 
 static struct bytes without_return(struct bytes line)
@@ -62,7 +40,7 @@ void display_text(struct buffer *out, struct bytes text)
 {
     while (text.size > 0) {
         size_t size = text.size;
-        struct bytes line = take_line(&text);
+        struct bytes line = bytes_take_until(&text, '\n');
         bool ended = line.size < size;
         display_line(out, ended ? without_return(line) : line);
         buffer_append_text(out, ended ? "\n" : "");
@@ -110,11 +88,8 @@ static bool is_redundant_header(struct bytes line)
 static bool append_patch_line(struct buffer *out, struct bytes line, const char *colour, bool brief)
 {
     bool cut = brief && line.size > BRIEF_LINE_BYTES;
-    if (cut) {
-        line.size = BRIEF_LINE_BYTES;
-        while (line.size > 1 && ((unsigned char)line.data[line.size] & 0xc0) == 0x80)
-            line.size--;
-    }
+    if (cut)
+        line = utf8_cut(line, BRIEF_LINE_BYTES);
     buffer_append_text(out, colour ? colour : "");
     /* On a changed line, the carriage return may be all of the change. */
     display_line(out, starts(line, " ") ? without_return(line) : line);
@@ -127,7 +102,7 @@ bool display_patch(struct buffer *out, struct bytes patch, struct patch_look loo
     bool cut = false;
     size_t lines = 0;
     for (enum region region = IN_HEADER; patch.size > 0;) {
-        struct bytes line = take_line(&patch);
+        struct bytes line = bytes_take_until(&patch, '\n');
         enum region before = region;
         region = region_of(line, before);
         if (region == IN_BINARY ? before == IN_BINARY

@@ -33,8 +33,7 @@ static void file_report(struct recovery *recovery, const struct subtx_report *re
                            : report->outcome == SUBTX_OUTCOME_UNRECOVERED ? &recovery->retained
                                                                           : &recovery->finished;
     list_add(reports, &recovery->arena, report);
-    for (size_t i = 0; i < report->unrecovered.count; i++)
-        list_add(&recovery->unrecovered, &recovery->arena, report->unrecovered.items[i]);
+    list_add_all(&recovery->unrecovered, &recovery->arena, report->unrecovered);
 }
 
 static enum subtx_status file_orphan(struct recovery *recovery,
@@ -132,10 +131,8 @@ static enum subtx_status file_kept(struct recovery *recovery,
     *report = *standing;
     report->outcome = SUBTX_OUTCOME_COMMITTED; /* in a dry run, it would be */
     list_add(&recovery->finished, &recovery->arena, report);
-    for (size_t i = 0; i < report->written.count; i++)
-        list_add(&recovery->kept, &recovery->arena, report->written.items[i]);
-    for (size_t i = 0; i < report->deleted.count; i++)
-        list_add(&recovery->kept, &recovery->arena, report->deleted.items[i]);
+    list_add_all(&recovery->kept, &recovery->arena, report->written);
+    list_add_all(&recovery->kept, &recovery->arena, report->deleted);
     for (size_t i = 0; i < report->moved.count; i++)
         list_add(&recovery->kept, &recovery->arena, report->moved.items[i]->destination);
     return SUBTX_OK;

@@ -273,8 +273,7 @@ static enum subtx_status list_tasks(struct visit *visit, struct subtx_error *err
     struct list tasks = {0};
     struct scan scan = {.prefix = session_key(visit, TABLE_TASK)};
     TRY(record_list(visit->records, &task_record, scan, &visit->arena, &tasks, err));
-    if (tasks.count > 1)
-        qsort(tasks.items, tasks.count, sizeof *tasks.items, by_position);
+    list_sort(&tasks, by_position);
     visit->out = cJSON_CreateArray();
     for (size_t i = 0; i < tasks.count; i++)
         json_add(visit->out, NULL, task_json(tasks.items[i], visit->session));

@@ -105,8 +105,7 @@ static void take_part(const struct channel *channel, struct bytes *rest, struct 
     size_t used = 0;
     for (int32_t previous = '\n'; end.taken < rest->size && !part->failed;) {
         int32_t character = 0;
-        size_t size =
-            utf8_decode((struct bytes){rest->data + end.taken, rest->size - end.taken}, &character);
+        size_t size = utf8_decode(bytes_after(*rest, end.taken), &character);
         append_escaped(part, channel->markup, previous, size ? character : UTF8_REPLACEMENT);
         used += measure(channel,
                         (struct bytes){buffer_text(part) + end.written, part->size - end.written});
@@ -121,7 +120,7 @@ static void take_part(const struct channel *channel, struct bytes *rest, struct 
             previous = character;
     }
     buffer_resize(part, end.written);
-    *rest = (struct bytes){rest->data + end.taken, rest->size - end.taken};
+    *rest = bytes_after(*rest, end.taken);
 }
 
 bool message_next_part(const struct channel *channel, struct bytes *rest, struct buffer *part)

@@ -135,7 +135,7 @@ static const char *next_path(struct finder *finder, const char **rest)
         if (is_quoted)
             size = strcspn(++word, "'\"\n");
         *rest = size > 0 ? word + size : word + (strncmp(word, "\xe2\x80\x98", 3) == 0 ? 3 : 1);
-        size_t lead = *word == '~' ? 1 : strncmp(word, "$HOME", 5) == 0 ? 5 : 0;
+        size_t lead = *word == '~' ? 1 : text_starts_with(word, "$HOME") ? 5 : 0;
         const char *base = lead > 0 ? getenv("HOME") : *word == '/' ? "" : finder->folder;
         if (size <= lead || !memchr(word, '/', size) || !base)
             continue;

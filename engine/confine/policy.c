@@ -164,8 +164,7 @@ static void add_personal(const struct policy *policy, struct reach *reach)
     if (policy->can_leak)
         secret_files_mask_around(reach, policy->root);
 
-    for (size_t i = 0; i < homes.count; i++)
-        list_add(&guarded, reach->arena, homes.items[i]);
+    list_add_all(&guarded, reach->arena, homes);
     list_add(&guarded, reach->arena, policy->root);
     for (size_t i = 0; i < policy->expose.count; i++)
         let_through(policy, reach, policy->expose.items[i], REACH_EXPOSED, &guarded);

@@ -4,6 +4,7 @@
 #include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
+#include "journal/base/utf8.h"
 #include "journal/git/git.h"
 #include "journal/os/file.h"
 
@@ -58,11 +59,7 @@ static const char *const credential_words[] = {"auth", "token", "pass", "secret"
 /* Without the spaces around it. */
 static struct bytes trimmed(struct bytes text)
 {
-    while (text.size > 0 && isspace((unsigned char)text.data[0]))
-        text = (struct bytes){text.data + 1, text.size - 1};
-    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    return text;
+    return bytes_trim(text, " \t\n\v\f\r");
 }
 
 /* The word before an `=`: in `//host/:_authToken=` or `registry.token = `, the last part. */
@@ -72,8 +69,7 @@ static bool names_credential(struct reach *reach, struct bytes before)
     size_t start = before.size;
     while (start > 0 && !strchr(" \t{,:./?&", before.data[start - 1]))
         start--;
-    const char *key =
-        arena_bytes(reach->arena, (struct bytes){before.data + start, before.size - start});
+    const char *key = arena_bytes(reach->arena, bytes_after(before, start));
     for (size_t i = 0; key && i < COUNT_OF(credential_words); i++)
         if (strcasestr(key, credential_words[i]))
             return true;
@@ -103,7 +99,7 @@ static bool only_names_variable(const struct policy *policy, const char *line)
     const char *start = value ? value + 1 + strspn(value + 1, " \t\"") : "";
     for (size_t i = 0; i < policy->env.count; i++) {
         AUTO_FREE char *mention = text_format("${%s}", (const char *)policy->env.items[i]);
-        if (mention && bytes_start_with(bytes_of(start), bytes_of(mention)))
+        if (mention && text_starts_with(start, mention))
             return true;
     }
     return false;
@@ -129,7 +125,7 @@ static int nesting_change(const char *line, bool *in_string)
 {
     int change = 0;
     for (const char *at = line; *at; at++) {
-        if (strncmp(at, "\"\"\"", 3) == 0 || strncmp(at, "'''", 3) == 0) {
+        if (strncmp(at, "\"\"\"", 3) == 0 || text_starts_with(at, "'''")) {
             change += (*in_string = !*in_string) ? 1 : -1;
             at += 2;
         } else if (!*in_string) {
@@ -142,7 +138,7 @@ static int nesting_change(const char *line, bool *in_string)
 static void clean_keys(const struct policy *policy, struct reach *reach, const char *rest,
                        struct buffer *out)
 {
-    rest += bytes_start_with(bytes_of(rest), bytes_of("\xef\xbb\xbf")) ? 3 : 0;
+    rest += text_starts_with(rest, UTF8_MARK) ? 3 : 0;
     bool sets_variables = false; /* in an [env] section */
     bool dropping = false;
     bool in_string = false;
@@ -155,7 +151,7 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
         bool continues = nesting > 0 || (isspace((unsigned char)*whole) && !strpbrk(line, "=["));
         if (!dropping || !continues) {
             if (*line == '[')
-                sets_variables = strncmp(line, "[env", 4) == 0;
+                sets_variables = text_starts_with(line, "[env");
             const char *name =
                 arena_bytes(reach->arena, (struct bytes){line, strcspn(line, " \t=.")});
             dropping = *line != '[' && !only_names_variable(policy, line) &&
@@ -205,7 +201,7 @@ static const char *path_for(struct reach *reach, const char *line, const char *k
     if (value.size >= 2 && value.data[0] == '"')
         value = (struct bytes){value.data + 1, value.size - 2};
     const char *path = arena_bytes(reach->arena, value);
-    if (path && strncmp(path, "~/", 2) == 0)
+    if (path && text_starts_with(path, "~/"))
         return reach_join(reach, getenv("HOME"), path + 2);
     return !path || *path == '/' ? path : reach_join(reach, folder, path);
 }

@@ -165,8 +165,8 @@ static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders)
 static bool wait_for_end(int ended_fd, int64_t deadline_ms)
 {
     struct pollfd watched[] = {{ended_fd, POLLIN, 0}, {SUPERVISOR_STOP_FD, POLLIN, 0}};
-    for (int64_t left_ms; (left_ms = deadline_ms - clock_monotonic_ms()) > 0;)
-        if (poll(watched, COUNT_OF(watched), left_ms < INT_MAX ? (int)left_ms : INT_MAX) > 0)
+    for (int left_ms; (left_ms = clock_left_ms(deadline_ms)) > 0;)
+        if (poll(watched, COUNT_OF(watched), left_ms) > 0)
             return true;
     return false;
 }

@@ -18,10 +18,7 @@ int patience_poll_ms(struct patience patience, int64_t until_ms)
 {
     if (patience.deadline_ms > 0 && patience.deadline_ms < until_ms)
         until_ms = patience.deadline_ms;
-    int64_t left_ms = until_ms - clock_monotonic_ms();
-    if (left_ms < 0)
-        return 0;
-    return left_ms < INT_MAX ? (int)left_ms : INT_MAX;
+    return clock_left_ms(until_ms);
 }
 
 enum subtx_status patience_sleep(struct patience patience, int64_t until_ms,

@@ -82,7 +82,7 @@ static enum subtx_status refuse_size(struct subtx_error *err)
 /* Passes the next byte if it is one of `choices`. */
 static bool accept_byte(struct scanner *scanner, const char *choices)
 {
-    if (scanner->at == scanner->end || *scanner->at == '\0' || !strchr(choices, *scanner->at))
+    if (scanner->at == scanner->end || !byte_is_one_of(*scanner->at, choices))
         return false;
     scanner->at++;
     return true;
@@ -367,7 +367,7 @@ void json_join_pieces(struct buffer *out, struct bytes pieces)
             used = used ? used : 1;
             buffer_append(out, pieces.data, used);
         }
-        pieces = (struct bytes){pieces.data + used, pieces.size - used};
+        pieces = bytes_after(pieces, used);
     }
 }
 
@@ -375,9 +375,8 @@ enum subtx_status json_parse_saved(struct bytes text, cJSON **value, struct subt
 {
     if (text.size > JSON_MAX_BYTES)
         return refuse_size(err);
-    struct bytes mark = bytes_of("\xef\xbb\xbf");
-    if (bytes_start_with(text, mark))
-        return json_parse((struct bytes){text.data + mark.size, text.size - mark.size}, value, err);
+    if (bytes_take_prefix(&text, UTF8_MARK))
+        return json_parse(text, value, err);
     /* JSON starts with ASCII, so UTF-16 and UTF-32 have a zero among their first four bytes. */
     if (text.size < 4 || !memchr(text.data, '\0', 4))
         return json_parse(text, value, err);

@@ -8,10 +8,8 @@
 
 static bool needs_escape(int32_t character)
 {
-    return character < ' ' || character == '"' || character == '\\' ||
-           (character >= 0x7f && character <= 0x9f) ||
-           (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069);
+    return character_is_control(character) || character == '"' || character == '\\' ||
+           character == 0x2028 || character == 0x2029;
 }
 
 static void append_escape(struct buffer *out, int32_t character)
@@ -32,9 +30,7 @@ static void append_quoted(struct buffer *out, const char *string)
     size_t copied = 0;
     for (size_t at = 0; at < text.size;) {
         int32_t character = (unsigned char)text.data[at];
-        size_t size = character < 0x80
-                          ? 1
-                          : utf8_decode((struct bytes){text.data + at, text.size - at}, &character);
+        size_t size = character < 0x80 ? 1 : utf8_decode(bytes_after(text, at), &character);
         if (size == 0 && strncmp(text.data + at, JSON_NUL, strlen(JSON_NUL)) == 0) {
             character = 0;
             size = strlen(JSON_NUL);

@@ -81,8 +81,7 @@ void catalog_add_tools(cJSON *parent, const struct mcp_settings *settings)
     for (size_t i = 0; (verb = verb_at(i)); i++)
         if (verb->tool.name && !list_add(&verbs, &arena, verb))
             json_fail(parent);
-    if (verbs.count > 0)
-        qsort(verbs.items, verbs.count, sizeof *verbs.items, compare_order);
+    list_sort(&verbs, compare_order);
     cJSON *tools = json_add_array(parent, "tools");
     for (size_t i = 0; i < verbs.count; i++)
         add_tool(tools, verbs.items[i], settings);

@@ -117,7 +117,7 @@ static struct job *find_open(const struct jobs *jobs, const char *prefix)
 {
     struct job *found = NULL;
     for (struct job *job = jobs->first; job && *prefix; job = job->next) {
-        if (!job->takes_calls || !bytes_start_with(bytes_of(job->id), bytes_of(prefix)))
+        if (!job->takes_calls || !text_starts_with(job->id, prefix))
             continue;
         if (found)
             return NULL;

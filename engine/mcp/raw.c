@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-static bool is_one_of(char byte, const char *choices)
-{
-    return byte != '\0' && strchr(choices, byte) != NULL;
-}
-
 /* Returns whether the byte is outside every string, and no quote. */
 static bool advance(struct raw_position *position, char byte)
 {
@@ -28,9 +23,9 @@ static bool advance(struct raw_position *position, char byte)
 static void take(struct raw_search *search, char byte)
 {
     bool bare = advance(&search->position, byte);
-    if (bare && is_one_of(byte, ",}"))
+    if (bare && byte_is_one_of(byte, ",}"))
         search->state = RAW_FOUND;
-    else if ((bare && is_one_of(byte, "{[")) || search->value_size == sizeof search->value)
+    else if ((bare && byte_is_one_of(byte, "{[")) || search->value_size == sizeof search->value)
         search->state = RAW_ABSENT;
     else
         search->value[search->value_size++] = byte;
@@ -47,7 +42,7 @@ static void seek(struct raw_search *search, char byte)
         return;
     }
     size_t depth = search->position.depth;
-    if (search->matched > 0 && depth <= search->matched && is_one_of(byte, ",}")) {
+    if (search->matched > 0 && depth <= search->matched && byte_is_one_of(byte, ",}")) {
         search->state = RAW_ABSENT; /* the value that it should be in has ended */
     } else if (byte == ':' && depth == search->matched + 1 &&
                bytes_equal((struct bytes){search->key, search->key_size},
@@ -77,9 +72,10 @@ struct bytes raw_next_item(struct bytes *array)
     struct raw_position position = {0};
     for (size_t i = 1; i < array->size; i++) {
         bool outermost = position.depth == 0;
-        if (advance(&position, array->data[i]) && outermost && is_one_of(array->data[i], ",]")) {
+        if (advance(&position, array->data[i]) && outermost &&
+            byte_is_one_of(array->data[i], ",]")) {
             struct bytes item = {array->data + 1, i - 1};
-            *array = (struct bytes){array->data + i, array->size - i};
+            *array = bytes_after(*array, i);
             return text_trim(item);
         }
     }

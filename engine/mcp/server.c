@@ -119,10 +119,7 @@ static enum subtx_status take_turn(struct server *server, struct subtx_error *er
     size_t count = WATCH_FIXED_COUNT;
     count += jobs_watch(&server->jobs, fds + count, &deadline_ms);
     count += query_pool_watch(&server->queries, fds + count, &deadline_ms);
-    int timeout_ms = deadline_ms == INT64_MAX ? -1
-                     : deadline_ms > now_ms   ? (int)(deadline_ms - now_ms)
-                                              : 0;
-    if (poll(fds, count, timeout_ms) < 0 && errno != EINTR)
+    if (poll(fds, count, clock_left_ms(deadline_ms)) < 0 && errno != EINTR)
         return error_io(err, -errno, "wait for", "the client");
 
     server->output_lost |= (fds[WATCH_OUTPUT].revents & (POLLERR | POLLHUP | POLLNVAL)) != 0;

@@ -85,8 +85,7 @@ static void judge(struct reply *reply, const cJSON *error)
     int64_t status = code ? strtol(code, NULL, 10) : json_integer(error, "code", 0);
     reply->transient = is_kind(error, passing) || complaint_status_passes(status);
     /* OpenAI calls it a rate limit when one request is more than a whole minute allows. */
-    reply->permanent = is_kind(error, lasting) ||
-                       bytes_start_with(bytes_of(message), bytes_of("Request too large"));
+    reply->permanent = is_kind(error, lasting) || text_starts_with(message, "Request too large");
     reply->retry_after_ms = asked_wait_ms(error, message);
 }
 

@@ -66,7 +66,7 @@ bool decoder_feed(struct decoder *decoder, struct bytes piece)
         if (!strchr(" \t\r\n\xef\xbb\xbf", *piece.data))
             decoder->form = strchr("{[", *piece.data) ? BODY_DOCUMENT : BODY_EVENTS;
         else
-            piece = (struct bytes){piece.data + 1, piece.size - 1};
+            piece = bytes_after(piece, 1);
     }
     if (decoder->form == BODY_DOCUMENT)
         buffer_append(&decoder->document, piece.data, piece.size);

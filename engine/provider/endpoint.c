@@ -83,7 +83,7 @@ static bool is_vendors(const struct endpoint *endpoint, struct arena *arena,
     const char *base = variable(arena, protocol->vendor->url_variable);
     const char *url = base ? join_url(arena, base, protocol->path) : NULL;
     return (url && strcmp(url, endpoint->url) == 0) ||
-           (bytes_start_with(bytes_of(endpoint->server.origin), bytes_of("https://")) &&
+           (text_starts_with(endpoint->server.origin, "https://") &&
             endpoint_is_at(endpoint, protocol->vendor->domain));
 }
 

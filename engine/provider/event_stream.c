@@ -14,7 +14,7 @@ static bool field_value(struct bytes line, const char *prefix, struct bytes *val
         return false;
     if (skipped < line.size && line.data[skipped] == ' ')
         skipped++;
-    *value = (struct bytes){line.data + skipped, line.size - skipped};
+    *value = bytes_after(line, skipped);
     return true;
 }
 
@@ -40,7 +40,7 @@ static void end_line(struct event_stream *stream)
 static bool take_line(struct event_stream *stream, struct bytes *input)
 {
     if (stream->after_cr && input->data[0] == '\n')
-        *input = (struct bytes){input->data + 1, input->size - 1};
+        *input = bytes_after(*input, 1);
     size_t size = 0;
     while (size < input->size && input->data[size] != '\n' && input->data[size] != '\r')
         size++;
@@ -48,7 +48,7 @@ static bool take_line(struct event_stream *stream, struct bytes *input)
     bool ended = size < input->size;
     stream->after_cr = ended && input->data[size] == '\r';
     size += ended;
-    *input = (struct bytes){input->data + size, input->size - size};
+    *input = bytes_after(*input, size);
     return ended;
 }
 

@@ -1,13 +1,9 @@
 #include "engine/request/config.h"
 
+#include "journal/os/os.h"
+
 #include <errno.h>
 #include <string.h>
-
-static const char *environment(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 void config_release(struct config *config)
 {
@@ -67,8 +63,8 @@ static enum subtx_status check_keys(const cJSON *json, struct subtx_error *err)
 enum subtx_status config_load(struct config *config, struct subtx_error *err)
 {
     /* A relative folder would be looked up in the project. */
-    const char *folder = environment("XDG_CONFIG_HOME");
-    const char *home = environment("HOME");
+    const char *folder = os_variable("XDG_CONFIG_HOME");
+    const char *home = os_variable("HOME");
     if (folder && folder[0] == '/')
         config->path = text_format("%s/subtx/config.json", folder);
     else if (home && home[0] == '/')
@@ -92,7 +88,7 @@ const cJSON *config_section(const struct config *config, const char *name)
 
 static bool is_anthropic(const char *model)
 {
-    return model && bytes_start_with(bytes_of(model), bytes_of("anthropic/"));
+    return model && text_starts_with(model, "anthropic/");
 }
 
 static bool is_same(const char *a, const char *b)
@@ -117,7 +113,7 @@ static void drop_misplaced(const struct config *config, const struct request *gi
 
     bool other_vendor = model && is_anthropic(model) != is_anthropic(request->model);
     const char *variable_url =
-        environment(is_anthropic(request->model) ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL");
+        os_variable(is_anthropic(request->model) ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL");
     if (other_vendor || variable_url)
         request->base_url = given->base_url;
 
@@ -173,6 +169,6 @@ enum subtx_status config_fill_request(const struct config *config, struct reques
                                       struct subtx_error *err)
 {
     if (!request->model)
-        request->model = environment("SUBTX_MODEL");
+        request->model = os_variable("SUBTX_MODEL");
     return config_blame(config, fill_from_file(config, request, err), err);
 }

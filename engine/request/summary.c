@@ -158,7 +158,7 @@ static void append_target(const cJSON *result, struct buffer *text)
 {
     const char *description = text_of(result, "description");
     if (json_integer(result, "provider_requests", 0) == 0 &&
-        (strncmp(description, "undo ", 5) == 0 || strncmp(description, "redo ", 5) == 0))
+        (text_starts_with(description, "undo ") || text_starts_with(description, "redo ")))
         buffer_printf(text, "  %-10.4s %s\n", description, description + 5);
 }
 

@@ -10,10 +10,6 @@
 #include <fcntl.h>
 #include <poll.h>
 
-enum {
-    LONGEST_POLL_MS = 60 * 1000,
-};
-
 struct recorder {
     const struct request *request;
     const struct subtx_cancel *cancel;
@@ -329,11 +325,11 @@ bool recorder_report(struct recorder *recorder, const struct result *result, boo
 }
 
 static void sleep_until_rung(const struct recorder *recorder, const struct subtx_cancel *cancel,
-                             int64_t left_ms)
+                             int left_ms)
 {
     struct pollfd watched[] = {{recorder->wake_fd, POLLIN, 0},
                                {subtx_cancel_fd(cancel), POLLIN, 0}};
-    poll(watched, COUNT_OF(watched), left_ms < LONGEST_POLL_MS ? (int)left_ms : LONGEST_POLL_MS);
+    poll(watched, COUNT_OF(watched), left_ms);
     char rings[256];
     while (read(recorder->wake_fd, rings, sizeof rings) > 0)
         continue;
@@ -345,7 +341,7 @@ const char *recorder_await(struct recorder *recorder, const struct subtx_cancel 
     int64_t deadline_ms = budget_start(recorder->request->timeout_ms, 0).deadline_ms;
     enum run_status status = RUN_KILLED;
     while (!subtx_cancel_requested(cancel) && recorder->run.listening) {
-        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        int left_ms = clock_left_ms(deadline_ms);
         struct run closed = recorder->run;
         closed.listening = false;
         struct update update = {

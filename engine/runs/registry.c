@@ -183,8 +183,7 @@ static int by_latest_end(const void *left, const void *right)
 static enum subtx_status prune(const struct registry *registry, struct records *records,
                                struct list *runs, struct subtx_error *err)
 {
-    if (runs->count > 1)
-        qsort(runs->items, runs->count, sizeof *runs->items, by_latest_end);
+    list_sort(runs, by_latest_end);
     uint64_t now_ms = (uint64_t)clock_wall_ms();
     uint64_t count = 0;
     uint64_t bytes = 0;

@@ -18,7 +18,6 @@
 #include <string.h>
 
 enum {
-    LONGEST_WAIT_MS = 60 * 1000,
     RECOVERY_TRIES = 200,
     RECOVERY_PAUSE_MS = 10,
 };
@@ -119,11 +118,8 @@ static enum subtx_status await_order(struct process *process, uint64_t timeout_m
             return SUBTX_OK;
         if (state == WIRE_CLOSED)
             return error_set(err, SUBTX_CANCELLED, "cancelled", "the worker's parent has gone");
-        int64_t left_ms = patience.deadline_ms - clock_monotonic_ms();
         struct pollfd watched[] = {{WIRE_FD, POLLIN, 0}, {subtx_cancel_fd(cancel), POLLIN, 0}};
-        if (left_ms > 0)
-            poll(watched, COUNT_OF(watched),
-                 left_ms < LONGEST_WAIT_MS ? (int)left_ms : LONGEST_WAIT_MS);
+        poll(watched, COUNT_OF(watched), clock_left_ms(patience.deadline_ms));
     }
 }
 

@@ -205,8 +205,7 @@ static enum subtx_status fire_due(struct scheduler *scheduler, struct subtx_erro
     AUTO(arena_release) struct arena arena = {0};
     struct list all = {0};
     TRY(schedules_list(schedules, &arena, &all, err));
-    if (all.count > 1)
-        qsort(all.items, all.count, sizeof *all.items, by_wait);
+    list_sort(&all, by_wait);
     int64_t earliest_ms = INT64_MAX;
     bool has_room = true;
     for (size_t i = 0; i < all.count; i++) {

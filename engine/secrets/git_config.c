@@ -1,5 +1,7 @@
 #include "engine/secrets/git_config.h"
 
+#include "journal/base/utf8.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -21,17 +23,12 @@ static const char *const secret_keys[] = {
     "*pass*", "*token*", "*secret*", "*header*", "*cookie*", "*credential*", "*apikey*", "*command",
 };
 
-static bool is_one_of(char byte, const char *set)
-{
-    return byte && strchr(set, byte);
-}
-
 /* How many bytes of `rest`, which follows "://", are credentials and their `@`. */
 static size_t credentials_size(struct bytes rest, bool is_ssh)
 {
     size_t size = 0;
     bool has_colon = false;
-    for (size_t i = 0; i < rest.size && !is_one_of(rest.data[i], " \t\r\n\"<>"); i++) {
+    for (size_t i = 0; i < rest.size && !byte_is_one_of(rest.data[i], " \t\r\n\"<>"); i++) {
         /* A password may hold a slash that nobody escaped, but a port is followed by a path. */
         if (rest.data[i] == '/' && !has_colon)
             break;
@@ -56,17 +53,10 @@ void urls_without_credentials(struct bytes text, struct buffer *out)
         size_t start = (size_t)(mark - text.data) + 3;
         bool is_ssh = start >= 6 && memcmp(mark - 3, "ssh", 3) == 0;
         buffer_append(out, text.data, start);
-        start += credentials_size((struct bytes){text.data + start, text.size - start}, is_ssh);
-        text = (struct bytes){text.data + start, text.size - start};
+        start += credentials_size(bytes_after(text, start), is_ssh);
+        text = bytes_after(text, start);
     }
     buffer_append(out, text.data, text.size);
-}
-
-static struct bytes take(struct bytes *text, size_t size)
-{
-    struct bytes taken = {text->data, size};
-    *text = (struct bytes){text->data + size, text->size - size};
-    return taken;
 }
 
 /* The name at the start of `text`, in lower case. */
@@ -86,14 +76,12 @@ static size_t size_before(struct bytes text, const char *ends)
 {
     bool quoted = false;
     for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '\n' || (!quoted && is_one_of(text.data[i], ends)))
+        if (text.data[i] == '\n' || (!quoted && byte_is_one_of(text.data[i], ends)))
             return i;
         if (text.data[i] == '"')
             quoted = !quoted;
         else if (text.data[i] == '\\')
-            i += bytes_start_with((struct bytes){text.data + i, text.size - i}, bytes_of("\\\r\n"))
-                     ? 2
-                     : 1;
+            i += bytes_start_with(bytes_after(text, i), bytes_of("\\\r\n")) ? 2 : 1;
     }
     return text.size;
 }
@@ -102,7 +90,7 @@ static bool is_kept_section(struct bytes header)
 {
     char name[NAME_LIMIT_BYTES];
     char spaced[NAME_LIMIT_BYTES + 2];
-    copy_name((struct bytes){header.data + 1, header.size - 1}, name);
+    copy_name(bytes_after(header, 1), name);
     snprintf(spaced, sizeof spaced, " %s ", name);
     return strstr(kept_sections, spaced) != NULL;
 }
@@ -124,14 +112,10 @@ static void append_line(struct bytes line, struct buffer *out)
     /* Otherwise a URL that is continued on the next line would not be seen whole. */
     AUTO(buffer_release) struct buffer joined = {0};
     while (line.size > 0) {
-        if (bytes_start_with(line, bytes_of("\\\n")))
-            take(&line, 2);
-        else if (bytes_start_with(line, bytes_of("\\\r\n")))
-            take(&line, 3);
-        else {
-            struct bytes piece = take(&line, line.data[0] == '\\' && line.size > 1 ? 2 : 1);
-            buffer_append(&joined, piece.data, piece.size);
-        }
+        if (bytes_take_prefix(&line, "\\\n") || bytes_take_prefix(&line, "\\\r\n"))
+            continue;
+        struct bytes piece = bytes_take(&line, line.data[0] == '\\' && line.size > 1 ? 2 : 1);
+        buffer_append(&joined, piece.data, piece.size);
     }
     urls_without_credentials(buffer_bytes(&joined), out);
     buffer_append_byte(out, '\n');
@@ -140,26 +124,24 @@ static void append_line(struct bytes line, struct buffer *out)
 
 void git_config_without_credentials(struct bytes config, struct buffer *out)
 {
-    if (bytes_start_with(config, bytes_of("\xef\xbb\xbf")))
-        take(&config, 3);
+    bytes_take_prefix(&config, UTF8_MARK);
     bool keeps = false;
     while (config.size > 0) {
         char first = config.data[0];
         if (isspace((unsigned char)first)) {
-            take(&config, 1);
+            bytes_take(&config, 1);
         } else if (first == '#' || first == ';') {
-            const char *end = memchr(config.data, '\n', config.size);
-            take(&config, end ? (size_t)(end - config.data) : config.size);
+            bytes_take_until(&config, '\n');
         } else if (first == '[') {
             size_t size = size_before(config, "]");
             if (size == config.size || config.data[size] != ']')
                 return;
-            struct bytes header = take(&config, size + 1);
+            struct bytes header = bytes_take(&config, size + 1);
             keeps = is_kept_section(header);
             if (keeps)
                 append_line(header, out);
         } else if (isalpha((unsigned char)first)) {
-            struct bytes setting = take(&config, size_before(config, "#;"));
+            struct bytes setting = bytes_take(&config, size_before(config, "#;"));
             if (keeps && !is_secret_setting(setting)) {
                 buffer_append_byte(out, '\t');
                 append_line(setting, out);

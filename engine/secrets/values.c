@@ -24,26 +24,6 @@ static const char *end_of(struct bytes text)
     return text.data + text.size;
 }
 
-static bool is_one_of(char byte, const char *set)
-{
-    return byte && strchr(set, byte);
-}
-
-static struct bytes skip(struct bytes text, const char *set)
-{
-    while (text.size > 0 && is_one_of(text.data[0], set))
-        text = between(text.data + 1, end_of(text));
-    return text;
-}
-
-static struct bytes trim(struct bytes text, const char *set)
-{
-    text = skip(text, set);
-    while (text.size > 0 && is_one_of(text.data[text.size - 1], set))
-        text.size--;
-    return text;
-}
-
 static bool is_secret_name(struct bytes name)
 {
     for (size_t i = 0; i < COUNT_OF(secret_words); i++)
@@ -61,7 +41,7 @@ static bool is_setting(struct bytes value)
     for (size_t i = 0; i < COUNT_OF(local_addresses); i++) {
         struct bytes address = bytes_of(local_addresses[i]);
         if (bytes_start_with(value, address) &&
-            skip(between(value.data + address.size, end_of(value)), ":0123456789/").size == 0)
+            bytes_skip(between(value.data + address.size, end_of(value)), ":0123456789/").size == 0)
             return true;
     }
     return false;
@@ -94,7 +74,7 @@ static struct bytes take_value(struct bytes *rest)
 {
     const char *start = rest->data;
     const char *end = end_of(*rest);
-    if (start < end && is_one_of(*start, "\"'`")) {
+    if (start < end && byte_is_one_of(*start, "\"'`")) {
         const char *at = start + 1;
         while (at < end && *at != *start)
             at += *at == '\\' && at + 1 < end ? 2 : 1;
@@ -103,34 +83,34 @@ static struct bytes take_value(struct bytes *rest)
     }
     const char *comment = memmem(start, rest->size, " #", 2);
     *rest = between(end, end);
-    return trim(between(start, comment ? comment : end), " \t,;");
+    return bytes_trim(between(start, comment ? comment : end), " \t,;");
 }
 
 /* False if `rest` does not start with a name and `=` or `:`. */
 static bool take_name(struct bytes *rest, struct bytes *name)
 {
-    struct bytes text = skip(*rest, " \t{}[],\"'");
-    if (bytes_start_with(text, bytes_of("export ")))
-        text = skip(between(text.data + strlen("export "), end_of(text)), " ");
+    struct bytes text = bytes_skip(*rest, " \t{}[],\"'");
+    if (bytes_take_prefix(&text, "export "))
+        text = bytes_skip(text, " ");
     size_t size = 0;
     while (size < text.size &&
-           (isalnum((unsigned char)text.data[size]) || is_one_of(text.data[size], "_-.")))
+           (isalnum((unsigned char)text.data[size]) || byte_is_one_of(text.data[size], "_-.")))
         size++;
-    struct bytes after = skip(between(text.data + size, end_of(text)), " \t\"'");
-    if (size == 0 || after.size == 0 || !is_one_of(after.data[0], "=:"))
+    struct bytes after = bytes_skip(between(text.data + size, end_of(text)), " \t\"'");
+    if (size == 0 || after.size == 0 || !byte_is_one_of(after.data[0], "=:"))
         return false;
     *name = (struct bytes){text.data, size};
-    *rest = skip(between(after.data + 1, end_of(after)), " \t");
+    *rest = bytes_skip(between(after.data + 1, end_of(after)), " \t");
     return true;
 }
 
 /* The last line of a key ends in `=`, and so could pass for a name with no value. */
 static bool is_base64(struct bytes line)
 {
-    struct bytes body = trim(line, "=\"'");
+    struct bytes body = bytes_trim(line, "=\"'");
     bool has_lower_case = false;
     for (size_t i = 0; i < body.size; i++) {
-        if (!isalnum((unsigned char)body.data[i]) && !is_one_of(body.data[i], "+/"))
+        if (!isalnum((unsigned char)body.data[i]) && !byte_is_one_of(body.data[i], "+/"))
             return false;
         has_lower_case |= islower((unsigned char)body.data[i]) != 0;
     }
@@ -139,7 +119,7 @@ static bool is_base64(struct bytes line)
 
 static void find_in_line(const struct finder *finder, struct bytes line)
 {
-    struct bytes rest = skip(line, "#"); /* an old key is often only commented out */
+    struct bytes rest = bytes_skip(line, "#"); /* an old key is often only commented out */
     struct bytes name = {line.data, 0};
     bool has_name = false;
     bool is_key_line = is_base64(line);
@@ -148,13 +128,14 @@ static void find_in_line(const struct finder *finder, struct bytes line)
         if (rest.size > 0 && rest.data[0] != '{')
             found(finder, name, take_value(&rest));
     }
-    if (has_name || is_one_of(line.data[0], "#;[") || bytes_start_with(line, bytes_of("-----")))
+    if (has_name || byte_is_one_of(line.data[0], "#;[") ||
+        bytes_start_with(line, bytes_of("-----")))
         return;
-    found(finder, name, trim(line, "\"',"));
+    found(finder, name, bytes_trim(line, "\"',"));
     /* As in `machine example.com password VALUE` and `//registry/:_authToken=VALUE`. */
-    struct bytes body = trim(line, "=\"',");
+    struct bytes body = bytes_trim(line, "=\"',");
     size_t start = body.size;
-    while (start > 0 && !is_one_of(body.data[start - 1], " \t=:\"'"))
+    while (start > 0 && !byte_is_one_of(body.data[start - 1], " \t=:\"'"))
         start--;
     if (start > 0)
         found(finder, name, between(body.data + start, end_of(body)));
@@ -164,10 +145,8 @@ void values_find(struct bytes file, value_visit *visit, void *context)
 {
     const struct finder finder = {visit, context};
     while (file.size > 0) {
-        const char *end = memchr(file.data, '\n', file.size);
-        struct bytes line = trim(between(file.data, end ? end : end_of(file)), " \t\r");
+        struct bytes line = bytes_trim(bytes_take_until(&file, '\n'), " \t\r");
         if (line.size > 0)
             find_in_line(&finder, line);
-        file = between(end ? end + 1 : end_of(file), end_of(file));
     }
 }

@@ -198,8 +198,7 @@ size_t codec_decode(const struct codec *codec, struct bytes input, size_t stop, 
             at = end;
             continue;
         }
-        struct character character =
-            codec_next(codec, (struct bytes){input.data + at, input.size - at});
+        struct character character = codec_next(codec, bytes_after(input, at));
         buffer_append(view, character.text, character.size);
         if (character.newline != NEWLINE_NONE)
             tally->newlines[character.newline]++;
@@ -236,7 +235,7 @@ static enum subtx_status encode_literally(const struct codec *codec, struct byte
     }
     for (size_t at = 0; at < text.size;) {
         int32_t point = 0;
-        size_t size = utf8_decode((struct bytes){text.data + at, text.size - at}, &point);
+        size_t size = utf8_decode(bytes_after(text, at), &point);
         if (size == 0)
             return error_set(err, SUBTX_INVALID, "unencodable", "the text is not valid UTF-8");
         struct bytes character = {text.data + at, size};

@@ -3,6 +3,7 @@
 #include "engine/text/codec.h"
 #include "engine/text/lines.h"
 #include "engine/text/mismatch.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ static enum subtx_status splicer_start(struct splicer *splicer, struct bytes fil
 {
     struct bytes mark = splicer->codec.mark;
     if (file.size > 0)
-        splicer->file = (struct bytes){file.data + mark.size, file.size - mark.size};
+        splicer->file = bytes_after(file, mark.size);
     codec_decode(&splicer->codec, splicer->file, splicer->file.size, &splicer->decoded,
                  &splicer->tally);
     if (splicer->decoded.failed)
@@ -57,8 +58,7 @@ static enum subtx_status splicer_start(struct splicer *splicer, struct bytes fil
 
 static struct character character_at(const struct splicer *splicer, size_t at)
 {
-    return codec_next(&splicer->codec,
-                      (struct bytes){splicer->file.data + at, splicer->file.size - at});
+    return codec_next(&splicer->codec, bytes_after(splicer->file, at));
 }
 
 /* Moves on to an offset of the view, and gives the file's bytes on the way. */
@@ -301,10 +301,9 @@ static enum subtx_status replace_matches(struct splicer *splicer, const struct t
 /* The view has no mark, so one that was copied from the file must not count, or be doubled. */
 static struct bytes without_mark(const struct splicer *splicer, struct bytes text)
 {
-    struct bytes mark = bytes_of("\xef\xbb\xbf");
-    if (splicer->codec.mark.size == 0 || !bytes_start_with(text, mark))
-        return text;
-    return (struct bytes){text.data + mark.size, text.size - mark.size};
+    if (splicer->codec.mark.size > 0)
+        bytes_take_prefix(&text, UTF8_MARK);
+    return text;
 }
 
 enum subtx_status text_edit(struct bytes file, const struct text_edit *edit, struct buffer *output,

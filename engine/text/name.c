@@ -7,8 +7,8 @@
 
 static bool disturbs_a_line(int32_t point)
 {
-    return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x200e || point == 0x200f ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return character_is_control(point) || point == 0x200e || point == 0x200f || point == 0x2028 ||
+           point == 0x2029;
 }
 
 /* The size of the character at `text` if it can stand for itself, else 0. */

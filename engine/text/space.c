@@ -2,18 +2,9 @@
 
 #include <utf8proc.h>
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
 struct bytes text_trim(struct bytes text)
 {
-    while (text.size > 0 && is_space(text.data[text.size - 1]))
-        text.size--;
-    while (text.size > 0 && is_space(text.data[0]))
-        text = (struct bytes){text.data + 1, text.size - 1};
-    return text;
+    return bytes_trim(text, " \t\r\n");
 }
 
 bool text_is_blank(const char *text)

@@ -182,8 +182,7 @@ static enum subtx_status choose_task(const struct call *call, const struct sched
     for (int by_id = 0; by_id <= 1 && matches == 0 && *wanted; by_id++) {
         for (size_t i = 0; i < tasks.count; i++) {
             const struct scheduled *task = tasks.items[i];
-            if (by_id ? bytes_start_with(bytes_of(task->id), bytes_of(wanted))
-                      : strcmp(task->name, wanted) == 0) {
+            if (by_id ? text_starts_with(task->id, wanted) : strcmp(task->name, wanted) == 0) {
                 *chosen = task;
                 matches++;
             }

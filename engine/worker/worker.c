@@ -86,7 +86,7 @@ static enum subtx_status check_events(const char *path, struct subtx_error *err)
 {
     static const char *const descriptors[] = {"/dev/fd/", "/dev/std", "/proc/self/", "/dev/tty"};
     for (size_t i = 0; path && i < COUNT_OF(descriptors); i++)
-        if (bytes_start_with(bytes_of(path), bytes_of(descriptors[i])))
+        if (text_starts_with(path, descriptors[i]))
             return error_path(err, SUBTX_INVALID, "usage", path,
                               "the work is done by another process, which cannot write to %s; give "
                               "--events a file or a named pipe",

@@ -114,6 +114,18 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(void *const *)a, *(void *const *)b);
 }
 
+void list_add_items(struct list *list, struct arena *arena, const void *items, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        list_add(list, arena, ((const void *const *)items)[i]);
+}
+
+void list_sort(struct list *list, int (*compare)(const void *, const void *))
+{
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, compare);
+}
+
 void list_sort_unique(struct list *list)
 {
     if (list->count < 2)

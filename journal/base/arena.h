@@ -31,6 +31,11 @@ struct list {
 
 /* A NULL `item` is taken as a failed allocation, so `list_add(l, a, arena_text(a, t))` is safe. */
 bool list_add(struct list *list, struct arena *arena, const void *item);
+/* Adds the items of a struct list or a struct subtx_list. */
+#define list_add_all(list, arena, more) list_add_items(list, arena, (more).items, (more).count)
+void list_add_items(struct list *list, struct arena *arena, const void *items, size_t count);
+/* `compare` is as for qsort(), and so gets pointers to the items. */
+void list_sort(struct list *list, int (*compare)(const void *, const void *));
 /* Sorts a list of strings bytewise and drops repeats. */
 void list_sort_unique(struct list *list);
 

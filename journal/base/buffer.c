@@ -30,6 +30,58 @@ bool bytes_are_ascii(struct bytes bytes)
     return true;
 }
 
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool byte_is_one_of(char byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
+struct bytes bytes_after(struct bytes bytes, size_t size)
+{
+    return (struct bytes){bytes.data + size, bytes.size - size};
+}
+
+struct bytes bytes_skip(struct bytes bytes, const char *set)
+{
+    while (bytes.size > 0 && byte_is_one_of(bytes.data[0], set))
+        bytes = bytes_after(bytes, 1);
+    return bytes;
+}
+
+struct bytes bytes_trim(struct bytes bytes, const char *set)
+{
+    while (bytes.size > 0 && byte_is_one_of(bytes.data[bytes.size - 1], set))
+        bytes.size--;
+    return bytes_skip(bytes, set);
+}
+
+struct bytes bytes_take(struct bytes *rest, size_t size)
+{
+    struct bytes taken = {rest->data, size};
+    *rest = bytes_after(*rest, size);
+    return taken;
+}
+
+struct bytes bytes_take_until(struct bytes *rest, char separator)
+{
+    const char *end = memchr(rest->data, separator, rest->size);
+    struct bytes taken = bytes_take(rest, end ? (size_t)(end - rest->data) : rest->size);
+    bytes_take(rest, end != NULL);
+    return taken;
+}
+
+bool bytes_take_prefix(struct bytes *rest, const char *prefix)
+{
+    bool found = bytes_start_with(*rest, bytes_of(prefix));
+    if (found)
+        bytes_take(rest, strlen(prefix));
+    return found;
+}
+
 void buffer_release(struct buffer *buffer)
 {
     free(buffer->data);

@@ -20,6 +20,23 @@ struct bytes bytes_of(const char *text);
 bool bytes_equal(struct bytes a, struct bytes b);
 bool bytes_start_with(struct bytes bytes, struct bytes prefix);
 bool bytes_are_ascii(struct bytes bytes);
+/* False if `text` is NULL. */
+bool text_starts_with(const char *text, const char *prefix);
+/* NUL is in no set. */
+bool byte_is_one_of(char byte, const char *set);
+
+/* All but the first `size`, which must be there. */
+struct bytes bytes_after(struct bytes bytes, size_t size);
+/* Without any of `set` at its start, or at either end. */
+struct bytes bytes_skip(struct bytes bytes, const char *set);
+struct bytes bytes_trim(struct bytes bytes, const char *set);
+
+/* These take something off the start of `rest`. */
+struct bytes bytes_take(struct bytes *rest, size_t size);
+/* All up to the first `separator`, or to the end. The separator is dropped. */
+struct bytes bytes_take_until(struct bytes *rest, char separator);
+/* False, and nothing is taken, if it does not start so. */
+bool bytes_take_prefix(struct bytes *rest, const char *prefix);
 
 /*
  * Zero is empty. A failed allocation sets `failed` and makes later appends do nothing, so check

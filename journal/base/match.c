@@ -5,32 +5,26 @@
  */
 #include "journal/base/match.h"
 
+#include "journal/base/utf8.h"
+
 #include <string.h>
-#include <utf8proc.h>
 
 enum subject {
     SUBJECT_NAME,
     SUBJECT_PATTERN, /* its wildcards are matched only by wildcards at least as wide */
 };
 
-static struct bytes skip(struct bytes text, size_t size)
-{
-    return (struct bytes){text.data + size, text.size - size};
-}
-
 static struct bytes first_character(struct bytes text)
 {
-    utf8proc_int32_t point = 0;
-    utf8proc_ssize_t size =
-        utf8proc_iterate((const utf8proc_uint8_t *)text.data, (utf8proc_ssize_t)text.size, &point);
-    return (struct bytes){text.data, size > 0 ? (size_t)size : 1};
+    size_t size = utf8_decode(text, &(int32_t){0});
+    return (struct bytes){text.data, size > 0 ? size : 1};
 }
 
 /* A character with its escape, if it has one. */
 static struct bytes first_token(struct bytes text, enum subject subject)
 {
     if (subject == SUBJECT_PATTERN && text.data[0] == '\\' && text.size > 1)
-        return (struct bytes){text.data, 1 + first_character(skip(text, 1)).size};
+        return (struct bytes){text.data, 1 + first_character(bytes_after(text, 1)).size};
     return first_character(text);
 }
 
@@ -39,7 +33,7 @@ static bool token_matches(struct bytes wanted, struct bytes found, enum subject 
     if (wanted.data[0] == '?')
         return subject == SUBJECT_NAME || found.data[0] != '*';
     if (wanted.data[0] == '\\' && subject == SUBJECT_NAME)
-        wanted = skip(wanted, 1);
+        wanted = bytes_after(wanted, 1);
     return bytes_equal(wanted, found);
 }
 
@@ -49,7 +43,7 @@ static bool match_characters(struct bytes pattern, struct bytes name, enum subje
     struct bytes resume = name;
     while (pattern.size > 0 || name.size > 0) {
         if (pattern.size > 0 && pattern.data[0] == '*') {
-            after_star = pattern = skip(pattern, 1);
+            after_star = pattern = bytes_after(pattern, 1);
             resume = name;
             continue;
         }
@@ -58,11 +52,11 @@ static bool match_characters(struct bytes pattern, struct bytes name, enum subje
         struct bytes wanted = pattern.size > 0 ? first_token(pattern, SUBJECT_PATTERN) : pattern;
         struct bytes found = first_token(name, subject);
         if (wanted.size > 0 && token_matches(wanted, found, subject)) {
-            pattern = skip(pattern, wanted.size);
-            name = skip(name, found.size);
+            pattern = bytes_after(pattern, wanted.size);
+            name = bytes_after(name, found.size);
         } else if (after_star.data) {
             pattern = after_star;
-            name = resume = skip(resume, first_token(resume, subject).size);
+            name = resume = bytes_after(resume, first_token(resume, subject).size);
         } else {
             return false;
         }

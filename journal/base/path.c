@@ -1,5 +1,7 @@
 #include "journal/base/path.h"
 
+#include "journal/base/utf8.h"
+
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
@@ -109,23 +111,7 @@ bool path_in_git(const char *path)
 
 bool path_is_temporary(const char *path)
 {
-    return bytes_start_with(bytes_of(path), bytes_of(PATH_TEMPORARY_PREFIX)) ||
-           strstr(path, "/" PATH_TEMPORARY_PREFIX);
-}
-
-/* How many bytes at the start of `text` are UTF-8. */
-static size_t valid_size(const char *text)
-{
-    size_t size = 0;
-    while (text[size]) {
-        utf8proc_int32_t point = 0;
-        utf8proc_ssize_t step = utf8proc_iterate((const utf8proc_uint8_t *)text + size,
-                                                 (utf8proc_ssize_t)strnlen(text + size, 4), &point);
-        if (step <= 0)
-            break;
-        size += (size_t)step;
-    }
-    return size;
+    return text_starts_with(path, PATH_TEMPORARY_PREFIX) || strstr(path, "/" PATH_TEMPORARY_PREFIX);
 }
 
 /* Composes valid text in `points`, which allocates nothing, so that comparing cannot fail. */
@@ -148,7 +134,7 @@ const char *path_compose(const char *path, struct path_composed *room)
     utf8proc_int32_t points[2 * SUBTX_PATH_MAX];
     size_t size = 0;
     for (const char *at = path; *at;) {
-        size_t valid = valid_size(at);
+        size_t valid = utf8_valid_size(bytes_of(at));
         struct bytes run = {at, valid > 0 ? valid : 1};
         at += run.size;
         if (valid > 0)
@@ -160,13 +146,6 @@ const char *path_compose(const char *path, struct path_composed *room)
     }
     room->text[size] = '\0';
     return room->text;
-}
-
-bool path_names_equivalent(const char *a, const char *b)
-{
-    struct path_composed room_a;
-    struct path_composed room_b;
-    return strcmp(path_compose(a, &room_a), path_compose(b, &room_b)) == 0;
 }
 
 char *path_join(struct arena *arena, const char *folder, const char *name)
@@ -189,13 +168,4 @@ enum subtx_status path_join_bounded(struct arena *arena, const char *folder, con
                           "a path under %.1500s would pass the limit of %d bytes; shorten it",
                           folder, SUBTX_PATH_MAX);
     return SUBTX_OK;
-}
-
-struct bytes path_take_name(struct bytes *path)
-{
-    const char *slash = memchr(path->data, '/', path->size);
-    struct bytes name = {path->data, slash ? (size_t)(slash - path->data) : path->size};
-    size_t taken = name.size + (slash != NULL);
-    *path = (struct bytes){path->data + taken, path->size - taken};
-    return name;
 }

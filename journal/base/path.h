@@ -27,14 +27,10 @@ bool path_within(const char *path, const char *folder);
 const char *path_name(const char *path);
 /* All before the last component: empty at the top. Applied repeatedly, it visits each ancestor. */
 struct bytes path_parent(struct bytes path);
-/* Gives the first component, and leaves the others in `path`. */
-struct bytes path_take_name(struct bytes *path);
 
 /* Whether a component is `.git`, in any letter case. */
 bool path_in_git(const char *path);
 bool path_is_temporary(const char *path);
-/* Whether two names differ only in Unicode composition. */
-bool path_names_equivalent(const char *a, const char *b);
 
 /* Room for a path in Unicode's composed form, which can be three times as long. */
 struct path_composed {

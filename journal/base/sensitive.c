@@ -183,7 +183,7 @@ static bool is_in(const char *path, const char *folder)
     struct bytes parent = path_parent(bytes_of(path));
     size_t above = path_parent(parent).size;
     size_t start = above > 0 ? above + 1 : 0;
-    return name_matches(folder, (struct bytes){parent.data + start, parent.size - start});
+    return name_matches(folder, bytes_after(parent, start));
 }
 
 enum secrecy sensitive_secrecy(const char *path)

@@ -6,6 +6,13 @@ enum {
     LONGEST_CHARACTER = 4,
 };
 
+bool character_is_control(int32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x202a && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
 size_t utf8_decode(struct bytes text, int32_t *character)
 {
     if (text.size == 0)
@@ -24,7 +31,7 @@ size_t utf8_valid_size(struct bytes text)
             continue;
         }
         int32_t character = 0;
-        size_t size = utf8_decode((struct bytes){text.data + at, text.size - at}, &character);
+        size_t size = utf8_decode(bytes_after(text, at), &character);
         if (size == 0)
             break;
         at += size;
@@ -63,7 +70,7 @@ void utf8_append_clean(struct buffer *out, struct bytes text)
             utf8_append_character(out, UTF8_REPLACEMENT);
             used++;
         }
-        text = (struct bytes){text.data + used, text.size - used};
+        text = bytes_after(text, used);
     }
 }
 
@@ -80,7 +87,7 @@ bool utf8_append_bounded(struct buffer *out, struct bytes text, size_t limit)
             return true;
         }
         size = size ? size : 1;
-        text = (struct bytes){text.data + size, text.size - size};
+        text = bytes_after(text, size);
     }
     return false;
 }

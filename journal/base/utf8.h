@@ -10,6 +10,11 @@ enum {
     UTF8_REPLACEMENT = 0xfffd,
 };
 
+#define UTF8_MARK "\xef\xbb\xbf"
+
+/* Whether a terminal would act on it: a control, or one that reorders the text around it. */
+bool character_is_control(int32_t character);
+
 /* Reads the first character and returns its size, or 0 if `text` is empty or starts badly. */
 size_t utf8_decode(struct bytes text, int32_t *character);
 /* The size of the longest prefix that is valid. */

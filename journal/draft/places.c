@@ -99,7 +99,7 @@ int draft_view_locate(const struct draft_view *view, const char *path, struct lo
             return kind == KIND_ABSENT ? -ENOENT : -ENOTDIR;
         struct bytes after = rest;
         const struct draft_place *child =
-            trie_child(&view->places, &place->node, path_take_name(&after));
+            trie_child(&view->places, &place->node, bytes_take_until(&after, '/'));
         if (!child)
             break;
         place = child;
@@ -123,7 +123,7 @@ bool draft_view_is_untouched(const struct draft_view *view, struct bytes path)
 {
     const struct draft_place *place = (const struct draft_place *)view->places.root;
     while (place && !place->version && !place->moved && path.size > 0)
-        place = trie_child(&view->places, &place->node, path_take_name(&path));
+        place = trie_child(&view->places, &place->node, bytes_take_until(&path, '/'));
     return !place || (!place->version && !place->moved);
 }
 

@@ -24,11 +24,6 @@ static const char *first_line(struct arena *arena, const char *text)
     return text ? arena_bytes(arena, (struct bytes){text, strcspn(text, "\r\n")}) : NULL;
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return text && strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static const char *find_packed(struct arena *arena, const char *folder, const char *name)
 {
     AUTO(arena_release) struct arena scratch = {0};
@@ -48,7 +43,7 @@ static const char *read_reference(struct arena *arena, const struct repository *
                                   const char *name)
 {
     const char *folder =
-        starts_with(name, "refs/") ? repository->common_folder : repository->git_folder;
+        text_starts_with(name, "refs/") ? repository->common_folder : repository->git_folder;
     const char *value = reftable_find(arena, folder, name);
     if (!value)
         value = first_line(arena, read_text(arena, folder, name));
@@ -59,8 +54,8 @@ static void read_head(struct arena *arena, struct checkout *checkout)
 {
     const struct repository *repository = &checkout->repository;
     const char *value = read_reference(arena, repository, "HEAD");
-    checkout->detached = !starts_with(value, SYMBOLIC);
-    for (int i = 0; i < LONGEST_CHAIN && starts_with(value, SYMBOLIC); i++) {
+    checkout->detached = !text_starts_with(value, SYMBOLIC);
+    for (int i = 0; i < LONGEST_CHAIN && text_starts_with(value, SYMBOLIC); i++) {
         checkout->branch = value + strlen(SYMBOLIC);
         value = read_reference(arena, repository, checkout->branch);
     }
@@ -70,7 +65,7 @@ static void read_head(struct arena *arena, struct checkout *checkout)
     static const char *const rebases[] = {"rebase-merge/head-name", "rebase-apply/head-name"};
     for (size_t i = 0; checkout->detached && i < COUNT_OF(rebases); i++) {
         const char *name = first_line(arena, read_text(arena, repository->git_folder, rebases[i]));
-        if (starts_with(name, BRANCHES))
+        if (text_starts_with(name, BRANCHES))
             checkout->branch = name;
     }
 }
@@ -175,7 +170,7 @@ bool checkout_is_elsewhere(struct arena *arena, const struct checkout *then,
 const char *checkout_describe(struct arena *arena, const struct checkout *checkout)
 {
     const char *name = checkout->branch;
-    name += bytes_start_with(bytes_of(name), bytes_of(BRANCHES)) ? strlen(BRANCHES) : 0;
+    name += text_starts_with(name, BRANCHES) ? strlen(BRANCHES) : 0;
     const char *text = !name[0]             ? arena_format(arena, "commit %.7s", checkout->commit)
                        : checkout->detached ? arena_format(arena, "a rebase of %.300s", name)
                                             : arena_format(arena, "branch %.300s", name);

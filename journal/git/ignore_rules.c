@@ -1,6 +1,7 @@
 #include "journal/git/ignore_rules.h"
 
 #include "journal/base/path.h"
+#include "journal/base/utf8.h"
 
 #include <string.h>
 
@@ -10,14 +11,6 @@ struct rule {
     bool folders_only;
     bool anchored; /* matches the whole path, rather than the name at any depth */
 };
-
-static bool drop_prefix(struct bytes *text, const char *prefix)
-{
-    if (!bytes_start_with(*text, bytes_of(prefix)))
-        return false;
-    *text = (struct bytes){text->data + strlen(prefix), text->size - strlen(prefix)};
-    return true;
-}
 
 static bool drop_last(struct bytes *text, char last)
 {
@@ -48,10 +41,10 @@ static void parse_line(struct list *rules, struct arena *arena, struct bytes lin
     struct rule *rule = arena_alloc(arena, sizeof *rule);
     if (!rule)
         return;
-    rule->negated = drop_prefix(&line, "!");
+    rule->negated = bytes_take_prefix(&line, "!");
     rule->folders_only = drop_last(&line, '/');
     rule->anchored = memchr(line.data, '/', line.size) != NULL;
-    drop_prefix(&line, "/");
+    bytes_take_prefix(&line, "/");
     rule->pattern = arena_bytes(arena, line);
     if (rule->pattern)
         list_add(rules, arena, rule);
@@ -59,14 +52,9 @@ static void parse_line(struct list *rules, struct arena *arena, struct bytes lin
 
 void ignore_rules_parse(struct list *rules, struct arena *arena, struct bytes text)
 {
-    drop_prefix(&text, "\xef\xbb\xbf");
-    while (text.size > 0) {
-        const char *end = memchr(text.data, '\n', text.size);
-        size_t size = end ? (size_t)(end - text.data) : text.size;
-        parse_line(rules, arena, (struct bytes){text.data, size});
-        text = (struct bytes){text.data + size, text.size - size};
-        drop_prefix(&text, "\n");
-    }
+    bytes_take_prefix(&text, UTF8_MARK);
+    while (text.size > 0)
+        parse_line(rules, arena, bytes_take_until(&text, '\n'));
 }
 
 enum ignore_verdict ignore_rules_judge(const struct list *rules, const char *path,

@@ -66,16 +66,10 @@ struct repository repository_around(struct arena *arena, const char *folder)
     }
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static const char *system_file(void)
 {
     static const char *const denials[] = {"0", "false", "no", "off"};
-    const char *skip = variable("GIT_CONFIG_NOSYSTEM");
+    const char *skip = os_variable("GIT_CONFIG_NOSYSTEM");
     bool wanted = !skip;
     for (size_t i = 0; !wanted && i < COUNT_OF(denials); i++)
         wanted = strcasecmp(skip, denials[i]) == 0;
@@ -87,8 +81,8 @@ static const char *system_file(void)
 
 static const char *user_file(struct arena *arena, const char *name)
 {
-    const char *folder = variable("XDG_CONFIG_HOME");
-    return join(arena, folder ? folder : join(arena, variable("HOME"), ".config"), name);
+    const char *folder = os_variable("XDG_CONFIG_HOME");
+    return join(arena, folder ? folder : join(arena, os_variable("HOME"), ".config"), name);
 }
 
 struct setting {
@@ -162,7 +156,7 @@ static const char *path_in(struct arena *arena, struct setting setting, const ch
                            const char *otherwise)
 {
     if (setting.value && strncmp(setting.value, "~/", 2) == 0)
-        return join(arena, variable("HOME"), setting.value + 2);
+        return join(arena, os_variable("HOME"), setting.value + 2);
     return setting.value ? join(arena, top, setting.value) : otherwise;
 }
 
@@ -183,11 +177,11 @@ enum subtx_status repository_read_settings(const struct repository *repository, 
         [IGNORE_CASE] = {"core.ignorecase", .is_switch = true},
         [PER_WORKTREE] = {"extensions.worktreeconfig", .is_switch = true},
     };
-    const char *global = variable("GIT_CONFIG_GLOBAL");
+    const char *global = os_variable("GIT_CONFIG_GLOBAL");
     const char *const weakest_first[] = {
         system_file(),
         global ? NULL : user_file(arena, "git/config"),
-        global ? global : join(arena, variable("HOME"), ".gitconfig"),
+        global ? global : join(arena, os_variable("HOME"), ".gitconfig"),
         join(arena, repository->common_folder, "config"),
     };
     for (size_t i = 0; i < COUNT_OF(weakest_first); i++)

@@ -80,8 +80,7 @@ static enum subtx_status send_changes(const struct subtx_journal *journal, struc
     AUTO(guard_close_pointer) struct guard *guard = NULL;
     if (visible)
         TRY(guard_open(journal, SUBTX_GUARD_SECRETS, (struct subtx_list){0}, &guard, err));
-    if (changes->count > 1)
-        qsort(changes->items, changes->count, sizeof *changes->items, compare_changes);
+    list_sort(changes, compare_changes);
     for (size_t i = 0; i < changes->count; i++) {
         const struct net_change *change = changes->items[i];
         if (is_hidden(visible, change->old_path) || is_hidden(visible, change->new_path))

@@ -48,7 +48,7 @@ void *trie_reach(struct trie *trie, struct bytes path)
         trie->root->origin = "";
     struct node *node = trie->root;
     while (node && path.size > 0) {
-        struct bytes name = path_take_name(&path);
+        struct bytes name = bytes_take_until(&path, '/');
         struct node *parent = node;
         node = trie_child(trie, parent, name);
         if (node)
@@ -64,7 +64,7 @@ void *trie_find(const struct trie *trie, struct bytes path)
 {
     struct node *node = trie->root;
     while (node && path.size > 0)
-        node = trie_child(trie, node, path_take_name(&path));
+        node = trie_child(trie, node, bytes_take_until(&path, '/'));
     return node;
 }
 

@@ -1,5 +1,6 @@
 #include "journal/os/clock.h"
 
+#include <limits.h>
 #include <time.h>
 
 int64_t clock_ns(clockid_t clock)
@@ -12,6 +13,14 @@ int64_t clock_ns(clockid_t clock)
 int64_t clock_monotonic_ms(void)
 {
     return clock_ns(CLOCK_MONOTONIC) / 1000000;
+}
+
+int clock_left_ms(int64_t deadline_ms)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    if (deadline_ms <= now_ms)
+        return 0;
+    return deadline_ms - now_ms < INT_MAX ? (int)(deadline_ms - now_ms) : INT_MAX;
 }
 
 int64_t clock_wall_ms(void)
@@ -27,7 +36,5 @@ void clock_sleep_ms(int64_t duration_ms)
 
 int64_t clock_file_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return clock_ns(CLOCK_REALTIME);
 }

@@ -7,6 +7,8 @@
 
 /* For deadlines. */
 int64_t clock_monotonic_ms(void);
+/* The timeout for a poll() that should return by such a deadline: 0 once it has passed. */
+int clock_left_ms(int64_t deadline_ms);
 /* For records: since the epoch. */
 int64_t clock_wall_ms(void);
 /* A signal may end the sleep early. */

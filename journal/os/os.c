@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -224,6 +225,12 @@ bool os_is_stopped(int pid)
     return state && (*state == 'T' || *state == 't');
 }
 
+const char *os_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 uid_t os_user(void)
 {
     return geteuid();
@@ -292,8 +299,7 @@ int os_list(int dir_fd, struct arena *arena, struct list *entries)
                 return rc;
             at += found->d_reclen;
         }
-    if (entries->count > 1)
-        qsort(entries->items, entries->count, sizeof *entries->items, compare_entries);
+    list_sort(entries, compare_entries);
     return size;
 }
 
@@ -339,6 +345,12 @@ int os_write_all(int fd, struct bytes content)
 int os_allocate(int fd, uint64_t size)
 {
     return -posix_fallocate(fd, 0, (off_t)size);
+}
+
+int os_punch_hole(int fd, uint64_t offset, uint64_t size)
+{
+    return CALL(
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size));
 }
 
 void os_start_sync(int fd)
@@ -476,22 +488,41 @@ int os_remove_tree(int dir_fd, const char *name)
     return rc == -ENOENT ? 0 : rc;
 }
 
-static struct flock one_byte(short type, uint64_t offset)
+static struct flock range(short type, uint64_t start, uint64_t length)
 {
     return (struct flock){
-        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)offset, .l_len = 1};
+        .l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)start, .l_len = (off_t)length};
 }
 
-int os_try_lock_byte(int fd, uint64_t offset)
+int os_try_lock_range(int fd, uint64_t start, uint64_t length)
 {
-    struct flock lock = one_byte(F_WRLCK, offset);
+    struct flock lock = range(F_WRLCK, start, length);
     int rc = CALL(fcntl(fd, F_OFD_SETLK, &lock));
     return rc == -EACCES ? -EAGAIN : rc;
 }
 
+int os_try_lock_byte(int fd, uint64_t offset)
+{
+    return os_try_lock_range(fd, offset, 1);
+}
+
+void os_unlock_ranges(int fd)
+{
+    struct flock all = range(F_UNLCK, 0, 0);
+    fcntl(fd, F_OFD_SETLK, &all);
+}
+
+int64_t os_locked_length(int fd, uint64_t offset)
+{
+    struct flock lock = range(F_WRLCK, offset, 1);
+    int rc = CALL(fcntl(fd, F_OFD_GETLK, &lock));
+    if (rc < 0)
+        return rc;
+    return lock.l_type == F_UNLCK ? 0 : lock.l_len > 0 ? lock.l_len : INT64_MAX;
+}
+
 int os_probe_byte(int fd, uint64_t offset)
 {
-    struct flock lock = one_byte(F_WRLCK, offset);
-    int rc = CALL(fcntl(fd, F_OFD_GETLK, &lock));
-    return rc < 0 ? rc : lock.l_type != F_UNLCK;
+    int64_t length = os_locked_length(fd, offset);
+    return length < 0 ? (int)length : length > 0;
 }

@@ -58,6 +58,8 @@ MUST_CHECK int os_read_link(int dir_fd, const char *name, struct buffer *text);
 bool os_has_writer(int fd);
 /* Whether this process could give a new file that owner and group. */
 bool os_may_own(uid_t owner, gid_t group);
+/* An environment variable. NULL if it is unset or empty. */
+const char *os_variable(const char *name);
 uid_t os_user(void);
 gid_t os_group(void);
 /* The umask, which this never changes, not even for a moment. */
@@ -89,6 +91,8 @@ MUST_CHECK ssize_t os_read_at(int fd, void *data, size_t size, uint64_t offset);
 MUST_CHECK int os_read_all(int fd, size_t limit, struct buffer *content);
 MUST_CHECK int os_write_all(int fd, struct bytes content);
 MUST_CHECK int os_allocate(int fd, uint64_t size);
+/* Gives disk space back. The range reads as zeros afterwards, and the size stays. */
+int os_punch_hole(int fd, uint64_t offset, uint64_t size);
 /* Starts writing a file out without waiting, so that a batch's syncs overlap. */
 void os_start_sync(int fd);
 MUST_CHECK int os_sync(int fd);
@@ -125,9 +129,13 @@ MUST_CHECK int os_remove_tree(int dir_fd, const char *name);
 
 /* Locks. All belong to the open file description, and so die with the process. */
 
-/* -EAGAIN if another description holds that byte. */
+/* Never waits: -EAGAIN if another description holds any of it. */
+MUST_CHECK int os_try_lock_range(int fd, uint64_t start, uint64_t length);
 MUST_CHECK int os_try_lock_byte(int fd, uint64_t offset);
 /* 1 if another description holds that byte, else 0. Takes nothing. */
 MUST_CHECK int os_probe_byte(int fd, uint64_t offset);
+void os_unlock_ranges(int fd);
+/* The length of the range by which another description holds that byte, or else 0. */
+MUST_CHECK int64_t os_locked_length(int fd, uint64_t offset);
 
 #endif

@@ -179,12 +179,6 @@ static bool include_folders_on_the_way(struct planner *planner)
     return !scratch.failed;
 }
 
-static void add_all(struct list *list, struct arena *arena, const struct list *more)
-{
-    for (size_t i = 0; i < more->count; i++)
-        list_add(list, arena, more->items[i]);
-}
-
 /* False if a unit was held after some of its actions were planned, so the play must start over. */
 static bool play(struct planner *planner, struct arena *arena, struct plan *plan)
 {
@@ -214,7 +208,7 @@ static bool play(struct planner *planner, struct arena *arena, struct plan *plan
             action->modified_ns = verdict.merged ? 0 : first->modified_ns;
             action->by_command = !verdict.merged && first->by_command;
         } else {
-            add_all(verdict.stays ? &plan->staying : &plan->needless, arena, &run->steps);
+            list_add_all(verdict.stays ? &plan->staying : &plan->needless, arena, run->steps);
         }
         if (verdict.merged && !verdict.hold)
             list_add(&plan->merged, arena, run->last->path);

@@ -2,7 +2,6 @@
 
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
-#include "journal/os/range.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 #include "journal/records/pages.h"
 
-#include "journal/os/hole.h"
 #include "journal/os/os.h"
 #include "journal/records/key.h"
 

@@ -100,7 +100,7 @@ static struct bytes last_name(struct bytes path)
 {
     size_t parent = path_parent(path).size;
     size_t start = parent > 0 ? parent + 1 : 0;
-    return (struct bytes){path.data + start, path.size - start};
+    return bytes_after(path, start);
 }
 
 static bool has_move_rule(const struct subtx_scope *scope, const char *source,

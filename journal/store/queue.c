@@ -32,8 +32,7 @@ enum subtx_status queue_members(struct records *records, struct arena *arena, st
 {
     TRY(record_list(records, &member_type, (struct scan){.prefix = key_of(TABLE_QUEUE)}, arena,
                     members, err));
-    if (members->count > 1)
-        qsort(members->items, members->count, sizeof *members->items, by_ticket);
+    list_sort(members, by_ticket);
     return SUBTX_OK;
 }
 

@@ -132,7 +132,7 @@ static void order_times(const struct subtx_transaction *transaction, size_t firs
     }
     if (!by_command || files.count < 2)
         return;
-    qsort(files.items, files.count, sizeof *files.items, newest_first);
+    list_sort(&files, newest_first);
 
     /* By ctime, which nobody can set ahead, and which runs on the clock that later edits get. */
     const struct tree *tree = &transaction->journal->tree;

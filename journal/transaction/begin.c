@@ -1,5 +1,6 @@
 #include "journal/transaction/begin.h"
 
+#include "journal/base/utf8.h"
 #include "journal/os/clock.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
@@ -39,9 +40,7 @@ static const char *random_text(struct arena *arena, size_t digits)
 /* It is part of every record that the transaction writes, so it is kept short. */
 static const char *shortened(struct arena *arena, const char *description)
 {
-    size_t size = strnlen(description, DESCRIPTION_BYTES);
-    while (size > 0 && ((unsigned char)description[size] & 0xc0) == 0x80)
-        size--;
+    size_t size = utf8_cut(bytes_of(description), DESCRIPTION_BYTES).size;
     return arena_format(arena, "%.*s%s", (int)size, description, description[size] ? "..." : "");
 }
 

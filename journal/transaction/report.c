@@ -82,12 +82,9 @@ void report_encode_transaction(const struct subtx_transaction *transaction, stru
         tally_published(&tally, transaction->steps.items[i], unrecovered && held->count == 0);
     for (size_t i = 0; unrecovered && i < held->count; i++)
         report_add_held(held->items[i], &tally.arena, &tally.unrecovered, &tally.held_moves);
-    for (size_t i = 0; i < transaction->remarks.changed_by_others.count; i++)
-        list_add(&tally.changed_by_others, &tally.arena,
-                 transaction->remarks.changed_by_others.items[i]);
+    list_add_all(&tally.changed_by_others, &tally.arena, transaction->remarks.changed_by_others);
 
-    for (size_t i = 0; i < transaction->remarks.merged.count; i++)
-        list_add(&tally.changed_by_others, &tally.arena, transaction->remarks.merged.items[i]);
+    list_add_all(&tally.changed_by_others, &tally.arena, transaction->remarks.merged);
 
     struct subtx_report report = {
         .id = header->id,
@@ -124,8 +121,7 @@ const struct subtx_report *report_of(const struct subtx_transaction *transaction
     if (!report || for_now->count == 0)
         return report;
     struct list notes = {0};
-    for (size_t i = 0; i < report->notes.count; i++)
-        list_add(&notes, arena, report->notes.items[i]);
+    list_add_all(&notes, arena, report->notes);
     for (size_t i = 0; i < for_now->count; i++)
         list_add(&notes, arena, arena_text(arena, for_now->items[i]));
     report->notes = report_list(&notes);

@@ -66,7 +66,7 @@ int attributes_apply(int fd, struct bytes attributes)
     struct list inherited = {0};
     int rc = list_names(fd, &arena, &inherited);
     for (size_t i = 0; rc == 0 && i < inherited.count; i++)
-        if (!bytes_start_with(bytes_of(inherited.items[i]), bytes_of("security.")))
+        if (!text_starts_with(inherited.items[i], "security."))
             rc = os_attribute_remove(fd, inherited.items[i]);
 
     /* The access list goes last: it may take away the write permission that the others need. */

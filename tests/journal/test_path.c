@@ -63,15 +63,21 @@ static void only_whole_components_count(void **state)
     assert_false(path_is_temporary("a.subtx-tmp-1"));
 }
 
+static bool compose_alike(const char *a, const char *b)
+{
+    struct path_composed composed[2];
+    return strcmp(path_compose(a, &composed[0]), path_compose(b, &composed[1])) == 0;
+}
+
 static void names_are_equivalent_across_composition_only(void **state)
 {
     (void)state;
-    assert_true(path_names_equivalent("caf\u00e9", "cafe\u0301"));
-    assert_true(path_names_equivalent("\xff\u00e9", "\xff"
-                                                    "e\u0301"));
-    assert_false(path_names_equivalent("caf\u00e9", "cafe"));
-    assert_false(path_names_equivalent("\xfe", "\xff"));
-    assert_false(path_names_equivalent("\ufb01", "fi"));
+    assert_true(compose_alike("caf\u00e9", "cafe\u0301"));
+    assert_true(compose_alike("\xff\u00e9", "\xff"
+                                            "e\u0301"));
+    assert_false(compose_alike("caf\u00e9", "cafe"));
+    assert_false(compose_alike("\xfe", "\xff"));
+    assert_false(compose_alike("\ufb01", "fi"));
 }
 
 int main(void)

@@ -33,12 +33,11 @@ static bool wait_for_room(int fd, const struct subtx_cancel *cancel, int64_t dea
 {
     for (;;) {
         struct pollfd ready[] = {{fd, POLLOUT, 0}, {subtx_cancel_fd(cancel), POLLIN, 0}};
-        int64_t left_ms = deadline_ms - clock_monotonic_ms();
-        int wait_ms = left_ms <= 0 ? 0 : left_ms < INT_MAX ? (int)left_ms : INT_MAX;
+        int wait_ms = clock_left_ms(deadline_ms);
         int count = poll(ready, COUNT_OF(ready), wait_ms);
         if (ready[0].revents || (count < 0 && errno != EINTR))
             return true;
-        if (count >= 0 && (left_ms <= 0 || subtx_cancel_requested(cancel)))
+        if (count >= 0 && (wait_ms == 0 || subtx_cancel_requested(cancel)))
             return false;
     }
 }
