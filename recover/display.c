@@ -88,8 +88,11 @@ static bool is_redundant_header(struct bytes line)
 static bool append_patch_line(struct buffer *out, struct bytes line, const char *colour, bool brief)
 {
     bool cut = brief && line.size > BRIEF_LINE_BYTES;
-    if (cut)
-        line = utf8_cut(line, BRIEF_LINE_BYTES);
+    if (cut) {
+        line.size = BRIEF_LINE_BYTES;
+        while (line.size > 1 && ((unsigned char)line.data[line.size] & 0xc0) == 0x80)
+            line.size--;
+    }
     buffer_append_text(out, colour ? colour : "");
     /* On a changed line, the carriage return may be all of the change. */
     display_line(out, starts(line, " ") ? without_return(line) : line);
