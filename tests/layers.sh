@@ -16,7 +16,7 @@ engine/workspace engine/confine engine/request engine/worker engine/runs engine/
 engine/chat engine/scheduler engine/verbs engine/mcp engine/api engine/cli'
 
 # All of the journal that the engine may use, besides its public header.
-for_engine='^journal/(base/|os/|records/|interface/|git/git[.]h|scope/scope[.]h|transaction/siblings[.]h)'
+for_engine='^journal/(base/|os/|records/|interface/|git/git[.]h|scope/scope[.]h)'
 
 includes=$(grep -rnE --include='*.[ch]' '^ *# *include *("|<(journal|recover|engine)/)' \
     journal recover engine | sed -E 's/^([^:]*):([0-9]+):[^"<]*["<]([^">]*).*/\1 \2 \3/')

@@ -59,9 +59,8 @@ struct confined_command {
 
 /* Zero is empty. */
 struct command_result {
-    bool ran;        /* to its own end, or until it was stopped */
-    bool typed_into; /* by a person at the terminal */
-    int exit_code;   /* 128 plus the number of a signal that killed it */
+    bool ran;      /* to its own end, or until it was stopped */
+    int exit_code; /* 128 plus the number of a signal that killed it */
     struct transcript transcript;
     struct buffer hints; /* see hints.h */
 };

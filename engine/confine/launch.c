@@ -96,6 +96,7 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
         [SUPERVISOR_STOP_FD] = attempt->stop[0],
         [SUPERVISOR_USER_FD] = attempt->namespace->user_fd,
         [SUPERVISOR_MOUNT_FD] = attempt->namespace->mount_fd,
+        [SUPERVISOR_LAYERS_FD] = attempt->command->view.layers.fd,
     };
     pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
     if (supervisor == 0)
@@ -145,14 +146,13 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
         break;
     }
     result->ran = attempt->ran;
-    result->typed_into = attempt->relay->typed;
     result->exit_code = outcome.value;
     if (attempt->cancelled)
         return error_set(err, SUBTX_CANCELLED, "cancelled", "the command was cancelled");
     if (outcome.event == SUPERVISOR_TIMED_OUT)
         return error_set(err, SUBTX_TIMEOUT, "command_timeout",
-                         "the command ran out of time and was killed, and its changes were "
-                         "discarded; do less at once, or raise --command-timeout");
+                         "the command ran out of time and was killed; do less at once, or raise "
+                         "--command-timeout");
     const char *said = attempt->complaint;
     return result->ran ? SUBTX_OK
                        : system_refused(NEED_BUBBLEWRAP, *said ? said : "it said nothing", err);

@@ -142,7 +142,6 @@ static void pass_input(struct relay *relay)
         relay->input_size = (size_t)size;
         relay->interrupted |=
             terminal_interrupts(&relay->terminal, (struct bytes){relay->input, relay->input_size});
-        relay->typed |= !relay->interrupted && isatty(STDIN_FILENO);
     } else if (size > 0) {
         relay->input_size -= (size_t)size;
         memmove(relay->input, relay->input + size, relay->input_size);

@@ -24,7 +24,6 @@ struct relay {
     char input[PIPE_BUF];
     size_t input_size;
     bool interrupted; /* by the terminal's interrupt key */
-    bool typed;       /* some other key was passed on */
 };
 
 enum {

@@ -23,6 +23,7 @@ enum {
     SUPERVISOR_STOP_FD,
     SUPERVISOR_USER_FD,
     SUPERVISOR_MOUNT_FD,
+    SUPERVISOR_LAYERS_FD, /* only held, so that a lock on it lasts while anything can write there */
     SUPERVISOR_FD_COUNT,
 };
 

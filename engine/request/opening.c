@@ -3,6 +3,7 @@
 #include "engine/agent/scope_json.h"
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
+#include "engine/request/recovery.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/text/space.h"
@@ -86,7 +87,7 @@ static enum subtx_status open_and_recover(struct work *work, struct subtx_error 
     options.size = sizeof options;
     options.cancelled = work_interrupted;
     options.cancel_context = work;
-    TRY(subtx_recover(work->journal, &options, &recovery, err));
+    TRY(recovery_run(work->journal, &options, &recovery, err));
     if (work->hooks.recovered)
         work->hooks.recovered(work->hooks.context, recovery);
     return SUBTX_OK;

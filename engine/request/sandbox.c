@@ -9,7 +9,7 @@ void sandbox_release(struct sandbox *sandbox)
 void sandbox_outcome_release(struct sandbox_outcome *outcome)
 {
     command_result_release(&outcome->result);
-    arena_release(&outcome->report.arena);
+    workspace_report_release(&outcome->report);
 }
 
 /* `status` is the command's own, with its cause in `err`. The first failure is the one returned. */
@@ -24,23 +24,17 @@ static enum subtx_status keep_changes(struct sandbox *sandbox,
     enum subtx_status reading =
         workspace_collect(workspace, report, status == SUBTX_OK ? err : &later);
     status = status == SUBTX_OK ? reading : status;
-    bool passed = outcome->result.exit_code == 0;
-    outcome->must_rerun = status == SUBTX_OK && command->repeatable && !passed &&
-                          (report->disturbed || report->may_have_seen_temporaries);
-    bool wanted = passed || (command->keeping == KEEP_IF_FINISHED && !outcome->must_rerun);
+    bool wanted = outcome->result.exit_code == 0 || command->keeps_failed;
     if (status == SUBTX_OK && wanted)
-        status = workspace_publish(workspace, report, err);
+        status = workspace_add(workspace, report, err);
     bool kept = status == SUBTX_OK && wanted;
 
     /* What was built from changes that are gone would pass for newer than the real sources. */
-    outcome->scratch_dropped =
-        !kept && (reading != SUBTX_OK || outcome->must_rerun || report->has_changes);
-    if (!kept && reading == SUBTX_OK && outcome->result.typed_into && command->rescuing) {
-        command->rescuing(command->context);
-        if (workspace_publish_allowed(workspace, report, &later) != SUBTX_OK)
-            transaction_note(sandbox->transaction, "the work could not be saved for redo: %s",
-                             later.message);
-    }
+    outcome->scratch_dropped = !kept && (reading != SUBTX_OK || report->has_changes);
+    if (!kept && reading == SUBTX_OK && command->ends_work(command->context) &&
+        workspace_add_allowed(workspace, report, &later) != SUBTX_OK)
+        transaction_note(sandbox->transaction,
+                         "the command's changes could not be kept for redo: %s", later.message);
     workspace_reset(workspace, outcome->scratch_dropped ? SCRATCH_DROP_NEW : SCRATCH_KEEP_ALL);
     return status;
 }
@@ -53,14 +47,12 @@ enum subtx_status sandbox_run(struct sandbox *sandbox, const struct sandbox_comm
     if (!sandbox->workspace)
         TRY(workspace_open(sandbox->transaction, confine_memory(sandbox->confinement),
                            &sandbox->workspace, err));
-    bool is_trial = command->keeping == KEEP_NOTHING;
+    bool is_trial = command->use != WORKSPACE_WORK;
     struct confined_command confined = command->confined;
     confined.meanwhile = is_trial ? NULL : workspace_watch;
     confined.context = sandbox->workspace;
-    TRY(workspace_prepare(sandbox->workspace, is_trial ? WORKSPACE_TRIAL : WORKSPACE_WORK,
-                          &command->scratch, &confined.view, err));
+    TRY(workspace_prepare(sandbox->workspace, command->use, command->ignored, &command->scratch,
+                          &confined.view, err));
     enum subtx_status status = confine_run(sandbox->confinement, confined, &outcome->result, err);
-    if (status == SUBTX_OK)
-        status = workspace_check_siblings(sandbox->workspace, &outcome->report, err);
     return is_trial ? status : keep_changes(sandbox, command, outcome, status, err);
 }

@@ -12,13 +12,9 @@
 enum {
     DEFAULT_COMMAND_TIMEOUT_MS = 10 * 60 * 1000,
     DISCARDED_LIMIT = 1000,
+    LOST_LIMIT = 10,
     LIST_LIMIT_BYTES = 2000, /* of each list of paths that a model is shown */
-    DOUBTS_MAX = 3,          /* reruns of a failure that another transaction may have caused */
 };
-
-static const char disturbed_notice[] =
-    "another transaction began changing files while the command ran, so it may have seen "
-    "unfinished work";
 
 static struct policy policy_of(const struct request *request)
 {
@@ -72,12 +68,21 @@ const char *shell_program(void)
 
 /* Running */
 
-static struct sandbox_command command_for(const struct work *work, enum sandbox_keeping keeping)
+/* A child goes on after a refused command, and so does a transaction after one of its calls. */
+static bool ends_work(void *context)
+{
+    struct work *work = context;
+    return work->request->kind == REQUEST_RUN ? work_interrupted(work)
+                                              : !transaction_is_nested(work->transaction);
+}
+
+static struct sandbox_command command_for(struct work *work, enum workspace_use use)
 {
     const struct request *request = work->request;
     uint64_t timeout_ms =
         request->command_timeout_ms ? request->command_timeout_ms : DEFAULT_COMMAND_TIMEOUT_MS;
     int64_t deadline_ms = clock_monotonic_ms() + (int64_t)timeout_ms;
+    bool of_child = request->kind == REQUEST_RUN;
     int64_t latest_ms = work->budget.deadline_ms;
     return (struct sandbox_command){
         .confined = {policy_of(request),
@@ -85,7 +90,12 @@ static struct sandbox_command command_for(const struct work *work, enum sandbox_
                      .deadline_ms = deadline_ms < latest_ms ? deadline_ms : latest_ms,
                      .cancel = work->hooks.cancel},
         .scratch = request->scratch,
-        .keeping = keeping,
+        .use = use,
+        .ignored = of_child ? IGNORED_WORK_IF_NAMED : IGNORED_WORK_IF_IN_SCOPE,
+        /* A linter that mends some things and exits 1 has still done what the child asked. */
+        .keeps_failed = of_child,
+        .ends_work = ends_work,
+        .context = work,
     };
 }
 
@@ -112,8 +122,7 @@ static void account_for_scratch(struct work *work, const struct sandbox_outcome 
                          "discarded paths are scratch: ignored by git's rules, or named by "
                          "--scratch; to keep an ignored one, name it in the scope");
     for (size_t i = 0; i < outcome->report.named.count; i++)
-        transaction_note(work->transaction,
-                         "%s is ignored, and was published because the scope names it",
+        transaction_note(work->transaction, "%s is ignored, and is kept because the scope names it",
                          (const char *)outcome->report.named.items[i]);
 }
 
@@ -136,25 +145,27 @@ static enum subtx_status run(struct shell *shell, const struct sandbox_command *
 {
     struct work *work = shell->work;
     TRY(budget_check(&work->budget, work->hooks.cancel, err));
-    const struct subtx_cancel *cancel = work->hooks.cancel;
-    int64_t deadline_ms = work->budget.deadline_ms;
     AUTO(blanking_release) struct blanking blanking = {.work = work};
     struct sandbox_command relayed = *command;
     TRY(blanking_start(&blanking, &relayed.confined, err));
     enum subtx_status status = sandbox_run(&shell->sandbox, &relayed, outcome, err);
-    work->hooks.cancel = cancel; /* see let_rescue_finish() */
-    work->budget.deadline_ms = deadline_ms;
 
     AUTO(buffer_release) struct buffer text = {0};
     transcript_render(&outcome->result.transcript, &text);
     blanking_finish(&blanking, buffer_bytes(&text), output);
     account_for_scratch(work, outcome);
+    for (size_t i = 0; i < outcome->report.lost.count && i < LOST_LIMIT; i++)
+        transaction_note(work->transaction, "the change of %s is refused, so redo will lack it",
+                         (const char *)outcome->report.lost.items[i]);
+    if (outcome->report.lost.count > LOST_LIMIT)
+        transaction_note(work->transaction, "so are %zu more",
+                         outcome->report.lost.count - LOST_LIMIT);
     work->account.arena.failed |= text.failed || output->failed || outcome->report.arena.failed;
     if (status == SUBTX_TIMEOUT) /* it may be the whole run's time that is up */
         TRY(budget_check(&work->budget, work->hooks.cancel, err));
     bool refused = outcome->result.ran && (status == SUBTX_DENIED || status == SUBTX_CONFLICT ||
                                            status == SUBTX_CLAIMED || status == SUBTX_INVALID);
-    if (refused) {
+    if (refused && !ends_work(work)) {
         size_t used = strlen(err->message);
         snprintf(err->message + used, sizeof err->message - used,
                  ". None of the command's changes were kept");
@@ -186,33 +197,18 @@ static enum subtx_status check_exit(const struct command_result *result, struct 
                      result->exit_code);
 }
 
-/* The very signal or time limit that stopped the command would stop its rescue. */
-static void let_rescue_finish(void *context)
-{
-    struct work *work = context;
-    work->hooks.cancel = NULL;
-    work->budget.deadline_ms = INT64_MAX;
-}
-
 enum subtx_status shell_exec(struct shell *shell, struct subtx_error *err)
 {
     struct work *work = shell->work;
     const struct run_hooks *hooks = &work->hooks;
-    struct sandbox_command command = command_for(work, KEEP_IF_SUCCESSFUL);
+    struct sandbox_command command = command_for(work, WORKSPACE_WORK);
     command.confined.arguments = work->request->arguments;
     command.confined.streams = (struct streams){hooks->attachment, hooks->output, hooks->context};
-    command.rescuing = let_rescue_finish;
-    command.context = work;
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     AUTO(buffer_release) struct buffer output = {0};
     enum subtx_status status = run(shell, &command, &outcome, &output, err);
     work->account.command = record_of(work, &outcome.result, &output);
     pass_on_hints(work, &outcome.result, NULL);
-    if (outcome.report.disturbed)
-        transaction_note(work->transaction, "%s", disturbed_notice);
-    for (size_t i = 0; i < outcome.report.lost.count; i++)
-        transaction_note(work->transaction, "the change of %s is refused, so redo will lack it",
-                         (const char *)outcome.report.lost.items[i]);
     TRY(status);
     return check_exit(&outcome.result, err);
 }
@@ -253,32 +249,6 @@ static void show_outcome(const struct sandbox_outcome *outcome, struct buffer *t
                    &outcome->report.scratch, NULL);
     else if (outcome->report.scratch.count > 0)
         buffer_append_text(text, "any ignored files that it wrote were dropped with its changes\n");
-    if (outcome->report.disturbed)
-        buffer_printf(text, "note: %s\n", disturbed_notice);
-}
-
-/* With no network and nothing exposed or shared, a command leaves no trace, and can run twice. */
-static enum subtx_status run_for_tool(struct shell *shell, const char *text,
-                                      struct sandbox_outcome *outcome, struct buffer *output,
-                                      struct subtx_error *err)
-{
-    const struct request *request = shell->work->request;
-    /* A linter that mends some things and exits 1 has still done what the child asked. */
-    enum sandbox_keeping keeping =
-        request->kind == REQUEST_RUN ? KEEP_IF_FINISHED : KEEP_IF_SUCCESSFUL;
-    size_t start = output->size;
-    for (int doubts = 0;; doubts++) {
-        struct sandbox_command command = command_for(shell->work, keeping);
-        command.confined.folder = request->root;
-        command.repeatable = doubts < DOUBTS_MAX && !request->net &&
-                             request->expose.count + request->share.count == 0;
-        TRY(run_text(shell, command, text, outcome, output, err));
-        if (!outcome->must_rerun)
-            return SUBTX_OK;
-        sandbox_outcome_release(outcome);
-        *outcome = (struct sandbox_outcome){0};
-        buffer_resize(output, start);
-    }
 }
 
 static enum subtx_status call_command(void *context, struct toolbox *toolbox,
@@ -296,7 +266,9 @@ static enum subtx_status call_command(void *context, struct toolbox *toolbox,
     TRY(json_get_string(arguments, "command", JSON_REQUIRED, &text, err));
 
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
-    enum subtx_status status = run_for_tool(shell, text, &outcome, result, err);
+    struct sandbox_command command = command_for(work, WORKSPACE_WORK);
+    command.confined.folder = work->request->root;
+    enum subtx_status status = run_text(shell, command, text, &outcome, result, err);
     show_outcome(&outcome, result);
     pass_on_hints(work, &outcome.result, result);
     const struct list *changed[] = {&outcome.report.written, &outcome.report.deleted,
@@ -315,7 +287,8 @@ struct extra_tool shell_tool(struct shell *shell)
         "Run a shell command in the project's root, in a sandbox, and get its output and exit "
         "status. Its changes to the project are kept if all of them are in your scope, and "
         "otherwise none are. Files that git ignores, such as build products, last for your later "
-        "commands but never reach the project or the file tools. It has no input and usually no "
+        "commands but never reach the project, verify or the file tools. It has no input and "
+        "usually no "
         "network, .git is read-only, and /tmp and background processes end with it.",
         "{\"type\":\"object\",\"properties\":{\"command\":{\"type\":\"string\",\"description\":"
         "\"Shell text\"}},\"required\":[\"command\"],\"additionalProperties\":false}",
@@ -326,13 +299,15 @@ struct extra_tool shell_tool(struct shell *shell)
 
 /* Verifying */
 
-enum subtx_status shell_try(struct shell *shell, const char *text, struct subtx_error *err)
+enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_error *err)
 {
     struct work *work = shell->work;
+    const char *text = work->request->verify.items[index];
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     AUTO(buffer_release) struct buffer output = {0};
     enum subtx_status status =
-        run_text(shell, command_for(work, KEEP_NOTHING), text, &outcome, &output, err);
+        run_text(shell, command_for(work, index == 0 ? WORKSPACE_TRIAL : WORKSPACE_TRIAL_GOING_ON),
+                 text, &outcome, &output, err);
     if (outcome.result.hints.size > 0 && output.size > 0 && output.data[output.size - 1] != '\n')
         buffer_append_text(&output, "\n");
     pass_on_hints(work, &outcome.result, &output);

@@ -22,15 +22,17 @@ struct shell {
 MUST_CHECK enum subtx_status shell_check(const struct request *request, bool has_command,
                                          struct subtx_error *err);
 
-/* The work of an `exec`. It fails unless the command exits 0 and its changes are published. */
+/* The work of an `exec`. It fails unless the command exits 0 and its changes can stand. */
 MUST_CHECK enum subtx_status shell_exec(struct shell *shell, struct subtx_error *err);
 
 /* The `command` tool, for `apply` and for children. A child without --commands is refused. */
 struct extra_tool shell_tool(struct shell *shell);
 
-/* Runs one verify command, and drops its writes. If it fails, the code is "verify_failed". */
-MUST_CHECK enum subtx_status shell_try(struct shell *shell, const char *text,
-                                       struct subtx_error *err);
+/*
+ * Runs the request's verify command of that index. Only those after it see what it writes. If it
+ * fails, the code is "verify_failed".
+ */
+MUST_CHECK enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_error *err);
 
 /* The path of the shell that runs every command that is given as text. */
 const char *shell_program(void);

@@ -24,7 +24,7 @@ static enum subtx_status run_commands(struct shell *shell, struct subtx_error *e
 {
     const struct list *commands = &shell->work->request->verify;
     for (size_t i = 0; i < commands->count; i++)
-        TRY(shell_try(shell, commands->items[i], err));
+        TRY(shell_try(shell, i, err));
     return SUBTX_OK;
 }
 

@@ -1,4 +1,5 @@
 #include "engine/request/overview.h"
+#include "engine/request/recovery.h"
 #include "engine/request/summary.h"
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
@@ -68,7 +69,7 @@ static enum subtx_status recover(const struct request *project,
         return SUBTX_OK;
     }
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
-    TRY(subtx_recover(journal, options, &recovery, err));
+    TRY(recovery_run(journal, options, &recovery, err));
     result->value = recovery_json(recovery, subtx_journal_store(journal));
     result->exit_status = recovery->retained.count > 0 ? EXIT_UNRECOVERED : EXIT_DONE;
     return SUBTX_OK;

@@ -1,5 +1,6 @@
 #include "engine/worker/death.h"
 
+#include "engine/request/recovery.h"
 #include "journal/interface/project.h"
 #include "recover/recovery.h"
 
@@ -32,7 +33,7 @@ enum subtx_status death_recover(struct subtx_journal *journal, const char *id, b
                                 struct result *result, struct subtx_error *err)
 {
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
-    TRY(subtx_recover(journal, NULL, &recovery, err));
+    TRY(recovery_run(journal, NULL, &recovery, err));
     return death_result(journal, id, known, result, err);
 }
 

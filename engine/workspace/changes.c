@@ -4,7 +4,6 @@
 #include "engine/workspace/layer.h"
 #include "journal/base/limits.h"
 #include "journal/base/path.h"
-#include "journal/os/os.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,7 +13,7 @@ struct reader {
     size_t items;
     /* `mv` carries a folder's ignored files along. Only a second reading knows all that is gone. */
     bool second;
-    struct map doubted;    /* folders that may not be the ones in which the command read */
+    struct map moved;      /* by folder: what originals_may_have_moved() said */
     struct map in_scratch; /* see changes_find_in_scratch() */
     struct map first_modes;
     bool replaced_any; /* the layer has something over a file, a link or scratch of the project */
@@ -26,12 +25,12 @@ struct entry {
     const struct entry *parent;
     struct os_info upper;
     struct os_info real;     /* its mode is 0 if there is nothing */
+    const char *origin;      /* where the tree has that; NULL if the draft has its own */
     const char *ignored_top; /* the topmost ignored path at or above it, or NULL */
     struct item *item;       /* of a new folder */
 
     /* Of a folder. */
     int upper_fd;
-    int real_fd; /* -1 unless the project has a folder there */
     bool opaque; /* or in one that is */
     bool is_carried;
 };
@@ -45,26 +44,19 @@ static bool is_faultless(const struct changes *changes)
 
 void changes_refuse(struct changes *changes, const char *path)
 {
-    for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
-        map_put(&changes->refused, &changes->arena, at, changes);
+    map_put(&changes->refused, &changes->arena, bytes_of(path), changes);
 }
 
 static void conflict(struct changes *changes, const char *path)
 {
-    struct subtx_error claim;
-    changes_refuse(changes, path);
-    if (!is_faultless(changes))
-        return;
-    if (siblings_check_claim(changes->transaction, path, &claim) == SUBTX_CLAIMED)
-        changes->fault = claim;
-    else
+    if (is_faultless(changes))
         error_fill(&changes->fault, SUBTX_CONFLICT, "conflict", path,
                    "somebody else changed %.1500s while the command ran; run it again", path);
 }
 
 static bool is_fresh(const struct changes *changes, const struct os_info *info)
 {
-    return info->changed_ns >= changes->since_ns;
+    return info->changed_ns >= changes->originals->since_ns;
 }
 
 /* The journal could neither check nor take back what its owner may not read. */
@@ -85,34 +77,53 @@ static void check_publishable(struct changes *changes, const struct entry *entry
                    special ? "is a FIFO, socket or device" : "has a mode that shuts its owner out");
 }
 
-/* `mv src old; mv new src` changes the ctime of src and of its parent, but of nothing in it. */
-static bool may_have_moved(const struct changes *changes, const struct entry *folder)
+/* Fills in what the project has at the entry's path. */
+static enum subtx_status look_up(struct changes *changes, struct entry *entry,
+                                 struct subtx_error *err)
 {
-    return is_fresh(changes, &folder->real) && is_fresh(changes, &folder->parent->real) &&
-           !originals_folder_stayed(changes->originals, folder->path, &folder->real,
-                                    changes->since_ns);
+    struct view_entry shown = {0};
+    int rc = draft_view_entry(changes->project.view, entry->path, &changes->arena, &shown);
+    entry->real = shown.info;
+    entry->origin = shown.drafted ? NULL : shown.real;
+    return rc < 0 && !os_is_missing(rc) ? error_io(err, rc, "look at", entry->path) : SUBTX_OK;
 }
 
-static bool is_in_doubted_folder(const struct reader *reader, const char *path)
+static bool is_in_moved_folder(struct reader *reader, const struct entry *entry)
 {
-    for (struct bytes at = path_parent(bytes_of(path)); at.size > 0; at = path_parent(at))
-        if (map_get(&reader->doubted, at))
-            return true;
-    return false;
+    static const bool answers[] = {false, true};
+    if (!entry->origin)
+        return false;
+    struct bytes folder = path_parent(bytes_of(entry->origin));
+    const bool *moved = map_get(&reader->moved, folder);
+    if (!moved) {
+        moved = &answers[originals_may_have_moved(reader->changes->originals, folder)];
+        map_put(&reader->moved, &reader->changes->arena, folder, moved);
+    }
+    return *moved;
 }
 
-/* The command must have seen the very thing that its change replaces. */
-static void check_seen(struct reader *reader, const char *path, const struct os_info *real)
+/* Which version the command saw of what its change replaces. `saved` describes a copy. */
+static enum base find_base(struct reader *reader, const struct entry *entry, struct os_info *saved)
 {
-    struct changes *changes = reader->changes;
-    const struct cover_entry *covered = cover_at(changes->cover, path);
-    uint64_t original_inode = originals_inode(changes->originals, path);
-    if (covered && (covered->of_sibling || covered->sibling_inside))
-        conflict(changes, covered->of_sibling ? path : covered->sibling_inside);
-    else if (real->mode ? is_fresh(changes, real) || is_in_doubted_folder(reader, path) ||
-                              (original_inode && original_inode != real->inode)
-                        : original_inode != 0)
-        conflict(changes, path);
+    const struct originals *originals = reader->changes->originals;
+    const struct os_info *real = &entry->real;
+    uint64_t inode = originals_inode(originals, entry->path);
+    bool differs = real->mode
+                       ? is_fresh(reader->changes, real) || (inode && inode != real->inode) ||
+                             is_in_moved_folder(reader, entry)
+                       : inode != 0;
+    if ((!real->mode || (differs && S_ISREG(real->mode))) &&
+        os_stat(originals->saved_fd, originals_name(entry->path).text, saved) == 0)
+        return BASE_SAVED;
+    return differs ? BASE_UNKNOWN : BASE_CURRENT;
+}
+
+/* Only a draft can merge, and only from a version that is known. */
+static void set_base(struct changes *changes, struct item *item, enum base base)
+{
+    item->base = base;
+    if (base == BASE_UNKNOWN || (base == BASE_SAVED && !transaction_is_draft(changes->transaction)))
+        conflict(changes, item->path);
 }
 
 /* Items */
@@ -154,62 +165,60 @@ static enum subtx_status note_carried(struct changes *changes, struct item *item
     return SUBTX_OK;
 }
 
-/* Adds what the project has at `path`, in the folder `folder_fd`, with all that is in it. */
-static enum subtx_status add_gone(struct reader *reader, int folder_fd, const char *path,
-                                  struct item *parent, struct subtx_error *err)
+/* Adds what the project has at `path`, with all that is in it. */
+static enum subtx_status add_gone(struct reader *reader, const char *path, struct item *parent,
+                                  struct subtx_error *err)
 {
     struct changes *changes = reader->changes;
-    struct os_info real;
-    int rc = folder_fd < 0 ? -ENOENT : os_stat(folder_fd, path_name(path), &real);
-    if (rc == -ENOENT) {
+    struct entry entry = {.path = path};
+    TRY(look_up(changes, &entry, err));
+    if (!entry.real.mode) {
         conflict(changes, path);
         return SUBTX_OK;
     }
-    if (rc < 0)
-        return error_io(err, rc, "look at", path);
-    check_seen(reader, path, &real);
     struct item *item = NULL;
-    TRY(new_item(reader, path, &real, &item, err));
-    item->hard_linked = !S_ISDIR(real.mode) && real.names > 1;
+    TRY(new_item(reader, path, &entry.real, &item, err));
+    set_base(changes, item, find_base(reader, &entry, &(struct os_info){0}));
+    if (item->base != BASE_CURRENT) /* a deletion merges with no edit */
+        conflict(changes, path);
+    item->hard_linked = !S_ISDIR(item->mode) && entry.real.names > 1;
     adopt(changes, &changes->gone, parent, item);
     if (parent && !reader->second)
         TRY(note_carried(changes, item, err));
-    if (!S_ISDIR(real.mode))
+    if (!S_ISDIR(item->mode))
         return SUBTX_OK;
 
     struct list entries = {0};
-    AUTO_CLOSE int fd = os_open_directory(folder_fd, path_name(path));
-    rc = fd < 0 ? fd : os_list(fd, &changes->arena, &entries);
+    int rc = source_list(changes->project, path, &changes->arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *inside = NULL;
         TRY(path_join_bounded(&changes->arena, path,
                               ((const struct os_entry *)entries.items[i])->name, &inside, err));
-        TRY(add_gone(reader, fd, inside, item, err));
+        TRY(add_gone(reader, inside, item, err));
     }
     return rc < 0 ? error_io(err, rc, "list", path) : SUBTX_OK;
 }
 
 /* Files and links */
 
-static bool is_unchanged(const struct changes *changes, const struct entry *entry)
+/* `saved` is NULL to compare with what the project has now. */
+static bool is_unchanged(const struct changes *changes, const struct entry *entry,
+                         const struct os_info *saved)
 {
-    const struct cover_entry *covered = cover_at(changes->cover, entry->path);
+    const struct os_info *old = saved ? saved : &entry->real;
     uint32_t mode = entry->upper.mode;
-    /* Such a file always counts as changed, or a right guess at its contents would show. */
-    bool is_hidden = cover_conceals(changes->cover, entry->path) && !(covered && covered->now_at);
+    struct subtx_error refusal;
+    /* A hidden file always counts as changed, or a right guess at its contents would show. */
+    if (mode != old->mode || entry->upper.size != old->size ||
+        (!path_in_git(entry->path) &&
+         transaction_check(changes->transaction, ACCESS_READ, entry->path, &refusal) != SUBTX_OK))
+        return false;
     struct hash before;
     struct hash after;
-    if (covered && covered->of_sibling) {
-        const struct state *seen = covered->state;
-        before = seen->content;
-        if (seen->kind != (S_ISLNK(mode) ? KIND_LINK : KIND_FILE) ||
-            (S_ISREG(mode) && seen->mode != (mode & ALLPERMS)))
-            return false;
-    } else if (is_hidden || mode != entry->real.mode || entry->upper.size != entry->real.size ||
-               layer_read(changes->root_fd, entry->path, mode, NULL, &before) < 0) {
-        return false;
-    }
-    return layer_read(changes->upper_fd, entry->path, mode, NULL, &after) == 0 &&
+    int rc = saved ? source_hash((struct source){.fd = changes->originals->saved_fd},
+                                 originals_name(entry->path).text, mode, &before)
+                   : source_hash(changes->project, entry->path, mode, &before);
+    return rc == 0 && source_hash(changes->upper, entry->path, mode, &after) == 0 &&
            hash_equal(&before, &after);
 }
 
@@ -227,16 +236,21 @@ static enum subtx_status read_file(struct reader *reader, const struct entry *en
     bool regular = S_ISREG(entry->upper.mode);
     AUTO_CLOSE int fd =
         regular ? layer_open(parent->upper_fd, path_name(entry->path), &entry->upper) : -1;
-    if (is_unchanged(changes, entry) || (entry->real.mode && is_git_index(entry->path)))
+    struct os_info saved;
+    enum base base = S_ISDIR(entry->real.mode) ? BASE_CURRENT : find_base(reader, entry, &saved);
+    if (is_unchanged(changes, entry, NULL) ||
+        (base == BASE_SAVED && is_unchanged(changes, entry, &saved)) ||
+        (entry->real.mode && is_git_index(entry->path)))
         return SUBTX_OK;
     check_publishable(changes, entry);
     if (S_ISDIR(entry->real.mode))
-        TRY(add_gone(reader, parent->real_fd, entry->path, NULL, err));
-    else
-        check_seen(reader, entry->path, &entry->real);
+        TRY(add_gone(reader, entry->path, NULL, err));
 
     struct item *item = NULL;
     TRY(new_item(reader, entry->path, &entry->upper, &item, err));
+    set_base(changes, item, base);
+    if (base == BASE_SAVED && !entry->real.mode) /* nor does an edit with a deletion */
+        conflict(changes, entry->path);
     item->replaces = entry->real.mode != 0;
     item->hard_linked = item->replaces && !S_ISDIR(entry->real.mode) && entry->real.names > 1;
     item->lost_its_original = !item->replaces && fd >= 0 && layer_is_copied_up(fd) &&
@@ -255,11 +269,8 @@ static enum subtx_status add_missing(struct reader *reader, const struct entry *
                                      struct subtx_error *err)
 {
     struct changes *changes = reader->changes;
-    const struct cover_entry *covered = cover_at(changes->cover, folder->path);
-    if (covered && covered->sibling_inside)
-        conflict(changes, covered->sibling_inside);
     struct list entries = {0};
-    int rc = os_list(folder->real_fd, &changes->arena, &entries);
+    int rc = source_list(changes->project, folder->path, &changes->arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++) {
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         const char *path = NULL;
@@ -270,9 +281,9 @@ static enum subtx_status add_missing(struct reader *reader, const struct entry *
         enum scratch_verdict verdict = SCRATCH_NAMED;
         if (folder->ignored_top)
             TRY(scratch_judge_ignored(changes->rules, folder->ignored_top, path, IGNORE_FILE,
-                                      &verdict, err));
+                                      ACCESS_DELETE, &verdict, err));
         if (verdict == SCRATCH_NAMED)
-            TRY(add_gone(reader, folder->real_fd, path, NULL, err));
+            TRY(add_gone(reader, path, NULL, err));
     }
     return rc < 0 ? error_io(err, rc, "list", folder->path) : SUBTX_OK;
 }
@@ -281,28 +292,21 @@ static enum subtx_status read_old_folder(struct reader *reader, struct entry *en
                                          struct subtx_error *err)
 {
     struct changes *changes = reader->changes;
-    AUTO_CLOSE int real_fd = os_open_directory(entry->parent->real_fd, path_name(entry->path));
     struct mode_change *change = arena_alloc(&changes->arena, sizeof *change);
-    if (real_fd < 0 || !change)
-        return error_io(err, change ? real_fd : -ENOMEM, "open", entry->path);
-    entry->real_fd = real_fd;
-    if (may_have_moved(changes, entry))
-        map_put(&reader->doubted, &changes->arena, bytes_of(entry->path), reader);
+    if (!change)
+        return error_memory(err);
     *change = (struct mode_change){entry->path, entry->real.mode & ALLPERMS,
                                    entry->upper.mode & ALLPERMS};
-    const struct cover_entry *covered = cover_at(changes->cover, entry->path);
-    bool of_sibling = covered && covered->of_sibling;
-    if (of_sibling &&
-        (covered->state->kind != KIND_DIRECTORY || covered->state->mode == change->after))
-        change->after = change->before;
-    if (change->after != change->before && (of_sibling || is_fresh(changes, &entry->real) ||
-                                            is_in_doubted_folder(reader, entry->path)))
+    if (change->after != change->before &&
+        (is_fresh(changes, &entry->real) || is_in_moved_folder(reader, entry))) {
         conflict(changes, entry->path);
+        change->after = change->before;
+    }
     if (change->after != change->before)
         check_publishable(changes, entry);
     list_add(&changes->modes, &changes->arena, change);
 
-    if (entry->opaque && !(of_sibling && covered->state->kind == KIND_ABSENT && !covered->shared))
+    if (entry->opaque)
         TRY(add_missing(reader, entry, err));
     return read_entries(reader, entry, err);
 }
@@ -313,19 +317,18 @@ static enum subtx_status read_new_folder(struct reader *reader, struct entry *en
     struct changes *changes = reader->changes;
     size_t scratch_before = changes->scratch.count;
     if (entry->real.mode)
-        TRY(add_gone(reader, entry->parent->real_fd, entry->path, NULL, err));
+        TRY(add_gone(reader, entry->path, NULL, err));
     TRY(new_item(reader, entry->path, &entry->upper, &entry->item, err));
     entry->item->replaces = entry->real.mode != 0;
     entry->item->parent = entry->parent->item;
     TRY(read_entries(reader, entry, err));
 
-    /* A folder that is there only to hold scratch, or a sibling's snapshots, is no change. */
-    if (entry->item->children.count == 0 &&
-        (changes->scratch.count > scratch_before || cover_at(changes->cover, entry->path)))
+    /* A folder that is there only to hold scratch is no change. */
+    if (entry->item->children.count == 0 && changes->scratch.count > scratch_before)
         return SUBTX_OK;
     check_publishable(changes, entry);
-    if (!entry->item->replaces)
-        check_seen(reader, entry->path, &entry->real);
+    if (!entry->item->replaces && originals_inode(changes->originals, entry->path) != 0)
+        conflict(changes, entry->path);
     adopt(changes, &changes->made, entry->parent->item, entry->item);
     return SUBTX_OK;
 }
@@ -353,7 +356,10 @@ static enum subtx_status judge(struct reader *reader, struct entry *entry,
             return SUBTX_OK;
         entry->ignored_top = entry->path;
     }
-    TRY(scratch_judge_ignored(rules, entry->ignored_top, entry->path, kind, verdict, err));
+    enum access access = layer_is_whiteout(&entry->upper) ? ACCESS_DELETE : ACCESS_WRITE;
+    TRY(scratch_judge_ignored(rules, entry->ignored_top, entry->path, kind, access, verdict, err));
+    if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISDIR(mode))
+        *verdict = SCRATCH_WHOLE; /* such as a server's socket */
     if (*verdict == SCRATCH_NAMED_BELOW && entry->upper_fd < 0)
         *verdict = SCRATCH_WHOLE; /* a whiteout of more than was named */
     if (*verdict == SCRATCH_WHOLE && map_get(&reader->in_scratch, bytes_of(entry->path)))
@@ -374,7 +380,7 @@ static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
     }
     size_t items_before = reader->items;
     if (layer_is_whiteout(&entry->upper))
-        TRY(add_gone(reader, entry->parent->real_fd, entry->path, NULL, err));
+        TRY(add_gone(reader, entry->path, NULL, err));
     else if (entry->upper_fd < 0)
         TRY(read_file(reader, entry, err));
     else if (S_ISDIR(entry->real.mode))
@@ -382,7 +388,7 @@ static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
     else
         TRY(read_new_folder(reader, entry, err));
     if (entry->ignored_top == entry->path && verdict != SCRATCH_NONE &&
-        reader->items > items_before)
+        changes->rules->ignored == IGNORED_WORK_IF_NAMED && reader->items > items_before)
         list_add(&changes->named, &changes->arena, entry->path);
     return SUBTX_OK;
 }
@@ -390,16 +396,12 @@ static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
 static enum subtx_status read_entry(struct reader *reader, const struct entry *parent,
                                     const char *name, struct subtx_error *err)
 {
-    struct entry entry = {.parent = parent,
-                          .ignored_top = parent->ignored_top,
-                          .real_fd = -1,
-                          .is_carried = parent->is_carried};
+    struct entry entry = {
+        .parent = parent, .ignored_top = parent->ignored_top, .is_carried = parent->is_carried};
     TRY(path_join_bounded(&reader->changes->arena, parent->path, name, &entry.path, err));
-    int rc = parent->real_fd < 0 ? -ENOENT : os_stat(parent->real_fd, name, &entry.real);
-    if (rc == -ENOENT)
-        entry.real.mode = 0;
-    if (rc == 0 || rc == -ENOENT)
-        rc = os_stat(parent->upper_fd, name, &entry.upper);
+    if (S_ISDIR(parent->real.mode))
+        TRY(look_up(reader->changes, &entry, err));
+    int rc = os_stat(parent->upper_fd, name, &entry.upper);
     if (rc < 0)
         return error_io(err, rc, "look at", entry.path);
 
@@ -434,9 +436,9 @@ static enum subtx_status read_entries(struct reader *reader, const struct entry 
 static void check_originals(struct changes *changes, const struct list *items)
 {
     for (size_t i = 0; i < items->count; i++) {
-        const struct item *item = items->items[i];
-        if (item->lost_its_original)
-            conflict(changes, item->path);
+        struct item *item = items->items[i];
+        if (item->lost_its_original && item->base == BASE_CURRENT)
+            set_base(changes, item, BASE_UNKNOWN);
         check_originals(changes, &item->children);
     }
 }
@@ -455,10 +457,8 @@ static enum subtx_status read_again(struct reader *reader, const struct entry *r
 enum subtx_status changes_read(struct changes *changes, struct subtx_error *err)
 {
     struct reader reader = {.changes = changes};
-    struct entry root = {.path = "", .upper_fd = changes->upper_fd, .real_fd = changes->root_fd};
-    int rc = os_stat(changes->root_fd, "", &root.real);
-    if (rc < 0)
-        return error_io(err, rc, "look at", "the project");
+    struct entry root = {.path = "", .upper_fd = changes->upper.fd};
+    TRY(look_up(changes, &root, err));
     TRY(read_entries(&reader, &root, err));
     if (changes->carried.count > 0 && changes->scratch.count > 0)
         TRY(read_again(&reader, &root, err));

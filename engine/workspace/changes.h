@@ -1,16 +1,15 @@
 /*
- * changes.h: a command's upper layer, read as changes to the project.
+ * changes.h: a command's upper layer, read as changes to the project as the transaction has it.
  *
- *     changes_read -> changes_pair -> changes_publish
+ *     changes_read -> changes_pair -> changes_add
  *
  * Whiteouts and opaque folders are expanded, and what was copied up but not changed is dropped.
  */
 #ifndef ENGINE_WORKSPACE_CHANGES_H
 #define ENGINE_WORKSPACE_CHANGES_H
 
-#include "engine/workspace/cover.h"
 #include "engine/workspace/originals.h"
-#include "engine/workspace/scratch.h"
+#include "engine/workspace/source.h"
 
 /* A file, link or folder: in the project if it is to go, else in the upper layer. */
 struct item {
@@ -20,6 +19,7 @@ struct item {
     int64_t modified_ns;
     struct item *parent; /* NULL unless that goes or comes with it */
     struct list children;
+    enum base base;
     bool replaces;          /* the project has something there now */
     bool hard_linked;       /* that has other names, so our own changes can alter its ctime */
     bool was_ignored;       /* of one that is to go */
@@ -41,12 +41,10 @@ struct mode_change {
 /* Set the first group and zero the rest. The arena is the caller's to release. */
 struct changes {
     struct subtx_transaction *transaction;
-    int root_fd;
-    int upper_fd;
-    const struct cover *cover;
+    struct source project;
+    struct source upper;
     const struct originals *originals;
     struct scratch_rules *rules;
-    int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
 
     struct arena arena;
     struct list gone;    /* struct item: topmost ones, with all that is in them */
@@ -54,25 +52,24 @@ struct changes {
     struct list modes;   /* struct mode_change, of folders that stay, outermost first */
     struct list scratch; /* topmost paths */
     struct list named;   /* topmost ignored paths with changes that the scope asked for */
-    struct map refused;  /* each path that may not be published, and the folders above it */
+    struct map refused;  /* each path whose change cannot even be kept for history */
     struct map carried;  /* these two are for changes_is_carried() */
     struct map traces;
-    struct subtx_error fault; /* the first reason why nothing may be published, if any */
+    struct subtx_error fault; /* the first reason why the changes cannot stand, if any */
 };
 
 /* Reads all of the layer even if there is a fault, so that its scratch can be kept. */
 MUST_CHECK enum subtx_status changes_read(struct changes *changes, struct subtx_error *err);
 /* Turns a removal and a creation of the same thing into a move, where the scope allows that. */
 MUST_CHECK enum subtx_status changes_pair(struct changes *changes, struct subtx_error *err);
-/* Publishes all or nothing. */
-MUST_CHECK enum subtx_status changes_publish(struct changes *changes, struct subtx_error *err);
-
+/* Adds all to the transaction, or nothing. */
+MUST_CHECK enum subtx_status changes_add(struct changes *changes, struct subtx_error *err);
 /*
- * Removes each topmost change in which something may not be published, and adds its path to
- * `dropped`. What is left has no fault, and is not paired.
+ * Adds as much as it can to a transaction that has stopped publishing, conflicts included, and the
+ * paths of the rest to `dropped`.
  */
-MUST_CHECK enum subtx_status changes_drop_refused(struct changes *changes, struct list *dropped,
-                                                  struct subtx_error *err);
+MUST_CHECK enum subtx_status changes_add_allowed(struct changes *changes, struct list *dropped,
+                                                 struct subtx_error *err);
 
 /* For the changes_*.c files. */
 
@@ -84,7 +81,5 @@ changes_find_in_scratch(struct changes *changes, struct map *in_scratch, struct 
 void changes_note_carried(struct changes *changes, const struct item *item);
 /* Whether `path`, in the new `folder`, is such a thing. It may have been changed since. */
 bool changes_is_carried(struct changes *changes, const char *path, const struct item *folder);
-/* After publishing. A file whose time cannot be set keeps that of its publication. */
-void changes_order_times(const struct changes *changes);
 
 #endif

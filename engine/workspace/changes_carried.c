@@ -31,7 +31,7 @@ static bool has_time_of(const struct os_info *info, const struct item *item)
 static struct traces seek(const struct changes *changes, const struct item *gone, const char *made)
 {
     struct os_info info;
-    AUTO_CLOSE int fd = os_open_beneath(changes->upper_fd, made);
+    AUTO_CLOSE int fd = os_open_beneath(changes->upper.fd, made);
     if (fd < 0 || os_stat(fd, "", &info) < 0)
         return (struct traces){.sought = true};
     struct traces traces = {true, has_time_of(&info, gone), true};

@@ -62,7 +62,7 @@ static void note_displaced(struct search *search)
         const char *path = ((const struct item *)changes->made.items[i])->path;
         struct os_info real;
         if (!map_get(search->in_scratch, bytes_of(path)) ||
-            layer_stat(changes->root_fd, path, &real) < 0)
+            draft_view_stat(changes->project.view, path, &real) < 0)
             continue;
         struct item *item = arena_alloc(&search->arena, sizeof *item);
         if (list_add(&displaced, &search->arena, item))
@@ -75,9 +75,9 @@ static void note_displaced(struct search *search)
 static int64_t tally(struct search *search, struct lookalikes *alike, const struct item *item,
                      bool gone)
 {
-    int tree_fd = gone ? search->changes->root_fd : search->changes->upper_fd;
+    struct source source = gone ? search->changes->project : search->changes->upper;
     struct hash hash;
-    if (layer_read(tree_fd, item->path, item->mode, NULL, &hash) < 0)
+    if (source_hash(source, item->path, item->mode, &hash) < 0)
         hash = (struct hash){0};
     int64_t *missing =
         map_ensure(&alike->missing, &search->arena,
@@ -111,7 +111,7 @@ static void look_in(struct search *search, int parent_fd, const char *path)
         return;
     if (!S_ISDIR(info.mode)) {
         struct item item = {path, info.mode, info.size, .modified_ns = info.modified_ns};
-        if (info.changed_ns >= changes->since_ns && is_missing_elsewhere(search, &item))
+        if (info.changed_ns >= changes->originals->since_ns && is_missing_elsewhere(search, &item))
             for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
                 map_put(search->in_scratch, &changes->arena, at, changes);
         return;
@@ -138,7 +138,7 @@ enum subtx_status changes_find_in_scratch(struct changes *changes, struct map *i
     note(&search, &changes->made, false);
     for (size_t i = 0; i < changes->scratch.count; i++) {
         const char *path = changes->scratch.items[i];
-        AUTO_CLOSE int parent_fd = layer_open_parent(changes->upper_fd, path);
+        AUTO_CLOSE int parent_fd = layer_open_parent(changes->upper.fd, path);
         if (parent_fd < 0)
             return error_io(err, parent_fd, "look at", path);
         look_in(&search, parent_fd, path);

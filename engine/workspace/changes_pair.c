@@ -1,7 +1,6 @@
 /* changes_pair.c: finding the moves among what a command removed and made. */
 #include "engine/workspace/changes.h"
 
-#include "engine/workspace/layer.h"
 #include "journal/base/path.h"
 
 #include <string.h>
@@ -26,8 +25,9 @@ static struct bytes raw(const void *data, size_t size)
     return (struct bytes){data, size};
 }
 
-/* It stays unset for what cannot be read, and for the folders around that. */
-static void digest(int tree_fd, struct item *item)
+/* It stays unset for what cannot be read or was changed by somebody else, and for the folders
+ * around that. */
+static void digest(struct source source, struct item *item)
 {
     struct hasher hasher;
     hasher_start(&hasher);
@@ -35,19 +35,19 @@ static void digest(int tree_fd, struct item *item)
     struct hash content;
     bool known = S_ISDIR(item->mode);
     if ((S_ISREG(item->mode) || S_ISLNK(item->mode)) &&
-        layer_read(tree_fd, item->path, item->mode, NULL, &content) == 0) {
+        source_hash(source, item->path, item->mode, &content) == 0) {
         hasher_add(&hasher, raw(&content, sizeof content));
         known = true;
     }
     for (size_t i = 0; i < item->children.count; i++) {
         struct item *child = item->children.items[i];
         const char *name = path_name(child->path);
-        digest(tree_fd, child);
+        digest(source, child);
         known &= hash_is_set(&child->digest);
         hasher_add(&hasher, raw(name, strlen(name) + 1));
         hasher_add(&hasher, raw(&child->digest, sizeof child->digest));
     }
-    if (known)
+    if (known && item->base == BASE_CURRENT)
         item->digest = hasher_finish(&hasher);
 }
 
@@ -125,12 +125,12 @@ enum subtx_status changes_pair(struct changes *changes, struct subtx_error *err)
     for (size_t i = 0; changes->gone.count > 0 && i < changes->made.count; i++) {
         struct item *made = changes->made.items[i];
         if (!made->replaces)
-            digest(changes->upper_fd, made);
+            digest(changes->upper, made);
         any_new |= !made->replaces;
     }
     struct pairing pairing = {.changes = changes};
     for (size_t i = 0; any_new && i < changes->gone.count; i++) {
-        digest(changes->root_fd, changes->gone.items[i]);
+        digest(changes->project, changes->gone.items[i]);
         offer(&pairing, changes->gone.items[i]);
     }
     /* Whole folders first, before a single file can take one apart. */

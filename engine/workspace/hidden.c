@@ -8,17 +8,17 @@
 
 struct search {
     struct glob glob; /* every rule's alternatives together */
+    struct source source;
     struct arena *arena;
     struct list *paths;
 };
 
-static enum subtx_status search_in(const struct search *search, int parent_fd, const char *name,
-                                   const char *folder, struct subtx_error *err)
+static enum subtx_status search_in(const struct search *search, const char *folder,
+                                   struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    AUTO_CLOSE int fd = os_open_directory(parent_fd, name);
-    int rc = fd < 0 ? fd : os_list(fd, &arena, &entries);
+    int rc = source_list(search->source, folder, &arena, &entries);
     /* A folder that cannot be listed may still let a name through, so all of it is hidden. */
     if (rc == -EACCES && *folder)
         list_add(search->paths, search->arena, arena_text(search->arena, folder));
@@ -32,15 +32,15 @@ static enum subtx_status search_in(const struct search *search, int parent_fd, c
         if (glob_covers(&search->glob, path))
             list_add(search->paths, search->arena, arena_text(search->arena, path));
         else if (S_ISDIR(entry->type) && glob_reaches_under(&search->glob, path))
-            TRY(search_in(search, fd, entry->name, path, err));
+            TRY(search_in(search, path, err));
     }
     return SUBTX_OK;
 }
 
-enum subtx_status hidden_find(const struct subtx_transaction *transaction, int tree_fd,
+enum subtx_status hidden_find(const struct subtx_transaction *transaction, struct source source,
                               struct arena *arena, struct list *paths, struct subtx_error *err)
 {
-    struct search search = {.arena = arena, .paths = paths};
+    struct search search = {.source = source, .arena = arena, .paths = paths};
     const struct subtx_scope *scope = NULL;
     for (size_t level = 0; (scope = transaction_scope_at(transaction, level)); level++)
         for (size_t i = 0; i < scope_rule_count(scope); i++) {
@@ -52,6 +52,6 @@ enum subtx_status hidden_find(const struct subtx_transaction *transaction, int t
                 list_add(&search.glob.alternatives, arena, glob.alternatives.items[j]);
         }
     if (search.glob.alternatives.count > 0)
-        TRY(search_in(&search, tree_fd, ".", "", err));
+        TRY(search_in(&search, "", err));
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }

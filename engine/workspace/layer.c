@@ -2,9 +2,11 @@
 
 #include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/transaction/siblings.h"
 
 #include <errno.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/xattr.h>
 
 #define OPAQUE "user.overlay.opaque"
@@ -23,6 +25,12 @@ bool layer_is_opaque(int fd)
 {
     char value = 0;
     return fgetxattr(fd, OPAQUE, &value, 1) == 1 && value == 'y';
+}
+
+int layer_make_opaque(int folder_fd, const char *name)
+{
+    AUTO_CLOSE int fd = os_open_directory(folder_fd, name);
+    return fd < 0 ? fd : os_attribute_set(fd, OPAQUE, bytes_of("y"));
 }
 
 void layer_clear_opaque(int fd)
@@ -55,23 +63,16 @@ int layer_stat(int layer_fd, const char *path, struct os_info *info)
     return parent_fd < 0 ? parent_fd : os_stat(parent_fd, path_name(path), info);
 }
 
-int layer_read(int layer_fd, const char *path, uint32_t mode, const struct sink *sink,
-               struct hash *hash)
+int layer_copy(int from_fd, int folder_fd, const char *name)
 {
-    AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, path);
-    if (parent_fd < 0)
-        return parent_fd;
-    if (S_ISLNK(mode)) {
-        AUTO(buffer_release) struct buffer text = {0};
-        int rc = os_read_link(parent_fd, path_name(path), &text);
-        *hash = hash_of(buffer_bytes(&text));
-        return rc < 0 || !sink ? rc : sink->take(sink->context, buffer_bytes(&text));
-    }
-    struct state state = {0};
-    AUTO_CLOSE int fd = os_open(parent_fd, path_name(path), O_RDONLY | O_NONBLOCK, 0);
-    int rc = fd < 0 ? fd : observe_content(fd, sink, &state);
-    *hash = state.content;
-    return rc;
+    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (fd < 0 || ioctl(fd, FICLONE, from_fd) == 0)
+        return take_fd(&fd);
+    off_t offset = 0;
+    for (ssize_t size; (size = sendfile(fd, from_fd, &offset, INT32_MAX)) != 0;)
+        if (size < 0 && errno != EINTR)
+            return -errno;
+    return take_fd(&fd);
 }
 
 int layer_open(int folder_fd, const char *name, const struct os_info *info)

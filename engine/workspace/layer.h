@@ -2,7 +2,6 @@
 #ifndef ENGINE_WORKSPACE_LAYER_H
 #define ENGINE_WORKSPACE_LAYER_H
 
-#include "journal/base/hash.h"
 #include "journal/os/os.h"
 
 /* Functions that give an int return a negative errno value on failure. */
@@ -11,6 +10,7 @@
 bool layer_is_whiteout(const struct os_info *info);
 MUST_CHECK int layer_make_whiteout(int folder_fd, const char *name);
 bool layer_is_opaque(int fd);
+MUST_CHECK int layer_make_opaque(int folder_fd, const char *name);
 void layer_clear_opaque(int fd);
 /* Whether the file began as a copy of a lower layer's. */
 bool layer_is_copied_up(int fd);
@@ -20,12 +20,11 @@ bool layer_fits(int fd);
 /* These work on the project too, and follow no link. */
 MUST_CHECK int layer_open_parent(int layer_fd, const char *path);
 MUST_CHECK int layer_stat(int layer_fd, const char *path, struct os_info *info);
-/* Hashes a file's bytes or a link's text, as `mode` says, and gives them to `sink` unless NULL. */
-MUST_CHECK int layer_read(int layer_fd, const char *path, uint32_t mode, const struct sink *sink,
-                          struct hash *hash);
 
 /* Opens a file or a folder of a layer for reading, first lifting a mode that forbids it. */
 MUST_CHECK int layer_open(int folder_fd, const char *name, const struct os_info *info);
+/* Gives a descriptor of a new file with the same bytes, which share their blocks if they can. */
+MUST_CHECK int layer_copy(int from_fd, int folder_fd, const char *name);
 /* Absence is success. */
 MUST_CHECK int layer_remove(int layer_fd, const char *path);
 /* An empty folder in place of whatever had that name. */

@@ -1,13 +1,17 @@
 #include "engine/workspace/originals.h"
 
-#include "journal/base/path.h"
+#include "engine/workspace/layer.h"
+#include "engine/workspace/source.h"
+#include "journal/base/limits.h"
+#include "journal/interface/project.h"
 #include "journal/os/clock.h"
-#include "journal/os/os.h"
 
 #include <string.h>
 
+#define UNFINISHED "new"
+
 enum {
-    ALLOWANCE_NS = 5 * 1000 * 1000,
+    ALLOWANCE_NS = 50 * 1000 * 1000,
     SHARE = 50, /* one part in this many */
     SURVEY_AT_ONCE = 100,
     SURVEY_LIMIT = 2000, /* folders that are noted early for one command */
@@ -23,6 +27,11 @@ struct folder {
     uint64_t inode;
     int64_t arrived_ns; /* at the latest: a move changes its ctime and its parent's */
 };
+
+static int root_of(const struct originals *originals)
+{
+    return journal_root_fd(transaction_journal(originals->rules->transaction));
+}
 
 static void note_folder(struct originals *originals, int parent_fd, const char *path,
                         const char *name)
@@ -44,7 +53,7 @@ static void survey(struct originals *originals, const char *folder)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    AUTO_CLOSE int fd = os_open_beneath(originals->root_fd, folder);
+    AUTO_CLOSE int fd = os_open_beneath(root_of(originals), folder);
     if (fd < 0 || os_list(fd, &arena, &entries) < 0)
         return;
     for (size_t i = 0; i < entries.count && originals->to_survey.count < SURVEY_LIMIT; i++) {
@@ -68,14 +77,54 @@ static void survey_more(struct originals *originals)
         survey(originals, queue->items[originals->surveyed++]);
 }
 
+struct hash_text originals_name(const char *path)
+{
+    struct hash hash = hash_of(bytes_of(path));
+    return hash_format(&hash);
+}
+
+/* Only what could be merged, and nothing that is hidden. */
+static void save(struct originals *originals, const char *path, const struct view_entry *shown)
+{
+    struct source project = {.view = transaction_view(originals->rules->transaction)};
+    if (shown->drafted || !S_ISREG(shown->info.mode) ||
+        shown->info.size > JOURNAL_TEXT_LIMIT_BYTES || !scratch_may_be_work(originals->rules, path))
+        return;
+    struct os_info after;
+    AUTO_CLOSE int from_fd = source_open(project, path);
+    AUTO_CLOSE int fd = from_fd < 0 ? -1 : layer_copy(from_fd, originals->saved_fd, UNFINISHED);
+    if (fd < 0 || os_stat(from_fd, "", &after) < 0 || after.changed_ns >= originals->since_ns ||
+        originals_may_have_moved(originals, path_parent(bytes_of(shown->real))) ||
+        os_set_mode(fd, after.mode & ALLPERMS) < 0)
+        return;
+    /* Without the copy, somebody else's change of this file is only a conflict. */
+    int rc = os_rename(originals->saved_fd, UNFINISHED, originals->saved_fd,
+                       originals_name(path).text, OS_RENAME_REPLACE);
+    (void)rc;
+}
+
+static void look_first(struct originals *originals, const char *path, struct original *seen)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct view_entry shown;
+    seen->looked = true;
+    if (draft_view_entry(transaction_view(originals->rules->transaction), path, &arena, &shown) < 0)
+        return;
+    seen->is_folder = S_ISDIR(shown.info.mode);
+    seen->inode = shown.info.inode;
+    AUTO_CLOSE int parent_fd =
+        seen->is_folder && shown.real ? layer_open_parent(root_of(originals), shown.real) : -1;
+    if (parent_fd >= 0)
+        note_folder(originals, parent_fd, shown.real, path_name(shown.real));
+    save(originals, path, &shown);
+}
+
 /* The command is changing all this, so whatever fails is left for the next look. */
 static void look(struct originals *originals, const char *folder)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    AUTO_CLOSE int upper_fd = os_open_beneath(originals->upper_fd, folder);
-    AUTO_CLOSE int real_fd = os_open_beneath(originals->root_fd, folder);
-    if (upper_fd < 0 || real_fd < 0 || os_list(upper_fd, &arena, &entries) < 0)
+    if (source_list((struct source){.fd = originals->upper_fd}, folder, &arena, &entries) < 0)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
@@ -85,14 +134,10 @@ static void look(struct originals *originals, const char *folder)
                  : NULL;
         if (!seen)
             return;
-        struct os_info info;
-        if (!seen->looked && os_stat(real_fd, entry->name, &info) == 0)
-            *seen = (struct original){.is_folder = S_ISDIR(info.mode), .inode = info.inode};
-        seen->looked = true;
-        if (seen->is_folder && S_ISDIR(entry->type)) {
-            note_folder(originals, real_fd, path, entry->name);
+        if (!seen->looked)
+            look_first(originals, path, seen);
+        if (seen->is_folder && S_ISDIR(entry->type))
             look(originals, path);
-        }
     }
 }
 
@@ -115,11 +160,29 @@ uint64_t originals_inode(const struct originals *originals, const char *path)
     return seen ? seen->inode : 0;
 }
 
-bool originals_folder_stayed(const struct originals *originals, const char *path,
-                             const struct os_info *now, int64_t since_ns)
+static bool has_stayed(const struct originals *originals, const char *path,
+                       const struct os_info *now)
 {
     const struct folder *folder = map_get(&originals->folders, bytes_of(path));
     /* A change of entries sets both times. A move away and back sets only the ctime. */
-    return folder && folder->arrived_ns < since_ns && folder->inode == now->inode &&
+    return folder && folder->arrived_ns < originals->since_ns && folder->inode == now->inode &&
            now->modified_ns == now->changed_ns;
+}
+
+/* `mv src old; mv new src` changes the ctime of src and of its parent, but of nothing in it. */
+bool originals_may_have_moved(const struct originals *originals, struct bytes folder)
+{
+    for (; folder.size > 0; folder = path_parent(folder)) {
+        AUTO_FREE char *path = text_format("%.*s", (int)folder.size, folder.data);
+        AUTO_CLOSE int parent_fd = path ? layer_open_parent(root_of(originals), path) : -1;
+        struct os_info own;
+        struct os_info parent;
+        if (parent_fd < 0 || os_stat(parent_fd, path_name(path), &own) < 0 ||
+            os_stat(parent_fd, "", &parent) < 0)
+            return true;
+        if (own.changed_ns >= originals->since_ns && parent.changed_ns >= originals->since_ns &&
+            !has_stayed(originals, path, &own))
+            return true;
+    }
+    return false;
 }

@@ -1,25 +1,28 @@
 /*
  * originals.h: what the project had at a path when a running command first changed it.
  *
- * Afterwards, a file that the command replaced and somebody else then deleted looks just like a new
- * one. Listing the project beforehand would tell, at a cost in proportion to its size. So the upper
- * layer is looked at now and then instead.
+ * A command reads the live tree. If somebody else then saves or deletes a file that it has changed,
+ * the version that it started from is gone. Copying the project beforehand would cost in proportion
+ * to its size. So the upper layer is looked at now and then, and each file's original is saved when
+ * the file first appears there. It counts only if its ctime is older than the command, and no
+ * folder above it may have moved since: otherwise the command may have read something else.
  *
- * Likewise a folder that was put in another's place can look like one in which somebody saved a
- * file. To tell them apart, a bounded number of folders are noted early, from the top down.
+ * A folder that was put in another's place can look like one in which somebody saved a file. To
+ * tell them apart, a bounded number of folders are noted early, from the top down.
  */
 #ifndef ENGINE_WORKSPACE_ORIGINALS_H
 #define ENGINE_WORKSPACE_ORIGINALS_H
 
+#include "engine/workspace/scratch.h"
 #include "journal/base/map.h"
-#include "journal/os/os.h"
 
-#include <stdint.h>
-
-/* Set the descriptors and zero the rest. The arena is the caller's to release. */
+/* Set the first group and zero the rest. The arena is the caller's to release. */
 struct originals {
-    int root_fd;
+    struct scratch_rules *rules; /* with the transaction */
     int upper_fd;
+    int saved_fd;     /* a folder for the copies, all of which count, after a crash too */
+    int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
+
     struct arena arena;
     struct map by_path;
     struct map folders;
@@ -33,8 +36,10 @@ struct originals {
 void originals_update(struct originals *originals);
 /* The inode that the project had at the clean `path`; 0 if none, or if nobody looked. */
 uint64_t originals_inode(const struct originals *originals, const char *path);
-/* Whether the folder at `path`, as `now` describes it, is known to be there since `since_ns`. */
-bool originals_folder_stayed(const struct originals *originals, const char *path,
-                             const struct os_info *now, int64_t since_ns);
+/* Whether the tree's `folder`, or one above it, may not be the one in which the command read. */
+bool originals_may_have_moved(const struct originals *originals, struct bytes folder);
+
+/* Of the copy of `path` in `saved_fd`, which has the original's mode. It need not exist. */
+struct hash_text originals_name(const char *path);
 
 #endif

@@ -1,6 +1,8 @@
 #include "engine/workspace/scratch.h"
 
+#include "engine/workspace/source.h"
 #include "journal/base/glob.h"
+#include "journal/base/limits.h"
 #include "journal/base/path.h"
 
 enum {
@@ -9,7 +11,7 @@ enum {
 
 void scratch_rules_release(struct scratch_rules *rules)
 {
-    ignore_close(rules->ignore);
+    ignore_close(take_pointer(&rules->ignore));
 }
 
 bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
@@ -20,12 +22,26 @@ bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
     return false;
 }
 
+static struct bytes read_rules(const void *transaction, struct arena *arena, const char *path)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    struct source project = {.view = transaction_view(transaction)};
+    struct os_info info;
+    if (draft_view_stat(project.view, path, &info) < 0 || !S_ISREG(info.mode))
+        return (struct bytes){0};
+    AUTO_CLOSE int fd = source_open(project, path);
+    bool is_read = fd >= 0 && os_read_all(fd, JOURNAL_TEXT_LIMIT_BYTES, &text) == 0;
+    const char *copy = is_read ? arena_bytes(arena, buffer_bytes(&text)) : NULL;
+    arena->failed |= text.failed;
+    return (struct bytes){copy, copy ? text.size : 0};
+}
+
 enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *path,
                                      enum ignore_kind kind, bool *ignored, struct subtx_error *err)
 {
     const char *root = subtx_journal_root(transaction_journal(rules->transaction));
     if (!rules->ignore)
-        TRY(ignore_open(root, &rules->ignore, err));
+        TRY(ignore_open_through(root, read_rules, rules->transaction, &rules->ignore, err));
     return ignore_check_discardable(rules->ignore, path, kind, ignored, err);
 }
 
@@ -75,11 +91,14 @@ static enum subtx_status consider_rule(struct question *question, struct scope_r
 }
 
 enum subtx_status scratch_judge_ignored(const struct scratch_rules *rules, const char *top,
-                                        const char *path, enum ignore_kind kind,
+                                        const char *path, enum ignore_kind kind, enum access access,
                                         enum scratch_verdict *verdict, struct subtx_error *err)
 {
+    bool by_scope = rules->ignored == IGNORED_WORK_IF_IN_SCOPE;
+    top = by_scope ? "" : top; /* which every rule spells out */
     AUTO(buffer_release) struct buffer top_pattern = {0};
-    glob_escape(&top_pattern, top);
+    if (*top)
+        glob_escape(&top_pattern, top);
     if (top_pattern.failed)
         return error_memory(err);
     /* Only the innermost scope can name: a nested child that did not ask gets scratch as usual. */
@@ -87,14 +106,44 @@ enum subtx_status scratch_judge_ignored(const struct scratch_rules *rules, const
     for (size_t level = 0; transaction_scope_at(rules->transaction, level); level++)
         scope = transaction_scope_at(rules->transaction, level);
     struct question question = {top, buffer_text(&top_pattern), .path = path};
-    for (size_t i = 0; i < scope_rule_count(scope); i++)
-        TRY(consider_rule(&question, scope_rule_at(scope, i), err));
     for (size_t i = 0; i < scope_move_count(scope); i++) {
         consider_path(&question, scope_move_at(scope, i).source);
         consider_path(&question, scope_move_at(scope, i).destination);
+    }
+    bool is_moved = question.named;
+    for (size_t i = 0; i < scope_rule_count(scope); i++)
+        TRY(consider_rule(&question, scope_rule_at(scope, i), err));
+    if (by_scope) {
+        enum subtx_status status = transaction_check(rules->transaction, access, path, err);
+        if (status != SUBTX_DENIED)
+            TRY(status);
+        /* One end of a move that the scope allows is enough. */
+        question.named = status == SUBTX_OK || is_moved;
     }
     *verdict = question.named                                  ? SCRATCH_NAMED
                : question.named_below && kind == IGNORE_FOLDER ? SCRATCH_NAMED_BELOW
                                                                : SCRATCH_WHOLE;
     return SUBTX_OK;
+}
+
+bool scratch_may_be_work(struct scratch_rules *rules, const char *path)
+{
+    struct subtx_error err;
+    if (scratch_is_declared(rules, path) ||
+        transaction_check(rules->transaction, ACCESS_WRITE, path, &err) != SUBTX_OK)
+        return false;
+    struct bytes top = {0};
+    AUTO(arena_release) struct arena arena = {0};
+    bool ignored = rules->ignored == IGNORED_WORK_IF_NAMED;
+    for (struct bytes at = bytes_of(path); ignored && at.size > 0; at = path_parent(at)) {
+        const char *part = arena_bytes(&arena, at);
+        if (!part || scratch_is_ignored(rules, part, top.data ? IGNORE_FOLDER : IGNORE_FILE,
+                                        &ignored, &err) != SUBTX_OK)
+            return false;
+        top = ignored ? bytes_of(part) : top;
+    }
+    enum scratch_verdict verdict = SCRATCH_NAMED;
+    return (!top.data || scratch_judge_ignored(rules, top.data, path, IGNORE_FILE, ACCESS_WRITE,
+                                               &verdict, &err) == SUBTX_OK) &&
+           verdict == SCRATCH_NAMED;
 }

@@ -5,7 +5,6 @@
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/os/os.h"
-#include "journal/transaction/siblings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -73,7 +72,8 @@ static int add_carrier(struct upper *upper, const char *path)
     struct os_info real;
     if (!list_add(&upper->carriers, &upper->arena, carrier))
         return -ENOMEM;
-    *carrier = (struct carrier){path, layer_stat(upper->root_fd, path, &real) == 0};
+    *carrier = (struct carrier){
+        path, draft_view_stat(transaction_view(upper->transaction), path, &real) == 0};
     return 0;
 }
 
@@ -99,14 +99,13 @@ static int sweep_in(const struct sweep *sweep, int fd, const char *folder)
     return rc;
 }
 
-enum subtx_status upper_sweep(struct upper *upper, const struct subtx_transaction *transaction,
-                              const struct list *scratch, struct subtx_error *err)
+enum subtx_status upper_sweep(struct upper *upper, const struct list *scratch,
+                              struct subtx_error *err)
 {
     arena_release(&upper->arena);
     upper->arena = (struct arena){0};
     upper->carriers = (struct list){0};
-    struct list published = {0};
-    transaction_paths_since(transaction, &upper->steps_seen, &upper->arena, &published);
+    upper->seen = transaction_savepoint(upper->transaction);
     struct sweep sweep = {.upper = upper};
     for (size_t i = 0; i < scratch->count; i++) {
         struct bytes path = bytes_of(scratch->items[i]);
@@ -130,7 +129,9 @@ static int uncover(const struct upper *upper, const char *path)
             return 0;
         struct os_info real;
         if (fd < 0 || layer_is_opaque(fd) ||
-            (!path[end] && (layer_stat(upper->root_fd, path, &real) < 0 || !S_ISDIR(real.mode))))
+            (!path[end] &&
+             (draft_view_stat(transaction_view(upper->transaction), path, &real) < 0 ||
+              !S_ISDIR(real.mode))))
             return layer_remove(upper->fd, part);
         if (!path[end])
             return 0;
@@ -141,7 +142,7 @@ static int uncover(const struct upper *upper, const char *path)
 static int refresh_carrier(const struct upper *upper, const struct carrier *carrier)
 {
     struct os_info real;
-    int rc = layer_stat(upper->root_fd, carrier->path, &real);
+    int rc = draft_view_stat(transaction_view(upper->transaction), carrier->path, &real);
     if (rc < 0 && !carrier->in_project)
         return 0;
     if (rc < 0 || !S_ISDIR(real.mode))
@@ -150,14 +151,14 @@ static int refresh_carrier(const struct upper *upper, const struct carrier *carr
     return fd < 0 ? 0 : layer_dress(fd, real.mode, real.owner, real.group);
 }
 
-enum subtx_status upper_refresh(struct upper *upper, const struct subtx_transaction *transaction,
-                                struct subtx_error *err)
+enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list changed = {0};
     struct list hidden = {0};
-    transaction_paths_since(transaction, &upper->steps_seen, &arena, &changed);
-    TRY(hidden_find(transaction, upper->fd, &arena, &hidden, err));
+    transaction_paths_since(upper->transaction, upper->seen, &arena, &changed);
+    upper->seen = transaction_savepoint(upper->transaction);
+    TRY(hidden_find(upper->transaction, (struct source){.fd = upper->fd}, &arena, &hidden, err));
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < changed.count; i++)
         rc = uncover(upper, changed.items[i]);

@@ -4,13 +4,13 @@
 
 #include "journal/interface/transaction.h"
 
-/* Set the descriptors and zero the rest. */
+/* Set the first two fields and zero the rest. */
 struct upper {
     int fd;
-    int root_fd;
+    const struct subtx_transaction *transaction;
     struct arena arena;
     struct list carriers; /* the folders above scratch, innermost first */
-    size_t steps_seen;
+    struct savepoint seen;
 };
 
 void upper_release(struct upper *upper);
@@ -19,14 +19,11 @@ void upper_release(struct upper *upper);
 MUST_CHECK enum subtx_status upper_drop_fresh(const struct upper *upper, int64_t since_ns,
                                               struct list *scratch, struct subtx_error *err);
 
-/* After a command and its publishing: removes everything but the `scratch` paths. */
-MUST_CHECK enum subtx_status upper_sweep(struct upper *upper,
-                                         const struct subtx_transaction *transaction,
-                                         const struct list *scratch, struct subtx_error *err);
+/* After a command and collecting: removes everything but the `scratch` paths. */
+MUST_CHECK enum subtx_status upper_sweep(struct upper *upper, const struct list *scratch,
+                                         struct subtx_error *err);
 
 /* Before a command: removes what would mask the transaction's later changes, or is hidden now. */
-MUST_CHECK enum subtx_status upper_refresh(struct upper *upper,
-                                           const struct subtx_transaction *transaction,
-                                           struct subtx_error *err);
+MUST_CHECK enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err);
 
 #endif

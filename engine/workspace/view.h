@@ -5,7 +5,7 @@
 #include "journal/base/arena.h"
 
 enum {
-    OVERLAY_LOWERS_MAX = 3,
+    OVERLAY_LOWERS_MAX = 2,
 };
 
 /* Paths of folders, as the command's mount namespace sees them. */
@@ -23,7 +23,7 @@ struct folder_handle {
 struct project_view {
     int root_fd;                 /* the project itself */
     struct overlay overlay;      /* what the command is to see in its place */
-    struct list absent;          /* clean paths of the project that this lacks */
+    struct list absent;          /* clean paths of the project that this hides */
     struct folder_handle layers; /* holds `overlay.work`, and has space for other private folders */
 };
 

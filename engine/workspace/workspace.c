@@ -2,24 +2,35 @@
  * workspace.c: a workspace that is an overlay.
  *
  *     upper    what a command writes, and scratch from earlier ones   upper.h, changes.h
- *     cover    other transactions' snapshots, and what is hidden      cover.h
+ *     cover    the draft, and blanks for what is hidden               cover.h
  *     project
  */
 #include "engine/workspace/workspace.h"
 
 #include "engine/workspace/changes.h"
+#include "engine/workspace/cover.h"
 #include "engine/workspace/layer.h"
+#include "engine/workspace/uncollected.h"
 #include "engine/workspace/upper.h"
 #include "journal/base/glob.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
 #include "journal/os/file.h"
 
+#include <errno.h>
+#include <sys/file.h>
+
 /* The folders among the layers. */
 #define UPPER "upper"
-#define TRIAL "trial" /* above UPPER, for a command that keeps nothing */
+#define TRIAL "trial" /* in place of UPPER, for a command that keeps nothing */
 #define COVER "cover"
-#define WORK "work" /* overlayfs's own */
+#define SAVED "saved" /* see originals.h */
+#define WORK "work"   /* overlayfs's own */
+
+enum {
+    DYING_MS = 5000, /* that a killed command's processes are given to end */
+    DYING_POLL_MS = 5,
+};
 
 struct workspace {
     struct subtx_transaction *transaction;
@@ -27,13 +38,14 @@ struct workspace {
     int work_fd;
     struct folder_handle layers; /* without a path if that can change, as when the store is moved */
     struct upper upper;
-    struct cover_memory memory;
-    struct map scratch_patterns;
+    struct cover cover;
+    struct map known_patterns;
+    struct list scratch_patterns;
     struct list scratch_globs;
     struct subtx_error failure; /* of a sweep, after which the upper layer cannot be trusted */
 
     /* The latest command's. */
-    struct cover cover;
+    struct scratch_rules rules;
     struct originals originals;
     struct changes changes;
 };
@@ -44,16 +56,28 @@ static int open_new_layer(const struct workspace *workspace, const char *name)
     return rc < 0 ? rc : os_open_directory(workspace->layers.fd, name);
 }
 
+/* Its `work_fd` may be a negative errno value. NULL without memory. */
+static struct workspace *workspace_new(struct subtx_transaction *transaction)
+{
+    struct workspace *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    int work_fd = transaction_open_work(transaction);
+    *made = (struct workspace){transaction, .work_fd = work_fd, .layers.fd = work_fd,
+                               .upper = {-1, .transaction = transaction}, .originals.saved_fd = -1};
+    return made;
+}
+
 enum subtx_status workspace_open(struct subtx_transaction *transaction, struct folder_handle memory,
                                  struct workspace **workspace, struct subtx_error *err)
 {
-    AUTO(workspace_close_pointer) struct workspace *made = calloc(1, sizeof *made);
+    AUTO(workspace_close_pointer) struct workspace *made = workspace_new(transaction);
     if (!made)
         return error_memory(err);
-    made->transaction = transaction;
-    made->work_fd = transaction_open_work(transaction);
-    made->layers = layer_fits(made->work_fd) ? (struct folder_handle){.fd = made->work_fd} : memory;
-    made->upper.root_fd = journal_root_fd(transaction_journal(transaction));
+    if (!layer_fits(made->work_fd))
+        made->layers = memory;
+    /* A command's supervisor inherits this lock, which so lasts as long as anything can write. */
+    flock(made->layers.fd, LOCK_SH | LOCK_NB);
     made->upper.fd = made->work_fd < 0 ? made->work_fd : open_new_layer(made, UPPER);
     if (made->upper.fd < 0)
         return error_io(err, made->upper.fd, "prepare", "the sandbox");
@@ -63,18 +87,28 @@ enum subtx_status workspace_open(struct subtx_transaction *transaction, struct f
 
 static void forget_command(struct workspace *workspace)
 {
-    cover_release(&workspace->cover);
+    scratch_rules_release(&workspace->rules);
+    cleanup_close(&workspace->originals.saved_fd);
     arena_release(&workspace->originals.arena);
     arena_release(&workspace->changes.arena);
-    workspace->cover = (struct cover){0};
-    workspace->originals =
-        (struct originals){workspace->upper.root_fd, .upper_fd = workspace->upper.fd};
+}
+
+/* Takes over `saved_fd`. */
+static void begin_command(struct workspace *workspace, const struct uncollected *command,
+                          int saved_fd)
+{
+    struct subtx_transaction *transaction = workspace->transaction;
+    forget_command(workspace);
+    workspace->rules =
+        (struct scratch_rules){transaction, &workspace->scratch_globs, .ignored = command->ignored};
+    workspace->originals = (struct originals){&workspace->rules, workspace->upper.fd, saved_fd,
+                                              .since_ns = command->since_ns};
     workspace->changes = (struct changes){
-        .transaction = workspace->transaction,
-        .root_fd = workspace->upper.root_fd,
-        .upper_fd = workspace->upper.fd,
-        .cover = &workspace->cover,
+        .transaction = transaction,
+        .project.view = transaction_view(transaction),
+        .upper.fd = workspace->upper.fd,
         .originals = &workspace->originals,
+        .rules = &workspace->rules,
     };
 }
 
@@ -83,9 +117,9 @@ void workspace_close(struct workspace *workspace)
     if (!workspace)
         return;
     forget_command(workspace);
+    cover_release(&workspace->cover);
     upper_release(&workspace->upper);
     cleanup_close(&workspace->work_fd);
-    arena_release(&workspace->memory.arena);
     arena_release(&workspace->arena);
     free(workspace);
 }
@@ -95,14 +129,16 @@ static enum subtx_status learn_scratch(struct workspace *workspace, const struct
 {
     for (size_t i = 0; i < patterns->count; i++) {
         struct bytes pattern = bytes_of(patterns->items[i]);
-        if (map_get(&workspace->scratch_patterns, pattern))
+        if (map_get(&workspace->known_patterns, pattern))
             continue;
         struct glob *glob = arena_alloc(&workspace->arena, sizeof *glob);
         if (!glob)
             return error_memory(err);
         TRY(glob_compile(&workspace->arena, pattern.data, glob, err));
         if (!list_add(&workspace->scratch_globs, &workspace->arena, glob) ||
-            !map_put(&workspace->scratch_patterns, &workspace->arena, pattern, glob))
+            !list_add(&workspace->scratch_patterns, &workspace->arena,
+                      arena_bytes(&workspace->arena, pattern)) ||
+            !map_put(&workspace->known_patterns, &workspace->arena, pattern, glob))
             return error_memory(err);
     }
     return SUBTX_OK;
@@ -127,61 +163,82 @@ static int64_t draw_line_in_time(void)
 static int dress_as_root(const struct workspace *workspace, int fd)
 {
     struct os_info root;
-    int rc = fd < 0 ? fd : os_stat(workspace->upper.root_fd, "", &root);
+    int rc = fd < 0 ? fd : draft_view_stat(transaction_view(workspace->transaction), "", &root);
     return rc < 0 ? rc : layer_dress(fd, root.mode, root.owner, root.group);
 }
 
-static enum subtx_status describe(struct workspace *workspace, bool is_trial,
+static enum subtx_status describe(struct workspace *workspace, const char *top,
                                   struct project_view *view, struct subtx_error *err)
 {
+    const struct subtx_journal *journal = transaction_journal(workspace->transaction);
     struct cover *cover = &workspace->cover;
     struct arena *arena = &cover->arena;
     const char *layers =
         workspace->layers.path ? workspace->layers.path : file_path_of(arena, workspace->layers.fd);
     if (!layers)
         return error_memory(err);
-    const char *upper = arena_format(arena, "%s/" UPPER, layers);
-    bool has_cover = cover->paths.count + cover->temporaries.paths.count > 0;
-    *view =
-        (struct project_view){workspace->upper.root_fd, .layers = {workspace->layers.fd, layers}};
+    *view = (struct project_view){journal_root_fd(journal), .absent = cover->hidden,
+                                  .layers = {workspace->layers.fd, layers}};
     view->overlay = (struct overlay){
-        .lowers = {is_trial ? upper : NULL,
-                   has_cover ? arena_format(arena, "%s/" COVER, layers) : NULL,
-                   subtx_journal_root(transaction_journal(workspace->transaction))},
-        .upper = is_trial ? arena_format(arena, "%s/" TRIAL, layers) : upper,
+        .lowers = {cover->entries.count > 0 ? arena_format(arena, "%s/" COVER, layers) : NULL,
+                   subtx_journal_root(journal)},
+        .upper = arena_format(arena, "%s/%s", layers, top),
         .work = arena_format(arena, "%s/" WORK, layers),
     };
-    for (size_t i = 0; i < cover->paths.count; i++) {
-        const struct cover_entry *covered = cover_at(cover, cover->paths.items[i]);
-        if (covered->state && covered->state->kind == KIND_ABSENT && !covered->is_mount_point)
-            list_add(&view->absent, arena, covered->path);
-    }
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }
 
+static int prepare_trial(const struct workspace *workspace, enum workspace_use use)
+{
+    if (use == WORKSPACE_TRIAL_GOING_ON)
+        return 0;
+    AUTO_CLOSE int fd = open_new_layer(workspace, TRIAL);
+    return dress_as_root(workspace, fd);
+}
+
+static int prepare_work(struct workspace *workspace, const struct uncollected *command)
+{
+    begin_command(workspace, command, open_new_layer(workspace, SAVED));
+    int rc = workspace->originals.saved_fd;
+    if (rc >= 0)
+        rc = dress_as_root(workspace, workspace->upper.fd);
+    /* Layers in memory end with this process. */
+    return rc < 0 || workspace->layers.path ? rc : uncollected_write(workspace->work_fd, command);
+}
+
 enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
-                                    const struct list *scratch, struct project_view *view,
-                                    struct subtx_error *err)
+                                    enum ignored_paths ignored, const struct list *scratch,
+                                    struct project_view *view, struct subtx_error *err)
 {
     if (workspace->failure.status != SUBTX_OK) {
         *err = workspace->failure;
         return workspace->failure.status;
     }
-    forget_command(workspace);
     TRY(learn_scratch(workspace, scratch, err));
+    /* With its levels, by which the changes are judged after a kill. */
+    TRY(transaction_end_batch(workspace->transaction, err));
+    if (use == WORKSPACE_WORK && transaction_is_nested(workspace->transaction))
+        transaction_checkpoint_terms(workspace->transaction);
     TRY(subtx_transaction_flush(workspace->transaction, err));
-    TRY(upper_refresh(&workspace->upper, workspace->transaction, err));
-    workspace->changes.since_ns = draw_line_in_time();
-    TRY(cover_plan(&workspace->cover, workspace->transaction, &workspace->memory, err));
-    bool is_trial = use == WORKSPACE_TRIAL;
-    AUTO_CLOSE int cover_fd = open_new_layer(workspace, COVER);
-    AUTO_CLOSE int trial_fd = is_trial ? open_new_layer(workspace, TRIAL) : -1;
-    int top_fd = is_trial ? trial_fd : workspace->upper.fd;
-    int rc = cover_fd < 0 ? cover_fd : dress_as_root(workspace, top_fd);
-    if (rc < 0)
-        return error_io(err, rc, "prepare", "the sandbox");
-    TRY(cover_build(&workspace->cover, workspace->transaction, cover_fd, err));
-    return describe(workspace, is_trial, view, err);
+    if (use == WORKSPACE_WORK)
+        TRY(upper_refresh(&workspace->upper, err));
+
+    struct uncollected command = {draw_line_in_time(), ignored, workspace->scratch_patterns};
+    AUTO_CLOSE int cover_fd = workspace->cover.entries.count > 0
+                                  ? os_open_directory(workspace->layers.fd, COVER)
+                                  : open_new_layer(workspace, COVER);
+    if (cover_fd < 0)
+        return error_io(err, cover_fd, "prepare", "the sandbox");
+    TRY(cover_refresh(&workspace->cover, workspace->transaction, cover_fd, command.since_ns, err));
+    TRY(describe(workspace, use == WORKSPACE_WORK ? UPPER : TRIAL, view, err));
+    int rc =
+        use == WORKSPACE_WORK ? prepare_work(workspace, &command) : prepare_trial(workspace, use);
+    return rc < 0 ? error_io(err, rc, "prepare", "the sandbox") : SUBTX_OK;
+}
+
+void workspace_report_release(struct workspace_report *report)
+{
+    arena_release(&report->arena);
 }
 
 void workspace_watch(void *workspace)
@@ -189,35 +246,16 @@ void workspace_watch(void *workspace)
     originals_update(&((struct workspace *)workspace)->originals);
 }
 
-enum subtx_status workspace_check_siblings(struct workspace *workspace,
-                                           struct workspace_report *report, struct subtx_error *err)
-{
-    struct cover *cover = &workspace->cover;
-    struct sibling_news news = {0};
-    TRY(siblings_news(workspace->transaction, &cover->mark, &cover->arena, &news, err));
-    report->commits = cover->mark.commits;
-    report->overtaken = news.committed;
-    report->disturbed = news.incomplete || cover->outdated;
-    report->may_have_seen_temporaries = news.paths.count > cover->temporaries.steps_ahead;
-    for (size_t i = 0; i < news.paths.count; i++)
-        report->disturbed |= !cover_conceals(cover, news.paths.items[i]);
-    return SUBTX_OK;
-}
-
 enum subtx_status workspace_collect(struct workspace *workspace, struct workspace_report *report,
                                     struct subtx_error *err)
 {
     struct changes *changes = &workspace->changes;
-    AUTO(scratch_rules_release)
-    struct scratch_rules rules = {workspace->transaction, .globs = &workspace->scratch_globs};
     fchmod(workspace->upper.fd, S_IRWXU);
-    changes->rules = &rules;
     enum subtx_status status = changes_read(changes, err);
-    changes->rules = NULL;
     report->has_changes = changes->made.count + changes->gone.count > 0;
     for (size_t i = 0; i < changes->scratch.count; i++)
         list_add(&report->scratch, &report->arena, changes->scratch.items[i]);
-    return status;
+    return status == SUBTX_OK ? changes_pair(changes, err) : status;
 }
 
 static void list_made(struct workspace_report *report, const struct list *items)
@@ -235,12 +273,12 @@ static void list_made(struct workspace_report *report, const struct list *items)
     }
 }
 
-enum subtx_status workspace_publish(struct workspace *workspace, struct workspace_report *report,
-                                    struct subtx_error *err)
+enum subtx_status workspace_add(struct workspace *workspace, struct workspace_report *report,
+                                struct subtx_error *err)
 {
     struct changes *changes = &workspace->changes;
-    TRY(changes_pair(changes, err));
-    TRY(changes_publish(changes, err));
+    TRY(changes_add(changes, err));
+    TRY(subtx_transaction_flush(workspace->transaction, err));
     list_made(report, &changes->made);
     for (size_t i = 0; i < changes->modes.count; i++) {
         const struct mode_change *change = changes->modes.items[i];
@@ -256,20 +294,75 @@ enum subtx_status workspace_publish(struct workspace *workspace, struct workspac
     return SUBTX_OK;
 }
 
-enum subtx_status workspace_publish_allowed(struct workspace *workspace,
-                                            struct workspace_report *report,
-                                            struct subtx_error *err)
+enum subtx_status workspace_add_allowed(struct workspace *workspace,
+                                        struct workspace_report *report, struct subtx_error *err)
 {
-    TRY(changes_drop_refused(&workspace->changes, &report->lost, err));
-    return workspace_publish(workspace, report, err);
+    TRY(transaction_stop_publishing(workspace->transaction, err));
+    TRY(changes_add_allowed(&workspace->changes, &report->lost, err));
+    return subtx_transaction_flush(workspace->transaction, err);
 }
 
 void workspace_reset(struct workspace *workspace, enum workspace_scratch scratch)
 {
-    struct changes *changes = &workspace->changes;
+    struct list *kept = &workspace->changes.scratch;
     struct subtx_error err;
-    if ((scratch == SCRATCH_DROP_NEW && upper_drop_fresh(&workspace->upper, changes->since_ns,
-                                                         &changes->scratch, &err) != SUBTX_OK) ||
-        upper_sweep(&workspace->upper, workspace->transaction, &changes->scratch, &err) != SUBTX_OK)
+    /* First, since a half-swept layer would read as other changes. */
+    int rc = uncollected_remove(workspace->work_fd);
+    if (rc < 0)
+        error_fill_io(&workspace->failure, rc, "clear", "the sandbox's layer");
+    else if ((scratch == SCRATCH_DROP_NEW &&
+              upper_drop_fresh(&workspace->upper, workspace->originals.since_ns, kept, &err) !=
+                  SUBTX_OK) ||
+             upper_sweep(&workspace->upper, kept, &err) != SUBTX_OK)
         workspace->failure = err;
+}
+
+/* After a kill */
+
+static int await_supervisor(int work_fd)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + DYING_MS;
+    while (flock(work_fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK || clock_monotonic_ms() > deadline_ms)
+            return errno == EWOULDBLOCK ? -EBUSY : -errno;
+        clock_sleep_ms(DYING_POLL_MS);
+    }
+    return 0;
+}
+
+static int reopen(struct workspace *workspace, struct uncollected *command)
+{
+    int work_fd = workspace->work_fd;
+    int rc = work_fd < 0 ? work_fd : uncollected_read(work_fd, &workspace->arena, command);
+    if (rc == 0)
+        rc = await_supervisor(work_fd);
+    if (rc < 0)
+        return rc;
+    fchmodat(work_fd, UPPER, S_IRWXU, 0);
+    workspace->upper.fd = os_open_directory(work_fd, UPPER);
+    begin_command(workspace, command, os_open_directory(work_fd, SAVED));
+    return workspace->upper.fd < 0 ? workspace->upper.fd : workspace->originals.saved_fd;
+}
+
+enum subtx_status workspace_salvage(struct subtx_transaction *transaction, struct subtx_error *err)
+{
+    AUTO(workspace_close_pointer) struct workspace *workspace = workspace_new(transaction);
+    struct uncollected command = {0};
+    int rc = workspace ? reopen(workspace, &command) : -ENOMEM;
+    if (rc == -ENOENT && os_stat(workspace->work_fd, WORK_UNCOLLECTED, &(struct os_info){0}) == rc)
+        return SUBTX_OK; /* another recovery has done it */
+    if (rc < 0)
+        return error_io(err, rc, "read", "the command's layer");
+    AUTO(workspace_report_release) struct workspace_report report = {0};
+    TRY(learn_scratch(workspace, &command.scratch, err));
+    TRY(workspace_collect(workspace, &report, err));
+    TRY(workspace_add_allowed(workspace, &report, err));
+    rc = uncollected_remove(workspace->work_fd);
+    return rc < 0 ? error_io(err, rc, "clear", "the command's layer") : SUBTX_OK;
+}
+
+int workspace_set_aside(int work_fd, int folder_fd, const char *name)
+{
+    int rc = os_rename(work_fd, UPPER, folder_fd, name, OS_RENAME_REPLACE);
+    return rc < 0 && rc != -ENOENT ? rc : uncollected_remove(work_fd);
 }

@@ -1,14 +1,16 @@
 /*
  * workspace.h: a folder in which a transaction's commands work, and collecting their changes.
  *
- *     prepare -> the command runs (watch) -> check_siblings -> collect -> publish -> reset
+ *     prepare -> the command runs (watch) -> collect -> add -> reset
  *
- * The real tree is untouched until publishing. A workspace runs nothing, and knows nothing of what
- * else a command can reach. After a trial, whose writes are dropped, leave out the last three.
+ * A command sees the project as the transaction has it, and never writes to the real tree. A
+ * workspace runs nothing, and knows nothing of what else a command can reach. After a trial, whose
+ * writes are dropped, leave out the last three.
  */
 #ifndef ENGINE_WORKSPACE_WORKSPACE_H
 #define ENGINE_WORKSPACE_WORKSPACE_H
 
+#include "engine/workspace/scratch.h"
 #include "engine/workspace/view.h"
 #include "journal/interface/transaction.h"
 
@@ -17,21 +19,18 @@ struct workspace;
 /* Zero is empty. Lists hold clean paths, which last until the workspace is next prepared. */
 struct workspace_report {
     struct arena arena;
-    /* From checking siblings. */
-    uint64_t commits; /* as of the start, for transaction_commit_unless_overtaken() */
-    bool overtaken;   /* somebody has committed since */
-    bool disturbed;   /* the command may have seen another transaction's unfinished change */
-    bool may_have_seen_temporaries; /* others took more steps than were foretold */
     /* From collecting. */
     bool has_changes;
     struct list scratch;
-    /* From publishing. */
+    /* From adding. */
     struct list written;
     struct list deleted;
     struct list moved; /* source, then destination */
-    struct list named; /* ignored paths that were published because the scope names them */
-    struct list lost;  /* what workspace_publish_allowed() left out */
+    struct list named; /* ignored paths that were added because the scope names them */
+    struct list lost;  /* what workspace_add_allowed() left out */
 };
+
+void workspace_report_release(struct workspace_report *report);
 
 /*
  * Borrows all. Its files go in the transaction's work folder, which recovery removes
@@ -45,30 +44,30 @@ DEFINE_CLEANUP(struct workspace, workspace_close)
 
 enum workspace_use {
     WORKSPACE_WORK,
-    WORKSPACE_TRIAL,
+    WORKSPACE_TRIAL,          /* sees no scratch, and its writes are dropped */
+    WORKSPACE_TRIAL_GOING_ON, /* the same, but it sees those of the trial before */
 };
 
 /* The patterns in `scratch` hold for later commands too. The view lasts until the next call. */
 MUST_CHECK enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
+                                               enum ignored_paths ignored,
                                                const struct list *scratch,
                                                struct project_view *view, struct subtx_error *err);
 /* Takes the workspace. Call it often while the command runs. */
 void workspace_watch(void *workspace);
-MUST_CHECK enum subtx_status workspace_check_siblings(struct workspace *workspace,
-                                                      struct workspace_report *report,
-                                                      struct subtx_error *err);
-/* A change that may not be published is no failure yet. */
+/* A change that cannot stand is no failure yet. */
 MUST_CHECK enum subtx_status workspace_collect(struct workspace *workspace,
                                                struct workspace_report *report,
                                                struct subtx_error *err);
-/* All or nothing. */
-MUST_CHECK enum subtx_status workspace_publish(struct workspace *workspace,
-                                               struct workspace_report *report,
-                                               struct subtx_error *err);
-/* All but each topmost change in which something is refused. */
-MUST_CHECK enum subtx_status workspace_publish_allowed(struct workspace *workspace,
-                                                       struct workspace_report *report,
-                                                       struct subtx_error *err);
+/* Adds the changes to the transaction, durably: all or none. */
+MUST_CHECK enum subtx_status workspace_add(struct workspace *workspace,
+                                           struct workspace_report *report,
+                                           struct subtx_error *err);
+/* Instead, or after that has failed: keeps those within the scope for history. The transaction can
+ * then only roll back. */
+MUST_CHECK enum subtx_status workspace_add_allowed(struct workspace *workspace,
+                                                   struct workspace_report *report,
+                                                   struct subtx_error *err);
 
 enum workspace_scratch {
     SCRATCH_KEEP_ALL,
@@ -77,5 +76,17 @@ enum workspace_scratch {
 
 /* Leaves only scratch. If that fails, so does the next preparing. */
 void workspace_reset(struct workspace *workspace, enum workspace_scratch scratch);
+
+/*
+ * For a resumed transaction whose process died in mid-command: collects what that left, once its
+ * processes have ended, and keeps it as workspace_add_allowed() does.
+ */
+MUST_CHECK enum subtx_status workspace_salvage(struct subtx_transaction *transaction,
+                                               struct subtx_error *err);
+/*
+ * If that cannot be done, this moves the command's files out of the work folder `work_fd`, so that
+ * recovery can go on. Gives 0 or a negative errno value.
+ */
+MUST_CHECK int workspace_set_aside(int work_fd, int folder_fd, const char *name);
 
 #endif

@@ -70,6 +70,12 @@ enum ignore_kind {
 /* `root` is absolute. */
 MUST_CHECK enum subtx_status ignore_open(const char *root, struct ignore **ignore,
                                          struct subtx_error *err);
+/* The same, but `read` gives the `.gitignore` at a clean path of the project, as file_read() would.
+ */
+typedef struct bytes ignore_reader(const void *context, struct arena *arena, const char *path);
+MUST_CHECK enum subtx_status ignore_open_through(const char *root, ignore_reader *read,
+                                                 const void *context, struct ignore **ignore,
+                                                 struct subtx_error *err);
 void ignore_close(struct ignore *ignore);
 DEFINE_CLEANUP(struct ignore, ignore_close)
 

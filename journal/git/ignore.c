@@ -34,6 +34,8 @@ struct ignore {
     struct arena arena;
     struct map folders;
     const char *root;
+    ignore_reader *read; /* NULL for the files themselves */
+    const void *context;
     struct tree redirected; /* without rules */
     struct tree *first_with_head;
 };
@@ -103,7 +105,11 @@ static enum subtx_status enter(struct ignore *ignore, const struct folder *paren
     }
     if (!folder->excluded) {
         const char *rules = arena_format(arena, "%s/.gitignore", path);
-        ignore_rules_parse(&folder->rules, arena, file_read(arena, rules, O_NOFOLLOW));
+        bool through = rules && ignore->read && path_within(path, ignore->root);
+        ignore_rules_parse(
+            &folder->rules, arena,
+            through ? ignore->read(ignore->context, arena, rules + strlen(ignore->root) + 1)
+                    : file_read(arena, rules, O_NOFOLLOW));
     }
     if (arena->failed || !map_put(&ignore->folders, arena, bytes_of(path), folder))
         return error_memory(err);
@@ -136,12 +142,20 @@ static enum subtx_status enter_root(struct ignore *ignore, struct subtx_error *e
 
 enum subtx_status ignore_open(const char *root, struct ignore **ignore, struct subtx_error *err)
 {
+    return ignore_open_through(root, NULL, NULL, ignore, err);
+}
+
+enum subtx_status ignore_open_through(const char *root, ignore_reader *read, const void *context,
+                                      struct ignore **ignore, struct subtx_error *err)
+{
     AUTO(ignore_close_pointer) struct ignore *made = calloc(1, sizeof *made);
     if (!made)
         return error_memory(err);
     made->root = arena_text(&made->arena, strcmp(root, "/") == 0 ? "" : root);
     if (!made->root)
         return error_memory(err);
+    made->read = read;
+    made->context = context;
     TRY(enter_root(made, err));
     *ignore = take_pointer(&made);
     return SUBTX_OK;

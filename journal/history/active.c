@@ -4,6 +4,8 @@
 #include "journal/store/locate.h"
 #include "journal/store/migrate.h"
 
+#include <errno.h>
+
 struct owners {
     const struct store *store;
     struct arena *arena;
@@ -32,6 +34,13 @@ enum subtx_status journal_owners(struct subtx_journal *journal, struct arena *ar
 {
     struct owners call = {&journal->store, arena, active};
     return database_read(journal->store.database, read_owners, &call, err);
+}
+
+int journal_open_uncollected(const struct subtx_journal *journal, uint64_t number)
+{
+    return store_work_is_uncollected(&journal->store, number)
+               ? store_open_work(&journal->store, number)
+               : -ENOENT;
 }
 
 enum subtx_status journal_active(struct subtx_journal *journal, struct arena *arena,

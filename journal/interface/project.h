@@ -34,6 +34,9 @@ MUST_CHECK enum subtx_status journal_active(struct subtx_journal *journal, struc
 MUST_CHECK enum subtx_status journal_owners(struct subtx_journal *journal, struct arena *arena,
                                             struct list *active, struct subtx_error *err);
 
+/* Its work folder if that holds WORK_UNCOLLECTED (transaction.h); else a negative errno value. */
+MUST_CHECK int journal_open_uncollected(const struct subtx_journal *journal, uint64_t number);
+
 struct project_status {
     const char *root; /* where it was last seen; it may be gone. "" if unknown. */
     const char *store;

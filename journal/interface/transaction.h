@@ -132,20 +132,26 @@ MUST_CHECK enum subtx_status transaction_queue_exact(struct subtx_transaction *t
                                                      const struct exact_change *exact,
                                                      struct subtx_error *err);
 
-/*
- * Publishes what is queued, and digests what is now at each declared or touched path. A file that
- * is changed and changed back gives another fingerprint.
- */
-MUST_CHECK enum subtx_status transaction_fingerprint(struct subtx_transaction *transaction,
-                                                     struct hash *fingerprint,
-                                                     struct subtx_error *err);
-
 /* As subtx_transaction_flush(), but a draft is not stored yet. */
 MUST_CHECK enum subtx_status transaction_end_batch(struct subtx_transaction *transaction,
                                                    struct subtx_error *err);
-/* From now on live work is only drafted, for history to have it. It can then only roll back. */
+/*
+ * From now on changes are only drafted, for history to have them, whatever others claim or have
+ * changed, and even if the work was cancelled. It can then only roll back.
+ */
 MUST_CHECK enum subtx_status transaction_stop_publishing(struct subtx_transaction *transaction,
                                                          struct subtx_error *err);
+
+/* How far the work had come. Zero is its start. */
+struct savepoint {
+    size_t published; /* the count of steps */
+    size_t drafted;   /* see draft.h */
+};
+
+struct savepoint transaction_savepoint(const struct subtx_transaction *transaction);
+/* Adds the borrowed paths that it has changed since then. Check the arena. */
+void transaction_paths_since(const struct subtx_transaction *transaction, struct savepoint since,
+                             struct arena *arena, struct list *paths);
 
 /* Checking the work before it lands */
 
@@ -213,6 +219,8 @@ void transaction_suspend(struct subtx_transaction *transaction);
 /* The transaction itself */
 
 bool transaction_is_draft(const struct subtx_transaction *transaction);
+/* Whether a nested level is open. */
+bool transaction_is_nested(const struct subtx_transaction *transaction);
 
 struct subtx_journal *transaction_journal(const struct subtx_transaction *transaction);
 

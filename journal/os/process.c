@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 enum {
-    KEPT_MAX = 8,
+    KEPT_MAX = 16,
 };
 
 /* Numbered `count` or more, since one descriptor may stand where another belongs. */

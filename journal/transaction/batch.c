@@ -31,7 +31,8 @@ enum subtx_status batch_check_known(struct subtx_transaction *transaction, const
     /* Only the project's own files can have changed, and they are known by where they really are.
      */
     struct location at;
-    if (draft_view_locate(transaction->view, path, &at) < 0 || at.version || !at.real)
+    if (transaction->only_for_history || draft_view_locate(transaction->view, path, &at) < 0 ||
+        at.version || !at.real)
         return SUBTX_OK;
     TRY(transaction_update_known(transaction, err));
     const struct slot *slot = trie_find(&transaction->known.ledger, bytes_of(at.real));
@@ -142,7 +143,8 @@ enum subtx_status subtx_transaction_flush(struct subtx_transaction *transaction,
 enum subtx_status transaction_stop_publishing(struct subtx_transaction *transaction,
                                               struct subtx_error *err)
 {
+    transaction->options.cancelled = NULL;
     TRY(transaction_end_batch(transaction, err));
-    transaction->draft.kept = true;
+    transaction->draft.kept = transaction->only_for_history = true;
     return SUBTX_OK;
 }

@@ -213,7 +213,7 @@ enum subtx_status claims_prepare(struct subtx_transaction *transaction, const ch
     claims_of_path(&transaction->claiming.held, path, shared, &arena, &wanted.claims);
     if (arena.failed)
         return error_memory(err);
-    if (wanted.claims.count == 0)
+    if (wanted.claims.count == 0 || transaction->only_for_history)
         return SUBTX_OK;
     if (transaction->options.wait_claims_ms == 0)
         return claims_await(transaction, &wanted.claims, err);

@@ -2,7 +2,6 @@
 
 #include "journal/transaction/end.h"
 #include "journal/transaction/landing.h"
-#include "journal/transaction/siblings.h"
 
 #include <assert.h>
 
@@ -73,28 +72,4 @@ enum subtx_status subtx_transaction_commit(struct subtx_transaction *transaction
                                            struct subtx_error *err)
 {
     return transaction_commit(transaction, NULL, NULL, err);
-}
-
-static enum subtx_status check_commits(struct records *records, void *expected,
-                                       struct subtx_error *err)
-{
-    uint64_t commits = 0;
-    TRY(counter_add(records, COUNTER_COMMITS, 0, &commits, err));
-    if (commits == *(const uint64_t *)expected)
-        return SUBTX_OK;
-    return error_set(err, SUBTX_CONFLICT, "overtaken",
-                     "another transaction committed meanwhile; check the work again");
-}
-
-enum subtx_status transaction_commit_unless_overtaken(struct subtx_transaction *transaction,
-                                                      uint64_t commits, struct subtx_error *err)
-{
-    return transaction_commit(transaction, check_commits, &commits, err);
-}
-
-enum subtx_status transaction_fingerprint(struct subtx_transaction *transaction,
-                                          struct hash *fingerprint, struct subtx_error *err)
-{
-    TRY(transaction_end_batch(transaction, err));
-    return landing_fingerprint(transaction, NULL, fingerprint, err);
 }

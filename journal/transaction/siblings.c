@@ -149,17 +149,3 @@ enum subtx_status siblings_news(const struct subtx_transaction *transaction,
     struct inquiry inquiry = {transaction->header.number, mark, arena, news};
     return database_read(transaction->journal->store.database, inquire, &inquiry, err);
 }
-
-void transaction_paths_since(const struct subtx_transaction *transaction, size_t *cursor,
-                             struct arena *arena, struct list *paths)
-{
-    add_paths(&transaction->steps, *cursor, arena, paths);
-    *cursor = transaction->steps.count;
-}
-
-enum subtx_status siblings_read(const struct subtx_transaction *transaction,
-                                const struct state *state, const char *path,
-                                const struct sink *sink, struct subtx_error *err)
-{
-    return blob_stream(&transaction->journal->store, &state->content, sink, path, err);
-}

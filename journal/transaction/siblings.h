@@ -37,41 +37,8 @@ MUST_CHECK enum subtx_status siblings_news(const struct subtx_transaction *trans
                                            const struct sibling_mark *mark, struct arena *arena,
                                            struct sibling_news *news, struct subtx_error *err);
 
-/* Sends `sink` the stored bytes of a net change's side, verified at the end. */
-MUST_CHECK enum subtx_status siblings_read(const struct subtx_transaction *transaction,
-                                           const struct state *state, const char *path,
-                                           const struct sink *sink, struct subtx_error *err);
-
 /* SUBTX_CLAIMED, naming the holder, if another transaction holds the clean `path`. Never waits. */
 MUST_CHECK enum subtx_status siblings_check_claim(struct subtx_transaction *transaction,
                                                   const char *path, struct subtx_error *err);
-
-/* Adds the borrowed paths of the transaction's own steps from `*cursor` on, and advances that. */
-void transaction_paths_since(const struct subtx_transaction *transaction, size_t *cursor,
-                             struct arena *arena, struct list *paths);
-
-/*
- * As subtx_transaction_commit(), unless anybody has committed since the mark that gave `commits`:
- * then SUBTX_CONFLICT with code "overtaken", and the transaction stays open and usable.
- */
-MUST_CHECK enum subtx_status
-transaction_commit_unless_overtaken(struct subtx_transaction *transaction, uint64_t commits,
-                                    struct subtx_error *err);
-
-/* The names under which the others stage their steps, which can be foretold. Its memory is an
- * arena's. */
-struct temporaries {
-    struct list paths;
-    size_t steps_ahead;
-};
-
-/*
- * Lists the temporaries of the others' pending steps, and those that their next `steps_ahead` steps
- * would have in each folder where they have worked. That is fewer where there are many folders.
- */
-MUST_CHECK enum subtx_status temporaries_foretell(const struct subtx_transaction *transaction,
-                                                  struct arena *arena,
-                                                  struct temporaries *temporaries,
-                                                  struct subtx_error *err);
 
 #endif

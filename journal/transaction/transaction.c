@@ -56,6 +56,24 @@ struct savepoint transaction_savepoint(const struct subtx_transaction *transacti
     return (struct savepoint){transaction->steps.count, transaction->draft.next_index};
 }
 
+static void add_paths(const struct step *step, struct arena *arena, struct list *paths)
+{
+    list_add(paths, arena, step->path);
+    if (step->destination)
+        list_add(paths, arena, step->destination);
+}
+
+void transaction_paths_since(const struct subtx_transaction *transaction, struct savepoint since,
+                             struct arena *arena, struct list *paths)
+{
+    for (size_t i = since.published; i < transaction->steps.count; i++)
+        add_paths(transaction->steps.items[i], arena, paths);
+    const struct list *drafted = &transaction->draft.steps;
+    for (size_t i = drafted->count;
+         i > 0 && ((const struct step *)drafted->items[i - 1])->index >= since.drafted; i--)
+        add_paths(drafted->items[i - 1], arena, paths);
+}
+
 void transaction_start_batch(struct subtx_transaction *transaction)
 {
     const struct level *level = transaction->level;
@@ -350,6 +368,11 @@ const struct draft_view *transaction_view(const struct subtx_transaction *transa
 bool transaction_is_draft(const struct subtx_transaction *transaction)
 {
     return transaction->header.mode == SUBTX_MODE_DRAFT;
+}
+
+bool transaction_is_nested(const struct subtx_transaction *transaction)
+{
+    return transaction->level->nested;
 }
 
 int transaction_open_work(const struct subtx_transaction *transaction)

@@ -76,12 +76,6 @@ enum transaction_state {
     TRANSACTION_ADOPTED,
 };
 
-/* How far the work had come, to be gone back to. */
-struct savepoint {
-    size_t published; /* the count of steps */
-    size_t drafted;   /* see draft.h */
-};
-
 /* One scope of the chain, with the savepoint at which it began. */
 struct level {
     struct level *outer;
@@ -163,6 +157,7 @@ struct subtx_transaction {
 
     /* What it has done. */
     struct draft draft;
+    bool only_for_history; /* what it drafts from now on; see transaction_stop_publishing() */
     const struct draft_view *view; /* the draft's, or during a check the preview */
     struct savepoint batch;        /* the changes from here on fail together */
     struct list steps;             /* that were published */
@@ -221,7 +216,6 @@ MUST_CHECK enum subtx_status transaction_update_known(struct subtx_transaction *
 /* Adds the steps that are its work, whatever the outcome. False when the arena fails. */
 MUST_CHECK bool transaction_work(const struct subtx_transaction *transaction, struct arena *arena,
                                  struct list *work);
-struct savepoint transaction_savepoint(const struct subtx_transaction *transaction);
 /* Ends a batch, and lets writes fold back to where the innermost level began. */
 void transaction_start_batch(struct subtx_transaction *transaction);
 /* Forgets the changes of its draft that are not in the store. */

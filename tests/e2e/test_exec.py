@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 
+from support.model_server import ModelServer
 from support.sandbox import Gate, SandboxTest, as_ordinary_user
 
 
@@ -125,9 +126,16 @@ class Publishing(SandboxTest):
 
 
 class Scratch(SandboxTest):
+    """Of a scripted child's commands, whose ignored paths are work only if the scope names them."""
+
+    def command(self, script, *flags, **options):
+        server = ModelServer(self, [{"calls": [{"tool": "command", "command": script}]}, "Done."])
+        result = self.subtx_json("run", *server.flags(), "--commands", *flags, "go", **options)
+        return {**result, "told": str(server.requests[-1].tool_results())}
+
     def test_ignored_declared_and_self_ignoring_paths_are_discarded(self):
         self.write(".gitignore", "build/\n*.o\n")
-        result = self.exec(
+        result = self.command(
             "mkdir build cache only; echo '*' >cache/.gitignore; touch build/x a.o only/b.o log a",
             *("--scope", ".", "--scratch", "log"),
         )
@@ -136,7 +144,7 @@ class Scratch(SandboxTest):
 
     def test_the_rules_are_those_from_before_the_command(self):
         self.write(".gitignore", "old\n")
-        result = self.exec("echo new >.gitignore; touch old new", "--scope", ".")
+        result = self.command("echo new >.gitignore; touch old new", "--scope", ".")
         self.assertEqual(result["write_targets"], [".gitignore", "new"])
 
     def test_a_tracked_file_is_never_scratch(self):
@@ -145,7 +153,7 @@ class Scratch(SandboxTest):
         self.write("gen/kept", "1\n")
         self.git("init")
         self.git("add", "-f", "gen/kept")
-        result = self.exec("echo 2 >gen/kept; touch gen/other", "--scope", ".")
+        result = self.command("echo 2 >gen/kept; touch gen/other", "--scope", ".")
         self.assertEqual(result["write_targets"], ["gen/kept"])
         self.assertEqual(result["discarded"], ["gen/other"])
 
@@ -168,40 +176,40 @@ class Scratch(SandboxTest):
                     self.git("config", "core.bare", "false", env=env)
                 self.git("add", "-f", "gen/kept", env=env)
                 script = f"echo {number} >gen/kept; touch gen/other"
-                result = self.exec(script, "--scope", ".", env=env)
+                result = self.command(script, "--scope", ".", env=env)
                 self.assert_file("gen/kept", f"{number}\n")
                 self.assertEqual(result["discarded"], ["gen/other"])
 
     def test_naming_an_ignored_path_publishes_it(self):
         self.write(".gitignore", "dist\nmodules\n")
-        result = self.exec(
+        result = self.command(
             "mkdir -p dist modules/m; touch dist/a.js dist/a.map modules/m/i",
             *("--scope", "modules", "--scope", "dist/*.js"),
         )
         self.assertEqual(result["write_targets"], ["dist/a.js", "modules/m/i"])
         self.assertEqual(result["discarded"], ["dist/a.map"])
-        self.assertIn("modules is ignored, and was published", "\n".join(result["notes"]))
+        self.assertIn("modules is ignored, and is kept", "\n".join(result["notes"]))
 
     def test_removing_an_ignored_folder_leaves_the_real_one(self):
         self.write(".gitignore", "build/\n")
         self.write("build/x", "x")
-        self.assertEqual(self.exec("rm -r build", "--scope", ".")["discarded"], ["build"])
+        self.assertEqual(self.command("rm -r build", "--scope", ".")["discarded"], ["build"])
         self.assert_file("build/x", "x")
 
     def test_ignored_files_go_along_with_a_moved_folder(self):
-        self.write(".gitignore", ".env\n")
-        self.write("app/.env", "precious\n")
+        self.write(".gitignore", ".own\n")
+        self.write("app/.own", "precious\n")
         self.write("app/main", "1\n")
-        self.exec("mv app web; echo 2 >web/main", "--scope", ".")
-        self.assert_file("web/.env", "precious\n")
+        self.command("mv app web; echo 2 >web/main", "--scope", ".")
+        self.assert_file("web/.own", "precious\n")
         self.assert_absent("app")
 
     def test_they_do_so_also_when_they_are_changed_afterwards(self):
-        self.write(".gitignore", ".env\n")
-        for path in ["app/main", "app/.env", "app/deep/.env"]:
+        self.write(".gitignore", ".own\n")
+        for path in ["app/main", "app/.own", "app/deep/.own"]:
             self.write(path, "1\n")
-        self.exec("mv app web; sed -i s/1/2/ web/.env web/deep/.env", "--scope", ".")
-        self.assertEqual((self.read("web/.env"), self.read("web/deep/.env")), (b"2\n", b"2\n"))
+        self.command("mv app web; sed -i s/1/2/ web/.own web/deep/.own", "--scope", ".")
+        self.assertEqual((self.read("web/.own"), self.read("web/deep/.own")), (b"2\n", b"2\n"))
 
     def test_an_ignored_file_does_not_pass_for_a_removed_one_of_its_name(self):
         self.write(".gitignore", "cache.db\nbuild/\n")
@@ -210,50 +218,50 @@ class Scratch(SandboxTest):
                 for name in ["cache.db", *others]:
                     self.write(f"old/{name}", "old\n")
                 script = "rm -r old; mkdir -p new/build; cd new; touch main cache.db build/o"
-                result = self.exec(script, "--scope", ".", "--dry-run")
+                result = self.command(script, "--scope", ".", "--dry-run")
                 self.assertEqual(result["write_targets"], ["new/main"])
                 self.assertEqual(result["discarded"], ["new/build", "new/cache.db"])
 
     def test_what_is_moved_to_an_ignored_path_arrives_there(self):
-        self.write(".gitignore", ".env\n*.bak\nbuild/\n")
-        for path in ["app/.env", "app/main", "private/notes"]:
+        self.write(".gitignore", ".own\n*.bak\nbuild/\n")
+        for path in ["app/.own", "app/main", "private/notes"]:
             self.write(path, "precious " + path)
         self.write("private/.gitignore", "*\n")
-        self.write("old/.env", "outdated")
+        self.write("old/.own", "outdated")
         self.write("1.bak", "older")
         before = self.snapshot()
         for script, source, destination, discarded in [
-            ("mv app web; mkdir app", "app/.env", "web/.env", []),
-            ("rm -r old; mv app old", "app/.env", "old/.env", []),
-            ("mv app/.env .; rm -r app", "app/.env", ".env", []),
+            ("mv app web; mkdir app", "app/.own", "web/.own", []),
+            ("rm -r old; mv app old", "app/.own", "old/.own", []),
+            ("mv app/.own .; rm -r app", "app/.own", ".own", []),
             ("mv private mine", "private/notes", "mine/notes", []),
             ("mv app/main main.bak", "app/main", "main.bak", []),
             ("mv 1.bak 2.bak; mv app/main 1.bak", "1.bak", "2.bak", []),
             ("mkdir build; mv app build; touch build/o", "app/main", "build/app/main", ["build/o"]),
         ]:
             with self.subTest(script):
-                result = self.exec(script, "--scope", ".")
+                result = self.command(script, "--scope", ".")
                 moved = self.snapshot()
                 self.subtx("undo")
                 self.assert_tree(before)
                 self.assertEqual(moved.get(destination), before[source])
                 self.assertEqual(result["discarded"], discarded)
                 self.assertNotIn("the scope names it", "\n".join(result["notes"]))
-        result = self.exec("mv app/main main.bak", "--scope", "app", status=1)
-        self.assertEqual(result["error"]["path"], "main.bak")
+        result = self.command("mv app/main main.bak", "--scope", "app")
+        self.assertIn("main.bak is outside the scope", result["told"])
         self.assert_tree(before)
 
     def test_moving_a_file_out_of_an_ignored_folder_is_no_conflict(self):
         self.write(".gitignore", "build/\n")
         self.write("build/x", "x")
-        self.exec("mkdir release; mv build/x release", "--scope", ".")
+        self.command("mkdir release; mv build/x release", "--scope", ".")
         self.assert_file("release/x", "x")
 
     def test_copies_of_a_removed_file_stay_scratch(self):
         self.write(".gitignore", "build/\n")
         self.write("a", "a")
         self.write("b", "b")
-        result = self.exec("mkdir build; cp a build; cp -p b build; rm a; mv b c", "--scope", ".")
+        result = self.command("mkdir build; cp a build; cp -p b build; rm a; mv b c", "--scope", ".")
         self.assertEqual(result["discarded"], ["build"])
         self.assertEqual(sorted(self.snapshot()), [".gitignore", "c"])
 
@@ -263,7 +271,7 @@ class Scratch(SandboxTest):
         self.write("app/expected.log", "1\n")
         self.git("init")
         self.git("add", "-f", "app")
-        self.exec("mv app web; echo 2 >>web/expected.log", "--scope", ".")
+        self.command("mv app web; echo 2 >>web/expected.log", "--scope", ".")
         self.assert_file("web/expected.log", "1\n2\n")
 
 

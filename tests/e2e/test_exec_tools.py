@@ -30,9 +30,9 @@ class RealTools(SandboxTest):
         calls = [
             {"tool": "command", "command": "cmake -B build && make -C build"},
             {"tool": "edit", "path": "main.c", "old": "1", "new": "0"},
-            {"tool": "command", "command": "make -C build"},
+            {"tool": "command", "command": "make -C build && build/p"},
         ]
-        result = self.apply(calls, "--verify", "build/p")
+        result = self.apply(calls, "--verify", "test ! -e build")
         self.assertIn("main.c.o", result["results"][2])
         self.assertNotIn("other.c.o", result["results"][2])
         self.assert_absent("build")

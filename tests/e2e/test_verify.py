@@ -1,12 +1,9 @@
 """The `command` tool, --verify, and transactions that share a tree. The models are scripted."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 from support.calls import delete, edit, move, read, run_child, write
-from support.harness import wait_until
 from support.model_server import ModelServer
 from support.sandbox import Gate, SandboxTest, as_ordinary_user
 
@@ -74,7 +71,8 @@ class CommandTool(SandboxTest):
             write("local", "real\n"),
             command("test ! -e old && grep real local"),
         ]
-        self.apply(calls, "--scope", ".")
+        _, told = run_child(self, calls, "--commands", "--scope", ".")
+        self.assertIn("status 0", str(told[-1]))
         self.assertEqual(sorted(self.snapshot()), [".gitignore", "local", "new", "new/a"])
 
     def test_what_was_built_from_refused_changes_does_not_pass_verify(self):
@@ -143,7 +141,7 @@ class Verify(SandboxTest):
             "Mended.",
         ]
         server = ModelServer(self, turns)
-        check = "grep kept cache && rm cache && tr a-z A-Z <a && grep -q good a"
+        check = "test ! -e cache && touch cache && tr a-z A-Z <a && grep -q good a"
         flags = ["--commands", "--scope", "a", "--scratch", "cache", "--verify", check]
         self.assertEqual(self.subtx_json("run", *server.flags(), *flags, "go")["reply"], "Mended.")
         self.assertIn("BAD", str(server.requests[2].body))
@@ -155,7 +153,8 @@ class Siblings(SandboxTest):
         gate = Gate(self, name)
         changes = self.write(self.base / f"{name}.json", json.dumps(calls))
         process = self.start(
-            *("apply", "--json", "--invocation", name, changes, *gate.flags),
+            *("apply", "--json", "--on-conflict", "merge", "--invocation", name, changes),
+            *gate.flags,
             *("--verify", f"{gate.script}; {check}"),
         )
         gate.wait()
@@ -185,19 +184,16 @@ class Siblings(SandboxTest):
         sibling = self.begin("sibling", calls)
         self.assertEqual(self.exec(script)["output"], alone)
         self.assertEqual(self.exec("sed -i s/x/y/ edited")["write_targets"], [])
-        for change in ["echo x >>edited", "rm edited", "rm -r gone", "touch other"]:
-            error = self.exec(change, "--scope", ".", status=1)["error"]
-            self.assertEqual((error["code"], error["holder"]), ("claimed", "sibling"))
         self.end(sibling)
 
     def test_two_transactions_fill_one_new_folder(self):
         sibling = self.begin("sibling", [write("new/theirs")])
-        flags = ["--scope", ".", "--verify", 'test "$(ls new)" = mine']
+        flags = ["--scope", ".", "--on-conflict", "merge"]
         self.exec("mkdir new; touch new/mine", *flags)
         self.end(sibling)
         self.assertEqual(sorted(self.snapshot()), ["new", "new/mine", "new/theirs"])
 
-    def test_an_edit_of_a_snapshot_does_not_overwrite_the_siblings_commit(self):
+    def test_a_command_does_not_overwrite_the_siblings_commit(self):
         self.write("d/a", "old\n")
         for number, change in enumerate(["echo mine >>d/a", "rm -r d"]):
             sibling = self.begin(f"sibling{number}", [write("d/a", f"{number}\n")])
@@ -212,60 +208,9 @@ class Siblings(SandboxTest):
         check = "! test -e a -a -e b"
         first = self.begin("first", [write("a")], check)
         second = self.begin("second", [write("b")], check)
-        self.end(second)
-        self.assertEqual(self.end(first, status=1)["reason"], "verify_failed")
-        self.assertEqual(list(self.snapshot()), ["b"])
-
-    def test_a_build_of_a_snapshot_is_stale_once_the_sibling_commits(self):
-        self.write("source", "old\n")
-        sibling = self.begin("sibling", [write("source")])
-        gate = Gate(self)
-        process = self.start_exec(
-            f"cp source product; {gate.script}",
-            *("--scratch", "product", *gate.flags),
-            *("--verify", "grep new source && test source -nt product"),
-        )
-        gate.wait()
-        self.end(sibling)
-        gate.open()
-        self.finish(process)
-
-    def test_the_temporaries_of_a_siblings_later_steps_are_not_seen(self):
-        self.write("d/a", "0\n")
-        gate = Gate(self)
-        edits = [command(f"echo {number} >d/a") for number in range(1, 10)]
-        calls = [write("d/a"), command(gate.script), *edits]
-        changes = self.write(self.base / "changes.json", json.dumps(calls))
-        sibling = self.start("apply", "--dry-run", "--scope", "d", changes, *gate.flags)
-        gate.wait()
-        done = self.base / "done"
-        done.mkdir()
-        script = f"echo ready; until test -e {done}/mark; do echo d/.[!.]*; done | uniq"
-        watcher = self.start_exec(script, "--expose", done)
-        watcher.stderr.readline()
-        gate.open()
-        self.finish(sibling)
-        (done / "mark").touch()
-        self.assertNotIn("subtx", json.loads(self.finish(watcher).stdout)["output"])
-
-    def test_a_command_that_a_sibling_made_fail_runs_again(self):
-        # No gate can be exposed, so it waits for the sibling's new file or for a fresh snapshot.
-        os.utime(self.write("a", "old\n"), (0, 0))
-        os.utime(self.write("clock", ""), (1, 1))
-        script = "touch started; until ls | grep -qx b || test a -nt clock; do :; done; "
-        script += "ls; test ! -e b"
-        changes = self.write(self.base / "changes.json", json.dumps([command(script)]))
-        process = self.start("apply", "--json", "--scope", "started", changes)
-        wait_until(lambda: self.has_in_layer(process, "started"), "the command")
-        sibling = self.begin("sibling", [write("b"), write("a")])
-        told = json.loads(self.finish(process).stdout)["results"][0]
-        self.assertEqual(told, "a\nclock\nstarted\n[exit status 0]\nwritten: started\n")
-        self.end(sibling)
-
-    def has_in_layer(self, process, name):
-        """The layers are in the store, or else in a tmpfs that only the process has open."""
-        places = [*self.store.glob("*/work/*"), *Path(f"/proc/{process.pid}/fd").glob("*")]
-        return any(os.path.exists(place / "upper" / name) for place in places)
+        self.end(first)
+        self.assertEqual(self.end(second, status=1)["reason"], "verify_failed")
+        self.assertEqual(list(self.snapshot()), ["a"])
 
     def test_three_busy_transactions_all_get_through(self):
         check = 'for d in *; do test -f "$d/done" || exit; done'
@@ -273,7 +218,8 @@ class Siblings(SandboxTest):
         for name in "abc":
             calls = [command(f"mkdir -p {name}; touch {name}/{step}") for step in [*"1234", "done"]]
             changes = self.write(self.base / f"{name}.json", json.dumps(calls))
-            processes.append(self.start("apply", "--scope", name, "--verify", check, changes))
+            flags = ["--on-conflict", "merge", "--scope", name, "--verify", check]
+            processes.append(self.start("apply", *flags, changes))
         for process in processes:
             self.finish(process)
         self.assertEqual(len(self.snapshot()), 18)

@@ -1,5 +1,4 @@
 /* What a transaction takes from its options, and calls that come out of order. */
-#include "journal/transaction/siblings.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 
@@ -176,24 +175,6 @@ static void no_level_can_end_that_is_not_open(void **state)
     assert_status(subtx_transaction_absorb(transaction, &err), SUBTX_INVALID);
 }
 
-static void a_commit_that_was_overtaken_leaves_the_transaction_usable(void **state)
-{
-    (void)state;
-    struct subtx_error err;
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO_JOURNAL journal = project_open();
-    AUTO_TRANSACTION transaction = project_begin(journal, ".");
-    project_do(transaction, "write a one");
-    struct sibling_mark mark;
-    assert_ok(siblings_changes(transaction, &arena, &(struct list){0}, &mark, &err));
-    project_commit(journal, "sibling", "write b new");
-    assert_error(transaction_commit_unless_overtaken(transaction, mark.commits, &err),
-                 SUBTX_CONFLICT, "overtaken");
-    project_do(transaction, "write a two");
-    assert_ok(transaction_commit_unless_overtaken(transaction, mark.commits + 1, &err));
-    assert_file("a", "two");
-}
-
 static void a_malformed_change_after_the_commit_takes_nothing_back(void **state)
 {
     (void)state;
@@ -218,7 +199,6 @@ int main(void)
         fixture_test(a_long_description_is_cut_between_characters),
         fixture_test(a_failure_after_the_intent_is_stored_gets_an_outcome),
         fixture_test(no_level_can_end_that_is_not_open),
-        fixture_test(a_commit_that_was_overtaken_leaves_the_transaction_usable),
         fixture_test(a_malformed_change_after_the_commit_takes_nothing_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

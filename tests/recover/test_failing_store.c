@@ -7,7 +7,6 @@
 
 #include "journal/interface/project.h"
 #include "journal/store/blob.h"
-#include "journal/transaction/siblings.h"
 #include "tests/support/project.h"
 #include "tests/support/sites.h"
 
@@ -258,31 +257,6 @@ static enum subtx_status take_over(struct subtx_journal *journal, struct subtx_e
     return status == SUBTX_CLAIMED ? error_memory(err) : status;
 }
 
-static enum subtx_status watch_a_sibling(struct subtx_journal *journal, struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO_TRANSACTION own = NULL;
-    AUTO_TRANSACTION sibling = NULL;
-    TRY(project_try_begin(journal, "own", NULL, &own, err));
-    TRY(work(journal, &sibling, err));
-    struct list changes = {0};
-    struct sibling_mark mark;
-    TRY(siblings_changes(own, &arena, &changes, &mark, err));
-    enum subtx_status status = siblings_check_claim(own, "a", err);
-    assert_int_not_equal(status, SUBTX_OK);
-    if (status != SUBTX_CLAIMED)
-        return status;
-    TRY(project_try(sibling, "write n/later x", err));
-    TRY(recover(journal, err));
-    TRY(subtx_transaction_rollback(sibling, "failed", err));
-    struct sibling_news news;
-    TRY(siblings_news(own, &mark, &arena, &news, err));
-    list_sort_unique(&news.paths); /* a rollback that tries again records its steps again */
-    buffer_printf(&told, "%zu %zu %d %d", changes.count, news.paths.count, news.committed,
-                  news.incomplete);
-    return SUBTX_OK;
-}
-
 /* The sweep */
 
 typedef enum subtx_status action(struct subtx_journal *journal, struct subtx_error *err);
@@ -381,7 +355,6 @@ int main(int count, char **arguments)
               false),
         SWEEP(history_is_told_whole_or_not_at_all, after_a_commit, read_history, recover, false),
         SWEEP(pruning_resumes, after_a_large_commit, prune, prune, true),
-        SWEEP(siblings_are_seen_whole_or_not_at_all, make_project, watch_a_sibling, recover, false),
     };
     fixture_prefer_memory();
     if (count > 1)

@@ -1,0 +1,23 @@
+/*
+ * uncollected.h: the file that tells, while a command runs, how its layer is to be read.
+ *
+ * It outlives a kill, and then keeps recovery from removing the layer.
+ */
+#ifndef ENGINE_WORKSPACE_UNCOLLECTED_H
+#define ENGINE_WORKSPACE_UNCOLLECTED_H
+
+#include "engine/workspace/scratch.h"
+
+struct uncollected {
+    int64_t since_ns;
+    enum ignored_paths ignored;
+    struct list scratch; /* patterns */
+};
+
+/* These give 0 or a negative errno value. */
+MUST_CHECK int uncollected_write(int work_fd, const struct uncollected *command);
+MUST_CHECK int uncollected_read(int work_fd, struct arena *arena, struct uncollected *command);
+/* Absence is success. */
+MUST_CHECK int uncollected_remove(int work_fd);
+
+#endif
