@@ -196,7 +196,7 @@ enum checking {
     CHECK_REQUIRED, /* nobody can commit it without one */
 };
 
-/* `settings` is text of the caller's own. They are stored with the next checkpoint. */
+/* `settings` is text of the caller's own. Stored at once if a check is required. */
 MUST_CHECK enum subtx_status transaction_set_terms(struct subtx_transaction *transaction,
                                                    const char *settings, enum checking checking,
                                                    struct subtx_error *err);

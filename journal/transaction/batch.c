@@ -40,7 +40,7 @@ enum subtx_status batch_check_known(struct subtx_transaction *transaction, const
         (now->kind == KIND_DIRECTORY && slot->current->state.kind == KIND_DIRECTORY))
         return SUBTX_OK;
 
-    bool accepts = transaction->options.on_conflict == SUBTX_ON_CONFLICT_ACCEPT;
+    bool accepts = transaction->options.on_conflict != SUBTX_ON_CONFLICT_REFUSE;
     if (!slot->first && seen_by_caller)
         return SUBTX_OK;
     if (accepts && (seen_by_caller || now->kind == KIND_ABSENT))

@@ -6,24 +6,10 @@
 #include <assert.h>
 
 /* Invariant 13, which only the commit's own write can settle. */
-static enum subtx_status check_turn(struct records *records, void *context, struct subtx_error *err)
-{
-    const struct verifying *verifying = context;
-    AUTO(arena_release) struct arena arena = {0};
-    struct list members = {0};
-    uint64_t landed = 0;
-    TRY(queue_members(records, &arena, &members, err));
-    TRY(counter_add(records, COUNTER_LANDED, 0, &landed, err));
-    const struct member *first = members.count > 0 ? members.items[0] : NULL;
-    return first && first->ticket == verifying->member.ticket && landed == verifying->landed
-               ? SUBTX_OK
-               : landing_unverified(err);
-}
-
 static enum subtx_status take_turn(struct records *records, void *context, struct subtx_error *err)
 {
     const struct verifying *verifying = context;
-    TRY(check_turn(records, context, err));
+    TRY(landing_check_turn(records, context, err));
     return counter_add(records, COUNTER_LANDED, queue_weight(verifying->member.ticket), NULL, err);
 }
 
@@ -37,7 +23,7 @@ static enum subtx_status check_verified(struct subtx_transaction *transaction,
     if (!verifying->passed || verifying->revision != transaction->draft.revision ||
         !hash_equal(&now, &verifying->fingerprint))
         return landing_unverified(err);
-    return database_read(transaction->journal->store.database, check_turn, verifying, err);
+    return database_read(transaction->journal->store.database, landing_check_turn, verifying, err);
 }
 
 enum subtx_status transaction_commit(struct subtx_transaction *transaction, database_work *work,

@@ -130,6 +130,9 @@ enum subtx_status transaction_set_terms(struct subtx_transaction *transaction, c
     transaction->settings = copy;
     transaction->verifying.required = checking == CHECK_REQUIRED;
     transaction->terms_unsaved = true;
+    /* Now, since a claim can store steps before any checkpoint, and those could land unchecked. */
+    if (checking == CHECK_REQUIRED && transaction->state == TRANSACTION_OPEN)
+        transaction_checkpoint_terms(transaction);
     return SUBTX_OK;
 }
 

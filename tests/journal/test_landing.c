@@ -99,6 +99,21 @@ static void mending_one_file_of_a_moved_folder_does_not_drop_the_others(void **s
     assert_file("e/y", "ours");
 }
 
+static void a_named_file_that_somebody_deleted_can_be_written_again(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    write_file("a", "old");
+    AUTO_JOURNAL journal = project_open();
+    AUTO_TRANSACTION draft = begin_draft(journal, "a");
+    project_do(draft, "write a ours");
+    assert_system(unlink("a") == 0);
+    set_aside(draft);
+    project_do(draft, "write a again");
+    assert_ok(subtx_transaction_commit(draft, &err));
+    assert_file("a", "again");
+}
+
 static void another_branch_is_neither_checked_nor_taken_for_a_conflict(void **state)
 {
     (void)state;
@@ -380,6 +395,24 @@ static void a_resumed_level_retracts_all_that_follows(void **state)
     assert_absent("b");
 }
 
+static void no_step_is_stored_before_the_need_for_a_check(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    AUTO_JOURNAL journal = project_open();
+    struct subtx_transaction *draft =
+        begin_with(journal, ".", (struct subtx_transaction_options){.wait_claims_ms = 1});
+    uint64_t number = draft->header.number;
+    assert_ok(transaction_set_terms(draft, "", CHECK_REQUIRED, &err));
+    project_do(draft, "write a 1; write b 2"); /* the second claim stores the first write */
+    transaction_free(draft);
+
+    AUTO_TRANSACTION resumed = NULL;
+    assert_ok(transaction_resume(journal, number, NULL, &resumed, &err));
+    assert_reads(resumed, "a", "1");
+    assert_error(subtx_transaction_commit(resumed, &err), SUBTX_CONFLICT, "unverified");
+}
+
 /* Undo and redo */
 
 static void a_changed_ignored_file_stays_and_does_not_block_undo(void **state)
@@ -439,6 +472,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(mending_one_file_of_a_moved_folder_does_not_drop_the_others),
+        fixture_test(a_named_file_that_somebody_deleted_can_be_written_again),
         fixture_test(another_branch_is_neither_checked_nor_taken_for_a_conflict),
         fixture_test(a_move_does_not_show_what_is_hidden_there_later),
         fixture_test(a_move_does_not_show_a_secret_that_is_filled_in_later),
@@ -451,6 +485,7 @@ int main(void)
         fixture_test(checkpoints_leave_two_files_of_a_large_one),
         fixture_test(deleting_a_large_folder_does_not_hold_it_in_memory),
         fixture_test(a_resumed_level_retracts_all_that_follows),
+        fixture_test(no_step_is_stored_before_the_need_for_a_check),
         fixture_test(a_changed_ignored_file_stays_and_does_not_block_undo),
         fixture_test(undo_and_redo_merge_as_drafts),
     };
