@@ -135,8 +135,18 @@ static struct verdict force(struct reverser *reverser, const char *path,
 static void merge_metadata(const struct state *base, const struct state *target,
                            struct state *merged)
 {
-    if (merged->metadata == base->metadata && merged->metadata != METADATA_EXACT)
+    struct state untouched = *merged;
+    untouched.size = base->size;
+    untouched.content = base->content;
+    if (state_equal(&untouched, base)) {
         merged->metadata = target->metadata;
+    } else if (target->metadata != METADATA_EXACT) {
+        /* A file that is made anew, as after `rm a; echo >a`, has no owner yet, and no umask. */
+        if (merged->mode == base->mode)
+            merged->mode =
+                target->mode & ~(target->metadata == METADATA_INHERITED ? os_umask() : 0);
+        return;
+    }
     if (merged->mode == base->mode)
         merged->mode = target->mode;
     if (merged->owner == base->owner && merged->group == base->group) {
@@ -219,7 +229,9 @@ static struct verdict reverse_folder(struct reverser *reverser, const struct ste
             return (struct verdict){.stays = true};
         return put(reverser, step->path, &version_absent);
     }
-    if (action == STEP_REMOVE_FOLDER || now->state.mode == step->before.state.mode)
+    /* One that is yet to be made may have that mode only before the umask. */
+    bool inherits = now->state.metadata == METADATA_INHERITED;
+    if (action == STEP_REMOVE_FOLDER || (!inherits && now->state.mode == step->before.state.mode))
         return done;
     if (reverser->policy != POLICY_FORCE && now->state.mode != step->after.state.mode)
         return hold_changed(reverser, step->path, &step->after);
@@ -228,6 +240,8 @@ static struct verdict reverse_folder(struct reverser *reverser, const struct ste
         return done;
     *restored = *now;
     restored->state.mode = step->before.state.mode;
+    if (inherits)
+        restored->state.metadata = METADATA_MODE_ONLY;
     return put(reverser, step->path, restored);
 }
 

@@ -128,6 +128,34 @@ static void what_others_add_to_a_deleted_or_moved_folder_is_kept(void **state)
     assert_file("there/theirs", "kept");
 }
 
+static void assert_mode(const char *path, mode_t mode)
+{
+    struct stat info;
+    assert_system(stat(path, &info) == 0);
+    assert_int_equal(info.st_mode & ALLPERMS, mode);
+}
+
+static void the_umask_applies_to_what_is_new_and_not_to_a_mode_that_is_given(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    write_file("a", "old");
+    write_file("b", "old");
+    AUTO_JOURNAL journal = project_open();
+    AUTO_TRANSACTION draft = begin_draft(journal);
+    project_do(draft, "delete a; write a new; delete b; write b new; mkdir d");
+    struct exact_change open_up = {.change = {.kind = SUBTX_KIND_MKDIR, .path = "d"},
+                                   .content_fd = -1,
+                                   .has_mode = true,
+                                   .mode = 0777};
+    assert_ok(transaction_queue_exact(draft, &open_up, &err));
+    assert_system(chmod("b", 0600) == 0);
+    assert_ok(subtx_transaction_commit(draft, &err));
+    assert_mode("a", 0644);
+    assert_mode("b", 0600);
+    assert_mode("d", 0777);
+}
+
 static enum subtx_status read_bytes(struct records *records, void *bytes, struct subtx_error *err)
 {
     return counter_add(records, COUNTER_BYTES, 0, bytes, err);
@@ -245,6 +273,7 @@ int main(void)
         fixture_test(a_distant_edit_lands_with_it_and_outlasts_its_undo),
         fixture_test(a_conflict_lands_nothing_and_keeps_the_draft),
         fixture_test(what_others_add_to_a_deleted_or_moved_folder_is_kept),
+        fixture_test(the_umask_applies_to_what_is_new_and_not_to_a_mode_that_is_given),
         fixture_test(only_the_first_and_last_version_stay_in_the_store),
         fixture_test(a_conflict_that_is_set_aside_lands_only_once_it_is_mended),
         fixture_test(a_check_sees_the_merge_and_the_drafts_ahead),

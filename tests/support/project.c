@@ -5,6 +5,10 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+enum {
+    RESERVE_BYTES = 16 << 20,
+};
+
 struct subtx_journal *project_open(void)
 {
     struct subtx_error err;
@@ -12,6 +16,13 @@ struct subtx_journal *project_open(void)
     struct subtx_journal_options options = {.size = sizeof options, .root = "."};
     assert_ok(subtx_journal_open(&options, &journal, &err));
     return journal;
+}
+
+void project_make_store(void)
+{
+    AUTO_JOURNAL journal = project_open();
+    AUTO_CLOSE int fd = os_open(journal_store_fd(journal), "reserve", O_WRONLY | O_CREAT, 0600);
+    assert_system(ftruncate(fd, RESERVE_BYTES) == 0);
 }
 
 enum subtx_status project_try_begin(struct subtx_journal *journal, const char *pattern,

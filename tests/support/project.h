@@ -11,6 +11,9 @@
 
 /* The journal of the current folder. */
 struct subtx_journal *project_open(void);
+/* Its store, with a sparse reserve: on tmpfs, a real one costs more than all the rest of a trial.
+ */
+void project_make_store(void);
 
 /* `pattern` is the whole scope. `options` may be NULL, and needs no size. */
 enum subtx_status project_try_begin(struct subtx_journal *journal, const char *pattern,
