@@ -281,7 +281,7 @@ static enum subtx_status make_preview(struct subtx_transaction *transaction, enu
                                            : landing_plan_own(transaction, &verifying->preview,
                                                               &verifying->arena, &plan, err);
         /* A conflict with a draft ahead is none if that drops out. */
-        if (!blocked && (status == SUBTX_OK || verifying->ahead.count == 0))
+        if (!blocked && (status == SUBTX_OK || status == SUBTX_IO || verifying->ahead.count == 0))
             return status;
         TRY(await_turn(transaction, 0, NULL, err));
     }

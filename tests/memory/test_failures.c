@@ -73,6 +73,12 @@ static void make_project(void)
     (void)setxattr("b", "user.note", "kept", 4, 0);
 }
 
+static void with_a_store(void)
+{
+    make_project();
+    project_make_store();
+}
+
 static void after_a_commit(void)
 {
     make_project();
@@ -136,8 +142,8 @@ static enum subtx_status queue(struct subtx_transaction *transaction, enum subtx
     return subtx_transaction_queue(transaction, &change, err);
 }
 
-static enum subtx_status work(struct subtx_journal *journal, struct subtx_transaction **begun,
-                              struct subtx_error *err)
+static enum subtx_status work(struct subtx_journal *journal, enum subtx_mode mode,
+                              struct subtx_transaction **begun, struct subtx_error *err)
 {
     static char large[BLOB_INLINE_BYTES + 1];
     AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
@@ -145,7 +151,8 @@ static enum subtx_status work(struct subtx_journal *journal, struct subtx_transa
     TRY(subtx_scope_add(scope, SUBTX_RULE_ALL, "{a,b,e,l,n/**,c*}", err));
     TRY(subtx_scope_add(scope, SUBTX_RULE_PROTECT, "*.key", err));
     TRY(subtx_scope_add_move(scope, "d", "n/d", err));
-    struct subtx_transaction_options options = {.size = sizeof options, .scope = scope};
+    struct subtx_transaction_options options = {
+        .size = sizeof options, .scope = scope, .mode = mode};
     TRY(subtx_transaction_begin(journal, &options, begun, err));
     struct subtx_transaction *transaction = *begun;
     TRY(queue(transaction, SUBTX_KIND_SYMLINK, "l", bytes_of("a"), err));
@@ -175,7 +182,7 @@ static enum subtx_status tell_transaction(const struct subtx_transaction *transa
 static enum subtx_status commit(struct subtx_journal *journal, struct subtx_error *err)
 {
     AUTO_TRANSACTION transaction = NULL;
-    TRY(work(journal, &transaction, err));
+    TRY(work(journal, SUBTX_MODE_LIVE, &transaction, err));
     TRY(tell_transaction(transaction, err));
     return subtx_transaction_commit(transaction, err);
 }
@@ -183,9 +190,53 @@ static enum subtx_status commit(struct subtx_journal *journal, struct subtx_erro
 static enum subtx_status roll_back(struct subtx_journal *journal, struct subtx_error *err)
 {
     AUTO_TRANSACTION transaction = NULL;
-    TRY(work(journal, &transaction, err));
+    TRY(work(journal, SUBTX_MODE_LIVE, &transaction, err));
     TRY(subtx_transaction_rollback(transaction, "failed", err));
     return tell_transaction(transaction, err);
+}
+
+static enum subtx_status land(struct subtx_journal *journal, struct subtx_error *err)
+{
+    AUTO_TRANSACTION transaction = NULL;
+    TRY(work(journal, SUBTX_MODE_DRAFT, &transaction, err));
+    TRY(tell_transaction(transaction, err));
+    return subtx_transaction_commit(transaction, err);
+}
+
+static enum subtx_status draft_a(struct subtx_journal *journal, const char *text,
+                                 struct subtx_transaction **draft, struct subtx_error *err)
+{
+    struct subtx_transaction_options options = {.mode = SUBTX_MODE_DRAFT,
+                                                .on_conflict = SUBTX_ON_CONFLICT_MERGE};
+    TRY(project_try_begin(journal, ".", &options, draft, err));
+    return queue(*draft, SUBTX_KIND_WRITE, "a", bytes_of(text), err);
+}
+
+static enum subtx_status check(struct subtx_transaction *draft, struct subtx_error *err)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(transaction_begin_check(draft, CHECK_TO_LAND, err));
+    TRY(subtx_transaction_read(draft, "a", &text, &(size_t){0}, err));
+    tell("%s", text);
+    return SUBTX_OK;
+}
+
+/* The second is checked merged with the first, which then drops out. */
+static enum subtx_status land_in_turn(struct subtx_journal *journal, struct subtx_error *err)
+{
+    AUTO_TRANSACTION first = NULL;
+    AUTO_TRANSACTION second = NULL;
+    bool again = false;
+    TRY(draft_a(journal, "first\n2\n3\n4\n5\n", &first, err));
+    TRY(draft_a(journal, "1\n2\n3\n4\nsecond\n", &second, err));
+    TRY(check(first, err));
+    TRY(check(second, err));
+    TRY(subtx_transaction_rollback(first, "failed", err));
+    TRY(transaction_end_check(second, true, &again, err));
+    assert_true(again);
+    TRY(check(second, err));
+    TRY(transaction_end_check(second, true, &again, err));
+    return subtx_transaction_commit(second, err);
 }
 
 static enum subtx_status undo(struct subtx_journal *journal, struct subtx_error *err)
@@ -451,6 +502,8 @@ int main(int count, char **arguments)
     const struct CMUnitTest tests[] = {
         SWEEP(a_commit_is_whole_or_absent, make_project, commit, recover, false),
         SWEEP(a_rollback_is_finished_later, make_project, roll_back, recover, false),
+        SWEEP(a_draft_lands_whole_or_not_at_all, with_a_store, land, recover, false),
+        SWEEP(a_check_sees_all_ahead_or_fails, with_a_store, land_in_turn, recover, false),
         SWEEP(an_undo_is_whole_or_absent, after_a_commit, undo, recover, false),
         SWEEP(a_redo_is_whole_or_absent, after_a_recovery, redo, recover, false),
         SWEEP(recovery_resumes, after_a_crash, recover, recover, true),
