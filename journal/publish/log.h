@@ -34,6 +34,7 @@ struct publisher {
     const char *nonce;         /* in the names of temporaries */
     struct arena *arena;       /* for the steps that are added */
     bool freshens_moves;       /* moved files get a new time, as those that are taken back do */
+    bool spares_folders; /* one that is to go stays if somebody has just put something in it */
     struct step_log log;
 };
 

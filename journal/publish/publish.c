@@ -235,14 +235,21 @@ static int swap(const struct wave *wave, const struct flight *flight)
     }
 }
 
-static enum subtx_status explain_refusal(const struct flight *flight, int rc,
-                                         struct subtx_error *err)
+static enum subtx_status explain_refusal(const struct wave *wave, const struct flight *flight,
+                                         int rc, struct subtx_error *err)
 {
     const struct step *step = flight->step;
     struct os_info info;
     if (rc == -EEXIST && !step->undo && step_makes_folder(step) &&
         os_stat(flight->folder_fd, path_name(step->path), &info) == 0 && S_ISDIR(info.mode))
         return SUBTX_OK;
+    /* Going back may be too late: the newcomer can have the name of a file that has just gone. */
+    if (rc == -ENOTEMPTY && !step->undo && step_action(step) == STEP_REMOVE_FOLDER &&
+        wave->publisher->spares_folders) {
+        wave_note(wave, "the folder %s stays, because somebody else has put something in it",
+                  step->path);
+        return SUBTX_OK;
+    }
     if (rc == -ENOENT && step->destination && os_stat(flight->destination_fd, "", &info) == 0 &&
         info.names == 0)
         return wave_folder_gone(step->destination, err);
@@ -277,7 +284,7 @@ static enum subtx_status stage_and_swap(struct batch *batch, struct subtx_error 
         /* A call that fails with EIO may have had its effect all the same. */
         wave->flights[i].swap = rc == 0 ? SWAP_MADE : rc == -EIO ? SWAP_UNKNOWN : SWAP_NOT_MADE;
         if (rc < 0)
-            TRY(explain_refusal(&wave->flights[i], rc, err));
+            TRY(explain_refusal(wave, &wave->flights[i], rc, err));
     }
     return SUBTX_OK;
 }

@@ -121,6 +121,7 @@ static struct publisher publisher_of(struct log *log)
         .nonce = transaction->header.nonce,
         .arena = &transaction->arena,
         .freshens_moves = transaction->header.purpose != PURPOSE_WORK,
+        .spares_folders = transaction->header.landing,
         .log = {add, update, mark, has, note, proceed, log},
     };
 }

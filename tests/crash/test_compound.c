@@ -16,13 +16,12 @@ struct trial {
 /* Does the harm, with the tracee stopped, and records what follows. False if it does not apply. */
 typedef bool mishap(struct trial *trial, struct tracee *tracee);
 
-static bool recovers(void *context, const struct image *image, size_t reported)
+static bool recovers(void *context, const struct image *image, const struct progress *reported)
 {
     (void)image;
     const struct trial *trial = context;
-    AUTO_FREE char *fault =
-        trial->stranger ? stranger_judge(trial->scene, trial->stranger)
-                        : judge(trial->scene, &(struct progress){.ended = reported}, SCRUTINY_TREE);
+    AUTO_FREE char *fault = trial->stranger ? stranger_judge(trial->scene, trial->stranger)
+                                            : judge(trial->scene, reported, SCRUTINY_TREE);
     if (fault)
         fail_test("%s, cut after a mishap at call %zu: %s", trial->scene->scenario->name,
                   trial->call, fault);
@@ -64,6 +63,7 @@ static const char *const workloads[] = {
     "write a new, delete b, write c new; commit",
     "write a new, delete b, move d/x y; rollback",
     "chmod d 700; move d e; commit",
+    "draft; write a new, delete b; commit",
     NULL,
 };
 
@@ -104,11 +104,12 @@ static bool write_and_go_on(struct trial *trial, struct tracee *tracee)
 
 static void an_outside_write_that_was_synced_survives_a_cut(void **state)
 {
-    static const char *const acts[] = {"write a new; rollback", "delete a; rollback", NULL};
-    sweep(*state, acts, write_and_go_on, &(struct stranger){"a", MANNER_IN_PLACE, "theirs", false},
+    static const char *const acts[] = {"write a new; rollback", "delete a; rollback",
+                                       "draft; write b new, write a new; commit", NULL};
+    sweep(*state, acts, write_and_go_on, &(struct stranger){"a", MANNER_IN_PLACE, .word = "theirs"},
           16);
-    sweep(*state, acts, write_and_go_on, &(struct stranger){"a", MANNER_BY_RENAME, "theirs", false},
-          16);
+    sweep(*state, acts, write_and_go_on,
+          &(struct stranger){"a", MANNER_BY_RENAME, .word = "theirs"}, 16);
 }
 
 int main(int argc, char **argv)

@@ -73,8 +73,8 @@ static void a_failing_call_gives_no_false_outcome(void **state)
 
 static void a_failing_read_is_never_taken_for_an_answer(void **state)
 {
-    static const char *const names[] = {"commit", "rollback", "moves",
-                                        "undo",   "recovery", "answer merge"};
+    static const char *const names[] = {"commit",   "rollback",     "moves", "undo",
+                                        "recovery", "answer merge", "draft", "merging draft"};
     struct suite *suite = *state;
     size_t trials = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++) {

@@ -3,9 +3,12 @@
 #include "journal/interface/project.h"
 #include "journal/store/locate.h"
 #include "journal/transaction/transaction.h"
+#include "tests/crash/rig/cuts.h"
 #include "tests/crash/rig/identity.h"
 #include "tests/crash/rig/suite.h"
 #include "tests/support/project.h"
+
+#include <errno.h>
 
 static int open_and_close(const void *context)
 {
@@ -22,6 +25,7 @@ struct trial {
 static void start_over(const struct fixture *fixture)
 {
     assert_system(chdir(fixture->base) == 0);
+    identities_forget();
     remove_tree("renamed");
     remove_tree(fixture->root);
     remove_tree(fixture->home);
@@ -126,6 +130,58 @@ static void a_migration_is_whole_whatever_interrupts_it(void **state)
     sweep(suite->fixture, (struct trial){unpack_crashed, check_migrated}, true);
     sweep(suite->fixture, (struct trial){unpack_held, check_migrated}, true);
     sweep(suite->fixture, (struct trial){unpack_held, check_migrated}, false);
+}
+
+static int try_to_open(const void *context)
+{
+    (void)context;
+    struct subtx_error err;
+    AUTO_JOURNAL journal = NULL;
+    return script_open_journal(0, &journal, &err) != SUBTX_OK;
+}
+
+static void a_migration_can_be_repeated_after_any_failing_call(void **state)
+{
+    struct suite *suite = *state;
+    size_t refusals = 0;
+    for (size_t trial = 0;; trial += 1 + random_below(&suite->random, suite_odds(6))) {
+        start_over(suite->fixture);
+        unpack_held(suite->fixture);
+        struct tracee *tracee = tracee_start(try_to_open, NULL);
+        if (!tracee_skip_to(tracee, 1 + trial / 2))
+            break;
+        do
+            tracee_fail(tracee, trial % 2 ? ENOSPC : EIO);
+        while (trial % 2 && tracee_next(tracee));
+        refusals += (size_t)tracee_finish(tracee);
+        check_migrated(suite->fixture);
+    }
+    print_message("%zu refusals\n", refusals);
+    assert_true(refusals > 0 || suite_odds(1) > 1);
+}
+
+static bool is_migrated(void *fixture, const struct image *image, const struct progress *reported)
+{
+    (void)image;
+    (void)reported;
+    check_migrated(fixture);
+    return true;
+}
+
+static void a_migration_survives_a_power_cut(void **state)
+{
+    struct suite *suite = *state;
+    unpack_held(suite->fixture);
+    /* A recording cannot hold the FIFOs of background runs. */
+    assert_int_equal(run_shell("find '%s' -type p -delete", suite->fixture->home), 0);
+    struct scene scene = {.fixture = suite->fixture, .progress = &(struct progress){0}};
+    AUTO(recording_release) struct recording recording;
+    recording_start(&recording, &scene, 0);
+    recording_follow(&recording, tracee_start(open_and_close, NULL), SIZE_MAX);
+    struct cuts cuts = {&recording, &suite->random, .odds = suite_odds(8), .visit = is_migrated,
+                        .context = suite->fixture};
+    print_message("%zu distinct disks\n", cuts_run(&cuts));
+    identities_forget();
 }
 
 static void a_store_is_not_migrated_under_the_older_releases_running_work(void **state)
@@ -236,13 +292,16 @@ static void without_birth_times_a_store_belongs_to_its_path(void **state)
     assert_int_equal(count_unfinished(suite->fixture->root), 1);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         crash_test(a_migration_is_whole_whatever_interrupts_it),
+        crash_test(a_migration_can_be_repeated_after_any_failing_call),
+        crash_test(a_migration_survives_a_power_cut),
         crash_test(a_store_is_not_migrated_under_the_older_releases_running_work),
         crash_test(a_rename_is_followed_whatever_interrupts_that),
         crash_test(without_birth_times_a_store_belongs_to_its_path),
     };
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,6 +51,8 @@ static void run_race(const struct scene *scene, const struct stranger *stranger,
     if (!wrote)
         return;
 
+    /* Only a crash in mid-landing can leave a draft with a question. */
+    judged.leaves_no_question = scene->stage_count > 0 && (scene->progress->drafting || !killed);
     AUTO_FREE char *fault = stranger_judge(scene, &judged);
     if (fault)
         fail_test("%s, with \"%s\" written to %s %s before call %zu, and a kill %zu later: %s",
@@ -66,9 +68,9 @@ static void race_everywhere(struct suite *suite, const struct scene *scene, cons
 {
     /* The last writes the very bytes that the transaction does. */
     const struct stranger strangers[] = {
-        {path, MANNER_IN_PLACE, "theirs", false},
-        {path, MANNER_BY_RENAME, "theirs", false},
-        {path, MANNER_BY_RENAME, "new", false},
+        {path, MANNER_IN_PLACE, .word = "theirs"},
+        {path, MANNER_BY_RENAME, .word = "theirs"},
+        {path, MANNER_BY_RENAME, .word = "new"},
     };
     size_t calls = suite_count_calls(scene);
     for (size_t call = 1; call <= calls; call++)
@@ -81,11 +83,11 @@ static void race_everywhere(struct suite *suite, const struct scene *scene, cons
         }
 }
 
-static void sweep(struct suite *suite, const char *ending)
+static void sweep(struct suite *suite, const char *start, const char *ending)
 {
     struct tally tally = {0};
     for (size_t i = 0; i < COUNT_OF(races); i++) {
-        AUTO_FREE char *act = text_format("%s; %s", races[i].changes, ending);
+        AUTO_FREE char *act = text_format("%s%s; %s", start, races[i].changes, ending);
         struct scenario scenario = {.name = act, .acts = {act}};
         AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
         for (size_t j = 0; j < COUNT_OF(races[i].paths) && races[i].paths[j]; j++)
@@ -97,12 +99,17 @@ static void sweep(struct suite *suite, const char *ending)
 
 static void an_outside_write_survives_a_commit(void **state)
 {
-    sweep(*state, "commit");
+    sweep(*state, "", "commit");
 }
 
 static void an_outside_write_survives_a_rollback(void **state)
 {
-    sweep(*state, "rollback");
+    sweep(*state, "", "rollback");
+}
+
+static void an_outside_write_survives_a_draft_and_its_landing(void **state)
+{
+    sweep(*state, "draft; ", "commit");
 }
 
 /* As a log or an editor may: it opens the file, and writes only when subtx has ended or died. */
@@ -141,6 +148,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         crash_test(an_outside_write_survives_a_commit),
         crash_test(an_outside_write_survives_a_rollback),
+        crash_test(an_outside_write_survives_a_draft_and_its_landing),
         crash_test(a_late_write_through_an_open_descriptor_survives),
     };
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);

@@ -16,14 +16,15 @@ struct survey {
     size_t recovery_disks;
 };
 
-static bool recovers(void *context, const struct image *image, size_t reported);
+static bool recovers(void *context, const struct image *image, const struct progress *reported);
 
-static void cut_recovery(struct survey *survey, const struct image *image, size_t reported)
+static void cut_recovery(struct survey *survey, const struct image *image,
+                         const struct progress *reported)
 {
     image_install(image);
-    survey->scene->progress->ended = reported;
+    *survey->scene->progress = *reported;
     AUTO(recording_release) struct recording recording;
-    recording_start(&recording, survey->scene, reported);
+    recording_start(&recording, survey->scene, reported->ended);
     recording_follow(&recording, scene_start_recovery(survey->scene), SIZE_MAX);
     if (recording.events.count == recording.settled)
         return;
@@ -33,16 +34,16 @@ static void cut_recovery(struct survey *survey, const struct image *image, size_
     survey->recovery_disks += cuts_run(&cuts);
 }
 
-static bool recovers(void *context, const struct image *image, size_t reported)
+static bool recovers(void *context, const struct image *image, const struct progress *reported)
 {
     struct survey *survey = context;
     struct random *random = &survey->suite->random;
     enum scrutiny scrutiny =
         random_one_in(random, survey->history_odds) ? SCRUTINY_HISTORY : SCRUTINY_TREE;
-    AUTO_FREE char *fault = judge(survey->scene, &(struct progress){.ended = reported}, scrutiny);
+    AUTO_FREE char *fault = judge(survey->scene, reported, scrutiny);
     if (fault)
-        fail_test("%s, cut with %zu acts reported: %s", survey->scene->scenario->name, reported,
-                  fault);
+        fail_test("%s, cut with %zu acts reported: %s", survey->scene->scenario->name,
+                  reported->ended, fault);
     if (survey->recovery_odds > 0 && random_one_in(random, survey->recovery_odds))
         cut_recovery(survey, image, reported);
     return true;
@@ -86,11 +87,16 @@ static const char *const operations[] = {
     "delete d",  "move a c",  "move c a",    "move a d/y",  "move d e",
 };
 
-/* Both as one batch that commits, and one by one with a rollback. Impossible ones are left out. */
+/*
+ * As one batch that commits, one by one with a rollback, and as a draft of one batch that commits.
+ * Impossible ones are left out.
+ */
 static void cut_workload(struct survey *survey, const size_t *chosen, size_t count)
 {
-    for (int commits = 0; commits < 2; commits++) {
+    for (int way = 0; way < 3; way++) {
+        bool commits = way > 0;
         AUTO(buffer_release) struct buffer act = {0};
+        buffer_append_text(&act, way == 2 ? "draft; " : "");
         for (size_t i = 0; i < count; i++) {
             buffer_printf(&act, "%s%s", operations[chosen[i]],
                           commits && i + 1 < count ? ", " : "; ");

@@ -75,16 +75,14 @@ static char *judge_both_writers(void)
     return first && second ? NULL : text_format("one writer's bytes are gone");
 }
 
-static bool recovers(void *context, const struct image *image, size_t reported)
+static bool recovers(void *context, const struct image *image, const struct progress *reported)
 {
     (void)image;
     struct inquest *inquest = context;
     const struct exhibit *exhibit = inquest->exhibit;
-    inquest->fault =
-        exhibit->raced_twice ? judge_both_writers()
-        : exhibit->stranger
-            ? stranger_judge(&exhibit->scene, exhibit->stranger)
-            : judge(&exhibit->scene, &(struct progress){.ended = reported}, SCRUTINY_HISTORY);
+    inquest->fault = exhibit->raced_twice ? judge_both_writers()
+                     : exhibit->stranger  ? stranger_judge(&exhibit->scene, exhibit->stranger)
+                                          : judge(&exhibit->scene, reported, SCRUTINY_HISTORY);
     return !inquest->fault;
 }
 
@@ -133,7 +131,7 @@ static struct tracee *open_exhibit(struct exhibit *exhibit, const struct suite *
 /* The stranger gets in between the look and the swap, so that its file has to be put back. */
 static void add_stranger(struct exhibit *exhibit, struct tracee *tracee)
 {
-    static const struct stranger stranger = {"a", MANNER_BY_RENAME, "theirs", false};
+    static const struct stranger stranger = {"a", MANNER_BY_RENAME, .word = "theirs"};
     while (recording_follow(&exhibit->recording, tracee, 1) &&
            strcmp(tracee->call.kind->name, "renameat2") != 0)
         continue;

@@ -16,7 +16,7 @@ struct cutter {
     size_t doubtful_count;
     struct list unheeded; /* the fates of writes to files that are never synced */
     size_t position;
-    size_t reported;
+    struct progress reported;
     struct map seen; /* by digest: one more than was reported when it was visited */
     size_t distinct;
     bool stopped;
@@ -37,12 +37,13 @@ static void try_disk(struct cutter *cutter)
     struct bytes key = {(const char *)&image.digest, sizeof image.digest};
     size_t *seen = map_ensure(&cutter->seen, &cutter->arena, key, sizeof *seen);
     assert_non_null(seen);
-    if (*seen > cutter->reported)
+    size_t told = cutter->reported.ended + cutter->reported.flushed;
+    if (*seen > told)
         return;
     cutter->distinct += *seen == 0;
-    *seen = cutter->reported + 1;
+    *seen = told + 1;
     image_install(&image);
-    cutter->stopped = !cuts->visit(cuts->context, &image, cutter->reported);
+    cutter->stopped = !cuts->visit(cuts->context, &image, &cutter->reported);
 }
 
 static uint64_t *fate_of(const struct cutter *cutter, size_t doubt)
@@ -156,7 +157,8 @@ size_t cuts_run(const struct cuts *cuts)
 
     for (; cutter.position < count && !cutter.stopped; cutter.position++) {
         const struct event *event = event_at(&cutter, cutter.position);
-        cutter.reported = event->reported;
+        cutter.reported.ended = event->reported;
+        cutter.reported.flushed = event->flushed;
         if (cutter.position < recording->settled) {
             cutter.fates[cutter.position] = FATE_KEPT;
         } else if (event->kind == EVENT_WRITE && !is_ever_synced(&cutter, event->inode)) {
@@ -169,7 +171,8 @@ size_t cuts_run(const struct cuts *cuts)
             apply_sync(&cutter, event);
         }
     }
-    cutter.reported = recording->reported;
+    cutter.reported.ended = recording->reported;
+    cutter.reported.flushed = recording->flushed;
     cut_here(&cutter);
     arena_release(&cutter.arena);
     return cutter.distinct;

@@ -25,8 +25,8 @@ struct cuts {
     size_t odds;        /* one disk in so many is tried; 0 is as 1 */
     /* A sync from a site for which this is true is taken as never made. May be NULL. */
     bool (*ignores)(void *context, uintptr_t site);
-    /* Is given each disk, installed, with the acts that had been reported. False ends the cuts. */
-    bool (*visit)(void *context, const struct image *image, size_t reported);
+    /* Is given each disk, installed, with what had been reported. False ends the cuts. */
+    bool (*visit)(void *context, const struct image *image, const struct progress *reported);
     void *context;
 };
 

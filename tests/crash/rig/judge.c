@@ -2,6 +2,8 @@
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/os.h"
+#include "journal/store/journal.h"
+#include "journal/store/schema.h"
 #include "journal/transaction/report.h"
 #include "tests/crash/rig/scene.h"
 
@@ -39,6 +41,44 @@ enum subtx_status judge_undo(struct subtx_journal *journal, const char *id, stru
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *undo = NULL;
     TRY(subtx_history_undo(journal, id, NULL, &undo, err));
     return subtx_transaction_commit(undo, err);
+}
+
+static enum subtx_status check_tables_empty(struct records *records, void *tables,
+                                            struct subtx_error *err)
+{
+    for (const char *table = tables; *table; table++) {
+        struct scan scan = {.prefix = key_of(*table), .keys_only = true};
+        if (records_next(records, &scan, err))
+            return fault(err, "a record is left in the store's table %c", *table);
+        TRY(scan.status);
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status check_folder_empty(struct subtx_journal *journal, const char *folder,
+                                            struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO_CLOSE int fd = os_open_directory(journal_store_fd(journal), folder);
+    struct list entries = {0};
+    if (fd >= 0 && (os_list(fd, &arena, &entries) < 0 || entries.count > 0))
+        return fault(err, "something is left in the store's folder %s", folder);
+    return SUBTX_OK;
+}
+
+enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error *err)
+{
+    char of_open_work[] = {TABLE_ACTIVE, TABLE_CLAIMS, TABLE_QUEUE, 0};
+    char of_history[] = {TABLE_BLOBS, TABLE_DRAFTED, TABLE_STEPS, TABLE_TERMS, 0};
+    struct audit audit;
+    TRY(database_read(journal->store.database, check_tables_empty, of_open_work, err));
+    TRY(store_audit(subtx_journal_store(journal), &audit, err));
+    struct pruning pruning = {.everything = true};
+    TRY(history_prune(journal, &pruning, err));
+    if (pruning.kept_bytes > 0)
+        return fault(err, "the store counts contents that it does not have");
+    TRY(database_read(journal->store.database, check_tables_empty, of_history, err));
+    return check_folder_empty(journal, "blobs", err);
 }
 
 static enum subtx_status expect_tree(struct hearing *hearing, size_t milestone, const char *when,
@@ -100,14 +140,24 @@ static enum subtx_status check_outcome(struct hearing *hearing, struct subtx_err
     return SUBTX_OK;
 }
 
-static enum subtx_status check_no_work_left(const struct hearing *hearing, struct subtx_error *err)
+/* What a draft's redo has just done is all that was flushed, and is what its diff shows. */
+static enum subtx_status check_stage(const struct hearing *hearing, struct subtx_error *err)
 {
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO_CLOSE int fd = os_open_directory(journal_store_fd(hearing->journal), "work");
-    struct list entries = {0};
-    if (fd >= 0 && (os_list(fd, &arena, &entries) < 0 || entries.count > 0))
-        return fault(err, "a work folder is left in the store");
-    return SUBTX_OK;
+    AUTO(buffer_release) struct buffer drafted = {0};
+    AUTO(buffer_release) struct buffer redone = {0};
+    struct sink sinks[] = {sink_to_buffer(&drafted), sink_to_buffer(&redone)};
+    TRY(history_diff(hearing->journal, "t0", NULL, &sinks[0], err));
+    TRY(history_diff(hearing->journal, "last", NULL, &sinks[1], err));
+    bool merges = strstr(hearing->scene->scenario->acts[0], "resume");
+    if (!merges && !bytes_equal(buffer_bytes(&drafted), buffer_bytes(&redone)))
+        return fault(err, "the draft's diff is not that of its redo");
+
+    AUTO(snapshot_release) struct snapshot tree = snapshot_take(".");
+    for (size_t i = 0; i < hearing->scene->stage_count; i++)
+        if (i + 1 >= hearing->reported->flushed &&
+            snapshot_equal(&hearing->scene->stages[i], &tree))
+            return SUBTX_OK;
+    return fault(err, "the draft's redo does not have all that was flushed");
 }
 
 static enum subtx_status check_redo(struct hearing *hearing, struct subtx_error *err)
@@ -115,12 +165,17 @@ static enum subtx_status check_redo(struct hearing *hearing, struct subtx_error 
     size_t act = hearing->reported->ended;
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     TRY(find_act(hearing, act - (act == hearing->scene->act_count), &report, err));
-    if (!report || report->outcome != SUBTX_OUTCOME_ROLLED_BACK ||
-        report->written.count + report->deleted.count + report->moved.count == 0)
+    bool is_draft = hearing->scene->stage_count > 0;
+    if (report && report->outcome != SUBTX_OUTCOME_ROLLED_BACK)
         return SUBTX_OK;
+    if (!report || report->written.count + report->deleted.count + report->moved.count == 0)
+        return is_draft && hearing->reported->flushed > 0 ? fault(err, "the flushed draft is gone")
+                                                          : SUBTX_OK;
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *redo = NULL;
     TRY(subtx_history_redo(hearing->journal, report->id, NULL, &redo, err));
     TRY(subtx_transaction_commit(redo, err));
+    if (is_draft)
+        TRY(check_stage(hearing, err));
     TRY(judge_undo(hearing->journal, "last", err));
     return expect_tree(hearing, hearing->reached, "after a redo and its undo", err);
 }
@@ -152,15 +207,18 @@ static enum subtx_status hear(struct hearing *hearing, enum scrutiny scrutiny,
     const struct progress *reported = hearing->reported;
     if (reported->ended == hearing->scene->act_count || reported->rolled_back)
         TRY(expect_tree(hearing, reported->ended, "although the outcome was reported", err));
+    if (reported->drafting)
+        TRY(expect_tree(hearing, reported->ended, "before the draft's commit", err));
     TRY(script_open_journal(0, &hearing->journal, err));
     TRY(judge_recover(hearing->journal, SUBTX_CHOICE_DEFER, &hearing->retained, err));
     TRY(check_outcome(hearing, err));
     TRY(check_reports(hearing, err));
-    TRY(check_no_work_left(hearing, err));
+    TRY(check_folder_empty(hearing->journal, "work", err));
     if (scrutiny == SCRUTINY_TREE)
         return SUBTX_OK;
     TRY(check_redo(hearing, err));
-    return check_undo(hearing, err);
+    TRY(check_undo(hearing, err));
+    return hearing->scene->stage_count > 0 ? judge_store(hearing->journal, err) : SUBTX_OK;
 }
 
 char *judge(const struct scene *scene, const struct progress *reported, enum scrutiny scrutiny)

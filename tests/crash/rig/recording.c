@@ -13,7 +13,10 @@ static struct event *add_event(struct recording *recording, enum event_kind kind
 {
     struct event *event = arena_alloc(&recording->arena, sizeof *event);
     assert_true(list_add(&recording->events, &recording->arena, event));
-    *event = (struct event){.kind = kind, .inode = inode, .reported = recording->reported};
+    *event = (struct event){.kind = kind,
+                            .inode = inode,
+                            .reported = recording->reported,
+                            .flushed = recording->flushed};
     return event;
 }
 
@@ -96,7 +99,8 @@ static void scan(struct recording *recording, const struct inode *folder, const 
 
 void recording_start(struct recording *recording, const struct scene *scene, size_t reported)
 {
-    *recording = (struct recording){.scene = scene, .reported = reported};
+    *recording = (struct recording){
+        .scene = scene, .reported = reported, .flushed = scene->progress->flushed};
     scan(recording, add_inode(recording, scene->fixture->base), scene->fixture->base);
     recording->settled = recording->events.count;
 }
@@ -235,6 +239,7 @@ static void record_change(struct recording *recording, struct tracee *tracee)
 
 static void note_reports(struct recording *recording)
 {
+    recording->flushed = recording->scene->progress->flushed;
     if (recording->scene->progress->ended > recording->reported)
         recording->reported = recording->scene->progress->ended;
 }

@@ -48,6 +48,7 @@ enum event_kind {
 struct event {
     enum event_kind kind;
     size_t reported; /* the acts that had ended when the call was made */
+    size_t flushed;  /* likewise; see struct progress */
     struct entry entries[2];
     const struct inode *inode; /* for a change of names, the one that lost its last, if any */
     uint64_t offset;           /* or the new size */
@@ -64,6 +65,7 @@ struct recording {
     struct list events;
     size_t settled;  /* so many events only set up the files that were there at the start */
     size_t reported; /* the acts that had ended after the last call */
+    size_t flushed;
 };
 
 void recording_start(struct recording *recording, const struct scene *scene, size_t reported);

@@ -40,6 +40,17 @@ const struct scenario scenarios[] = {
      .acts = {"delete c; commit", "write a new; commit", "prune"},
      .prunes = true,
      .slow = true},
+    {.name = "draft", .acts = {"draft; write b one; " MIXED "; commit"}},
+    {.name = "draft of moves", .acts = {"draft; " TANGLED "; commit checked"}},
+    {.name = "nested draft",
+     .acts = {"draft; write a one; nest; write a two, delete d; retract; write d/x new; rollback"}},
+    {.name = "drafted undo",
+     .prelude = {"write a new, delete d; commit"},
+     .acts = {"draft; undo; commit"}},
+    {.name = "merging draft",
+     .prelude = {"draft t0; write a new, delete d; append a theirs; die"},
+     .acts = {"resume; commit"}},
+    {.name = "large draft", .acts = {"draft; large c one; large c two; commit"}, .slow = true},
 };
 
 const size_t scenario_count = COUNT_OF(scenarios);

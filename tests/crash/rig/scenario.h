@@ -12,8 +12,10 @@
 
 enum {
     SCENARIO_ACTS = 3,
+    SCENARIO_STAGES = 10,
 };
 
+/* One whose first act starts with `draft` or `resume` has no other, and is judged as a draft. */
 struct scenario {
     const char *name;
     const char *acts[SCENARIO_ACTS + 1];    /* see script.h */

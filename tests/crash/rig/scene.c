@@ -2,18 +2,19 @@
 
 #include "journal/interface/project.h"
 #include "tests/crash/rig/identity.h"
+#include "tests/support/project.h"
 
 #include <sys/mman.h>
 
 enum {
-    RESERVE_BYTES = 16 << 20,
+    PROGRESSES = 3,
 };
 
-/* The acts have the first; the second takes what nobody reads. */
+/* The acts have the first; the others are for other processes. */
 static struct progress *share_progress(void)
 {
-    struct progress *shared =
-        mmap(NULL, 2 * sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct progress *shared = mmap(NULL, PROGRESSES * sizeof *shared, PROT_READ | PROT_WRITE,
+                                   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_system(shared != MAP_FAILED);
     return shared;
 }
@@ -21,7 +22,7 @@ static struct progress *share_progress(void)
 static struct script script_of(const struct scene *scene, const char *const *acts, char letter)
 {
     return (struct script){acts, letter, scene->scenario->prunes,
-                           scene->progress + (letter != 't')};
+                           .progress = scene->progress + (letter != 't')};
 }
 
 void scene_clear(const struct fixture *fixture)
@@ -35,22 +36,12 @@ void scene_clear(const struct fixture *fixture)
     identities_forget();
 }
 
-/* With a sparse reserve: on tmpfs, a real one would cost more than all the rest of a trial. */
-static void make_store(void)
-{
-    struct subtx_error err;
-    AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    assert_ok(script_open_journal(0, &journal, &err));
-    AUTO_CLOSE int fd = os_open(journal_store_fd(journal), "reserve", O_WRONLY | O_CREAT, 0600);
-    assert_system(ftruncate(fd, RESERVE_BYTES) == 0);
-}
-
 void scene_reset(const struct scene *scene)
 {
     scene_clear(scene->fixture);
     scenario_make_project();
     if (!scene->scenario->without_store)
-        make_store();
+        project_make_store();
     struct script prelude = script_of(scene, scene->scenario->prelude, 'p');
     if (prelude.acts[0] && tracee_finish(tracee_start(script_run, &prelude)) != 0)
         fail_test("the prelude failed: %s", prelude.progress->err.message);
@@ -89,6 +80,24 @@ static bool reach_milestone(struct scene *scene, size_t count)
     return true;
 }
 
+/* A draft that is resumed is whole from the start, so its only stage is its end. */
+static void learn_stages(struct scene *scene)
+{
+    const char *act = scene->scenario->acts[0];
+    bool resumes = bytes_start_with(bytes_of(act), bytes_of("resume"));
+    if (!resumes && !bytes_start_with(bytes_of(act), bytes_of("draft")))
+        return;
+    assert_int_equal(scene->act_count, 1);
+    for (; (act = strchr(act + 1, ';')); scene->stage_count++) {
+        assert_true(scene->stage_count < SCENARIO_STAGES);
+        struct script script = scene->script;
+        script.live_commands = resumes ? 0 : scene->stage_count + 1;
+        scene_reset(scene);
+        assert_int_equal(tracee_finish(tracee_start(script_run, &script)), 0);
+        scene->stages[scene->stage_count] = snapshot_take(".");
+    }
+}
+
 bool scene_try(struct scene *scene, const struct fixture *fixture, const struct scenario *scenario)
 {
     *scene = (struct scene){.scenario = scenario, .fixture = fixture, .progress = share_progress()};
@@ -98,6 +107,7 @@ bool scene_try(struct scene *scene, const struct fixture *fixture, const struct 
     for (size_t count = 0; count <= scene->act_count; count++)
         if (!reach_milestone(scene, count))
             return false;
+    learn_stages(scene);
     return true;
 }
 
@@ -113,5 +123,7 @@ void scene_release(struct scene *scene)
 {
     for (size_t i = 0; i < COUNT_OF(scene->milestones); i++)
         snapshot_release(&scene->milestones[i].tree);
-    munmap(scene->progress, 2 * sizeof *scene->progress);
+    for (size_t i = 0; i < scene->stage_count; i++)
+        snapshot_release(&scene->stages[i]);
+    munmap(scene->progress, PROGRESSES * sizeof *scene->progress);
 }

@@ -21,6 +21,9 @@ struct scene {
     const struct fixture *fixture;
     size_t act_count;
     struct milestone milestones[SCENARIO_ACTS + 1];
+    /* Of a draft: the trees that live work has after the same commands, from the first on. */
+    struct snapshot stages[SCENARIO_STAGES];
+    size_t stage_count;
     struct progress *progress;
     struct script script;
     enum watch watch; /* of the acts */
@@ -50,14 +53,20 @@ MUST_CHECK enum subtx_status judge_recover(struct subtx_journal *journal, enum s
 MUST_CHECK enum subtx_status judge_undo(struct subtx_journal *journal, const char *id,
                                         struct subtx_error *err);
 
+/* With nothing unfinished: the store is sound, and pruning all history leaves nothing in it. */
+MUST_CHECK enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error *err);
+
 enum scrutiny {
     /*
      * What was reported is so, even before any recovery. After one, the tree is exactly as before
      * or after the act that was cut short, as its history says; no question is open, and no work
-     * folder is left in the store.
+     * folder is left in the store. A draft has touched nothing before its commit.
      */
     SCRUTINY_TREE,
-    /* And nothing is lost: a commit can be undone, and rolled-back work redone. */
+    /*
+     * And nothing is lost: a commit can be undone, and rolled-back work redone. A draft has all
+     * that was flushed, and passes judge_store().
+     */
     SCRUTINY_HISTORY,
 };
 

@@ -11,6 +11,9 @@ __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
 
 struct actor {
     char id[24];
+    enum subtx_mode mode;
+    const struct script *script;
+    size_t commands; /* that it has begun */
     struct subtx_journal *journal;
     struct subtx_transaction *transaction;
 };
@@ -51,6 +54,9 @@ static enum subtx_status begin(struct actor *actor, const struct words *words,
                                struct subtx_error *err)
 {
     struct subtx_transaction_options options = {.size = sizeof options, .id = actor->id};
+    options.mode = actor->mode;
+    if (actor->mode == SUBTX_MODE_DRAFT)
+        options.on_conflict = SUBTX_ON_CONFLICT_MERGE;
     if (is(words, "undo"))
         return subtx_history_undo(actor->journal, NULL, &options, &actor->transaction, err);
     if (is(words, "redo"))
@@ -147,11 +153,60 @@ static enum subtx_status append(const struct words *words)
     return SUBTX_OK;
 }
 
+static enum subtx_status draft(struct actor *actor, const struct words *words)
+{
+    actor->mode = actor->script->live_commands > 0 ? SUBTX_MODE_LIVE : SUBTX_MODE_DRAFT;
+    actor->script->progress->drafting = true;
+    if (words->first[0])
+        snprintf(actor->id, sizeof actor->id, "%.20s", words->first);
+    return SUBTX_OK;
+}
+
+static enum subtx_status resume(struct actor *actor, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list active = {0};
+    TRY(journal_owners(actor->journal, &arena, &active, err));
+    assert_true(active.count > 0);
+    const struct active_transaction *oldest = active.items[0];
+    return transaction_resume(actor->journal, oldest->number, NULL, &actor->transaction, err);
+}
+
+static enum subtx_status check(struct actor *actor, bool *again, struct subtx_error *err)
+{
+    struct progress *progress = actor->script->progress;
+    AUTO(listing_release) struct listing listing = {0};
+    AUTO(buffer_release) struct buffer names = {0};
+    TRY(transaction_begin_check(actor->transaction, CHECK_TO_LAND, err));
+    TRY(transaction_list(actor->transaction, ".", &listing, err));
+    for (size_t i = 0; i < listing.entries.count; i++)
+        buffer_printf(&names, "%s ", ((const struct os_entry *)listing.entries.items[i])->name);
+    snprintf(progress->seen, sizeof progress->seen, "%s", buffer_text(&names));
+    return transaction_end_check(actor->transaction, true, again, err);
+}
+
+static enum subtx_status commit(struct actor *actor, bool checked, struct subtx_error *err)
+{
+    for (;;) {
+        for (bool again = checked; again;)
+            TRY(check(actor, &again, err));
+        actor->script->progress->drafting = false;
+        enum subtx_status status = subtx_transaction_commit(actor->transaction, err);
+        if (!checked || status != SUBTX_CONFLICT || strcmp(err->code, "unverified") != 0)
+            return status;
+    }
+}
+
 static enum subtx_status run_command(struct actor *actor, const char *text, struct subtx_error *err)
 {
     struct words words = words_of(text);
-    if (is(&words, "die"))
+    size_t limit = actor->script->live_commands;
+    if (is(&words, "die") || (++actor->commands > limit && limit > 0))
         _exit(0);
+    if (is(&words, "draft"))
+        return draft(actor, &words);
+    if (is(&words, "resume"))
+        return resume(actor, err);
     if (is(&words, "open"))
         return SUBTX_OK;
     if (is(&words, "append"))
@@ -173,11 +228,14 @@ static enum subtx_status run_command(struct actor *actor, const char *text, stru
     if (is(&words, "retract"))
         return subtx_transaction_retract(transaction, err);
     if (is(&words, "commit"))
-        return subtx_transaction_commit(transaction, err);
+        return commit(actor, words.first[0] != '\0', err);
     if (is(&words, "rollback"))
         return subtx_transaction_rollback(transaction, "cancelled", err);
-    return run_batch(transaction, text, err) == SUBTX_OK ? SUBTX_OK
-                                                         : run_batch(transaction, text, err);
+    if (run_batch(transaction, text, err) != SUBTX_OK)
+        TRY(run_batch(transaction, text, err));
+    if (actor->script->progress->ended == 0)
+        actor->script->progress->flushed = actor->commands;
+    return SUBTX_OK;
 }
 
 static _Noreturn void become_program(const char *arguments, const char *id)
@@ -193,7 +251,7 @@ static bool run_act(const struct script *script, size_t index)
 {
     struct progress *progress = script->progress;
     const char *text = script->acts[index];
-    struct actor actor = {0};
+    struct actor actor = {.script = script};
     snprintf(actor.id, sizeof actor.id, "%c%zu", script->letter, index);
     if (bytes_start_with(bytes_of(text), bytes_of("subtx ")))
         become_program(text + strlen("subtx "), actor.id);

@@ -8,6 +8,9 @@
  *     chmod FOLDER MODE, spread COUNT   changes; the last writes so many files, four to a folder
  *     nest, absorb, retract             levels
  *     undo, redo                        begin a transaction from the history
+ *     draft [ID]                        the transaction will be a draft that merges
+ *     resume                            go on with the oldest dead transaction
+ *     commit checked                    commit through the merge queue, with a check that passes
  *     commit, rollback, die             end it, or exit and leave it open
  *     append PATH WORD                  somebody else's edit
  *     recover [keep|restore|merge]      a recovery that leaves nothing held
@@ -29,6 +32,9 @@ struct progress {
     size_t ended;     /* acts that went as written */
     bool rolled_back; /* the next act failed, and was reported as rolled back */
     bool leaked;      /* descriptors, or under AddressSanitizer memory too */
+    size_t flushed;   /* commands of the first act, up to its last batch that succeeded */
+    bool drafting;    /* a draft is open, and its commit has not been asked for */
+    char seen[64];    /* by the last check: each name in the project's folder, and a space */
     struct subtx_error err;
 };
 
@@ -37,6 +43,7 @@ struct script {
     char letter;             /* the transactions are t0, t1 and so on, if this is `t` */
     uint64_t history_bytes;
     struct progress *progress;
+    size_t live_commands; /* if not 0, it runs so many commands with no draft, and dies */
 };
 
 /* For tracee_start(): runs a script in the current folder. Returns 0 if all went as written. */

@@ -130,6 +130,13 @@ static enum subtx_status examine(struct search *search, struct subtx_error *err)
     if (!committed && !search->stranger->may_travel && !is_in_place(search))
         return fault(err, "the stranger's file was moved");
 
+    if (retained > 0 && search->stranger->leaves_no_question)
+        return fault(err, "a question is left, after: %s", search->scene->progress->err.message);
+    if (!committed && search->stranger->leaves_no_question &&
+        search->scene->progress->flushed > 0 &&
+        (!report || report->written.count + report->deleted.count + report->moved.count == 0))
+        return fault(err, "the draft is gone");
+
     if (retained > 0) {
         TRY(judge_recover(search->journal, SUBTX_CHOICE_RESTORE, &retained, err));
         if (retained > 0)

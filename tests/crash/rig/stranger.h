@@ -12,8 +12,9 @@ enum manner {
 struct stranger {
     const char *path;
     enum manner manner;
-    const char *word; /* it writes what a script would write for this word */
-    bool may_travel;  /* a move may take its file along */
+    const char *word;        /* it writes what a script would write for this word */
+    bool may_travel;         /* a move may take its file along */
+    bool leaves_no_question; /* and a flushed draft that did not land must be kept */
 };
 
 /* For tracee_start(): a stranger writes durably. Returns 1 if a folder is missing or in the way. */
