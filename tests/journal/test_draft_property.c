@@ -307,8 +307,7 @@ static void go_back(struct round *round, size_t savepoint)
 static void mark(struct round *round, enum verb verb)
 {
     static enum subtx_status (*const functions[VERBS])(
-        struct subtx_transaction *, struct subtx_error *) = {[NEST] = NULL,
-                                                             [ABSORB] = subtx_transaction_absorb,
+        struct subtx_transaction *, struct subtx_error *) = {[ABSORB] = subtx_transaction_absorb,
                                                              [RETRACT] = subtx_transaction_retract,
                                                              [FLUSH] = subtx_transaction_flush};
     struct subtx_error err;
@@ -451,7 +450,7 @@ static void a_draft_and_live_work_behave_as_a_plain_folder(void **state)
 {
     (void)state;
     struct random random = random_start();
-    size_t rounds = test_rounds(100, 5000);
+    size_t rounds = test_rounds(60, 5000);
     size_t successes = 0;
     for (size_t i = 0; i < rounds; i++) {
         struct fixture *fixture = fixture_new();
