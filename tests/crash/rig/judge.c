@@ -55,6 +55,20 @@ static enum subtx_status check_tables_empty(struct records *records, void *table
     return SUBTX_OK;
 }
 
+/* Pruning would sweep up contents that no step uses, so they are counted before it. */
+static enum subtx_status check_blobs_used(struct records *records, void *used,
+                                          struct subtx_error *err)
+{
+    uint64_t stored = 0;
+    struct scan scan = {.prefix = key_of(TABLE_BLOBS), .keys_only = true};
+    while (records_next(records, &scan, err))
+        stored += scan.key.size == 1 + HASH_BYTES;
+    TRY(scan.status);
+    return stored == *(const uint64_t *)used
+               ? SUBTX_OK
+               : fault(err, "the store has contents that no step uses");
+}
+
 static enum subtx_status check_folder_empty(struct subtx_journal *journal, const char *folder,
                                             struct subtx_error *err)
 {
@@ -73,6 +87,7 @@ enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error 
     struct audit audit;
     TRY(database_read(journal->store.database, check_tables_empty, of_open_work, err));
     TRY(store_audit(subtx_journal_store(journal), &audit, err));
+    TRY(database_read(journal->store.database, check_blobs_used, &audit.blobs, err));
     struct pruning pruning = {.everything = true};
     TRY(history_prune(journal, &pruning, err));
     if (pruning.kept_bytes > 0)

@@ -53,7 +53,7 @@ MUST_CHECK enum subtx_status judge_recover(struct subtx_journal *journal, enum s
 MUST_CHECK enum subtx_status judge_undo(struct subtx_journal *journal, const char *id,
                                         struct subtx_error *err);
 
-/* With nothing unfinished: the store is sound, and pruning all history leaves nothing in it. */
+/* With nothing unfinished: the store is sound, holds only what is used, and prunes to nothing. */
 MUST_CHECK enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error *err);
 
 enum scrutiny {
