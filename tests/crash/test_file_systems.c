@@ -37,7 +37,7 @@ struct bench {
 struct copy {
     const char *path;
     size_t call;
-    size_t reported;
+    struct progress reported;
     uint64_t digest;
 };
 
@@ -90,12 +90,13 @@ static void keep_copy(struct bench *bench, const struct scene *scene, size_t cal
     struct copy *copy = arena_alloc(&bench->arena, sizeof *copy);
     assert_non_null(copy);
     *copy = (struct copy){arena_format(&bench->arena, "%s.%zu", bench->live, call), call,
-                          scene->progress->ended, 0};
+                          *scene->progress, 0};
     if (bench->lacks_journal)
         sync_neighbour();
     copy->digest = copy_image(bench->live, copy->path);
     const struct copy *last = copies->count > 0 ? copies->items[copies->count - 1] : NULL;
-    if (last && last->digest == copy->digest && last->reported == copy->reported)
+    if (last && last->digest == copy->digest && last->reported.ended == copy->reported.ended &&
+        last->reported.flushed == copy->reported.flushed)
         assert_system(unlink(copy->path) == 0);
     else
         list_add(copies, &bench->arena, copy);
@@ -128,7 +129,7 @@ static void cut_scenario(struct bench *bench, const struct scenario *scenario)
         if (bench->lacks_journal)
             assert_in_range(run_shell("e2fsck -fy '%s' >/dev/null 2>&1", copy->path), 0, 1);
         enter(bench, copy->path);
-        scene.progress->ended = copy->reported;
+        *scene.progress = copy->reported;
         assert_recovers(&scene, "cut on %s before call %zu", bench->type, copy->call);
         leave(bench);
         assert_system(unlink(copy->path) == 0);
