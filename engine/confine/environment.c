@@ -148,21 +148,13 @@ void environment_append_urls(struct bytes text, const char *name, struct buffer 
     }
 }
 
-static bool is_named(const struct list *names, const char *name)
-{
-    for (size_t i = 0; i < names->count; i++)
-        if (strcmp(names->items[i], name) == 0)
-            return true;
-    return false;
-}
-
 /* What the command gets for the value, or NULL. */
 static const char *value_for(const struct policy *policy, struct arena *arena, const char *name,
                              const char *value)
 {
-    if (is_named(&policy->env, name))
+    if (list_has(&policy->env, name))
         return value;
-    if (holds_named_key(policy, value) || is_named(&policy->key_variables, name) ||
+    if (holds_named_key(policy, value) || list_has(&policy->key_variables, name) ||
         matches_any(private_names, COUNT_OF(private_names), name, 0))
         return NULL;
     if (!policy->can_leak)
@@ -220,7 +212,7 @@ static void add_git_settings(const struct policy *policy, struct reach *reach)
         const char *value = value_name ? getenv(value_name) : NULL;
         if (!key || !value)
             continue;
-        if (is_named(&policy->env, value_name) || is_plain_git_setting(policy, key, value)) {
+        if (list_has(&policy->env, value_name) || is_plain_git_setting(policy, key, value)) {
             set(reach, arena_format(arena, "GIT_CONFIG_KEY_%lu", kept), key);
             set(reach, arena_format(arena, "GIT_CONFIG_VALUE_%lu", kept++), value);
         } else {

@@ -91,6 +91,5 @@ const char *json_print_in(struct arena *arena, const cJSON *value)
 {
     AUTO(buffer_release) struct buffer text = {0};
     json_print(&text, value);
-    arena->failed |= text.failed;
-    return text.failed ? NULL : arena_bytes(arena, buffer_bytes(&text));
+    return arena_buffer(arena, &text);
 }

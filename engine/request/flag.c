@@ -156,7 +156,7 @@ enum subtx_status flag_set(const struct flag *flag, const char *const *values,
     default:
         buffer_append_text(&text, values[0]);
     }
-    const char *stored = text.failed ? NULL : arena_text(context->arena, buffer_text(&text));
+    const char *stored = arena_buffer(context->arena, &text);
     return store_text(flag, label, stored, context->arena, holder, err);
 }
 

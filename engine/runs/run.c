@@ -90,7 +90,7 @@ enum subtx_status run_from_request(struct request *request, struct run *run,
     *run = (struct run){
         .id = request->invocation,
         .type = request->kind == REQUEST_RUN ? RUN_SUBAGENT : RUN_SHELL,
-        .description = arena_text(arena, buffer_text(&description)),
+        .description = arena_buffer(arena, &description),
         .work = work_text(request, arena),
         .identity = "",
         .colour = "",
@@ -158,10 +158,8 @@ void run_take_result(struct run *run, struct arena *arena, const cJSON *result,
 {
     run->exit_status = exit_status;
     run->exit_code = (uint64_t)json_integer(result, "exit_code", exit_status);
-    AUTO(buffer_release) struct buffer error = {0};
-    if (cJSON_IsObject(json_member(result, "error")))
-        json_print(&error, json_member(result, "error"));
-    const char *kept = error.failed ? NULL : arena_text(arena, buffer_text(&error));
+    const cJSON *error = json_member(result, "error");
+    const char *kept = cJSON_IsObject(error) ? json_print_in(arena, error) : NULL;
     run->error = kept ? kept : "";
 }
 

@@ -85,10 +85,8 @@ static enum subtx_status change_scope(struct scheduled *schedule, const cJSON *f
         return SUBTX_OK;
     AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
     TRY(read_scope(object, rules, &scope, err));
-    AUTO(buffer_release) struct buffer text = {0};
-    json_print(&text, object);
-    schedule->scope = arena_text(arena, buffer_text(&text));
-    return text.failed || !schedule->scope ? error_memory(err) : SUBTX_OK;
+    schedule->scope = json_print_in(arena, object);
+    return schedule->scope ? SUBTX_OK : error_memory(err);
 }
 
 enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fields,
@@ -107,8 +105,8 @@ enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fiel
     if (strlen(schedule->name) > SCHEDULED_NAME_LIMIT_BYTES || strpbrk(schedule->name, "\r\n"))
         return invalid(err, "`name` must be one line of at most %d bytes",
                        SCHEDULED_NAME_LIMIT_BYTES);
-    TRY(change_text(fields, "schedule", JSON_REQUIRED, arena, &schedule->schedule, err));
-    TRY(blame("schedule", cron_parse(schedule->schedule, &schedule->cron, err), err));
+    TRY(change_text(fields, "schedule", JSON_REQUIRED, arena, &schedule->expression, err));
+    TRY(blame("schedule", cron_parse(schedule->expression, &schedule->cron, err), err));
     TRY(change_text(fields, "prompt", JSON_REQUIRED, arena, &schedule->prompt, err));
     TRY(change_text(fields, "verify", JSON_OPTIONAL, arena, &schedule->verify, err));
     TRY(json_get_bool(fields, "enabled", JSON_OPTIONAL, &schedule->enabled, err));
@@ -124,8 +122,8 @@ enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fiel
     if (is_given(fields, "scope"))
         TRY(change_scope(schedule, fields, rules, arena, err));
 
-    /* Times that went by under another schedule, or while it was off, were not missed. */
-    if (!before.enabled || strcmp(before.schedule, schedule->schedule) != 0)
+    /* Times that went by under another expression, or while it was off, were not missed. */
+    if (!before.enabled || strcmp(before.expression, schedule->expression) != 0)
         schedule->since_ms = now_ms;
     return SUBTX_OK;
 }
@@ -189,7 +187,7 @@ cJSON *scheduled_json(const struct scheduled *schedule)
     cJSON *out = cJSON_CreateObject();
     json_add_string(out, "id", schedule->id);
     json_add_string(out, "name", schedule->name);
-    json_add_string(out, "schedule", schedule->schedule);
+    json_add_string(out, "schedule", schedule->expression);
     json_add_string(out, "prompt", schedule->prompt);
     json_add_bool(out, "enabled", schedule->enabled);
     if (schedule->channel) {
@@ -218,7 +216,7 @@ static void list_fields(struct fields *fields, void *item)
     struct scheduled *schedule = item;
     field_text(fields, &schedule->id);
     field_text(fields, &schedule->name);
-    field_text(fields, &schedule->schedule);
+    field_text(fields, &schedule->expression);
     field_text(fields, &schedule->prompt);
     FIELD_NUMBER(fields, schedule->enabled, true);
     field_optional(fields, &schedule->channel);

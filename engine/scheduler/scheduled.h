@@ -44,7 +44,7 @@ struct scheduled {
     uint64_t number; /* its key, which is never used again */
     const char *id;
     const char *name;
-    const char *schedule;
+    const char *expression;
     struct cron cron;
     const char *prompt;
     bool enabled;

@@ -121,7 +121,7 @@ static enum subtx_status complete(struct records *records, const struct schedule
                                   struct scheduled *schedule, struct subtx_error *err)
 {
     if (strlen(schedule->id) != SCHEDULED_ID_DIGITS ||
-        cron_parse(schedule->schedule, &schedule->cron, err) != SUBTX_OK)
+        cron_parse(schedule->expression, &schedule->cron, err) != SUBTX_OK)
         return records_damaged(records, scheduled_record.malformed, err);
     TRY(records_count(records, key_named(TABLE_ID, schedule->id), 0, &schedule->number, err));
     return notice_interruption(records, schedules, schedule, err);

@@ -77,8 +77,7 @@ const char *name_show(struct arena *arena, const char *path, enum name_place pla
         at += size;
     }
     buffer_append_byte(&text, '"');
-    arena->failed |= text.failed;
-    return text.failed ? NULL : arena_bytes(arena, buffer_bytes(&text));
+    return arena_buffer(arena, &text);
 }
 
 const char *name_parse(struct arena *arena, const char *text)

@@ -7,7 +7,7 @@ enum {
     POLL_INTERVAL_MS = 10,
 };
 
-enum subtx_status call_poll(struct call *call, struct subtx_error *err)
+enum subtx_status call_poll(struct tool_call *call, struct subtx_error *err)
 {
     if (!call->options->cancelled)
         return SUBTX_OK;
@@ -20,13 +20,13 @@ enum subtx_status call_poll(struct call *call, struct subtx_error *err)
     return SUBTX_OK;
 }
 
-const char *call_show(struct call *call, const char *path)
+const char *call_show(struct tool_call *call, const char *path)
 {
     const char *shown = name_show(&call->arena, *path ? path : ".", NAME_IN_LINE);
     return shown ? shown : "?";
 }
 
-enum subtx_status call_resolve(struct call *call, const char *path, enum follow follow,
+enum subtx_status call_resolve(struct tool_call *call, const char *path, enum follow follow,
                                const char **resolved, struct subtx_error *err)
 {
     AUTO_FREE char *owned = NULL;
@@ -35,7 +35,7 @@ enum subtx_status call_resolve(struct call *call, const char *path, enum follow 
     return *resolved ? SUBTX_OK : error_memory(err);
 }
 
-enum subtx_status call_change(struct call *call, struct subtx_change change,
+enum subtx_status call_change(struct tool_call *call, struct subtx_change change,
                               struct subtx_error *err)
 {
     /* Nothing may fail once the change is made, so the result is written first. */
@@ -47,7 +47,7 @@ enum subtx_status call_change(struct call *call, struct subtx_change change,
     return subtx_transaction_change(call->transaction, &change, err);
 }
 
-enum subtx_status call_blame(struct call *call, const char *path, enum subtx_status status,
+enum subtx_status call_blame(struct tool_call *call, const char *path, enum subtx_status status,
                              struct subtx_error *err)
 {
     if (status != SUBTX_INVALID && status != SUBTX_LIMIT)

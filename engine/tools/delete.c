@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Checks each file at or under `path` that the child has seen. One that is gone cannot be lost. */
-static enum subtx_status verify_seen(struct call *call, const char *path, struct hash *own,
+static enum subtx_status verify_seen(struct tool_call *call, const char *path, struct hash *own,
                                      struct subtx_error *err)
 {
     struct list paths = {0};
@@ -30,7 +30,7 @@ static enum subtx_status verify_seen(struct call *call, const char *path, struct
     return SUBTX_OK;
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     const struct arguments *arguments = &call->arguments;
     const char *path = NULL;

@@ -11,7 +11,7 @@ static enum subtx_status check(const struct arguments *arguments, struct subtx_e
     return SUBTX_OK;
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(update_release) struct update update = UPDATE_NONE;
     TRY(update_open(call, &update, err));

@@ -9,7 +9,7 @@ enum {
 };
 
 struct lister {
-    struct call *call;
+    struct tool_call *call;
     struct list lines;
     size_t size; /* of all the lines */
     bool cut;
@@ -94,7 +94,7 @@ static enum subtx_status add_overview(struct lister *lister, struct walk *walk,
     return SUBTX_OK;
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(walk_close) struct walk walk = {0};
     TRY(walk_open(&walk, call, err));

@@ -1,7 +1,7 @@
 /* mkdir.c: the `mkdir` tool. */
 #include "engine/tools/call.h"
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     const char *path = call->arguments.path;
     buffer_printf(&call->result, "The folder %s is there.", call_show(call, path));

@@ -1,7 +1,7 @@
 /* move.c: the `move` tool. */
 #include "engine/tools/call.h"
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     struct subtx_change change = {
         .kind = SUBTX_KIND_MOVE,

@@ -84,7 +84,7 @@ static int match_window(struct pattern *pattern, const struct piece *piece, size
     return rc;
 }
 
-enum subtx_status pattern_find(struct pattern *pattern, struct call *call,
+enum subtx_status pattern_find(struct pattern *pattern, struct tool_call *call,
                                const struct piece *piece, size_t from, size_t *start,
                                struct subtx_error *err)
 {

@@ -17,7 +17,7 @@ void pattern_free(struct pattern *pattern);
  * Gives the offset of the first match that starts from `from` on, or PATTERN_NO_MATCH.
  * SUBTX_LIMIT ("pattern_too_costly") if it backtracks without end.
  */
-MUST_CHECK enum subtx_status pattern_find(struct pattern *pattern, struct call *call,
+MUST_CHECK enum subtx_status pattern_find(struct pattern *pattern, struct tool_call *call,
                                           const struct piece *piece, size_t from, size_t *start,
                                           struct subtx_error *err);
 

@@ -74,7 +74,7 @@ static void describe_form(const struct reader *reader, struct buffer *result)
                       reader->codec.name);
 }
 
-static enum subtx_status show_text(struct call *call, struct reader *reader,
+static enum subtx_status show_text(struct tool_call *call, struct reader *reader,
                                    struct seen_lines *shown, struct subtx_error *err)
 {
     const struct arguments *arguments = &call->arguments;
@@ -95,7 +95,7 @@ static enum subtx_status show_text(struct call *call, struct reader *reader,
     return SUBTX_OK;
 }
 
-static enum subtx_status open_file(struct call *call, struct opened_file *file,
+static enum subtx_status open_file(struct tool_call *call, struct opened_file *file,
                                    struct subtx_error *err)
 {
     const char *path = call->arguments.path;
@@ -110,7 +110,7 @@ static enum subtx_status open_file(struct call *call, struct opened_file *file,
                       "%s does not exist; find files with `list`", call_show(call, path));
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     TRY(open_file(call, &file, err));

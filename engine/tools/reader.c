@@ -33,7 +33,7 @@ static void drop_front(struct buffer *buffer, size_t size)
     buffer_resize(buffer, buffer->size - size);
 }
 
-enum subtx_status reader_open(struct reader *reader, struct call *call,
+enum subtx_status reader_open(struct reader *reader, struct tool_call *call,
                               const struct opened_file *file, struct subtx_error *err)
 {
     reader->call = call;
@@ -112,7 +112,7 @@ enum subtx_status reader_finish(struct reader *reader, struct hash *hash, struct
     return SUBTX_OK;
 }
 
-enum subtx_status reader_hash_file(struct call *call, const struct opened_file *file,
+enum subtx_status reader_hash_file(struct tool_call *call, const struct opened_file *file,
                                    struct hash *hash, struct subtx_error *err)
 {
     AUTO(reader_close) struct reader reader = {.call = call, .file = file, .hashing = true};

@@ -13,7 +13,7 @@ enum {
 /* Keep this on the stack, as its hasher must be. Zero is closed. */
 struct reader {
     struct hasher hasher;
-    struct call *call;
+    struct tool_call *call;
     const struct opened_file *file;
     bool hashing; /* the caller may set this before opening */
     struct codec codec;
@@ -35,7 +35,7 @@ struct piece {
 };
 
 /* Reads enough to tell the encoding, or `codec.binary`. The file must outlive the reader. */
-MUST_CHECK enum subtx_status reader_open(struct reader *reader, struct call *call,
+MUST_CHECK enum subtx_status reader_open(struct reader *reader, struct tool_call *call,
                                          const struct opened_file *file, struct subtx_error *err);
 void reader_close(struct reader *reader);
 MUST_CHECK enum subtx_status reader_next(struct reader *reader, struct piece *piece,
@@ -43,8 +43,9 @@ MUST_CHECK enum subtx_status reader_next(struct reader *reader, struct piece *pi
 /* Reads what is left without decoding it, and gives the hash of all that a hashing reader read. */
 MUST_CHECK enum subtx_status reader_finish(struct reader *reader, struct hash *hash,
                                            struct subtx_error *err);
-MUST_CHECK enum subtx_status reader_hash_file(struct call *call, const struct opened_file *file,
-                                              struct hash *hash, struct subtx_error *err);
+MUST_CHECK enum subtx_status reader_hash_file(struct tool_call *call,
+                                              const struct opened_file *file, struct hash *hash,
+                                              struct subtx_error *err);
 
 /* Appends text of the view to a result, where a NUL, which would end it, becomes DEL. */
 void reader_show(struct buffer *result, struct bytes text);

@@ -14,7 +14,7 @@ enum {
 };
 
 struct searcher {
-    struct call *call;
+    struct tool_call *call;
     struct pattern *pattern;
     size_t matches;
     size_t unreadable;
@@ -120,7 +120,7 @@ static enum subtx_status search_entry(void *context, const struct walk_entry *en
 
 static enum subtx_status search_path(struct searcher *searcher, struct subtx_error *err)
 {
-    struct call *call = searcher->call;
+    struct tool_call *call = searcher->call;
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     enum subtx_status status =
         transaction_open_file(call->transaction, call->arguments.path, INTENT_READ, &file, err);
@@ -146,7 +146,7 @@ static enum subtx_status check(const struct arguments *arguments, struct subtx_e
     return pattern_new(arguments->pattern, &pattern, err);
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(pattern_free_pointer) struct pattern *pattern = NULL;
     TRY(pattern_new(call->arguments.pattern, &pattern, err));

@@ -139,7 +139,7 @@ void toolbox_forget(struct toolbox *toolbox, const char *path)
 }
 
 /* The journal names a path by its bytes; a model needs the form that it can give back. */
-static void make_presentable(struct call *call, struct subtx_error *err)
+static void make_presentable(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(buffer_release) struct buffer message = {0};
     const char *rest = err->message;
@@ -158,13 +158,13 @@ static void make_presentable(struct call *call, struct subtx_error *err)
     err->message[fitting.size] = '\0';
 }
 
-static void call_release(struct call *call)
+static void call_release(struct tool_call *call)
 {
     arena_release(&call->arena);
     buffer_release(&call->result);
 }
 
-static enum subtx_status perform(struct call *call, const char *name, const cJSON *arguments,
+static enum subtx_status perform(struct tool_call *call, const char *name, const cJSON *arguments,
                                  struct subtx_error *err)
 {
     const struct tool *tool = NULL;
@@ -177,7 +177,7 @@ enum subtx_status toolbox_call(struct toolbox *toolbox, const char *name, const 
                                struct buffer *result, struct subtx_error *err)
 {
     AUTO(call_release)
-    struct call call = {
+    struct tool_call call = {
         .options = &toolbox->options,
         .transaction = toolbox->transaction,
         .seen = &toolbox->seen,

@@ -12,14 +12,14 @@ void update_release(struct update *update)
     buffer_release(&update->contents);
 }
 
-static struct hash known_hash(struct call *call, const char *path)
+static struct hash known_hash(struct tool_call *call, const char *path)
 {
     const struct hash *given = &call->arguments.if_hash;
     return hash_is_set(given) ? *given : seen_hash(call->seen, path);
 }
 
 /* `actual` is zero if the file is absent. */
-static enum subtx_status compare(struct call *call, const char *path, struct hash actual,
+static enum subtx_status compare(struct tool_call *call, const char *path, struct hash actual,
                                  struct subtx_error *err)
 {
     struct hash known = known_hash(call, path);
@@ -36,7 +36,8 @@ static enum subtx_status compare(struct call *call, const char *path, struct has
                       call_show(call, path), hash_is_set(&actual) ? "changed" : "been deleted");
 }
 
-enum subtx_status update_open(struct call *call, struct update *update, struct subtx_error *err)
+enum subtx_status update_open(struct tool_call *call, struct update *update,
+                              struct subtx_error *err)
 {
     const char *path = call->arguments.path;
     enum subtx_status status =
@@ -51,7 +52,8 @@ enum subtx_status update_open(struct call *call, struct update *update, struct s
                       call_show(call, update->path));
 }
 
-enum subtx_status update_load(struct call *call, struct update *update, struct subtx_error *err)
+enum subtx_status update_load(struct tool_call *call, struct update *update,
+                              struct subtx_error *err)
 {
     int rc = -EFBIG;
     if (update->file.size <= TEXT_LIMIT_BYTES)
@@ -64,7 +66,7 @@ enum subtx_status update_load(struct call *call, struct update *update, struct s
     return compare(call, update->path, update->hash, err);
 }
 
-enum subtx_status update_verify(struct call *call, const struct opened_file *file,
+enum subtx_status update_verify(struct tool_call *call, const struct opened_file *file,
                                 struct hash *hash, struct subtx_error *err)
 {
     *hash = known_hash(call, file->path);
@@ -76,13 +78,13 @@ enum subtx_status update_verify(struct call *call, const struct opened_file *fil
 }
 
 /* Whether the caller knows, or answers for, all that the file holds. */
-static bool is_known_whole(struct call *call, const struct update *update)
+static bool is_known_whole(struct tool_call *call, const struct update *update)
 {
     return call->options->caller == TOOLBOX_PERSON || hash_is_set(&call->arguments.if_hash) ||
            update->file.fd < 0 || update->file.size == 0 || seen_is_whole(call->seen, update->path);
 }
 
-enum subtx_status update_check_read(struct call *call, const struct update *update,
+enum subtx_status update_check_read(struct tool_call *call, const struct update *update,
                                     struct subtx_error *err)
 {
     if (is_known_whole(call, update))
@@ -96,7 +98,7 @@ enum subtx_status update_check_read(struct call *call, const struct update *upda
         call->options->mode == TOOLBOX_BATCH ? " and give its hash as `if_hash`" : "");
 }
 
-enum subtx_status update_save(struct call *call, struct update *update, struct bytes contents,
+enum subtx_status update_save(struct tool_call *call, struct update *update, struct bytes contents,
                               struct subtx_error *err)
 {
     bool exists = update->file.fd >= 0;

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum subtx_status walk_open(struct walk *walk, struct call *call, struct subtx_error *err)
+enum subtx_status walk_open(struct walk *walk, struct tool_call *call, struct subtx_error *err)
 {
     walk->call = call;
     AUTO(listing_release) struct listing listing = {0};

@@ -23,7 +23,7 @@ struct walk_entry {
 
 /* Zero is closed. */
 struct walk {
-    struct call *call;
+    struct tool_call *call;
     const char *start; /* clean */
     struct ignore *ignore;
     struct glob glob;
@@ -32,7 +32,7 @@ struct walk {
 };
 
 /* SUBTX_INVALID ("not_directory") if the path is no folder. */
-MUST_CHECK enum subtx_status walk_open(struct walk *walk, struct call *call,
+MUST_CHECK enum subtx_status walk_open(struct walk *walk, struct tool_call *call,
                                        struct subtx_error *err);
 void walk_close(struct walk *walk);
 

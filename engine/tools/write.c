@@ -38,7 +38,7 @@ static enum subtx_status check(const struct arguments *arguments, struct subtx_e
     return decode_base64(arguments->content_base64, &bytes, err);
 }
 
-static enum subtx_status make_contents(struct call *call, struct update *update,
+static enum subtx_status make_contents(struct tool_call *call, struct update *update,
                                        struct buffer *contents, struct subtx_error *err)
 {
     const struct arguments *arguments = &call->arguments;
@@ -52,7 +52,7 @@ static enum subtx_status make_contents(struct call *call, struct update *update,
     return call_blame(call, update->path, status, err);
 }
 
-static enum subtx_status perform(struct call *call, struct subtx_error *err)
+static enum subtx_status perform(struct tool_call *call, struct subtx_error *err)
 {
     AUTO(update_release) struct update update = UPDATE_NONE;
     AUTO(buffer_release) struct buffer contents = {0};

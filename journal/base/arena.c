@@ -75,6 +75,12 @@ char *arena_text(struct arena *arena, const char *text)
     return arena_bytes(arena, bytes_of(text));
 }
 
+char *arena_buffer(struct arena *arena, const struct buffer *buffer)
+{
+    arena->failed |= buffer->failed;
+    return buffer->failed ? NULL : arena_bytes(arena, buffer_bytes(buffer));
+}
+
 char *arena_format(struct arena *arena, const char *format, ...)
 {
     AUTO(buffer_release) struct buffer text = {0};
@@ -82,11 +88,7 @@ char *arena_format(struct arena *arena, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    if (text.failed) {
-        arena->failed = true;
-        return NULL;
-    }
-    return arena_bytes(arena, buffer_bytes(&text));
+    return arena_buffer(arena, &text);
 }
 
 bool list_add(struct list *list, struct arena *arena, const void *item)
@@ -118,6 +120,14 @@ void list_add_items(struct list *list, struct arena *arena, const void *items, s
 {
     for (size_t i = 0; i < count; i++)
         list_add(list, arena, ((const void *const *)items)[i]);
+}
+
+bool list_has(const struct list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
 }
 
 void list_sort(struct list *list, int (*compare)(const void *, const void *))

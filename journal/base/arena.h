@@ -20,6 +20,8 @@ void *arena_alloc(struct arena *arena, size_t size);
 /* Copies with a NUL after them. */
 char *arena_bytes(struct arena *arena, struct bytes bytes);
 char *arena_text(struct arena *arena, const char *text);
+/* A buffer that has failed counts as a failed allocation. */
+char *arena_buffer(struct arena *arena, const struct buffer *buffer);
 PRINTF_LIKE(2, 3) char *arena_format(struct arena *arena, const char *format, ...);
 
 /* A growing list of pointers, whose memory is an arena's. Zero is empty. */
@@ -34,6 +36,8 @@ bool list_add(struct list *list, struct arena *arena, const void *item);
 /* Adds the items of a struct list or a struct subtx_list. */
 #define list_add_all(list, arena, more) list_add_items(list, arena, (more).items, (more).count)
 void list_add_items(struct list *list, struct arena *arena, const void *items, size_t count);
+/* For a list of strings. */
+bool list_has(const struct list *list, const char *text);
 /* `compare` is as for qsort(), and so gets pointers to the items. */
 void list_sort(struct list *list, int (*compare)(const void *, const void *));
 /* Sorts a list of strings bytewise and drops repeats. */
