@@ -58,7 +58,7 @@ static struct call draw_call(struct random *random, enum verb limit)
     /* So few contents that a file often comes back to what it was, or equals another. */
     snprintf(call.text, sizeof call.text, "%zu\n", random_below(random, 4));
     if (call.verb == LINK)
-        strcpy(call.text, random_pick(random, links));
+        snprintf(call.text, sizeof call.text, "%s", random_pick(random, links));
     if (call.verb == MOVE)
         draw_path(random, call.text);
     return call;
@@ -97,7 +97,7 @@ static bool walk(char *real, const char *path, enum follow follow, int *links)
 
 static bool resolve(const char *path, enum follow follow, char *real)
 {
-    strcpy(real, ".");
+    snprintf(real, ROOM, ".");
     return walk(real, path, follow, &(int){0});
 }
 
@@ -121,7 +121,7 @@ static bool make_parents(char *real)
 
 static bool plain_write(const struct call *call, char *real)
 {
-    struct stat info;
+    struct stat info = {0};
     int flags = call->verb == EDIT ? O_APPEND : O_CREAT | O_TRUNC;
     AUTO_CLOSE int fd =
         call->verb == EDIT || make_parents(real) ? open(real, O_WRONLY | flags, 0666) : -1;
