@@ -101,9 +101,9 @@ static void on_progress(void *context, size_t done, size_t total)
         work->hooks.progress(work->hooks.context, stage, done, total);
 }
 
-static enum subtx_on_conflict on_conflict_of(const struct request *request, bool live)
+static enum subtx_on_conflict on_conflict_of(const struct request *request)
 {
-    if (live)
+    if (request->live)
         return request_on_conflict_is(request, "accept") ? SUBTX_ON_CONFLICT_ACCEPT
                                                          : SUBTX_ON_CONFLICT_REFUSE;
     return request_on_conflict_is(request, "rollback") ? SUBTX_ON_CONFLICT_REFUSE
@@ -113,7 +113,6 @@ static enum subtx_on_conflict on_conflict_of(const struct request *request, bool
 static enum subtx_status begin(struct work *work, const char *description, struct subtx_error *err)
 {
     const struct request *request = work->request;
-    bool live = !request_on_conflict_is(request, "merge");
     struct subtx_transaction_options options = {
         .size = sizeof options,
         .id = request->invocation,
@@ -121,8 +120,8 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         .scope = request->scope,
         .ceiling = request->ceiling,
         .wait_claims_ms = request->wait_claims_ms,
-        .on_conflict = on_conflict_of(request, live),
-        .mode = live ? SUBTX_MODE_LIVE : SUBTX_MODE_DRAFT,
+        .on_conflict = on_conflict_of(request),
+        .mode = request->live ? SUBTX_MODE_LIVE : SUBTX_MODE_DRAFT,
         .cancelled = work_interrupted,
         .progress = on_progress,
         .context = work,

@@ -144,7 +144,12 @@ static void append_next_command(const cJSON *result, struct buffer *text)
         buffer_append_text(text, "Some work could not be taken back. Run `subtx recover`.\n");
     if (!json_string_is(result, "outcome", "rolled_back") || !has_work(result))
         return;
-    if (is_finished(result))
+    if (json_string_is(result, "reason", "conflict"))
+        buffer_printf(text,
+                      "To see the work: subtx diff %s\nTo apply it, once nothing is in its way: "
+                      "subtx redo %s\n",
+                      id, id);
+    else if (is_finished(result))
         buffer_printf(text, "To see the work: subtx diff %s\nTo apply it:     subtx redo %s\n", id,
                       id);
     else
@@ -171,12 +176,17 @@ void summary_details(const cJSON *result, struct buffer *text)
         append_paths(text, "written", result, "write_targets");
         append_paths(text, "deleted", result, "delete_targets");
         append_paths(text, "moved", result, "move_targets");
+    } else if (json_string_is(result, "outcome", "rolled_back") && !count_of(result, "restored")) {
+        append_paths(text, "not landed", result, "write_targets");
+        append_paths(text, "not landed", result, "delete_targets");
+        append_paths(text, "not landed", result, "move_targets");
     } else {
         append_paths(text, "restored", result, "restored");
     }
     append_held(text, result);
     append_paths(text, "merged", result, "merged");
-    append_paths(text, "by others", result, "changed_by_others");
+    if (count_of(result, "changed_by_others") > count_of(result, "merged"))
+        append_paths(text, "by others", result, "changed_by_others");
     append_paths(text, "discarded", result, "discarded");
     append_paths(text, "note", result, "notes");
     if (json_string_is(result, "reason", "verify_failed"))

@@ -51,7 +51,7 @@ static void a_killed_apply_leaves_all_or_nothing(void **state)
 }
 
 #define EXEC \
-    "subtx exec --json --invocation \"$ID\" --scope . --scratch junk --verify 'test -f junk' "
+    "subtx exec --json --invocation \"$ID\" --scope . --scratch junk --verify 'test -f n/y' "
 #define COMMAND "-- sh -c 'echo new >a && mkdir n && mv d/x n/y && rm l && chmod 700 d && : >junk'"
 
 /* The judge also sees that the command's layers are gone from the store. */

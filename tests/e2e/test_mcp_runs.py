@@ -55,7 +55,7 @@ class SideBySide(ServerTest):
         client = self.serve(*ModelServer(self, [turn] * 6).flags())
         calls = [client.start("delegate", instruction=n, scope={"write": [n]}) for n in names]
         wait_until(lambda: all_written.n_waiting == len(names))
-        self.assertEqual([self.read(name) for name in names], [b"new\n"] * 3)
+        self.assertEqual([self.read(name) for name in names], [b"old"] * 3)
         runs = client.call("task_list")["runs"]
         os.kill(next(run["pid"] for run in runs if run["prompt"] == "killed"), signal.SIGKILL)
         all_written.wait()

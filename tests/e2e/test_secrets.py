@@ -382,11 +382,23 @@ class Parent(SecretsTest):
 
     def test_a_file_of_its_own_is_hidden_once_the_user_fills_it_in(self):
         client = self.serve()
-        name = client.call("begin", scope={"all": ["a"]})["id"]
+        name = client.call("begin", scope={"all": ["a"]}, live=True)["id"]
         client.call("apply", id=name, changes=[write("a/.env"), read("a/.env")])
         self.write("a/.env", ENV)
         error = client.refusal("apply", id=name, changes=[read("a/.env")])
         self.assertEqual(error["code"], "hidden")
+
+    def test_a_draft_shows_only_its_own_version_of_such_a_file(self):
+        client = self.serve()
+        name = client.call("begin", scope={"all": ["a"]})["id"]
+        client.call("apply", id=name, changes=[write("a/.env")])
+        self.write("a/.env", ENV)
+        client.call("apply", id=name, changes=[read("a/.env")])
+        client.call("exec", id=name, command="cat a/.env || true")
+        client.call("commit", failed=True, id=name, verify="cat a/.env")
+        client.call("diff", id=name)
+        self.assert_clean(client.seen)
+        self.assert_file("a/.env", ENV)
 
     def test_it_can_undo_a_file_of_its_own(self):
         client = self.serve()
