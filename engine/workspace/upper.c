@@ -14,6 +14,11 @@ struct carrier {
     bool in_project; /* when the layer was swept */
 };
 
+struct past_command {
+    int64_t since_ns;
+    struct savepoint end;
+};
+
 struct sweep {
     struct upper *upper;
     struct map scratch;
@@ -23,6 +28,7 @@ struct sweep {
 void upper_release(struct upper *upper)
 {
     arena_release(&upper->arena);
+    arena_release(&upper->lasting);
     cleanup_close(&upper->fd);
 }
 
@@ -99,13 +105,17 @@ static int sweep_in(const struct sweep *sweep, int fd, const char *folder)
     return rc;
 }
 
-enum subtx_status upper_sweep(struct upper *upper, const struct list *scratch,
+enum subtx_status upper_sweep(struct upper *upper, int64_t since_ns, const struct list *scratch,
                               struct subtx_error *err)
 {
     arena_release(&upper->arena);
     upper->arena = (struct arena){0};
     upper->carriers = (struct list){0};
     upper->seen = transaction_savepoint(upper->transaction);
+    struct past_command *command = arena_alloc(&upper->lasting, sizeof *command);
+    if (!list_add(&upper->commands, &upper->lasting, command))
+        return error_memory(err);
+    *command = (struct past_command){since_ns, upper->seen};
     struct sweep sweep = {.upper = upper};
     for (size_t i = 0; i < scratch->count; i++) {
         struct bytes path = bytes_of(scratch->items[i]);
@@ -151,6 +161,24 @@ static int refresh_carrier(const struct upper *upper, const struct carrier *carr
     return fd < 0 ? 0 : layer_dress(fd, real.mode, real.owner, real.group);
 }
 
+/* A retracted file has its old time again, so what was built from it would pass for up to date. */
+static int drop_outdated(struct upper *upper, struct arena *arena)
+{
+    const struct past_command *first = NULL;
+    for (struct list *commands = &upper->commands; commands->count > 0; commands->count--) {
+        const struct past_command *last = commands->items[commands->count - 1];
+        if (!transaction_went_back(upper->transaction, last->end))
+            break;
+        first = last;
+    }
+    struct list entries = {0};
+    int rc = first ? os_list(upper->fd, arena, &entries) : 0;
+    for (size_t i = 0; first && rc == 0 && i < entries.count; i++)
+        rc = drop_fresh(upper->fd, ((const struct os_entry *)entries.items[i])->name,
+                        first->since_ns);
+    return rc;
+}
+
 enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -159,7 +187,7 @@ enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
     transaction_paths_since(upper->transaction, upper->seen, &arena, &changed);
     upper->seen = transaction_savepoint(upper->transaction);
     TRY(hidden_find(upper->transaction, (struct source){.fd = upper->fd}, &arena, &hidden, err));
-    int rc = 0;
+    int rc = drop_outdated(upper, &arena);
     for (size_t i = 0; rc == 0 && i < changed.count; i++)
         rc = uncover(upper, changed.items[i]);
     for (size_t i = 0; rc == 0 && i < hidden.count; i++)

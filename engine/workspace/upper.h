@@ -11,6 +11,8 @@ struct upper {
     struct arena arena;
     struct list carriers; /* the folders above scratch, innermost first */
     struct savepoint seen;
+    struct arena lasting;
+    struct list commands; /* when each began, and how far the work had come at its end */
 };
 
 void upper_release(struct upper *upper);
@@ -19,11 +21,13 @@ void upper_release(struct upper *upper);
 MUST_CHECK enum subtx_status upper_drop_fresh(const struct upper *upper, int64_t since_ns,
                                               struct list *scratch, struct subtx_error *err);
 
-/* After a command and collecting: removes everything but the `scratch` paths. */
-MUST_CHECK enum subtx_status upper_sweep(struct upper *upper, const struct list *scratch,
-                                         struct subtx_error *err);
+/* After collecting from a command that began at `since_ns`: removes everything but the `scratch`
+ * paths. */
+MUST_CHECK enum subtx_status upper_sweep(struct upper *upper, int64_t since_ns,
+                                         const struct list *scratch, struct subtx_error *err);
 
-/* Before a command: removes what would mask the transaction's later changes, or is hidden now. */
+/* Before a command: removes what would mask the transaction's later changes, is hidden now, or may
+ * have been built from work that has been retracted. */
 MUST_CHECK enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err);
 
 #endif

@@ -313,7 +313,7 @@ void workspace_reset(struct workspace *workspace, enum workspace_scratch scratch
     else if ((scratch == SCRATCH_DROP_NEW &&
               upper_drop_fresh(&workspace->upper, workspace->originals.since_ns, kept, &err) !=
                   SUBTX_OK) ||
-             upper_sweep(&workspace->upper, kept, &err) != SUBTX_OK)
+             upper_sweep(&workspace->upper, workspace->originals.since_ns, kept, &err) != SUBTX_OK)
         workspace->failure = err;
 }
 

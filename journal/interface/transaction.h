@@ -146,9 +146,12 @@ MUST_CHECK enum subtx_status transaction_stop_publishing(struct subtx_transactio
 struct savepoint {
     size_t published; /* the count of steps */
     size_t drafted;   /* see draft.h */
+    size_t held;      /* the count of steps in the draft */
 };
 
 struct savepoint transaction_savepoint(const struct subtx_transaction *transaction);
+/* Whether some of what had been drafted by then has been retracted. */
+bool transaction_went_back(const struct subtx_transaction *transaction, struct savepoint then);
 /* Adds the borrowed paths that it has changed since then. Check the arena. */
 void transaction_paths_since(const struct subtx_transaction *transaction, struct savepoint since,
                              struct arena *arena, struct list *paths);

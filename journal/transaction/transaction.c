@@ -53,7 +53,16 @@ bool transaction_work(const struct subtx_transaction *transaction, struct arena 
 
 struct savepoint transaction_savepoint(const struct subtx_transaction *transaction)
 {
-    return (struct savepoint){transaction->steps.count, transaction->draft.next_index};
+    return (struct savepoint){transaction->steps.count, transaction->draft.next_index,
+                              transaction->draft.steps.count};
+}
+
+bool transaction_went_back(const struct subtx_transaction *transaction, struct savepoint then)
+{
+    const struct list *steps = &transaction->draft.steps;
+    return then.held > steps->count ||
+           (then.held > 0 &&
+            ((const struct step *)steps->items[then.held - 1])->index >= then.drafted);
 }
 
 static void add_paths(const struct step *step, struct arena *arena, struct list *paths)

@@ -238,6 +238,25 @@ class Ignored(CommandTest):
         self.apply([write("a")], *DRAFT, "--verify", "cp a built", "--verify", "cmp a built")
         self.assertEqual(list(self.snapshot()), ["a"])
 
+    def test_what_was_built_from_retracted_work_is_built_again(self):
+        self.need("make")
+        self.write(".gitignore", "*.out\n")
+        self.write("Makefile", "%.out: %\n\tcp $< $@\n")
+        self.write("a", "old\n")
+        self.write("b", "b\n")
+        delegate = {"tool": "delegate", "instruction": "help", "scope": {"all": ["a"]}}
+        turns = [
+            {"calls": [command("make b.out"), delegate]},
+            {"calls": [command("echo retracted >a; make a.out")]},
+            {"calls": [{"tool": "give_up", "reason": "no use"}]},
+            {"calls": [command("make a.out b.out; cat a.out")]},
+            "Done.",
+        ]
+        server = ModelServer(self, turns)
+        self.subtx("run", *server.flags(), *DRAFT, "--commands", "--scope", ".", "go")
+        told = str(server.requests[-1].tool_results()[-1])
+        self.assertRegex(told, r"(?s)b.out. is up to date.*old")
+
     def test_the_rules_are_the_drafts(self):
         self.write(".gitignore", "old\n")
         calls = [read(".gitignore"), write(".gitignore", "new\n"), command("touch old new")]

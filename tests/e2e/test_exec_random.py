@@ -78,7 +78,6 @@ class RandomOperations(SandboxTest):
 
     def test_several_commands_among_scratch_leave_the_files_that_the_shell_does(self):
         generator = seeded_random()
-        self.write(".gitignore", "*.o\n")
         copy = self.base / "copy"
         # Folders are left out, since one that holds only scratch is not published.
         litter = "; find . -type d -exec touch {}/product.o ';'"
@@ -90,7 +89,7 @@ class RandomOperations(SandboxTest):
                 self.subtx("-c", script, program="sh", cwd=copy)
             with self.subTest(scripts=scripts, before=sorted(self.snapshot())):
                 calls = [{"tool": "command", "command": script} for script in scripts]
-                self.apply(calls, "--scope", ".")
+                self.apply(calls, "--on-conflict", "merge", "--scope", ".", "--scratch", "**/*.o")
                 self.assertEqual(work_in(self.root), work_in(copy))
             shutil.rmtree(copy)
 

@@ -262,10 +262,15 @@ class Terminal(SandboxTest):
                 shown = self.expect(b"subtx redo")
                 self.finish(process, 1)
                 self.assert_tree(before)
-                self.assertEqual(b"redo will lack it" in shown, name in ["scope", "conflict"])
+                self.assertEqual(b"redo will lack it" in shown, name == "scope")
+                if name == "conflict":
+                    self.assertIn("+mine", self.subtx("diff").stdout)
+                    self.assertNotEqual(self.subtx("redo", status=None).returncode, 0)
+                    self.assert_tree(before)
+                    self.write("src/shared", "old\n")
                 self.subtx("redo")
                 self.assert_file(f"src/{name}", "")
-                self.assert_file("src/shared", "theirs\n" if name == "conflict" else "mine\n")
+                self.assert_file("src/shared", "mine\n")
                 self.assert_absent("z")
 
     def test_keys_meant_for_a_pager_are_left_to_it(self):
@@ -310,13 +315,13 @@ class OtherSystems(SandboxTest):
         self.assertEqual(ended.returncode, status, ended)
         return json.loads(ended.stdout)
 
-    def test_a_store_on_overlayfs_holds_no_layers_yet_scratch_lasts(self):
+    def test_a_store_on_overlayfs_holds_no_layers_yet_commands_work(self):
         self.write("d/a", "a\n")
         setup = (
             f"cd {self.base}; mkdir -p l u w state; "
             "mount -t overlay -o userxattr,lowerdir=l,upperdir=u,workdir=w overlay state"
         )
-        flags = ["--scope", ".", "--scratch", "out", "--verify", "test -f out -a -f d/b"]
+        flags = ["--scope", ".", "--scratch", "out", "--verify", "test ! -e out -a -f d/b"]
         self.on_system(setup, "rm -r d; mkdir d; touch out d/b", *flags)
         self.assertEqual(sorted(self.snapshot()), ["d", "d/b"])
 
