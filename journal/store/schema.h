@@ -46,7 +46,6 @@ enum table {
 #define COUNTER_NUMBER "number"   /* the last one given out */
 #define COUNTER_ACTIVE "active"   /* so that a lost A record is noticed */
 #define COUNTER_ENDED "ended"     /* the last place in the order of ending */
-#define COUNTER_COMMITS "commits" /* that changed something */
 #define COUNTER_TICKETS "tickets" /* the last place given out in the queue */
 #define COUNTER_LANDED "landed"   /* a digest of the tickets that have landed */
 #define COUNTER_SPARED "spared"   /* the last place in that order that trimming has spared */

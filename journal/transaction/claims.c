@@ -3,7 +3,6 @@
 #include "journal/base/path.h"
 #include "journal/os/clock.h"
 #include "journal/transaction/orphan.h"
-#include "journal/transaction/siblings.h"
 
 #include <stdio.h>
 
@@ -218,13 +217,4 @@ enum subtx_status claims_prepare(struct subtx_transaction *transaction, const ch
     if (transaction->options.wait_claims_ms == 0)
         return claims_await(transaction, &wanted.claims, err);
     return claims_save(transaction, &wanted.claims, NULL, NULL, err);
-}
-
-enum subtx_status siblings_check_claim(struct subtx_transaction *transaction, const char *path,
-                                       struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    struct list claims = {0};
-    claims_of_path(NULL, path, false, &arena, &claims);
-    return arena.failed ? error_memory(err) : claims_probe(transaction, &claims, err);
 }

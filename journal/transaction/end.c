@@ -70,7 +70,6 @@ static enum subtx_status record_commit(struct records *records, const struct end
         TRY(ending->work(records, ending->context, err));
     else if (header->purpose == PURPOSE_ANSWER)
         TRY(answered_record(records, transaction, err));
-    TRY(counter_add(records, COUNTER_COMMITS, header->has_work, NULL, err));
     if (header->purpose == PURPOSE_UNDO || header->purpose == PURPOSE_REDO)
         TRY(update_target(records, header, err));
     return SUBTX_OK;

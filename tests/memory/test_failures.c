@@ -10,7 +10,6 @@
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
 #include "journal/store/locate.h"
-#include "journal/transaction/siblings.h"
 #include "tests/memory/allocator.h"
 #include "tests/support/git.h"
 #include "tests/support/project.h"
@@ -356,30 +355,6 @@ static enum subtx_status go_through_links(struct subtx_journal *journal, struct 
     return subtx_transaction_commit(transaction, err);
 }
 
-static enum subtx_status watch_a_sibling(struct subtx_journal *journal, struct subtx_error *err)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO_TRANSACTION own = NULL;
-    AUTO_TRANSACTION sibling = NULL;
-    TRY(subtx_transaction_begin(journal, NULL, &own, err));
-    TRY(project_try_begin(journal, ".", NULL, &sibling, err));
-    TRY(queue(sibling, SUBTX_KIND_MOVE, "d", bytes_of("moved"), err));
-    TRY(subtx_transaction_flush(sibling, err));
-    struct list changes = {0};
-    struct sibling_mark mark;
-    TRY(siblings_changes(own, &arena, &changes, &mark, err));
-    enum subtx_status status = siblings_check_claim(own, "moved/x", err);
-    assert_int_not_equal(status, SUBTX_OK);
-    if (status != SUBTX_CLAIMED)
-        return status;
-    TRY(queue(sibling, SUBTX_KIND_DELETE, "b", bytes_of(""), err));
-    TRY(subtx_transaction_flush(sibling, err));
-    struct sibling_news news;
-    TRY(siblings_news(own, &mark, &arena, &news, err));
-    tell("%zu %zu", changes.count, news.paths.count);
-    return subtx_transaction_commit(sibling, err);
-}
-
 /* The sweep */
 
 typedef enum subtx_status action(struct subtx_journal *journal, struct subtx_error *err);
@@ -514,7 +489,6 @@ int main(int count, char **arguments)
         SWEEP(history_is_told_whole_or_not_at_all, after_a_commit, read_and_prune, recover, false),
         SWEEP(nothing_is_ignored_by_mistake, in_a_repository, judge_ignored, recover, false),
         SWEEP(links_lead_where_they_should, with_links, go_through_links, recover, false),
-        SWEEP(siblings_are_seen_whole_or_not_at_all, make_project, watch_a_sibling, recover, false),
     };
     fixture_prefer_memory();
     if (count > 1)
