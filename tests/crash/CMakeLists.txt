@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS rig/*.c)
 add_library(crash_rig OBJECT ${sources})
 target_link_libraries(crash_rig PUBLIC test_support subtx_recover)
-target_compile_definitions(crash_rig PRIVATE PROGRAM="${PROJECT_BINARY_DIR}/subtx")
+target_compile_definitions(crash_rig PUBLIC PROGRAM="${PROJECT_BINARY_DIR}/subtx")
 # The only seams, and they exist in these programs alone: see rig/identity.h and rig/site.h.
 target_link_options(crash_rig PUBLIC LINKER:--wrap=tree_identify LINKER:--wrap=os_sync
                                      LINKER:--wrap=wave_sync_folders)
