@@ -282,7 +282,8 @@ class Merging(Project, SharedTreeTest):
 
     def test_a_configured_live_gives_way_to_a_dry_run_but_the_flag_does_not(self):
         self.configure(live=True)
-        self.assertEqual(self.apply(WORK, "--dry-run", "--live", status=2)["error"]["code"], "usage")
+        refused = self.apply(WORK, "--dry-run", "--live", status=2)
+        self.assertEqual(refused["error"]["code"], "usage")
         self.apply(WORK, "--dry-run")
         self.assert_untouched()
         self.holder("job", *WORK)

@@ -4,6 +4,7 @@ import json
 import signal
 
 from support.calls import edit, move, write
+from support.model_server import ModelServer
 from support.sandbox import Gate, SandboxTest
 from support.sharing import lines
 
@@ -127,3 +128,26 @@ class Queue(SandboxTest):
         member.end()
         self.assertEqual(member.seen(), ["a"])
         self.assert_names("abcd")
+
+    def test_a_person_saves_and_commits_beside_four_scripted_children(self):
+        self.write("file", lines())
+        self.git("init", "-q")
+        self.git("add", "file")
+        self.git("commit", "-q", "-m", "first")
+        children, gates = [], []
+        for number in 1, 3, 5, 7:
+            sed = {"tool": "command", "command": f"sed -i 's/line {number}/child/' file"}
+            gates.append(gate := Gate(self, f"gate{number}"))
+            flags = ModelServer(self, [{"calls": [sed]}, "Done."]).flags() + gate.flags
+            flags += ["--commands", "--scope", ".", "--verify", f"{gate.script}; cat file"]
+            children.append(self.start("run", "--json", *flags, "go"))
+            gate.wait()
+        self.assertEqual(self.git("status", "--porcelain"), "")
+        self.write("file", lines(n9="person"))
+        self.git("commit", "-q", "-am", "second")
+        for gate in gates:
+            gate.open(times=20)
+        results = [json.loads(self.finish(child).stdout) for child in children]
+        for result in results:
+            self.assertIn("person", result["verify"]["output"])
+        self.assert_file("file", lines(n1="child", n3="child", n5="child", n7="child", n9="person"))

@@ -118,7 +118,7 @@ class Verify(SandboxTest):
                 self.write("a", "bad\n")
                 gate = Gate(self, name)
                 check = ["--verify", f"cat a; grep -q good a || exit; {gate.script}"]
-                flags = ["--scope", "a", "--on-conflict", "accept", *check, *gate.flags]
+                flags = ["--scope", "a", "--live", "--on-conflict", "accept", *check, *gate.flags]
                 process = self.start_exec("echo good >a", *flags)
                 gate.wait()
                 self.write("a", saved)
