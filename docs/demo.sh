@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Shows subtx at work in a temporary project: one child commits, and a second is killed and undone.
+# Shows subtx at work in a temporary project: one child commits, and two are killed in mid-work.
 # The model is scripted, so no key is needed. Everything else is real, and every result is checked.
 #
 # usage: docs/demo.sh [PATH_TO_SUBTX]
@@ -59,6 +59,23 @@ check_project_equals() {
     diff <(list_tree "$1") <(list_tree .) || fail "the project's modes are not those of $1"
 }
 
+# start_and_kill ARGUMENT...: runs subtx until it has made its last change.
+start_and_kill() {
+    show_command subtx "$@" '&'
+    "$program" --root . "$@" &
+    child=$!
+    until [[ $(subtx status --json) == *src/app/main.c* ]]; do
+        if ! kill -0 "$child" 2>/dev/null; then
+            child=
+            fail "the child ended before it could be killed"
+        fi
+        sleep 0.1
+    done
+    # The braces keep the shell's own notice of the kill out of the story.
+    { expect 0 kill -KILL "$child" && wait "$child"; } 2>/dev/null || true
+    child=
+}
+
 # make_project FOLDER FUNCTION_NAME
 make_project() {
     mkdir -p "$1/src"
@@ -103,25 +120,16 @@ expect 1 diff -r ../original .
 check_project_equals ../renamed
 printf '\nChecked: src has the new name, and notes.txt, outside the scope, is untouched.\n'
 
-heading "2. A second child is killed in mid-work."
-arguments=(run --scope src --model script/../rework.json "reorganise src")
-show_command subtx "${arguments[@]}" '&'
-"$program" --root . "${arguments[@]}" &
-child=$!
-until [[ -e src/app/main.c ]]; do
-    if ! kill -0 "$child" 2>/dev/null; then
-        child=
-        fail "the child ended before it could be killed"
-    fi
-    sleep 0.1
-done
-# The braces keep the shell's own notice of the kill out of the story.
-{ expect 0 kill -KILL "$child" && wait "$child"; } 2>/dev/null || true
-child=
-expect 1 diff -r ../renamed .
-expect 3 subtx status
+heading "2. A second child is killed in mid-work. Its draft never touched the project."
+start_and_kill run --scope src --model script/../rework.json "reorganise src"
+check_project_equals ../renamed
+expect 0 subtx recover
+expect 0 subtx diff
+printf '\nChecked: the project is as it was, and the unfinished work is kept.\n'
 
-heading "3. Recovery puts the tree back. The next run would have done so by itself."
+heading "3. With --live a child works in the real tree. After a kill, recovery puts that back."
+start_and_kill run --live --scope src --model script/../rework.json "reorganise src"
+expect 1 diff -rq ../renamed .
 expect 0 subtx recover
 check_project_equals ../renamed
 printf '\nChecked: every name, byte and mode is as the first child committed it.\n'

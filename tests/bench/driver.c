@@ -11,6 +11,7 @@
  *   change STAMP PATH...               each, as a change in one open transaction
  *   transact STAMP PATH...             each, from begin to commit
  *   child STAMP PATH...                each step of a scripted child that edits one a step
+ *   child-draft STAMP PATH...          the same in a draft
  */
 #include <subtx/engine.h>
 
@@ -160,14 +161,15 @@ static struct subtx_journal *open_journal(void)
     return journal;
 }
 
-static struct subtx_transaction *begin(struct subtx_journal *journal)
+static struct subtx_transaction *begin(struct subtx_journal *journal, enum subtx_mode mode)
 {
     struct subtx_error err;
     struct subtx_scope *scope = NULL;
     check(subtx_scope_new(&scope, &err), &err);
     check(subtx_scope_add(scope, SUBTX_RULE_ALL, ".", &err), &err);
     struct subtx_transaction *transaction = NULL;
-    struct subtx_transaction_options options = {.size = sizeof options, .scope = scope};
+    struct subtx_transaction_options options = {
+        .size = sizeof options, .scope = scope, .mode = mode};
     check(subtx_transaction_begin(journal, &options, &transaction, &err), &err);
     subtx_scope_free(scope);
     return transaction;
@@ -191,7 +193,7 @@ static void commit(struct subtx_transaction *transaction)
 static void change(const char *stamp, char **paths)
 {
     struct subtx_journal *journal = open_journal();
-    struct subtx_transaction *transaction = begin(journal);
+    struct subtx_transaction *transaction = begin(journal, SUBTX_MODE_LIVE);
     for (; *paths; paths++) {
         AUTO(buffer_release) struct buffer content = stamped(*paths, stamp);
         int64_t started_ns = watch_start();
@@ -208,7 +210,7 @@ static void transact(const char *stamp, char **paths)
     for (; *paths; paths++) {
         AUTO(buffer_release) struct buffer content = stamped(*paths, stamp);
         int64_t started_ns = watch_start();
-        struct subtx_transaction *transaction = begin(journal);
+        struct subtx_transaction *transaction = begin(journal, SUBTX_MODE_LIVE);
         put(transaction, *paths, buffer_bytes(&content));
         commit(transaction);
         watch_stop(started_ns, 0);
@@ -244,11 +246,11 @@ static enum subtx_status next_turn(void *context, const struct subtx_prompt *pro
     return SUBTX_OK;
 }
 
-static void child(const char *stamp, char **paths)
+static void run_child(enum subtx_mode mode, const char *stamp, char **paths)
 {
     struct subtx_error err;
     struct subtx_journal *journal = open_journal();
-    struct subtx_transaction *transaction = begin(journal);
+    struct subtx_transaction *transaction = begin(journal, mode);
     struct subtx_dispatcher *tools = NULL;
     check(subtx_dispatcher_open(transaction, &tools, &err), &err);
     struct script script = {.stamp = stamp, .paths = paths};
@@ -267,14 +269,29 @@ static void child(const char *stamp, char **paths)
     subtx_journal_close(journal);
 }
 
+static void child(const char *stamp, char **paths)
+{
+    run_child(SUBTX_MODE_LIVE, stamp, paths);
+}
+
+static void child_draft(const char *stamp, char **paths)
+{
+    run_child(SUBTX_MODE_DRAFT, stamp, paths);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(const char *first, char **rest);
     } jobs[] = {
-        {"spawn", spawn},   {"replace", replace},   {"replace-batch", replace_batch},
-        {"change", change}, {"transact", transact}, {"child", child},
+        {"spawn", spawn},
+        {"replace", replace},
+        {"replace-batch", replace_batch},
+        {"change", change},
+        {"transact", transact},
+        {"child", child},
+        {"child-draft", child_draft},
     };
     for (size_t i = 0; argc > 3 && i < COUNT_OF(jobs); i++) {
         if (strcmp(argv[1], jobs[i].name) == 0) {

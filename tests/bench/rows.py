@@ -62,11 +62,11 @@ def against_git(workshop: Workshop, files: int, rounds: int, target: float) -> R
     say("  taking git's first snapshot")
     shadow = sides.ShadowGit(project)
     ours, theirs = take_turns(workshop, rounds,
-                              Side("subtx", lambda: sides.edit_and_roll_back(project)),
-                              Side("shadow git, warm", shadow.edit_and_roll_back))
+                              Side("subtx", lambda: sides.edit_and_undo(project)),
+                              Side("shadow git, warm", shadow.edit_and_undo))
     apart = [Side("shadow git, first snapshot", samples=[shadow.first_snapshot]),
              Side("`git worktree add`", samples=[shadow.add_worktree()])]
-    return Row(f"edit 5 files and roll back, {len(project.paths):,}-file tree, against shadow git",
+    return Row(f"edit 5 files and undo, {len(project.paths):,}-file tree, against shadow git",
                [ours, theirs, *apart], theirs.seconds / ours.seconds, target, "times faster",
                at_least=True)
 
@@ -86,9 +86,9 @@ def history(workshop: Workshop) -> Row:
     say(f"  committing {count:,} transactions")
     sides.make_history(old, count)
     measured = take_turns(workshop, 41,
-                          Side(f"{count:,} past", lambda: sides.edit_and_roll_back(old)),
-                          Side("a new store", lambda: sides.edit_and_roll_back(new)))
-    return slowdown(f"edit 5 files and roll back, {count:,} past transactions against none",
+                          Side(f"{count:,} past", lambda: sides.edit_and_undo(old)),
+                          Side("a new store", lambda: sides.edit_and_undo(new)))
+    return slowdown(f"edit 5 files and undo, {count:,} past transactions against none",
                     measured, 1.2)
 
 
@@ -124,14 +124,35 @@ def paths(workshop: Workshop) -> Row:
                measured[0].seconds / measured[1].seconds / 10, 1.3, "times per path")
 
 
-def steps(workshop: Workshop) -> Row:
-    late = workshop.scaled(1_000)
+def steps(workshop: Workshop, work: str, job: str, late: int, rounds: int) -> Row:
+    late = workshop.scaled(late)
     project = workshop.project(late + sides.STEPS_AROUND)
-    measured = take_turns(workshop, 7,
-                          Side(f"step {late:,}", lambda: sides.steps_around(project, late)),
-                          Side("step 10", lambda: sides.steps_around(project, 10)))
-    return slowdown(f"step {late:,} of a scripted child against step 10", measured, 1.3,
+    measured = take_turns(workshop, rounds,
+                          Side(f"step {late:,}", lambda: sides.steps_around(project, job, late)),
+                          Side("step 10", lambda: sides.steps_around(project, job, 10)))
+    return slowdown(f"step {late:,} of a scripted child {work}, against step 10", measured, 1.3,
                     "times per edit")
+
+
+def queue(workshop: Workshop) -> Row:
+    project = workshop.project(workshop.scaled(1_000))
+    measured = take_turns(
+        workshop, 3,
+        Side("8 tasks", lambda: [sides.verified_tasks(project, 8)[0]], warms_up=False),
+        Side("one", lambda: [sides.verified_tasks(project, 1)[0]], warms_up=False))
+    return slowdown("8 tasks on different files with a 1 s verify, against one", measured, 2.5)
+
+
+def verify_runs(workshop: Workshop) -> Row:
+    sample, runs = sides.verified_tasks(workshop.project(workshop.scaled(1_000)), 16)
+    return Row("16 such tasks", [Side("subtx", samples=[sample])], runs, 16, "runs of verify")
+
+
+def store_size(workshop: Workshop) -> Row:
+    count = workshop.scaled(200)
+    sample, size = sides.edit_large_file(workshop.project(workshop.scaled(1_000)), count)
+    return Row(f"the store after {count} one-word edits of a 5 MB file",
+               [Side("subtx", samples=[sample])], size / 1e6, 40, "MB")
 
 
 def big_file(workshop: Workshop) -> Row:
@@ -154,15 +175,19 @@ def recover(workshop: Workshop) -> Row:
 ROWS: dict[str, Callable[[Workshop], Row]] = {
     "git-large": lambda workshop: against_git(workshop, 80_000, 9, 50),
     "git-small": lambda workshop: against_git(workshop, 1_000, 41, 1.5),
-    "tree": lambda workshop: by_tree_size(workshop, "edit 5 files and roll back", 41, 1.2,
-                                          sides.edit_and_roll_back),
+    "tree": lambda workshop: by_tree_size(workshop, "edit 5 files and undo", 41, 1.2,
+                                          sides.edit_and_undo),
     "history": history,
     "exec": lambda workshop: by_tree_size(workshop, "`exec` of a one-line change", 21, 1.3,
                                           sides.append_in_sandbox),
     "edit": edit,
     "apply": batch,
     "paths": paths,
-    "steps": steps,
+    "steps": lambda workshop: steps(workshop, "that works live", "child", 1_000, 7),
+    "draft": lambda workshop: steps(workshop, "in a draft", "child-draft", 10_000, 3),
+    "queue": queue,
+    "verify-runs": verify_runs,
+    "store": store_size,
     "big-file": big_file,
     "recover": recover,
 }

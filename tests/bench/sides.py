@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,17 +31,14 @@ def edits(paths: list[str], stamp: str) -> list[dict[str, str]]:
             for path in paths]
 
 
-def edit_and_roll_back(project: Project) -> list[Sample]:
+def edit_and_undo(project: Project) -> list[Sample]:
     paths = project.spread(EDITED_FILES)
-    before = project.read(paths)
-    times = [(project.root / path).stat().st_ctime_ns for path in paths]
-    sample, result = apply(project, edits(paths, new_stamp()), "--dry-run")
-    require(result["reason"] == "dry_run" and sorted(result["restored"]) == paths,
-            "the edits were not rolled back")
-    require(all((project.root / path).stat().st_ctime_ns != time
-                for path, time in zip(paths, times)), "a file was never touched")
+    before, stamp = project.read(paths), new_stamp()
+    editing, _ = apply(project, edits(paths, stamp))
+    project.require_stamp(paths, stamp)
+    undoing, _ = subtx(project, "undo")
     require(project.read(paths) == before, "a file was not restored")
-    return [sample]
+    return [total([editing, undoing])]
 
 
 def edit_and_commit(project: Project, paths: list[str]) -> list[Sample]:
@@ -67,8 +65,42 @@ def driver_job(project: Project, job: str, paths: list[str]) -> list[Sample]:
     return samples
 
 
-def steps_around(project: Project, step: int) -> list[Sample]:
-    return driver_job(project, "child", project.paths[:step + STEPS_AROUND])[-2 * STEPS_AROUND - 1:]
+def steps_around(project: Project, job: str, step: int) -> list[Sample]:
+    return driver_job(project, job, project.paths[:step + STEPS_AROUND])[-2 * STEPS_AROUND - 1:]
+
+
+def verified_tasks(project: Project, count: int) -> tuple[Sample, int]:
+    """Starts that many at once, on different files. Gives their time, and the runs of verify."""
+    paths, stamp = project.spread(count), new_stamp()
+    shared = project.private / f"shared-{stamp}"
+    shared.mkdir()
+    verify = f"echo >>{shlex.quote(str(shared / 'runs'))}; sleep 1"
+    lines = []
+    for number, path in enumerate(paths):
+        file = project.private / f"calls{number}.json"
+        file.write_text(json.dumps(edits([path], stamp)))
+        words = [project.workshop.program, "apply", "--quiet", "--share", shared,
+                 "--verify", verify, file]
+        lines.append(f"{shlex.join(map(str, words))} &")
+    sample = project.spawn("sh", "-c", " ".join([*lines, "wait"]))
+    project.require_stamp(paths, stamp)
+    return sample, len((shared / "runs").read_text())
+
+
+def edit_large_file(project: Project, count: int) -> tuple[Sample, int]:
+    """A scripted child changes one word at each step. Gives its time, and the store's bytes."""
+    file = project.root / "large.txt"
+    file.write_text("<0>\n" + random.randbytes(2_500_000).hex("\n", 32))
+    turns = [{"calls": [{"tool": "edit", "path": file.name, "old": f"<{n}>", "new": f"<{n + 1}>"}]}
+             for n in range(count)]
+    script = project.private / "script.json"
+    script.write_text(json.dumps([*turns, "done"]))
+    sample, _ = subtx(project, "run", "--scope", file.name, "--model", f"script/{script}",
+                      "--max-steps", str(count + 1), "edit")
+    project.require_stamp([file.name], f"<{count}>")
+    file.unlink()
+    stored = (project.private / "stores").rglob("*")
+    return sample, sum(path.stat().st_blocks * 512 for path in stored)
 
 
 def make_history(project: Project, transactions: int) -> None:
@@ -91,14 +123,15 @@ def delete_and_restore(project: Project, mebibytes: int) -> list[Sample]:
         for _ in range(mebibytes):
             stream.write(block)
             written.update(block)
-    sample, result = apply(project, [{"tool": "delete", "path": "big"}], "--dry-run")
+    deleting, _ = apply(project, [{"tool": "delete", "path": "big"}])
+    require(not file.exists(), "the file was not deleted")
+    undoing, _ = subtx(project, "undo")
     with file.open("rb") as reader:
         while block := reader.read(1 << 20):
             restored.update(block)
     file.unlink()
-    require(result["restored"] == ["big"] and restored.digest() == written.digest(),
-            "the file was not restored")
-    return [sample]
+    require(restored.digest() == written.digest(), "the file was not restored")
+    return [total([deleting, undoing])]
 
 
 class ShadowGit:
@@ -115,7 +148,7 @@ class ShadowGit:
         return [self.project.spawn(*self.git, "add", "-A"),
                 self.project.spawn(*self.git, "write-tree")]
 
-    def edit_and_roll_back(self) -> list[Sample]:
+    def edit_and_undo(self) -> list[Sample]:
         project = self.project
         paths = project.spread(EDITED_FILES)
         before = project.read(paths)
@@ -141,4 +174,5 @@ class ShadowGit:
 
 
 def total(parts: list[Sample]) -> Sample:
-    return Sample(sum(part.seconds for part in parts), syncs=sum(part.syncs for part in parts))
+    return Sample(sum(part.seconds for part in parts), max(part.resident_kib for part in parts),
+                  sum(part.syncs for part in parts))
