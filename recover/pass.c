@@ -130,11 +130,7 @@ static enum subtx_status file_kept(struct recovery *recovery,
         return error_memory(err);
     *report = *standing;
     report->outcome = SUBTX_OUTCOME_COMMITTED; /* in a dry run, it would be */
-    list_add(&recovery->finished, &recovery->arena, report);
-    list_add_all(&recovery->kept, &recovery->arena, report->written);
-    list_add_all(&recovery->kept, &recovery->arena, report->deleted);
-    for (size_t i = 0; i < report->moved.count; i++)
-        list_add(&recovery->kept, &recovery->arena, report->moved.items[i]->destination);
+    recovery_add_kept(recovery, report);
     return SUBTX_OK;
 }
 

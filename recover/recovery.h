@@ -13,6 +13,8 @@ struct recovery {
     struct list finished, retained, left_alone;      /* struct subtx_report */
 };
 
+/* Borrows the report of a crashed transaction that was to be kept, and has ended since. */
+void recovery_add_kept(struct recovery *recovery, const struct subtx_report *report);
 /* Sorts the paths and points the public lists at them. */
 void recovery_seal(struct recovery *recovery);
 

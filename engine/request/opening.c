@@ -184,3 +184,27 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     events_started(work, buffer_text(&description));
     return SUBTX_OK;
 }
+
+enum subtx_status opening_resume(struct work *work, const char *id, struct subtx_error *err)
+{
+    uint64_t number = 0;
+    struct subtx_transaction_options callbacks = {
+        .cancelled = work_interrupted, .progress = on_progress, .context = work};
+    work->budget = budget_start(work->request->timeout_ms, 0);
+    work->account.started_ms = clock_monotonic_ms();
+    TRY(request_open_journal(work->request, SUBTX_JOURNAL_EXISTING, &work->journal, err));
+    TRY(history_number(work->journal, id, &number, err));
+    bool required = false;
+    TRY(journal_requires_check(work->journal, number, &required, err));
+    if (!required)
+        return SUBTX_OK;
+    TRY(recovery_salvage(work->journal, number, err));
+    TRY(transaction_resume(work->journal, number, &callbacks, &work->transaction, err));
+    if (!work->transaction)
+        return SUBTX_OK;
+    transaction_drop_levels(work->transaction);
+    enum subtx_status status = work_adopt_terms(work, err);
+    if (status != SUBTX_OK)
+        transaction_suspend(take_pointer(&work->transaction));
+    return status;
+}

@@ -10,4 +10,11 @@ MUST_CHECK enum subtx_status request_check(const struct request *request, struct
 /* Recovers, and begins. `work` has only its request and hooks. Release it even after a failure. */
 MUST_CHECK enum subtx_status opening_begin(struct work *work, struct subtx_error *err);
 
+/*
+ * The same for the dead draft `id`, if it has to be verified before it lands; otherwise there is no
+ * transaction afterwards. It recovers nothing.
+ */
+MUST_CHECK enum subtx_status opening_resume(struct work *work, const char *id,
+                                            struct subtx_error *err);
+
 #endif

@@ -15,8 +15,8 @@ static enum subtx_status resume_and_salvage(struct subtx_journal *journal, uint6
     return status;
 }
 
-static enum subtx_status salvage(struct subtx_journal *journal, uint64_t number,
-                                 struct subtx_error *err)
+enum subtx_status recovery_salvage(struct subtx_journal *journal, uint64_t number,
+                                   struct subtx_error *err)
 {
     AUTO_CLOSE int work_fd = journal_open_uncollected(journal, number);
     enum subtx_status status = work_fd < 0 ? SUBTX_OK : resume_and_salvage(journal, number, err);
@@ -45,7 +45,7 @@ enum subtx_status recovery_run(struct subtx_journal *journal,
     for (size_t i = 0; i < active.count; i++) {
         const struct active_transaction *transaction = active.items[i];
         if (!transaction->alive)
-            TRY(salvage(journal, transaction->number, err));
+            TRY(recovery_salvage(journal, transaction->number, err));
     }
     return subtx_recover(journal, options, recovery, err);
 }

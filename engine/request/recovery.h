@@ -15,4 +15,8 @@ MUST_CHECK enum subtx_status recovery_run(struct subtx_journal *journal,
                                           struct subtx_recovery **recovery,
                                           struct subtx_error *err);
 
+/* Only the keeping, for one transaction. */
+MUST_CHECK enum subtx_status recovery_salvage(struct subtx_journal *journal, uint64_t number,
+                                              struct subtx_error *err);
+
 #endif

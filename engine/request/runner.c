@@ -16,18 +16,33 @@ struct runner {
     struct shell shell;
 };
 
-enum subtx_status runner_open(const struct request *request, const struct run_hooks *hooks,
-                              struct runner **runner, struct subtx_error *err)
+/* Begins the request, unless there is an `id` to go on with. */
+static enum subtx_status open_or_resume(const struct request *request, const char *id,
+                                        const struct run_hooks *hooks, struct runner **runner,
+                                        struct subtx_error *err)
 {
     AUTO(runner_close_pointer) struct runner *made = calloc(1, sizeof *made);
     if (!made)
         return error_memory(err);
     made->work =
         (struct work){request, .hooks = hooks ? *hooks : (struct run_hooks){0}, .events_fd = -1};
-    TRY(opening_begin(&made->work, err));
+    TRY(id ? opening_resume(&made->work, id, err) : opening_begin(&made->work, err));
     made->shell = (struct shell){&made->work, .sandbox = {.transaction = made->work.transaction}};
-    *runner = take_pointer(&made);
+    *runner = made->work.transaction ? take_pointer(&made) : NULL;
     return SUBTX_OK;
+}
+
+enum subtx_status runner_open(const struct request *request, const struct run_hooks *hooks,
+                              struct runner **runner, struct subtx_error *err)
+{
+    return open_or_resume(request, NULL, hooks, runner, err);
+}
+
+enum subtx_status runner_resume(const struct request *project, const char *id,
+                                const struct run_hooks *hooks, struct runner **runner,
+                                struct subtx_error *err)
+{
+    return open_or_resume(project, id, hooks, runner, err);
 }
 
 void runner_close(struct runner *runner)

@@ -27,6 +27,10 @@ MUST_CHECK enum subtx_status request_run(const struct request *request,
 MUST_CHECK enum subtx_status runner_open(const struct request *request,
                                          const struct run_hooks *hooks, struct runner **runner,
                                          struct subtx_error *err);
+/* The same for a dead draft that needs its verify commands to land. Gives NULL for any other. */
+MUST_CHECK enum subtx_status runner_resume(const struct request *project, const char *id,
+                                           const struct run_hooks *hooks, struct runner **runner,
+                                           struct subtx_error *err);
 /* Rolls back first if the transaction has not ended. */
 void runner_close(struct runner *runner);
 

@@ -1,8 +1,11 @@
 #include "engine/request/work.h"
 
 #include "engine/json/print.h"
+#include "journal/base/path.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/clock.h"
+
+#include <string.h>
 
 void work_release(struct work *work)
 {
@@ -10,6 +13,7 @@ void work_release(struct work *work)
     subtx_journal_close(work->journal);
     subtx_provider_close(work->provider);
     account_release(&work->account);
+    request_release(&work->stored);
     cleanup_close(&work->events_fd);
 }
 
@@ -44,6 +48,30 @@ enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
     json_print(&text, json);
     if (text.failed)
         return error_memory(err);
-    return transaction_set_terms(work->transaction, buffer_text(&text),
-                                 terms.verify.count > 0 ? CHECK_REQUIRED : CHECK_OPTIONAL, err);
+    bool verified = terms.verify.count > 0;
+    TRY(transaction_set_terms(work->transaction, buffer_text(&text),
+                              verified ? CHECK_REQUIRED : CHECK_OPTIONAL, err));
+    /* Before any of its steps, so that none can be landed unverified after a crash. */
+    if (verified)
+        transaction_checkpoint_terms(work->transaction);
+    return SUBTX_OK;
+}
+
+enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err)
+{
+    const char *settings = transaction_settings(work->transaction);
+    struct request *stored = &work->stored;
+    AUTO_JSON cJSON *json = NULL;
+    TRY(json_parse(bytes_of(settings), &json, err));
+    TRY(request_from_json(json, stored, err));
+    const char *root = work->request->root;
+    if (stored->folder && path_within(stored->folder, stored->root))
+        stored->folder =
+            arena_format(&stored->arena, "%s%s", root, stored->folder + strlen(stored->root));
+    stored->root = root;
+    stored->for_model = request_has_model(stored);
+    stored->kind = REQUEST_BEGIN;
+    stored->dry_run = false;
+    work->request = stored;
+    return stored->arena.failed ? error_memory(err) : SUBTX_OK;
 }

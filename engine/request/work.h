@@ -44,6 +44,7 @@ struct run_hooks {
 struct work {
     const struct request *request; /* the one being served now */
     struct request inherited;      /* a shallow copy, for a redo that keeps a model's guard */
+    struct request stored;         /* owned: that of a draft which another process began */
     struct run_hooks hooks;
     struct subtx_journal *journal;
     struct subtx_transaction *transaction;
@@ -60,6 +61,8 @@ void work_release(struct work *work);
 bool work_interrupted(void *work);
 /* Stores with a draft what another process needs to go on with it: the request, as JSON. */
 MUST_CHECK enum subtx_status work_set_terms(struct work *work, struct subtx_error *err);
+/* Serves that request from now on, as one with no work of its own, in the project as it is now. */
+MUST_CHECK enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err);
 /* Attaches the account as it stands, for the record of the outcome. */
 MUST_CHECK enum subtx_status work_attach(struct work *work, struct subtx_error *err);
 

@@ -1,5 +1,6 @@
 #include "engine/request/overview.h"
 #include "engine/request/recovery.h"
+#include "engine/request/runner.h"
 #include "engine/request/summary.h"
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
@@ -20,7 +21,7 @@ static const struct flag parameters[] = {
          "For held paths: keep what is there, restore the snapshot over the other writer's edit, "
          "merge (take out only the transaction's lines), or defer (the default)"},
     {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Answer for these paths only"},
-    {OPTION("keep", TEXT, "ID", "let this crashed transaction's work stand")},
+    {OPTION("keep", TEXT, "ID", "land this crashed transaction's work, after its verify")},
     {OPTION("dry-run", SWITCH, NULL, "only tell what would be done"),
      .tool_help = "Only tell what would be done"},
     {0},
@@ -54,10 +55,23 @@ static enum subtx_choice choice_named(const char *name)
     return SUBTX_CHOICE_DEFER;
 }
 
-static enum subtx_status recover(const struct request *project,
-                                 const struct subtx_recover_options *options, struct result *result,
-                                 struct subtx_error *err)
+/* Verifies and lands a crashed draft, now that the other dead ones are out of its way. */
+static enum subtx_status land(const struct call *call, struct subtx_journal *journal,
+                              struct runner *runner, struct subtx_report **report,
+                              struct subtx_error *err)
 {
+    AUTO(result_release) struct result landed = {0};
+    runner_commit(runner, NULL, &landed);
+    TRY(json_check(landed.value, err));
+    if (call->in_words && landed.exit_status != EXIT_DONE)
+        print_result(call, landed.value);
+    return subtx_history_find(journal, json_string(landed.value, "id"), report, err);
+}
+
+static enum subtx_status recover(const struct call *call, struct subtx_recover_options *options,
+                                 struct result *result, struct subtx_error *err)
+{
+    const struct request *project = call->project;
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     TRY(overview_open_journal(project, &journal, err));
     if (!journal && options->keep_id)
@@ -68,10 +82,23 @@ static enum subtx_status recover(const struct request *project,
         result->value = recovery_json(&(struct subtx_recovery){0}, NULL);
         return SUBTX_OK;
     }
+    AUTO(runner_close_pointer) struct runner *runner = NULL;
+    if (options->keep_id && !(options->flags & SUBTX_RECOVER_DRY_RUN))
+        TRY(runner_resume(project, options->keep_id, NULL, &runner, err));
+    if (runner)
+        options->keep_id = NULL;
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
+    AUTO(subtx_report_free_pointer) struct subtx_report *kept = NULL;
     TRY(recovery_run(journal, options, &recovery, err));
+    if (runner) {
+        TRY(land(call, journal, runner, &kept, err));
+        recovery_add_kept((struct recovery *)recovery, kept);
+        recovery_seal((struct recovery *)recovery);
+    }
     result->value = recovery_json(recovery, subtx_journal_store(journal));
-    result->exit_status = recovery->retained.count > 0 ? EXIT_UNRECOVERED : EXIT_DONE;
+    result->exit_status = recovery->retained.count > 0 ? EXIT_UNRECOVERED
+                          : kept ? result_exit_status(kept->outcome, kept->reason)
+                                 : EXIT_DONE;
     return SUBTX_OK;
 }
 
@@ -98,7 +125,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     options.keep_id = argument_text(call, "keep");
     options.ceiling = call->project->ceiling;
     options.flags = dry_run ? SUBTX_RECOVER_DRY_RUN : 0;
-    return recover(call->project, &options, result, err);
+    return recover(call, &options, result, err);
 }
 
 static bool lists_path_under(const cJSON *paths, const char *folder)

@@ -2,11 +2,8 @@
 #ifndef JOURNAL_HISTORY_FIND_H
 #define JOURNAL_HISTORY_FIND_H
 
+#include "journal/interface/project.h"
 #include "journal/store/schema.h"
-
-/* `id` is a whole id, a unique prefix, or "last" or NULL for the one that ended last. */
-MUST_CHECK enum subtx_status history_number(struct subtx_journal *journal, const char *id,
-                                            uint64_t *number, struct subtx_error *err);
 
 /* Its stored report, or else how it stands now. */
 MUST_CHECK enum subtx_status history_report(struct subtx_journal *journal, uint64_t number,

@@ -37,6 +37,10 @@ MUST_CHECK enum subtx_status journal_owners(struct subtx_journal *journal, struc
 /* Its work folder if that holds WORK_UNCOLLECTED (transaction.h); else a negative errno value. */
 MUST_CHECK int journal_open_uncollected(const struct subtx_journal *journal, uint64_t number);
 
+/* Whether that transaction is an open draft which cannot commit without a check. */
+MUST_CHECK enum subtx_status journal_requires_check(struct subtx_journal *journal, uint64_t number,
+                                                    bool *required, struct subtx_error *err);
+
 struct project_status {
     const char *root; /* where it was last seen; it may be gone. "" if unknown. */
     const char *store;
@@ -49,6 +53,10 @@ MUST_CHECK enum subtx_status journal_survey(const char *home, struct arena *aren
                                             struct list *projects, struct subtx_error *err);
 
 /* History */
+
+/* `id` is a whole id, a unique prefix, or "last" or NULL for the one that ended last. */
+MUST_CHECK enum subtx_status history_number(struct subtx_journal *journal, const char *id,
+                                            uint64_t *number, struct subtx_error *err);
 
 /* Starts the line that stands in for a file too large to compare. */
 #define HISTORY_LEFT_OUT "# left out, being larger than 64 MiB: "

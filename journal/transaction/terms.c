@@ -1,6 +1,7 @@
 #include "journal/transaction/terms.h"
 
 #include "journal/base/codec.h"
+#include "journal/interface/project.h"
 #include "journal/transaction/bounds.h"
 
 static void encode_scope(struct buffer *record, const struct subtx_scope *scope)
@@ -165,4 +166,15 @@ void transaction_checkpoint(struct subtx_transaction *transaction)
 void transaction_checkpoint_terms(struct subtx_transaction *transaction)
 {
     save(transaction, true);
+}
+
+enum subtx_status journal_requires_check(struct subtx_journal *journal, uint64_t number,
+                                         bool *required, struct subtx_error *err)
+{
+    AUTO(transaction_free_pointer) struct subtx_transaction *copy = NULL;
+    TRY(transaction_load(journal, number, &copy, err));
+    if (copy->header.phase == PHASE_OPEN && copy->header.mode == SUBTX_MODE_DRAFT)
+        TRY(database_read(journal->store.database, terms_get, copy, err));
+    *required = copy->verifying.required;
+    return SUBTX_OK;
 }
