@@ -24,7 +24,7 @@ static enum subtx_status keep_changes(struct sandbox *sandbox,
     enum subtx_status reading =
         workspace_collect(workspace, report, status == SUBTX_OK ? err : &later);
     status = status == SUBTX_OK ? reading : status;
-    bool wanted = outcome->result.exit_code == 0 || command->keeps_failed;
+    bool wanted = command->accepts(command->context, outcome->result.exit_code);
     if (status == SUBTX_OK && wanted)
         status = workspace_add(workspace, report, err);
     bool kept = status == SUBTX_OK && wanted;

@@ -19,7 +19,7 @@ struct sandbox_command {
     struct list scratch;              /* patterns, which hold for later commands too */
     enum workspace_use use;
     enum ignored_paths ignored;
-    bool keeps_failed; /* its changes stand whatever its exit code */
+    bool (*accepts)(void *context, int exit_code); /* whether its changes are to stand */
     /*
      * Asked if its changes do not stand. If the transaction is to roll back for that, those within
      * the scope are kept for history.

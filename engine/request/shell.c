@@ -76,6 +76,17 @@ static bool ends_work(void *context)
                                               : !transaction_is_nested(work->transaction);
 }
 
+/* A linter that mends some things and exits 1 has still done what a child asked. */
+static bool accepts_exit(void *context, int exit_code)
+{
+    const struct request *request = ((const struct work *)context)->request;
+    bool accepts = false;
+    struct subtx_error checked_before;
+    return request->kind == REQUEST_RUN ||
+           (request_accepts_exit(request, exit_code, &accepts, &checked_before) == SUBTX_OK &&
+            accepts);
+}
+
 static struct sandbox_command command_for(struct work *work, enum workspace_use use)
 {
     const struct request *request = work->request;
@@ -92,8 +103,7 @@ static struct sandbox_command command_for(struct work *work, enum workspace_use 
         .scratch = request->scratch,
         .use = use,
         .ignored = of_child ? IGNORED_WORK_IF_NAMED : IGNORED_WORK_IF_IN_SCOPE,
-        /* A linter that mends some things and exits 1 has still done what the child asked. */
-        .keeps_failed = of_child,
+        .accepts = accepts_exit,
         .ends_work = ends_work,
         .context = work,
     };
@@ -210,7 +220,8 @@ enum subtx_status shell_exec(struct shell *shell, struct subtx_error *err)
     work->account.command = record_of(work, &outcome.result, &output);
     pass_on_hints(work, &outcome.result, NULL);
     TRY(status);
-    return check_exit(&outcome.result, err);
+    return accepts_exit(work, outcome.result.exit_code) ? SUBTX_OK
+                                                        : check_exit(&outcome.result, err);
 }
 
 /* The tool */

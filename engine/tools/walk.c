@@ -20,8 +20,7 @@ enum subtx_status walk_open(struct walk *walk, struct tool_call *call, struct su
         TRY(glob_compile(&call->arena, glob, &walk->glob, err));
     walk->by_name = glob && !strchr(glob, '/');
 
-    const char *root = subtx_journal_root(transaction_journal(call->transaction));
-    TRY(ignore_open(root, &walk->ignore, err));
+    TRY(transaction_open_ignore(call->transaction, &walk->ignore, err));
     bool ignored = false;
     if (*walk->start)
         TRY(ignore_check(walk->ignore, walk->start, IGNORE_FOLDER, &ignored, err));

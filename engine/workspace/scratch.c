@@ -22,26 +22,11 @@ bool scratch_is_declared(const struct scratch_rules *rules, const char *path)
     return false;
 }
 
-static struct bytes read_rules(const void *transaction, struct arena *arena, const char *path)
-{
-    AUTO(buffer_release) struct buffer text = {0};
-    struct source project = {.view = transaction_view(transaction)};
-    struct os_info info;
-    if (draft_view_stat(project.view, path, &info) < 0 || !S_ISREG(info.mode))
-        return (struct bytes){0};
-    AUTO_CLOSE int fd = source_open(project, path);
-    bool is_read = fd >= 0 && os_read_all(fd, JOURNAL_TEXT_LIMIT_BYTES, &text) == 0;
-    const char *copy = is_read ? arena_bytes(arena, buffer_bytes(&text)) : NULL;
-    arena->failed |= text.failed;
-    return (struct bytes){copy, copy ? text.size : 0};
-}
-
 enum subtx_status scratch_is_ignored(struct scratch_rules *rules, const char *path,
                                      enum ignore_kind kind, bool *ignored, struct subtx_error *err)
 {
-    const char *root = subtx_journal_root(transaction_journal(rules->transaction));
     if (!rules->ignore)
-        TRY(ignore_open_through(root, read_rules, rules->transaction, &rules->ignore, err));
+        TRY(transaction_open_ignore(rules->transaction, &rules->ignore, err));
     return ignore_check_discardable(rules->ignore, path, kind, ignored, err);
 }
 

@@ -16,6 +16,7 @@
 #include "journal/scope/scope.h"
 
 struct guard;
+struct ignore;
 
 /* Reading */
 
@@ -66,6 +67,11 @@ MUST_CHECK enum subtx_status transaction_resolve(struct subtx_transaction *trans
 
 /* The same files by clean paths, with nothing hidden. It is another view during a check. */
 const struct draft_view *transaction_view(const struct subtx_transaction *transaction);
+
+/* As ignore_open() (git/git.h), with the `.gitignore` files of that view. */
+MUST_CHECK enum subtx_status transaction_open_ignore(const struct subtx_transaction *transaction,
+                                                     struct ignore **ignore,
+                                                     struct subtx_error *err);
 
 /* What it may do */
 

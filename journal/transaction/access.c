@@ -1,5 +1,6 @@
 /* Reading the project from inside a transaction. */
 #include "journal/draft/resolve.h"
+#include "journal/git/git.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/claims.h"
 
@@ -139,4 +140,27 @@ enum subtx_status transaction_list(struct subtx_transaction *transaction, const 
     *listing = found;
     found.arena = (struct arena){0}; /* the caller's now */
     return SUBTX_OK;
+}
+
+static struct bytes read_rules(const void *context, struct arena *arena, const char *path)
+{
+    const struct subtx_transaction *transaction = context;
+    AUTO(buffer_release) struct buffer text = {0};
+    AUTO_CLOSE int fd = -1;
+    struct os_info info;
+    struct subtx_error ignored; /* as git passes over rules that it cannot read */
+    if (draft_view_stat(transaction->view, path, &info) < 0 || !S_ISREG(info.mode) ||
+        draft_view_open(transaction->view, path, &fd, &ignored) != SUBTX_OK)
+        return (struct bytes){0};
+    bool is_read = os_read_all(fd, JOURNAL_TEXT_LIMIT_BYTES, &text) == 0;
+    const char *copy = is_read ? arena_bytes(arena, buffer_bytes(&text)) : NULL;
+    arena->failed |= text.failed;
+    return (struct bytes){copy, copy ? text.size : 0};
+}
+
+enum subtx_status transaction_open_ignore(const struct subtx_transaction *transaction,
+                                          struct ignore **ignore, struct subtx_error *err)
+{
+    return ignore_open_through(transaction->journal->tree.path, read_rules, transaction, ignore,
+                               err);
 }
