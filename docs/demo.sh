@@ -64,7 +64,7 @@ start_and_kill() {
     show_command subtx "$@" '&'
     "$program" --root . "$@" &
     child=$!
-    until [[ $(subtx status --json) == *src/app/main.c* ]]; do
+    until [[ $(subtx status --json) == *'"running"'*src/app/main.c* ]]; do
         if ! kill -0 "$child" 2>/dev/null; then
             child=
             fail "the child ended before it could be killed"
