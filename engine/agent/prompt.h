@@ -17,7 +17,8 @@
 
 #define PROMPT_CONFLICT                                                                            \
     "Your work is not accepted yet: somebody else has changed the same lines or paths meanwhile. " \
-    "Those files now show their version, without your changes. Read each one, make your change "   \
+    "Those files now show their version, without your changes. For every file below, make your "   \
+    "change "                                                                                      \
     "again on top of theirs, then give a final reply again.\n"
 
 /* `way_out` is the loop's, `guidance` the dispatcher's and `system` the caller's; any may be NULL.

@@ -48,13 +48,8 @@ enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
     json_print(&text, json);
     if (text.failed)
         return error_memory(err);
-    bool verified = terms.verify.count > 0;
-    TRY(transaction_set_terms(work->transaction, buffer_text(&text),
-                              verified ? CHECK_REQUIRED : CHECK_OPTIONAL, err));
-    /* Before any of its steps, so that none can be landed unverified after a crash. */
-    if (verified)
-        transaction_checkpoint_terms(work->transaction);
-    return SUBTX_OK;
+    return transaction_set_terms(work->transaction, buffer_text(&text),
+                                 terms.verify.count > 0 ? CHECK_REQUIRED : CHECK_OPTIONAL, err);
 }
 
 enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err)
