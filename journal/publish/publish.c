@@ -54,7 +54,8 @@ static enum subtx_status capture(struct batch *batch, const struct flight *fligh
     struct capture copy = {0};
     /* What an undo replaces is the after side of a step, and so is stored already. */
     const struct step_log *log = &batch->wave.publisher->log;
-    if (!step->undo && state_has_content(&step->before.state) &&
+    bool stored = step->undo && batch->how != PUBLISH_UNDO_MERGED;
+    if (!stored && state_has_content(&step->before.state) &&
         !(log->has && log->has(log->context, &step->before.state.content)))
         copy.content = blob_writer_sink(&writer);
     int rc = observe_at(batch->wave.publisher->tree, flight->folder_fd, path_name(step->path),

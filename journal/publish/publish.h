@@ -8,6 +8,7 @@ enum publishing {
     PUBLISH_WORK,
     PUBLISH_UNDO,        /* takes earlier steps of the same log back */
     PUBLISH_UNDO_SINGLY, /* the same on a full disk: each step frees its space before the next */
+    PUBLISH_UNDO_MERGED, /* the same around others' edits, so what it replaces is not stored yet */
 };
 
 /*

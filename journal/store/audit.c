@@ -126,8 +126,7 @@ static enum subtx_status verify_blobs(struct audited *audited, struct subtx_erro
     for (size_t i = 0; i < audited->steps.count; i++) {
         const struct step *step = audited->steps.items[i];
         struct step_blobs used = step_blobs(step);
-        /* An undo brings no contents of its own. */
-        for (size_t j = 0; !step->undo && j < STEP_BLOBS; j++)
+        for (size_t j = 0; j < STEP_BLOBS; j++)
             TRY(verify_blob(audited, used.hashes[j], step->path, err));
     }
     return SUBTX_OK;

@@ -113,6 +113,22 @@ static enum subtx_status attempt(struct subtx_transaction *transaction, size_t f
     return log_publish_undo(transaction, &transaction->plan.actions, how, err);
 }
 
+/* Takes our lines out of the held files. Whatever does not merge is still held afterwards. */
+static enum subtx_status attempt_merging(struct subtx_transaction *transaction, size_t first,
+                                         struct subtx_error *err)
+{
+    forget_plan(transaction);
+    struct plan *plan = &transaction->plan;
+    struct list steps = steps_from(transaction, first);
+    AUTO(project_oracle_release)
+    struct project_oracle project = {.journal = transaction->journal, .rolling_back = transaction};
+    struct oracle oracle = project_oracle(&project);
+    TRY(plan_undo(&steps, POLICY_MERGE, &oracle, &transaction->plan_arena, plan, err));
+    TRY(project_oracle_hand_over(&project, plan, &transaction->blobs, err));
+    mark_undone(transaction, &plan->needless);
+    return log_publish_undo(transaction, &plan->actions, PUBLISH_UNDO_MERGED, err);
+}
+
 /* A folder that stays only for the sake of a held file can still go after the answer. */
 static void give_up_staying_folders(struct subtx_transaction *transaction)
 {
@@ -135,6 +151,13 @@ static enum subtx_status take_back(struct subtx_transaction *transaction, size_t
     for (int races = 0, refusals = 0; races < RACE_ATTEMPTS;) {
         transaction->arena.failed = false;
         enum subtx_status status = attempt(transaction, first, how, err);
+        /*
+         * An editor that saves all its files in mid-landing edits one that has landed, and stops
+         * the landing with another. Its owner is still here, and need not ask anybody.
+         */
+        if (status == SUBTX_OK && transaction->plan.held.count > 0 && transaction->header.landing &&
+            transaction->state == TRANSACTION_OPEN)
+            status = attempt_merging(transaction, first, err);
         if (status == SUBTX_OK)
             return SUBTX_OK;
         forget_plan(transaction);

@@ -28,12 +28,25 @@ static int name_the_trial(void **state)
 
 /* Merging */
 
-static void assert_both_edits(const char *path, const char *word)
+/* Both at once, as an editor's "save all" does: one may have landed, and the other not yet. */
+static const char *const edited[] = {"a", "b"};
+
+static void append_to_each(void)
 {
-    AUTO(buffer_release) struct buffer content = {0};
-    script_content(&content, word);
-    buffer_append_text(&content, "theirs\n");
-    assert_file_bytes(path, buffer_bytes(&content));
+    for (size_t i = 0; i < COUNT_OF(edited); i++) {
+        int fd = open(edited[i], O_WRONLY | O_APPEND | O_CLOEXEC);
+        assert_system(write(fd, "theirs\n", 7) == 7 && close(fd) == 0);
+    }
+}
+
+static void assert_appended(bool with_the_draft)
+{
+    for (size_t i = 0; i < COUNT_OF(edited); i++) {
+        AUTO(buffer_release) struct buffer content = {0};
+        script_content(&content, with_the_draft ? "new" : edited[i]);
+        buffer_append_text(&content, "theirs\n");
+        assert_file_bytes(edited[i], buffer_bytes(&content));
+    }
 }
 
 static bool edit_at(const struct scene *scene, size_t call, size_t calls_until_kill)
@@ -46,8 +59,7 @@ static bool edit_at(const struct scene *scene, size_t call, size_t calls_until_k
     }
     snprintf(trial, sizeof trial, "%s: an edit before call %zu, and a kill %zu later",
              scene->scenario->name, call, calls_until_kill);
-    int fd = open("b", O_WRONLY | O_APPEND | O_CLOEXEC);
-    assert_system(write(fd, "theirs\n", 7) == 7 && close(fd) == 0);
+    append_to_each();
     bool killed = tracee_skip_to(tracee, calls_until_kill);
     if (killed)
         tracee_kill(tracee);
@@ -62,14 +74,15 @@ static bool edit_at(const struct scene *scene, size_t call, size_t calls_until_k
     assert_int_equal(retained, 0);
     bool committed = has_committed(journal, "t0");
     assert_true(committed || scene->progress->ended == 0);
-    assert_both_edits("b", committed ? "new" : "b");
+    assert_appended(committed);
     if (!committed) {
         assert_ok(project_redo(journal, "t0", &err));
-        assert_both_edits("b", "new");
+        assert_appended(true);
     }
     assert_ok(project_undo(journal, NULL, &err));
-    assert_both_edits("b", "b");
-    assert_system(truncate("b", strlen("b\n1\n2\n3\n4\n5\n")) == 0);
+    assert_appended(false);
+    for (size_t i = 0; i < COUNT_OF(edited); i++)
+        assert_system(truncate(edited[i], strlen("b\n1\n2\n3\n4\n5\n")) == 0);
     assert_tree(".", &scene->milestones[0].tree);
     assert_ok(judge_store(journal, &err));
     trial[0] = '\0';
@@ -79,7 +92,7 @@ static bool edit_at(const struct scene *scene, size_t call, size_t calls_until_k
 static void an_edit_elsewhere_in_a_file_lands_with_the_draft(void **state)
 {
     static const char *const acts[] = {"draft; write a new, write b new; commit",
-                                       "draft; move d e, write b new; commit checked"};
+                                       "draft; write a new, move d e, write b new; commit checked"};
     struct suite *suite = *state;
     size_t edits = 0;
     for (size_t i = 0; i < COUNT_OF(acts); i++) {
