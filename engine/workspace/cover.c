@@ -99,7 +99,7 @@ static enum subtx_status add_entry(const struct planner *planner, const struct c
     struct cover *cover = planner->cover;
     struct cover_entry *entry =
         path ? map_ensure(&cover->by_path, &cover->arena, bytes_of(path), sizeof *entry) : NULL;
-    if (!list_add(&cover->entries, &cover->arena, entry))
+    if (!entry || !list_add(&cover->entries, &cover->arena, entry))
         return error_memory(err);
     *entry = (struct cover_entry){path, .parent = parent};
     TRY(choose_kind(planner, entry, err));

@@ -14,6 +14,11 @@ static void kill_and_judge(const struct scene *scene, struct tracee *tracee, siz
     /* The outcome must be final before its first byte is printed. */
     scene->progress->ended = is_about_to_report(tracee);
     tracee_kill(tracee);
+    /* The library leaves it to the program to collect what a command had changed. */
+    assert_int_equal(run_shell("set -- \"$SUBTX_HOME\"/*/work/*/uncollected; test ! -e \"$1\" || "
+                               "'%s' --root '%s' recover >/dev/null",
+                               PROGRAM, scene->fixture->root),
+                     0);
     /* The library leaves a command's uncollected layer to the program. */
     assert_int_equal(run_shell("'" PROGRAM "' recover >/dev/null"), 0);
     assert_recovers(scene, "killed before call %zu", call);

@@ -126,7 +126,7 @@ class Publishing(SandboxTest):
 
 
 class Scratch(SandboxTest):
-    """Of a scripted child's commands, whose ignored paths are work only if the scope names them."""
+    """Of a scripted child's commands, whose ignored paths are work only if they are named."""
 
     def command(self, script, *flags, **options):
         server = ModelServer(self, [{"calls": [{"tool": "command", "command": script}]}, "Done."])
