@@ -65,7 +65,7 @@ static void a_failing_call_gives_no_false_outcome(void **state)
         size_t calls = suite_count_calls(&scene);
         for (size_t call = 1; call <= calls; call++)
             for (size_t j = 0; j < COUNT_OF(faults); j++)
-                if (suite_takes_trial(suite, &scene, 12))
+                if (suite_takes_trial(suite, &scene, 16))
                     trials += inject(&scene, call, &faults[j]);
     }
     print_message("%zu failing calls\n", trials);

@@ -39,7 +39,7 @@ static void a_second_kill_during_recovery_changes_nothing(void **state)
         AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenarios[i]);
         size_t calls = suite_count_calls(&scene);
         for (size_t first = 1; first <= calls; first++) {
-            if (!suite_takes_trial(suite, &scene, 12))
+            if (!suite_takes_trial(suite, &scene, 16))
                 continue;
             size_t stride = test_rounds(10, 1);
             for (size_t second = 1 + random_below(&suite->random, stride);

@@ -125,7 +125,7 @@ static void every_workload_of_three_operations_survives_a_cut(void **state)
         for (size_t number = 0; number < total; number++) {
             size_t base = COUNT_OF(operations);
             size_t chosen[] = {number % base, number / base % base, number / base / base};
-            if (number == 0 || suite_takes(survey.suite, 80))
+            if (number == 0 || suite_takes(survey.suite, 120))
                 cut_workload(&survey, chosen, count);
         }
     print_counts(&survey);
