@@ -75,7 +75,7 @@ static enum subtx_status nest(struct subtx_transaction *transaction, const cJSON
     return subtx_transaction_nest(transaction, scope, err);
 }
 
-/* Runs a child in the level that was just opened, and ends that level. */
+/* Runs a child in the level that was just opened, and ends that level if the work goes on. */
 static enum subtx_status work_as_nested(struct member *member, struct buffer *text,
                                         struct subtx_error *err)
 {
@@ -87,7 +87,12 @@ static enum subtx_status work_as_nested(struct member *member, struct buffer *te
                       result->reply_truncated ? ", cut short" : "", result->reply);
         return subtx_transaction_absorb(transaction, err);
     }
-    TRY(subtx_transaction_retract(transaction, err));
+    /* These end its parents too. Its level stays open, so history gets its work, and no commit. */
+    bool ends_all = status == SUBTX_OK &&
+                    (result->reason == SUBTX_REASON_TOKEN_CAP ||
+                     budget_check(member->family->budget, member->task.cancel, err) != SUBTX_OK);
+    if (!ends_all)
+        TRY(subtx_transaction_retract(transaction, err));
     TRY(status);
     if (*result->reply)
         buffer_printf(text, "Its last words:\n%s", result->reply);

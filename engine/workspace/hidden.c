@@ -5,6 +5,7 @@
 #include "journal/os/os.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct search {
     struct glob glob; /* every rule's alternatives together */
@@ -13,8 +14,9 @@ struct search {
     struct list *paths;
 };
 
+/* The rules are matched as if `folder` were at `name`. */
 static enum subtx_status search_in(const struct search *search, const char *folder,
-                                   struct subtx_error *err)
+                                   const char *name, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
@@ -27,14 +29,31 @@ static enum subtx_status search_in(const struct search *search, const char *fold
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
         const char *path = path_join(&arena, folder, entry->name);
-        if (!path)
+        const char *inside = path_join(&arena, name, entry->name);
+        if (!path || !inside)
             return error_memory(err);
-        if (glob_covers(&search->glob, path))
+        if (glob_covers(&search->glob, inside))
             list_add(search->paths, search->arena, arena_text(search->arena, path));
-        else if (S_ISDIR(entry->type) && glob_reaches_under(&search->glob, path))
-            TRY(search_in(search, path, err));
+        else if (S_ISDIR(entry->type) && glob_reaches_under(&search->glob, inside))
+            TRY(search_in(search, path, inside, err));
     }
     return SUBTX_OK;
+}
+
+/* A hidden file may have appeared in a folder since the draft moved that. */
+static enum subtx_status search_moved(const struct search *search, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list changes = {0};
+    draft_view_changes(search->source.view, &arena, &changes);
+    for (size_t i = 0; i < changes.count; i++) {
+        const char *path = changes.items[i];
+        struct view_entry entry;
+        if (draft_view_entry(search->source.view, path, &arena, &entry) == 0 &&
+            S_ISDIR(entry.info.mode) && entry.real && strcmp(entry.real, path) != 0)
+            TRY(search_in(search, path, entry.real, err));
+    }
+    return arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
 enum subtx_status hidden_find(const struct subtx_transaction *transaction, struct source source,
@@ -52,6 +71,8 @@ enum subtx_status hidden_find(const struct subtx_transaction *transaction, struc
                 list_add(&search.glob.alternatives, arena, glob.alternatives.items[j]);
         }
     if (search.glob.alternatives.count > 0)
-        TRY(search_in(&search, "", err));
+        TRY(search_in(&search, "", "", err));
+    if (search.glob.alternatives.count > 0 && source.view)
+        TRY(search_moved(&search, err));
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }

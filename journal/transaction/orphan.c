@@ -102,6 +102,11 @@ void orphan_watch(struct subtx_transaction *orphan,
 static enum subtx_status check_keepable(const struct subtx_transaction *orphan,
                                         struct subtx_error *err)
 {
+    if (orphan->header.mode == SUBTX_MODE_LIVE && orphan->draft.steps.count > 0)
+        return error_condition(
+            err, SUBTX_INVALID, "partly_rolled_back", NULL, CONDITION_PARTLY_BACK,
+            orphan->header.id,
+            "this work cannot be kept as it stands, since a command's part never reached the tree");
     for (size_t i = 0; i < orphan->steps.count; i++) {
         const struct step *step = orphan->steps.items[i];
         if (step->status == STEP_UNDONE || step->status == STEP_MERGED)

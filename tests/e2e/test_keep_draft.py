@@ -1,7 +1,7 @@
 """`recover --keep` of a crashed draft."""
 
 from support.crashing import crash
-from support.sandbox import SandboxTest
+from support.sandbox import Gate, SandboxTest
 
 
 class KeepDraft(SandboxTest):
@@ -38,3 +38,15 @@ class KeepDraft(SandboxTest):
         self.crash("--verify", "! grep -q dummy .env")
         self.subtx("recover", "--keep", "dead")
         self.assert_file("new", "drafted\n")
+
+    def test_live_work_is_not_kept_without_its_killed_commands_changes(self):
+        gate = Gate(self)
+        flags = ["--live", "--scope", ".", "--invocation", "dead", *gate.flags]
+        process = self.start_exec(f"echo half >new; {gate.script}", *flags)
+        gate.wait()
+        process.kill()
+        process.wait()
+        error = self.subtx_json("recover", "--keep", "dead", status=2)["error"]
+        self.assertEqual(error["code"], "partly_rolled_back")
+        self.subtx("redo", "dead")
+        self.assert_file("new", "half\n")
