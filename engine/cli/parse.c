@@ -1,7 +1,7 @@
 #include "engine/cli/parse.h"
 
 #include "engine/cli/project.h"
-#include "engine/cli/suggest.h"
+#include "engine/text/suggest.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "engine/cli/suggest.h"
+#include "engine/text/suggest.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* suggest.h: finding the name that a mistyped one was meant to be. */
-#ifndef ENGINE_CLI_SUGGEST_H
-#define ENGINE_CLI_SUGGEST_H
+#ifndef ENGINE_TEXT_SUGGEST_H
+#define ENGINE_TEXT_SUGGEST_H
 
 #include "journal/base/buffer.h"
 
