@@ -39,6 +39,9 @@ struct subtx_child {
     const char *prompt;   /* the whole system prompt, fixed by the first task */
     const char *guidance; /* the dispatcher's, as the child last heard it */
     struct conversation conversation;
+    /* What outlasts a conversation that grew too long. The texts are its arena's. */
+    struct list earlier_tasks;
+    const char *last_words;
 
     /* Of the latest task. */
     struct subtx_result result;

@@ -2,6 +2,7 @@
 
 #include "engine/agent/answer.h"
 #include "engine/json/json.h"
+#include "engine/text/space.h"
 
 #include <string.h>
 
@@ -15,6 +16,33 @@ struct subtx_messages conversation_messages(const struct conversation *conversat
     const struct list *messages = &conversation->messages;
     return (struct subtx_messages){(const struct subtx_message *const *)messages->items,
                                    messages->count};
+}
+
+size_t conversation_size(const struct conversation *conversation)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < conversation->messages.count; i++) {
+        const struct subtx_message *message = conversation->messages.items[i];
+        size += strlen(message->text);
+        for (size_t j = 0; j < message->calls.count; j++)
+            size += strlen(message->calls.items[j]->arguments);
+    }
+    return size;
+}
+
+const char *conversation_last_words(const struct conversation *conversation)
+{
+    for (size_t i = conversation->messages.count; i-- > 0;) {
+        const struct subtx_message *message = conversation->messages.items[i];
+        if (message->role == SUBTX_ROLE_ASSISTANT && !text_is_blank(message->text))
+            return message->text;
+    }
+    return NULL;
+}
+
+void conversation_forget(struct conversation *conversation)
+{
+    conversation->messages = (struct list){0};
 }
 
 static void add(struct conversation *conversation, struct subtx_message message, struct bytes text)

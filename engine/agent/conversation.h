@@ -1,6 +1,6 @@
 /*
  * conversation.h: a child's messages. They are only ever appended to, because providers cache
- * prefixes and bind reasoning blocks to all that came before.
+ * prefixes and bind reasoning blocks to all that came before; or else dropped all at once.
  *
  * Zero is empty. Everything is copied. After a failed allocation `arena.failed` is set, and the
  * conversation must not be sent.
@@ -18,6 +18,12 @@ struct conversation {
 
 void conversation_release(struct conversation *conversation);
 struct subtx_messages conversation_messages(const struct conversation *conversation);
+/* The bytes of its texts and of its calls' arguments. */
+size_t conversation_size(const struct conversation *conversation);
+/* The model's latest text that is not blank, or NULL. */
+const char *conversation_last_words(const struct conversation *conversation);
+/* Drops the messages. What the arena holds stays valid. */
+void conversation_forget(struct conversation *conversation);
 
 void conversation_add_user(struct conversation *conversation, const char *text);
 /* Malformed arguments are recorded as `{}`, since servers refuse to be sent them. */

@@ -107,6 +107,11 @@ static enum subtx_verdict answer_call(void *context, const struct subtx_call *ca
     return status == SUBTX_OK ? SUBTX_CALL_DONE : SUBTX_CALL_REFUSED;
 }
 
+void dispatcher_forget(const struct subtx_dispatcher *dispatcher)
+{
+    toolbox_forget(((const struct dispatcher *)dispatcher->context)->toolbox, "");
+}
+
 static void close_dispatcher(void *context)
 {
     struct dispatcher *self = context;
@@ -156,6 +161,8 @@ enum subtx_status dispatcher_open(struct subtx_transaction *transaction,
     if (options->toolbox.mode == TOOLBOX_IMMEDIATE) {
         made->tools = offered_tools(self);
         prompt_project(transaction, &self->guidance);
+        if (options->guidance && *options->guidance)
+            buffer_printf(&self->guidance, "\n\n%s", options->guidance);
         made->guidance = buffer_text(&self->guidance);
     }
     if (self->arena.failed || self->guidance.failed)

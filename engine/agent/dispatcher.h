@@ -22,6 +22,7 @@ struct dispatcher_options {
     struct toolbox_options toolbox;
     const struct extra_tool *extras; /* borrowed */
     size_t extra_count;
+    const char *guidance; /* joins that of the file tools; may be NULL */
 };
 
 /* Close it with subtx_dispatcher_close(). Once the transaction cannot commit, it denies for good.
@@ -35,6 +36,9 @@ MUST_CHECK enum subtx_status dispatcher_open(struct subtx_transaction *transacti
 MUST_CHECK enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher,
                                              const char *name, const cJSON *arguments,
                                              struct buffer *result, struct subtx_error *err);
+
+/* From now on the child counts as having read nothing. */
+void dispatcher_forget(const struct subtx_dispatcher *dispatcher);
 
 DEFINE_CLEANUP(struct subtx_dispatcher, subtx_dispatcher_close)
 

@@ -1,6 +1,5 @@
 #include "engine/agent/family.h"
 
-#include "engine/agent/loop.h"
 #include "engine/agent/scope_json.h"
 #include "engine/text/space.h"
 #include "journal/interface/project.h"
@@ -16,6 +15,7 @@ struct member {
     struct subtx_task task;
     uint64_t depth;
     unsigned delegations;
+    const struct subtx_dispatcher *dispatcher;
 };
 
 static const struct subtx_tool delegate_tool = {
@@ -134,6 +134,15 @@ static enum subtx_status delegate(void *context, struct toolbox *toolbox, const 
     return work_as_nested(&member, text, err);
 }
 
+static enum subtx_status restart_member(void *context, const struct remains *remains,
+                                        struct buffer *text, struct subtx_error *err)
+{
+    const struct member *member = context;
+    const struct restart *restart = &member->family->restart;
+    dispatcher_forget(member->dispatcher);
+    return restart->write(restart->context, remains, text, err);
+}
+
 static enum subtx_status work_as_member(struct member *member, const struct subtx_result **result,
                                         struct subtx_error *err)
 {
@@ -142,12 +151,14 @@ static enum subtx_status work_as_member(struct member *member, const struct subt
         family->command,
         {delegate_tool, delegate, member, .withheld = member->depth >= max_depth(family)},
     };
-    struct dispatcher_options options = {family->toolbox, extras, COUNT_OF(extras)};
+    struct dispatcher_options options = {family->toolbox, extras, COUNT_OF(extras),
+                                         member->depth == 1 ? family->guidance : NULL};
     AUTO(subtx_dispatcher_close_pointer) struct subtx_dispatcher *dispatcher = NULL;
     TRY(dispatcher_open(family->transaction, &options, &dispatcher, err));
     struct subtx_task task = member->task;
-    task.dispatcher = dispatcher;
-    *result = loop_until_done(member->child, &task, family->budget);
+    task.dispatcher = member->dispatcher = dispatcher;
+    *result = loop_until_done(member->child, &task, family->budget,
+                              &(struct restart){restart_member, member});
     return SUBTX_OK;
 }
 

@@ -8,8 +8,8 @@
 #ifndef ENGINE_AGENT_FAMILY_H
 #define ENGINE_AGENT_FAMILY_H
 
-#include "engine/agent/child.h"
 #include "engine/agent/dispatcher.h"
+#include "engine/agent/loop.h"
 
 enum {
     FAMILY_DEFAULT_DEPTH = 2,
@@ -22,6 +22,8 @@ struct family {
     uint64_t max_depth; /* the first child is at depth 1; 0 is the default */
     struct toolbox_options toolbox;
     struct extra_tool command;
+    const char *guidance;   /* for the first child alone; may be NULL */
+    struct restart restart; /* for each of them */
 };
 
 /*

@@ -29,6 +29,10 @@ struct loop {
     bool turn_is_sound; /* every call of the current turn has well-formed arguments */
     bool turn_is_scripted;
     bool finished;
+    const struct restart *restart;
+    struct list messages; /* from the inbox */
+    bool has_history;     /* the conversation holds more than the task */
+    bool just_restarted;
 };
 
 static uint64_t steps_left(const struct loop *loop)
@@ -90,14 +94,16 @@ static enum subtx_status check_caps(struct loop *loop, struct subtx_error *err)
 }
 
 /* Whether any message came. */
-static bool take_messages(const struct loop *loop, bool finishing)
+static bool take_messages(struct loop *loop, bool finishing)
 {
     const struct subtx_task *task = loop->task;
     bool any = false;
     const char *message = NULL;
     /* Once one has come the child is finishing no longer, and the inbox must stay open. */
     while (task->inbox && (message = task->inbox(task->context, finishing && !any))) {
-        conversation_add_user(&loop->child->conversation, message);
+        struct conversation *conversation = &loop->child->conversation;
+        conversation_add_user(conversation, message);
+        list_add(&loop->messages, &conversation->arena, arena_text(&conversation->arena, message));
         any = true;
     }
     return any;
@@ -105,21 +111,13 @@ static bool take_messages(const struct loop *loop, bool finishing)
 
 /* Requests */
 
-static size_t calls_size(const struct subtx_call *const *calls, size_t count)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += strlen(calls[i]->arguments);
-    return size;
-}
-
 static struct subtx_calls turn_calls(const struct subtx_turn *turn)
 {
     return (struct subtx_calls){(const struct subtx_call *const *)turn->calls.items,
                                 turn->calls.count};
 }
 
-static void charge(struct budget *budget, const struct subtx_prompt *prompt,
+static void charge(struct budget *budget, const struct subtx_child *child,
                    const struct subtx_turn *turn)
 {
     budget->input_tokens += turn->input_tokens;
@@ -128,12 +126,9 @@ static void charge(struct budget *budget, const struct subtx_prompt *prompt,
     if (!budget->max_tokens || turn->input_tokens || turn->output_tokens || turn->unreported_tokens)
         return;
     /* Otherwise the cap would never stop a child on a server that reports no usage. */
-    size_t size = strlen(prompt->system) + turn->text.size +
-                  calls_size(turn_calls(turn).items, turn->calls.count);
-    for (size_t i = 0; i < prompt->messages.count; i++) {
-        const struct subtx_message *message = prompt->messages.items[i];
-        size += strlen(message->text) + calls_size(message->calls.items, message->calls.count);
-    }
+    size_t size = strlen(child->prompt) + conversation_size(&child->conversation) + turn->text.size;
+    for (size_t i = 0; i < turn->calls.count; i++)
+        size += strlen(turn_calls(turn).items[i]->arguments);
     budget->unreported_tokens += size / BYTES_PER_TOKEN;
 }
 
@@ -175,6 +170,11 @@ static enum subtx_status set_reply(struct subtx_child *child, const struct buffe
     return text->failed || child->reply.failed ? error_memory(err) : SUBTX_OK;
 }
 
+static bool is_context_full(enum subtx_status status, const struct subtx_error *err)
+{
+    return status == SUBTX_PROVIDER && strcmp(err->code, "context_full") == 0;
+}
+
 static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn,
                                       struct subtx_error *err)
 {
@@ -193,7 +193,8 @@ static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn
                "the provider failed and gave no cause");
     enum subtx_status status =
         child->provider.complete(child->provider.context, &prompt, turn, err);
-    charge(loop->budget, &prompt, turn);
+    if (!is_context_full(status, err) || turn->output_tokens > 0)
+        charge(loop->budget, child, turn);
     TRY(check_interruption(loop, err));
     if (status == SUBTX_TIMEOUT) /* it saw that the wait would outlast the deadline */
         loop->reason = SUBTX_REASON_TIMEOUT;
@@ -301,6 +302,70 @@ static enum subtx_status make_calls(struct loop *loop, const struct subtx_turn *
     return status;
 }
 
+/* Starting */
+
+/* The system prompt never changes, so what a later task needs to say goes with its instruction. */
+static void introduce_task(const struct loop *loop, const char *instruction)
+{
+    struct subtx_child *child = loop->child;
+    struct arena *arena = &child->conversation.arena;
+    const char *guidance = loop->dispatcher->guidance ? loop->dispatcher->guidance : "";
+    bool news = !child->guidance || strcmp(child->guidance, guidance) != 0;
+    if (news)
+        child->guidance = arena_text(arena, guidance);
+
+    AUTO(buffer_release) struct buffer text = {0};
+    if (child->prompt) {
+        prompt_next_task(loop->max_steps, news ? guidance : NULL, &text);
+    } else {
+        prompt_system(loop->max_steps, loop->may_give_up ? PROMPT_GIVE_UP : NULL, guidance,
+                      child->system, &text);
+        child->prompt = arena_text(arena, buffer_text(&text));
+        buffer_resize(&text, 0);
+    }
+    buffer_append_text(&text, instruction);
+    conversation_add_user(&child->conversation, buffer_text(&text));
+    arena->failed |= text.failed;
+}
+
+static enum subtx_status refuse_too_long(struct subtx_error *err)
+{
+    return error_set(err, SUBTX_PROVIDER, "context_full",
+                     "even a fresh conversation is too long for the model; give it a larger "
+                     "context, a lower --max-output-tokens or a shorter instruction. %s",
+                     err->message);
+}
+
+/* `err` says that the conversation is too long. */
+static enum subtx_status start_afresh(struct loop *loop, struct subtx_error *err)
+{
+    struct subtx_child *child = loop->child;
+    struct conversation *conversation = &child->conversation;
+    if (loop->just_restarted)
+        return refuse_too_long(err);
+    TRY(check_caps(loop, err));
+    const char *words = conversation_last_words(conversation);
+    child->last_words = words ? words : child->last_words;
+    struct remains remains = {loop->task, child->earlier_tasks, loop->messages, child->last_words,
+                              conversation_size(conversation)};
+    struct subtx_error refusal = *err;
+    AUTO(buffer_release) struct buffer text = {0};
+    TRY(loop->restart->write(loop->restart->context, &remains, &text, err));
+    if (!loop->has_history && text.size >= remains.size) {
+        *err = refusal;
+        return refuse_too_long(err);
+    }
+    buffer_append_text(&text, prompt_steps_left(steps_left(loop)).text);
+    if (text.failed)
+        return error_memory(err);
+    conversation_forget(conversation);
+    child->prompt = NULL;
+    introduce_task(loop, buffer_text(&text));
+    loop->just_restarted = true;
+    announce_retry(loop, "the conversation grew too long for the model; going on with a fresh one");
+    return SUBTX_OK;
+}
+
 /* Finishing */
 
 static enum subtx_status verify(struct loop *loop, bool *passed, struct subtx_error *err)
@@ -329,7 +394,12 @@ static enum subtx_status take_turn(struct loop *loop, struct subtx_error *err)
     take_messages(loop, false);
 
     AUTO(turn_release) struct subtx_turn turn = {.retrying = announce_retry, .context = loop};
-    TRY(request_turn(loop, &turn, err));
+    enum subtx_status status = request_turn(loop, &turn, err);
+    if (is_context_full(status, err) && loop->restart)
+        return start_afresh(loop, err);
+    TRY(status);
+    loop->has_history = true;
+    loop->just_restarted = false;
     conversation_add_turn(&loop->child->conversation, &turn);
     if (turn.calls.count > 0)
         return make_calls(loop, &turn, err);
@@ -342,32 +412,8 @@ static enum subtx_status take_turn(struct loop *loop, struct subtx_error *err)
     return SUBTX_OK;
 }
 
-/* The system prompt never changes, so what a later task needs to say goes with its instruction. */
-static void introduce_task(const struct loop *loop)
-{
-    struct subtx_child *child = loop->child;
-    struct arena *arena = &child->conversation.arena;
-    const char *guidance = loop->dispatcher->guidance ? loop->dispatcher->guidance : "";
-    bool news = !child->guidance || strcmp(child->guidance, guidance) != 0;
-    if (news)
-        child->guidance = arena_text(arena, guidance);
-
-    AUTO(buffer_release) struct buffer text = {0};
-    if (child->prompt) {
-        prompt_next_task(loop->max_steps, news ? guidance : NULL, &text);
-    } else {
-        prompt_system(loop->max_steps, loop->may_give_up ? PROMPT_GIVE_UP : NULL, guidance,
-                      child->system, &text);
-        child->prompt = arena_text(arena, buffer_text(&text));
-        buffer_resize(&text, 0);
-    }
-    buffer_append_text(&text, loop->task->instruction);
-    conversation_add_user(&child->conversation, buffer_text(&text));
-    arena->failed |= text.failed;
-}
-
 const struct subtx_result *loop_until_done(struct subtx_child *child, const struct subtx_task *task,
-                                           struct budget *budget)
+                                           struct budget *budget, const struct restart *restart)
 {
     struct loop loop = {
         .child = child,
@@ -379,9 +425,11 @@ const struct subtx_result *loop_until_done(struct subtx_child *child, const stru
         .started_ms = clock_monotonic_ms(),
         .max_steps = task->max_steps ? task->max_steps : CHILD_DEFAULT_STEPS,
         .reason = SUBTX_REASON_FAILED,
+        .restart = restart,
+        .has_history = child->prompt != NULL,
     };
     loop.may_give_up = give_up_offer(&loop.tools, &child->conversation.arena);
-    introduce_task(&loop);
+    introduce_task(&loop, task->instruction);
     child->result = (struct subtx_result){0};
     child->tool_names = (struct list){0};
     buffer_release(&child->reply);
@@ -391,6 +439,8 @@ const struct subtx_result *loop_until_done(struct subtx_child *child, const stru
     while (status == SUBTX_OK && !loop.finished)
         status = take_turn(&loop, &child->error);
 
+    struct arena *arena = &child->conversation.arena;
+    list_add(&child->earlier_tasks, arena, arena_text(arena, task->instruction));
     child->result.reason = status == SUBTX_OK ? SUBTX_REASON_COMPLETED : loop.reason;
     child->result.error = status == SUBTX_OK ? NULL : &child->error;
     announce(&loop,
@@ -410,6 +460,6 @@ enum subtx_status subtx_child_run(struct subtx_child *child, const struct subtx_
     given.dispatcher = &dispatcher;
 
     struct budget budget = budget_start(given.timeout_ms, given.max_tokens);
-    *result = loop_until_done(child, &given, &budget);
+    *result = loop_until_done(child, &given, &budget, NULL);
     return SUBTX_OK;
 }

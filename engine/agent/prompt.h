@@ -12,6 +12,10 @@
     "all of the task, because something is missing, refused or beyond your steps, call `give_up` " \
     "with the reason instead, so that half-done work is taken back."
 
+#define PROMPT_VERIFY                                                                             \
+    "After your final reply these commands are run for you, and your work stands only if all of " \
+    "them pass:"
+
 #define PROMPT_VERIFY_FAILED \
     "Your work is not accepted yet. Mend it, then give a final reply again: "
 

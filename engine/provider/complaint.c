@@ -61,6 +61,41 @@ static bool is_kind(const cJSON *error, const char *const *kinds)
            text_is_listed(json_string(json_member(error, "details"), "error_code"), kinds);
 }
 
+/* Many servers give this no code of its own, so their words are all there is to go by. */
+static bool says_too_long(const char *message)
+{
+    static const char *const phrases[] = {
+        "prompt is too long",                   /* Anthropic */
+        "exceed context limit",                 /* Anthropic, counting the reply's cap */
+        "maximum context length",               /* vLLM, OpenRouter, DeepSeek, Mistral */
+        "maximum model length",                 /* vLLM */
+        "model's context length",               /* SGLang */
+        "exceeds the context window",           /* OpenAI, through a gateway */
+        "exceeds the available context size",   /* llama.cpp, through LM Studio */
+        "greater than the context length",      /* LM Studio */
+        "exceeds the context length",           /* Ollama */
+        "prompt too long",                      /* Ollama */
+        "exceeds the maximum number of tokens", /* Gemini */
+        "maximum prompt length",                /* xAI */
+        "input is too long",                    /* Bedrock */
+        "reduce the length of the messages",    /* Groq */
+    };
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (strcasestr(message, phrases[i]))
+            return true;
+    return false;
+}
+
+static void judge_length(struct reply *reply, const cJSON *error)
+{
+    static const char *const kinds[] = {"context_length_exceeded", "exceed_context_size_error",
+                                        "request_too_large", NULL};
+    if (!is_kind(error, kinds) && !says_too_long(buffer_text(&reply->failure)))
+        return;
+    reply->failure_code = "context_full";
+    reply->permanent = true;
+}
+
 static void judge(struct reply *reply, const cJSON *error)
 {
     static const char *const passing[] = {
@@ -87,6 +122,7 @@ static void judge(struct reply *reply, const cJSON *error)
     /* OpenAI calls it a rate limit when one request is more than a whole minute allows. */
     reply->permanent = is_kind(error, lasting) || text_starts_with(message, "Request too large");
     reply->retry_after_ms = asked_wait_ms(error, message);
+    judge_length(reply, error);
 }
 
 static void append_said(struct buffer *out, const cJSON *error)
@@ -124,8 +160,10 @@ void reply_fail_with_text(struct reply *reply, struct bytes text)
 {
     AUTO_JSON cJSON *error = NULL;
     struct subtx_error ignored;
-    if (json_parse_pieces(text, &error, &ignored) == SUBTX_OK)
+    if (json_parse_pieces(text, &error, &ignored) == SUBTX_OK) {
         reply_fail_with(reply, error);
-    else
+    } else if (!reply->failure_code) {
         reply_fail(reply, "provider_error", "%.*s", (int)text.size, text.data);
+        judge_length(reply, NULL);
+    }
 }

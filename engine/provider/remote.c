@@ -110,6 +110,8 @@ static enum subtx_status explain_reply(const struct remote *remote, const struct
         code = "unauthorized";
     else if (status == 429)
         code = "rate_limited";
+    else if (status == 413)
+        code = "context_full";
     return error_set(err, SUBTX_PROVIDER, code, "%s %s", remote->endpoint.server.origin,
                      buffer_text(&message));
 }

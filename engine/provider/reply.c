@@ -149,8 +149,7 @@ void reply_end_as(struct reply *reply, const char *reason)
     static const char *const finished[] = {"stop", "end_turn",  "stop_sequence",
                                            "eos",  "eos_token", NULL};
     static const char *const calling[] = {"tool_calls", "tool_use", "function_call", NULL};
-    static const char *const too_long[] = {"length", "model_length", "max_tokens",
-                                           "model_context_window_exceeded", NULL};
+    static const char *const too_long[] = {"length", "model_length", "max_tokens", NULL};
     static const char *const declined[] = {"refusal", "content_filter", "sensitive", NULL};
     if (!reason || !*reason || reply->failure_code)
         return;
@@ -159,6 +158,8 @@ void reply_end_as(struct reply *reply, const char *reason)
         reply_stop(reply, SUBTX_STOP_END);
     } else if (text_is_listed(reason, too_long)) {
         reply_stop(reply, SUBTX_STOP_LENGTH);
+    } else if (strcmp(reason, "model_context_window_exceeded") == 0) {
+        reply_fail(reply, "context_full", "the model's context filled up during its reply");
     } else if (text_is_listed(reason, declined)) {
         reply_stop(reply, SUBTX_STOP_REFUSAL);
     } else if (strcmp(reason, "pause_turn") == 0) {

@@ -3,7 +3,10 @@
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/prompt.h"
+#include "engine/confine/environment.h"
 #include "engine/request/events.h"
+#include "engine/request/futility.h"
+#include "engine/request/handover.h"
 #include "engine/request/verify.h"
 #include "engine/secrets/redactor.h"
 #include "journal/interface/transaction.h"
@@ -17,6 +20,7 @@ enum {
 struct child_work {
     struct shell *shell;
     struct subtx_error verify_error; /* the latest */
+    struct futility futility;
 };
 
 static void on_activity(void *context, const struct subtx_event *event)
@@ -78,12 +82,45 @@ static enum subtx_verdict on_verify(void *context, struct subtx_answer *answer)
         return SUBTX_CALL_DONE;
     if (strcmp(err->code, "verify_failed") != 0)
         return SUBTX_CALL_DENIED;
+    if (verify_is_futile(&child->futility, child->shell, err))
+        return SUBTX_CALL_DENIED;
     const char *output = work->account.verify.output;
     answer_add_text(answer, PROMPT_VERIFY_FAILED);
     answer_add_text(answer, err->message);
     answer_add_text(answer, "\n");
     answer_add_text(answer, output ? output : "");
     return SUBTX_CALL_REFUSED;
+}
+
+static enum subtx_status on_restart(void *context, const struct remains *remains,
+                                    struct buffer *text, struct subtx_error *err)
+{
+    const struct child_work *child = context;
+    struct work *work = child->shell->work;
+    struct handover handover = {
+        .instruction = remains->task->instruction,
+        .earlier_tasks = remains->earlier_tasks,
+        .messages = remains->messages,
+        .reply = remains->last_words,
+        .cause = "the conversation grew too long for the model's context. Read less at a time, "
+                 "with `offset` and `limit`",
+        .room = remains->size / 4,
+    };
+    if (remains->task->verify && child->futility.failed) {
+        handover.verify_failure = child->verify_error.message;
+        handover.output = work->account.verify.output;
+    }
+    return handover_write(&handover, work, text, err);
+}
+
+static void describe_verify(const struct request *request, struct buffer *text)
+{
+    AUTO(redactor_release) struct redactor redactor = {0};
+    environment_add_secrets(&request->env, &redactor);
+    for (size_t i = 0; i < request->verify.count; i++) {
+        buffer_append_text(text, i == 0 ? PROMPT_VERIFY "\n$ " : "\n$ ");
+        redactor_blank(&redactor, bytes_of(request->verify.items[i]), text);
+    }
 }
 
 static void record(struct account *account, const struct subtx_result *result)
@@ -123,14 +160,20 @@ enum subtx_status child_work(struct shell *shell, struct subtx_error *err)
         struct subtx_child_options options = {sizeof options, work->provider, request->system};
         TRY(subtx_child_new(&options, &own, err));
     }
+    AUTO(buffer_release) struct buffer guidance = {0};
+    describe_verify(request, &guidance);
+    if (guidance.failed)
+        return error_memory(err);
+    struct child_work child = {.shell = shell};
     struct family family = {
         .transaction = work->transaction,
         .budget = &work->budget,
         .max_depth = request->max_depth,
         .toolbox = {.cancelled = work_interrupted, .context = work},
         .command = shell_tool(shell),
+        .guidance = buffer_text(&guidance),
+        .restart = {on_restart, &child},
     };
-    struct child_work child = {.shell = shell};
     struct subtx_task task = {
         .instruction = request->instruction,
         .invocation = subtx_transaction_id(work->transaction),

@@ -15,6 +15,7 @@
 struct shell {
     struct work *work;
     struct sandbox sandbox;
+    size_t verifying; /* the index of the verify command that ran last */
 };
 
 /* Refuses, before anything has changed, a request whose commands could not run. `has_command`:

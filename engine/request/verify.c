@@ -23,8 +23,10 @@ static enum subtx_status allow_rerun(struct work *work, int reruns, struct subtx
 static enum subtx_status run_commands(struct shell *shell, struct subtx_error *err)
 {
     const struct list *commands = &shell->work->request->verify;
-    for (size_t i = 0; i < commands->count; i++)
+    for (size_t i = 0; i < commands->count; i++) {
+        shell->verifying = i;
         TRY(shell_try(shell, i, err));
+    }
     return SUBTX_OK;
 }
 

@@ -324,7 +324,7 @@ static const struct derived chat_errors[] = {
 static const struct derived chat_endings[] = {
     {SAID FINISH("eos") BARE_DONE, "end a", NULL},
     {SAID FINISH("stop_sequence") BARE_DONE, "end a", NULL},
-    {SAID FINISH("model_context_window_exceeded") BARE_DONE, "length a", NULL},
+    {SAID FINISH("model_context_window_exceeded") BARE_DONE, "context_full", NULL},
     {SAID FINISH("sensitive") BARE_DONE, "refusal a", NULL},
     {SAID FINISH("network_error") BARE_DONE, "provider_error: it ended the turn with 'net", NULL},
     {SAID FINISH("repetition") DONE, "provider_error", NULL},
