@@ -19,6 +19,7 @@ static const char *const cures[][2] = {
     [CONDITION_STORE_IN_PROJECT] = {", or choose a narrower project with --root"},
     [CONDITION_STORE_DAMAGED] = {"; run `subtx doctor` to see how to set it aside"},
     [CONDITION_STORE_SUSPECT] = {"; if this goes on, run `subtx doctor`"},
+    [CONDITION_WAITING] = {"; `subtx accept ", "` lands it, and `subtx reject` turns it down"},
     [CONDITION_NOT_CRASHED] = {"; if it was rolled back, `subtx redo ", "` brings its work back"},
 };
 

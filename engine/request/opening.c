@@ -4,11 +4,13 @@
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
 #include "engine/request/recovery.h"
+#include "engine/request/review.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/text/space.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
+#include "journal/interface/waiting.h"
 #include "journal/os/clock.h"
 #include "journal/records/lock.h"
 #include "recover/recovery.h"
@@ -18,6 +20,11 @@
 static bool is_replay(const struct request *request)
 {
     return request->kind == REQUEST_UNDO || request->kind == REQUEST_REDO;
+}
+
+static bool needs_draft(const struct request *request)
+{
+    return request->kind == REQUEST_ACCEPT;
 }
 
 static enum subtx_status check_run(const struct request *request, struct subtx_error *err)
@@ -39,6 +46,9 @@ static enum subtx_status check_live(const struct request *request, struct subtx_
     if (request->dry_run)
         return error_set(err, SUBTX_INVALID, "usage",
                          "a dry run never touches the tree, so it cannot be live; leave one out");
+    if (request->review)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "only a draft can wait for review; leave out --live or --review");
     if (request_on_conflict_is(request, "merge"))
         return error_set(err, SUBTX_INVALID, "usage",
                          "only a draft can merge; leave out --live or --on-conflict merge");
@@ -48,6 +58,10 @@ static enum subtx_status check_live(const struct request *request, struct subtx_
 enum subtx_status request_check(const struct request *request, struct subtx_error *err)
 {
     TRY(request_accepts_exit(request, 0, &(bool){false}, err));
+    if (request->kind == REQUEST_ACCEPT && request->review)
+        return error_set(
+            err, SUBTX_DENIED, "needs_review",
+            "this server leaves accepting to the person; ask them to run `subtx review`");
     if (request->live)
         TRY(check_live(request, err));
     if (request->kind == REQUEST_RUN)
@@ -74,11 +88,13 @@ static enum subtx_status refuse_without_history(const struct request *request,
 static enum subtx_status open_and_recover(struct work *work, struct subtx_error *err)
 {
     const struct request *request = work->request;
-    uint64_t flags = is_replay(request) ? SUBTX_JOURNAL_EXISTING : 0;
+    uint64_t flags = is_replay(request) || needs_draft(request) ? SUBTX_JOURNAL_EXISTING : 0;
     enum subtx_status status =
         work->journal ? SUBTX_OK : request_open_journal(request, flags, &work->journal, err);
     if (status == SUBTX_NOT_FOUND && is_replay(request) && strcmp(err->code, "no_store") == 0)
         return refuse_without_history(request, err);
+    if (status == SUBTX_NOT_FOUND && needs_draft(request) && strcmp(err->code, "no_store") == 0)
+        return review_find(NULL, request->target, &(uint64_t){0}, err);
     TRY(status);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
@@ -126,6 +142,11 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         .progress = on_progress,
         .context = work,
     };
+    if (needs_draft(request)) {
+        uint64_t number = 0;
+        TRY(review_find(work->journal, request->target, &number, err));
+        return waiting_take(work->journal, number, &options, &work->transaction, err);
+    }
     secrecy_configure(request, &options);
     if (is_replay(request))
         return (request->kind == REQUEST_UNDO ? subtx_history_undo : subtx_history_redo)(
@@ -153,6 +174,15 @@ static bool waits_longer(struct work *work, enum subtx_status *status, struct su
     return false;
 }
 
+enum subtx_status opening_recover(struct work *work, struct subtx_error *err)
+{
+    work->budget = budget_start(work->request->timeout_ms, work->request->max_tokens);
+    enum subtx_status status = open_and_recover(work, err);
+    while (waits_longer(work, &status, err))
+        status = open_and_recover(work, err);
+    return status;
+}
+
 enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
 {
     const struct request *request = work->request;
@@ -160,11 +190,7 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     if (request->kind == REQUEST_RUN && !work->hooks.child)
         TRY(request_open_provider(request, &work->provider, err));
     TRY(events_open(work, err));
-    work->budget = budget_start(request->timeout_ms, request->max_tokens);
-    enum subtx_status status = open_and_recover(work, err);
-    while (waits_longer(work, &status, err))
-        status = open_and_recover(work, err);
-    TRY(status);
+    TRY(opening_recover(work, err));
 
     /* The clock starts again, since recovery may have waited for a person's answers. */
     work->budget = budget_start(request->timeout_ms, request->max_tokens);
@@ -172,12 +198,17 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     TRY(budget_check(&work->budget, work->hooks.cancel, err));
     AUTO(buffer_release) struct buffer description = {0};
     request_describe(request, &description);
+    enum subtx_status status = SUBTX_OK;
     do
         status = begin(work, buffer_text(&description), err);
     while (waits_longer(work, &status, err));
     TRY(status);
-    TRY(secrecy_inherit(work, err));
-    TRY(work_set_terms(work, err));
+    if (needs_draft(request)) {
+        TRY(review_adopt(work, err));
+    } else {
+        TRY(secrecy_inherit(work, err));
+        TRY(work_set_terms(work, err));
+    }
 
     if (work->hooks.opened)
         work->hooks.opened(work->hooks.context, subtx_transaction_id(work->transaction));

@@ -7,6 +7,9 @@
 /* The refusals that need neither the store nor the provider. Running checks these too. */
 MUST_CHECK enum subtx_status request_check(const struct request *request, struct subtx_error *err);
 
+/* Opens the journal and recovers, which opening_begin() does too. */
+MUST_CHECK enum subtx_status opening_recover(struct work *work, struct subtx_error *err);
+
 /* Recovers, and begins. `work` has only its request and hooks. Release it even after a failure. */
 MUST_CHECK enum subtx_status opening_begin(struct work *work, struct subtx_error *err);
 

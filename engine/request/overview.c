@@ -32,6 +32,8 @@ static cJSON *add_transaction(cJSON *array, const struct subtx_report *report)
 
 static const char *state_name(const struct active_transaction *active)
 {
+    if (active->waits)
+        return "waiting";
     if (active->report->outcome == SUBTX_OUTCOME_UNRECOVERED)
         return "unrecovered";
     return active->alive ? "running" : "crashed";
@@ -44,8 +46,8 @@ static bool add_project(const struct project_status *project, cJSON *transaction
     for (size_t i = 0; i < project->active.count; i++) {
         const struct active_transaction *active = project->active.items[i];
         /* An unrecovered transaction is alive while a `recover` is asking about it. */
-        bool needs_recovery =
-            !active->alive || active->report->outcome == SUBTX_OUTCOME_UNRECOVERED;
+        bool needs_recovery = (!active->alive && !active->waits) ||
+                              active->report->outcome == SUBTX_OUTCOME_UNRECOVERED;
         cJSON *object = add_transaction(transactions, active->report);
         json_add_string(object, "state", state_name(active));
         json_add_bool(object, "needs_recovery", needs_recovery);

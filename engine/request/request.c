@@ -53,6 +53,7 @@ static const struct flag model_flags[] = {
 static const struct flag transaction_flags[] = {
     {ROW("dry-run", FLAG_SWITCH, dry_run, NULL,
          "do the work, but do not land it; `diff` shows it and `redo` applies it")},
+    {ROW("review", FLAG_SWITCH, review, NULL, "verify, then wait for `accept` or `reject`")},
     {ROW("live", FLAG_SWITCH, live, NULL, "work in the real tree, and not in a draft"),
      .configurable = true},
     {ROW("on-conflict", FLAG_CHOICE, on_conflict, "merge|rollback|accept",
@@ -128,7 +129,7 @@ const struct flag_group *const request_flag_groups[] = {
     &request_teammate_flags,    NULL,
 };
 
-static const char *const kind_names[] = {"run", "apply", "exec", "undo", "redo", "begin"};
+static const char *const kind_names[] = {"run", "apply", "exec", "undo", "redo", "begin", "accept"};
 
 const char *request_kind_name(enum request_kind kind)
 {
@@ -152,7 +153,8 @@ bool request_on_conflict_is(const struct request *request, const char *word)
 
 void request_prefer_draft(struct request *request)
 {
-    request->live &= !request->dry_run && !request_on_conflict_is(request, "merge");
+    request->live &=
+        !request->dry_run && !request->review && !request_on_conflict_is(request, "merge");
 }
 
 enum subtx_status request_accepts_exit(const struct request *request, int exit_code, bool *accepts,

@@ -18,6 +18,7 @@ enum request_kind {
     REQUEST_UNDO,
     REQUEST_REDO,
     REQUEST_BEGIN, /* no work of its own: the transaction stays open for runner_call() */
+    REQUEST_ACCEPT,
 };
 
 struct request {
@@ -32,13 +33,14 @@ struct request {
     const char *instruction;
     cJSON *changes;        /* owned: the array of calls */
     struct list arguments; /* the command and its arguments */
-    const char *target;    /* the transaction to undo or redo; NULL for the default */
+    const char *target;    /* the transaction to undo, redo or accept; NULL for the default */
 
     struct subtx_scope *scope;   /* owned */
     struct subtx_scope *ceiling; /* owned: a server's scope, which must allow it too */
 
     /* The transaction. */
     bool dry_run;
+    bool review; /* the work waits, instead of landing */
     bool live;
     const char *on_conflict;
     uint64_t wait_claims_ms;

@@ -12,7 +12,8 @@ enum {
 
 const char *outcome_name(enum subtx_outcome outcome)
 {
-    static const char *const names[] = {"open", "committed", "rolled_back", "unrecovered"};
+    static const char *const names[] = {"open", "committed", "rolled_back", "unrecovered",
+                                        "waiting"};
     return names[outcome];
 }
 
@@ -100,6 +101,7 @@ void account_release(struct account *account)
 {
     arena_release(&account->arena);
     cJSON_Delete(account->results);
+    cJSON_Delete(account->earlier);
 }
 
 static const char *reason_for(const struct subtx_error *error)
@@ -155,8 +157,33 @@ static void add_command(cJSON *parent, const struct command_record *command)
     json_add_string(parent, "output", command->output);
 }
 
+enum subtx_status account_go_on_from(struct account *account, const char *attachment,
+                                     struct subtx_error *err)
+{
+    return json_parse(bytes_of(attachment), &account->earlier, err) == SUBTX_IO ? SUBTX_IO
+                                                                                : SUBTX_OK;
+}
+
+static cJSON *continued_json(const struct account *account)
+{
+    cJSON *object = cJSON_Duplicate(account->earlier, true);
+    bool failed = account->error.status != SUBTX_OK;
+    cJSON_DeleteItemFromObject(object, "error");
+    json_add_error(object, "error", failed ? &account->error : NULL);
+    /* A command that was cut short gave no verdict. */
+    if (account->verify.ran && (!failed || strcmp(account->reason, "verify_failed") == 0)) {
+        cJSON_DeleteItemFromObject(object, "verify");
+        add_command(json_add_object(object, "verify"), &account->verify);
+    }
+    if (account->arena.failed)
+        json_fail(object);
+    return object;
+}
+
 cJSON *account_json(const struct account *account)
 {
+    if (account->earlier)
+        return continued_json(account);
     cJSON *object = cJSON_CreateObject();
     json_add_integer(object, "subtx_account", ACCOUNT_VERSION);
     json_add_error(object, "error", account->error.status == SUBTX_OK ? NULL : &account->error);
@@ -189,7 +216,7 @@ enum exit_status result_exit_status(enum subtx_outcome outcome, const char *reas
     if (outcome == SUBTX_OUTCOME_UNRECOVERED)
         return EXIT_UNRECOVERED;
     bool as_asked = strcmp(reason, "dry_run") == 0 ||
-                    (outcome == SUBTX_OUTCOME_OPEN && strcmp(reason, "completed") == 0);
+                    (outcome != SUBTX_OUTCOME_ROLLED_BACK && strcmp(reason, "completed") == 0);
     return outcome == SUBTX_OUTCOME_COMMITTED || as_asked ? EXIT_DONE : EXIT_ROLLED_BACK;
 }
 

@@ -40,6 +40,7 @@ struct account {
     uint64_t input_tokens;
     uint64_t output_tokens;
     int64_t started_ms; /* monotonic */
+    cJSON *earlier;     /* see account_go_on_from() */
 };
 
 void account_release(struct account *account);
@@ -47,6 +48,9 @@ void account_release(struct account *account);
 void account_fail(struct account *account, const char *reason, const struct subtx_error *error);
 /* Records what a call of `apply` returned. Past 16 MiB in all, only a notice is kept. */
 void account_add_result(struct account *account, const char *text);
+/* The work was done earlier, as `attachment` tells. Only a new error and verdict replace that. */
+MUST_CHECK enum subtx_status account_go_on_from(struct account *account, const char *attachment,
+                                                struct subtx_error *err);
 /* What is attached to the transaction. */
 cJSON *account_json(const struct account *account);
 void account_add_usage(cJSON *parent, const struct account *account);

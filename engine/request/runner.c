@@ -6,9 +6,11 @@
 #include "engine/request/apply.h"
 #include "engine/request/child_work.h"
 #include "engine/request/events.h"
+#include "engine/request/review.h"
 #include "engine/request/verify.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
+#include "journal/interface/waiting.h"
 #include "journal/os/clock.h"
 
 struct runner {
@@ -79,7 +81,7 @@ static enum subtx_status work_and_verify(struct runner *runner, enum check check
     default: /* an undo or a redo did its work as it began */
         TRY(transaction_end_batch(runner->work.transaction, err));
     }
-    TRY(verify_work(&runner->shell, check, err));
+    TRY(verify_work(&runner->shell, work_is_to_wait(&runner->work) ? CHECK_ONLY : check, err));
     return budget_check(&runner->work.budget, runner->work.hooks.cancel, err);
 }
 
@@ -101,6 +103,8 @@ static void fill_result(struct runner *runner, enum subtx_outcome outcome, const
     struct subtx_error err;
     if (subtx_transaction_report(runner->work.transaction, &report, &err) == SUBTX_OK)
         shown = *report;
+    if (transaction_is_waiting(runner->work.transaction))
+        outcome = SUBTX_OUTCOME_WAITING;
     shown.outcome = outcome;
     shown.reason = reason;
 
@@ -132,13 +136,21 @@ void runner_rollback(struct runner *runner, const char *reason, struct result *r
                 reason, stored ? ACCOUNT_AS_STORED : ACCOUNT_AS_IT_STANDS, result);
 }
 
+static enum subtx_status commit_or_wait(struct runner *runner, struct subtx_error *err)
+{
+    if (!work_is_to_wait(&runner->work))
+        return verify_commit(&runner->shell, err);
+    TRY(work_attach(&runner->work, err));
+    return transaction_wait(runner->work.transaction, err);
+}
+
 static void run_to_end(struct runner *runner, struct result *result)
 {
     struct subtx_error err;
     bool done = succeeded(runner, work_and_verify(runner, CHECK_TO_LAND, &err), &err);
     if (done && runner->work.request->dry_run)
         runner_rollback(runner, "dry_run", result);
-    else if (done && succeeded(runner, verify_commit(&runner->shell, &err), &err))
+    else if (done && succeeded(runner, commit_or_wait(runner, &err), &err))
         fill_result(runner, SUBTX_OUTCOME_COMMITTED, "completed", ACCOUNT_AS_STORED, result);
     else
         runner_rollback(runner, runner->work.account.reason, result);
@@ -151,6 +163,27 @@ enum subtx_status request_run(const struct request *request, const struct run_ho
     TRY(runner_open(request, hooks, &runner, err));
     run_to_end(runner, result);
     return SUBTX_OK;
+}
+
+enum subtx_status request_accept(const struct request *project, const char *id,
+                                 const struct run_hooks *hooks, struct result *result,
+                                 struct subtx_error *err)
+{
+    struct request request = *project; /* borrows all that it points to */
+    request.kind = REQUEST_ACCEPT;
+    request.target = id;
+    return request_run(&request, hooks, result, err);
+}
+
+enum subtx_status request_reject(const struct request *project, const char *id,
+                                 struct result *result, struct subtx_error *err)
+{
+    struct request request = *project;
+    request.kind = REQUEST_ACCEPT; /* which finds the draft in the same way */
+    request.target = id;
+    AUTO(work_release) struct work work = {&request, .events_fd = -1};
+    TRY(opening_recover(&work, err));
+    return review_reject(&work, result, err);
 }
 
 /* A transaction that stays open */
@@ -167,6 +200,7 @@ void runner_commit(struct runner *runner, const struct request *last, struct res
     const struct request *opening = runner->work.request;
     struct request settings = last ? *last : *opening; /* borrows all that it points to */
     settings.kind = REQUEST_BEGIN;
+    settings.review |= opening->review;
     runner->work.request = &settings;
     runner->work.budget = budget_start(settings.timeout_ms, 0);
     struct subtx_error err;

@@ -19,6 +19,17 @@ MUST_CHECK enum subtx_status request_run(const struct request *request,
                                          struct subtx_error *err);
 
 /*
+ * The same for a REQUEST_ACCEPT of the draft `id` in `project`. A NULL `id` is the one that waits,
+ * as review_find() (review.h) tells.
+ */
+MUST_CHECK enum subtx_status request_accept(const struct request *project, const char *id,
+                                            const struct run_hooks *hooks, struct result *result,
+                                            struct subtx_error *err);
+/* Recovers, and ends that draft as rolled back. */
+MUST_CHECK enum subtx_status request_reject(const struct request *project, const char *id,
+                                            struct result *result, struct subtx_error *err);
+
+/*
  * The same in pieces, for a transaction that stays open across calls: open a REQUEST_BEGIN, make
  * any number of calls, then commit or roll back, and close. Each result must be empty.
  */

@@ -134,6 +134,7 @@ void summary_cost(const cJSON *result, struct buffer *text)
 static bool is_finished(const cJSON *result)
 {
     return json_string_is(result, "reason", "dry_run") ||
+           json_string_is(result, "reason", "rejected") ||
            json_string_is(result, "reason", "verify_failed");
 }
 
@@ -142,6 +143,11 @@ static void append_next_command(const cJSON *result, struct buffer *text)
     const char *id = text_of(result, "id");
     if (json_string_is(result, "outcome", "unrecovered"))
         buffer_append_text(text, "Some work could not be taken back. Run `subtx recover`.\n");
+    if (json_string_is(result, "outcome", "waiting"))
+        buffer_printf(text,
+                      "Nothing has landed. To look at it: subtx review %s\nTo decide: subtx accept "
+                      "%s, or subtx reject %s\n",
+                      id, id, id);
     if (!json_string_is(result, "outcome", "rolled_back") || !has_work(result))
         return;
     if (json_string_is(result, "reason", "conflict"))
@@ -172,7 +178,8 @@ void summary_details(const cJSON *result, struct buffer *text)
     append_target(result, text);
     bool as_asked = json_string_is(result, "outcome", "rolled_back") &&
                     json_string_is(result, "reason", "dry_run");
-    if (as_asked || json_string_is(result, "outcome", "committed")) {
+    if (as_asked || json_string_is(result, "outcome", "waiting") ||
+        json_string_is(result, "outcome", "committed")) {
         append_paths(text, "written", result, "write_targets");
         append_paths(text, "deleted", result, "delete_targets");
         append_paths(text, "moved", result, "move_targets");
@@ -230,6 +237,9 @@ static void append_status_entry(struct buffer *text, const cJSON *transaction)
     summary_counts(transaction, text);
     buffer_append_byte(text, '\n');
     append_held(text, transaction);
+    if (!gone && json_string_is(transaction, "state", "waiting"))
+        buffer_printf(text, "  %-10s subtx review|accept|reject %s\n", "to decide",
+                      text_of(transaction, "id"));
     if (!gone || !cJSON_IsTrue(json_member(transaction, "needs_recovery")))
         return;
     buffer_append_text(text, "  If it was moved, recover it where it is now. If it is gone for "
@@ -273,7 +283,9 @@ static void append_finished(struct buffer *text, bool dry_run, const cJSON *tran
     }
     append_dead(text, dry_run ? "would recover" : "recovered", transaction);
     append_paths(text, "note", transaction, "notes");
-    if (!dry_run && has_work(transaction))
+    if (json_string_is(transaction, "outcome", "waiting"))
+        buffer_printf(text, "  it goes on waiting: subtx accept %s\n", text_of(transaction, "id"));
+    else if (!dry_run && has_work(transaction))
         buffer_printf(text, "  to bring its work back: subtx redo %s\n",
                       text_of(transaction, "id"));
 }

@@ -3,6 +3,7 @@
 #include "engine/json/print.h"
 #include "journal/base/path.h"
 #include "journal/interface/transaction.h"
+#include "journal/interface/waiting.h"
 #include "journal/os/clock.h"
 
 #include <string.h>
@@ -22,6 +23,11 @@ bool work_interrupted(void *work)
     const struct work *self = work;
     return subtx_cancel_requested(self->hooks.cancel) ||
            clock_monotonic_ms() >= self->budget.deadline_ms;
+}
+
+bool work_is_to_wait(const struct work *work)
+{
+    return work->request->review && transaction_has_work(work->transaction);
 }
 
 enum subtx_status work_attach(struct work *work, struct subtx_error *err)
@@ -66,7 +72,7 @@ enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err)
     stored->root = root;
     stored->for_model = request_has_model(stored);
     stored->kind = REQUEST_BEGIN;
-    stored->dry_run = false;
+    stored->dry_run = stored->review = false;
     work->request = stored;
     return stored->arena.failed ? error_memory(err) : SUBTX_OK;
 }

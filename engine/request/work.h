@@ -59,6 +59,8 @@ struct work {
 void work_release(struct work *work);
 /* Whether to stop now, by cancellation or for lack of time. It takes the work. */
 bool work_interrupted(void *work);
+/* Whether it will wait for review instead of landing. Work that changed nothing does not. */
+bool work_is_to_wait(const struct work *work);
 /* Stores with a draft what another process needs to go on with it: the request, as JSON. */
 MUST_CHECK enum subtx_status work_set_terms(struct work *work, struct subtx_error *err);
 /* Serves that request from now on, as one with no work of its own, in the project as it is now. */

@@ -53,6 +53,7 @@ enum condition {
     CONDITION_STORE_DAMAGED,
     CONDITION_STORE_SUSPECT,
     CONDITION_NOT_CRASHED, /* so it can be redone if it was rolled back */
+    CONDITION_WAITING,
 };
 
 /* As error_path(). `path` and the id `transaction` may be NULL. */

@@ -125,6 +125,12 @@ enum subtx_status draft_add(struct draft *draft, const struct step *step, struct
 {
     if (draft->kept)
         TRY(copy_before(draft, step, err));
+    return draft_add_stored(draft, step, err);
+}
+
+enum subtx_status draft_add_stored(struct draft *draft, const struct step *step,
+                                   struct subtx_error *err)
+{
     struct arena *arena = &draft->arena;
     struct step *copy = arena_alloc(arena, sizeof *copy);
     const char *path = arena_text(arena, step->path);

@@ -42,6 +42,9 @@ void draft_clear(struct draft *draft);
 /* Copies a step that fits the view. Its new contents are in the store or among the view's blobs. */
 MUST_CHECK enum subtx_status draft_add(struct draft *draft, const struct step *step,
                                        struct subtx_error *err);
+/* The same for one whose old contents are there too, so that the project is not read. */
+MUST_CHECK enum subtx_status draft_add_stored(struct draft *draft, const struct step *step,
+                                              struct subtx_error *err);
 
 /* Makes `savepoint` the latest, giving up any later one. Check `draft->arena` for failure. */
 void draft_set_savepoint(struct draft *draft, size_t savepoint);

@@ -10,7 +10,25 @@ struct owners {
     const struct store *store;
     struct arena *arena;
     struct list *active;
+    bool with_waiting;
 };
+
+static enum subtx_status read_waiting(struct records *records, const struct owners *call,
+                                      struct subtx_error *err)
+{
+    struct scan scan = {.prefix = key_of(TABLE_WAITING)};
+    while (records_next(records, &scan, err)) {
+        struct header header;
+        TRY(header_get(records, key_last_number(&scan.key), call->arena, &header, err));
+        if (header_is_active(&header))
+            continue;
+        struct active_transaction *one = arena_alloc(call->arena, sizeof *one);
+        if (!list_add(call->active, call->arena, one))
+            return error_memory(err);
+        *one = (struct active_transaction){.number = header.number, .waits = true};
+    }
+    return scan.status;
+}
 
 static enum subtx_status read_owners(struct records *records, void *context,
                                      struct subtx_error *err)
@@ -25,14 +43,15 @@ static enum subtx_status read_owners(struct records *records, void *context,
             return error_memory(err);
         active->number = header->number;
         TRY(store_owner_lives(call->store, records, header->number, &active->alive, err));
+        active->waits = header->waits && !active->alive && header->step_count == 0;
     }
-    return SUBTX_OK;
+    return call->with_waiting ? read_waiting(records, call, err) : SUBTX_OK;
 }
 
 enum subtx_status journal_owners(struct subtx_journal *journal, struct arena *arena,
                                  struct list *active, struct subtx_error *err)
 {
-    struct owners call = {&journal->store, arena, active};
+    struct owners call = {&journal->store, arena, active, false};
     return database_read(journal->store.database, read_owners, &call, err);
 }
 
@@ -47,7 +66,8 @@ enum subtx_status journal_active(struct subtx_journal *journal, struct arena *ar
                                  struct list *active, struct subtx_error *err)
 {
     struct list found = {0};
-    TRY(journal_owners(journal, arena, &found, err));
+    struct owners call = {&journal->store, arena, &found, true};
+    TRY(database_read(journal->store.database, read_owners, &call, err));
     for (size_t i = 0; i < found.count; i++) {
         struct active_transaction *one = found.items[i];
         enum subtx_status status = history_report(journal, one->number, arena, &one->report, err);

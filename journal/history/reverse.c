@@ -102,6 +102,9 @@ static enum subtx_status check_target(const struct header *target, enum purpose 
                                       struct subtx_error *err)
 {
     const char *id = target->id;
+    if (target->waits)
+        return error_condition(err, SUBTX_INVALID, "waiting", NULL, CONDITION_WAITING, id,
+                               "transaction %s waits for review, and has not landed", id);
     if (!header_is_final(target))
         return error_condition(err, SUBTX_INVALID, "not_ended", NULL, CONDITION_NOT_ENDED, id,
                                "transaction %s is still open or unrecovered", id);

@@ -19,18 +19,19 @@ MUST_CHECK enum subtx_status journal_home(const char *given, char **home, struct
 
 /* Unfinished work */
 
-/* A transaction that is open or unrecovered. */
+/* A transaction that is open, unrecovered or waiting. */
 struct active_transaction {
     uint64_t number;
     const struct subtx_report *report;
-    bool alive; /* a process owns it; otherwise it needs recovery */
+    bool alive; /* a process owns it; otherwise it needs recovery, unless it waits */
+    bool waits; /* for review, with no owner and nothing of it in the project */
 };
 
-/* Adds a struct active_transaction for each, oldest first. Writes nothing. */
+/* Adds a struct active_transaction for each, the waiting ones last. Writes nothing. */
 MUST_CHECK enum subtx_status journal_active(struct subtx_journal *journal, struct arena *arena,
                                             struct list *active, struct subtx_error *err);
 
-/* The same without the reports. */
+/* The same without the reports, and without the drafts that only wait for review. */
 MUST_CHECK enum subtx_status journal_owners(struct subtx_journal *journal, struct arena *arena,
                                             struct list *active, struct subtx_error *err);
 
@@ -99,6 +100,7 @@ struct audit {
     uint64_t transactions;
     uint64_t running;
     uint64_t waiting; /* for recovery, or for an answer */
+    uint64_t for_review;
     uint64_t blobs;
     uint64_t disk_bytes; /* of the whole folder */
 };

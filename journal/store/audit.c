@@ -60,7 +60,8 @@ static enum subtx_status check_references(struct records *records, const struct 
     uint64_t number = header->number;
     bool ended = header->end_order > 0;
     TRY(expect_number(records, key_named(TABLE_IDS, header->id), number, err));
-    TRY(expect(records, key_numbered(TABLE_ACTIVE, number), !header_is_final(header), err));
+    TRY(expect(records, key_numbered(TABLE_ACTIVE, number), header_is_active(header), err));
+    TRY(expect(records, key_numbered(TABLE_WAITING, number), header->waits, err));
     TRY(expect(records, key_numbered(TABLE_REPORTS, number), ended, err));
     return ended ? expect_number(records, key_numbered(TABLE_ENDED, header->end_order), number, err)
                  : SUBTX_OK;
@@ -84,7 +85,8 @@ static enum subtx_status read_next(struct records *records, void *context, struc
             return error_memory(err);
 
     auditor->audit.transactions++;
-    if (header_is_final(&audited->header))
+    auditor->audit.for_review += audited->header.phase == PHASE_WAITING;
+    if (!header_is_active(&audited->header))
         return SUBTX_OK;
     bool lives = false;
     TRY(store_owner_lives(&auditor->store, records, number, &lives, err));
@@ -149,6 +151,7 @@ static enum subtx_status check_indexes(struct records *records, void *arena,
 {
     TRY(check_index(records, TABLE_IDS, err));
     TRY(check_index(records, TABLE_ENDED, err));
+    TRY(check_index(records, TABLE_WAITING, err));
     struct list headers = {0};
     return headers_get_active(records, arena, &headers, err);
 }

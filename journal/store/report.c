@@ -53,7 +53,7 @@ static void report_fields(struct fields *fields, struct subtx_report *report)
 {
     field_text(fields, &report->id);
     field_text(fields, &report->description);
-    FIELD_NUMBER(fields, report->outcome, SUBTX_OUTCOME_UNRECOVERED);
+    FIELD_NUMBER(fields, report->outcome, SUBTX_OUTCOME_WAITING);
     field_text(fields, &report->reason);
     FIELD_NUMBER(fields, report->started_ms, UINT64_MAX);
     FIELD_NUMBER(fields, report->ended_ms, UINT64_MAX);

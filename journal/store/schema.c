@@ -45,6 +45,11 @@ bool header_is_final(const struct header *header)
     return header->phase == PHASE_COMMITTED || header->phase == PHASE_ROLLED_BACK;
 }
 
+bool header_is_active(const struct header *header)
+{
+    return !header_is_final(header) && header->phase != PHASE_WAITING;
+}
+
 static void checkout_fields(struct fields *fields, struct checkout *checkout)
 {
     field_text(fields, &checkout->branch);
@@ -61,7 +66,7 @@ static void header_fields(struct fields *fields, struct header *header)
     field_text(fields, &header->nonce);
     field_text(fields, &header->description);
     field_text(fields, &header->reason);
-    FIELD_NUMBER(fields, header->phase, PHASE_ROLLED_BACK);
+    FIELD_NUMBER(fields, header->phase, PHASE_WAITING);
     FIELD_NUMBER(fields, header->purpose, PURPOSE_ANSWER);
     FIELD_NUMBER(fields, header->target, UINT64_MAX);
     FIELD_NUMBER(fields, header->standing, STANDING_REDONE);
@@ -82,6 +87,7 @@ static void header_fields(struct fields *fields, struct header *header)
     FIELD_NUMBER(fields, header->guard, SUBTX_GUARD_MODEL);
     FIELD_NUMBER(fields, header->by_model, true);
     field_texts(fields, &header->hidden);
+    FIELD_NUMBER(fields, header->waits, true);
     field_tail_end(fields, tail);
 }
 

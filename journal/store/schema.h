@@ -14,6 +14,7 @@
  *     R N          the report of an ended transaction (report.h)
  *     S N index    a step that was published, or was about to be
  *     T N          a transaction's header
+ *     V N          a draft that waits for review (interface/waiting.h)
  *     W N index    the answer for the held steps that start with this one (answer.h)
  */
 #ifndef JOURNAL_STORE_SCHEMA_H
@@ -40,6 +41,7 @@ enum table {
     TABLE_REPORTS = 'R',
     TABLE_STEPS = 'S',
     TABLE_HEADERS = 'T',
+    TABLE_WAITING = 'V',
     TABLE_ANSWERS = 'W',
 };
 
@@ -61,6 +63,7 @@ enum phase {
     PHASE_UNRECOVERED = 2,
     PHASE_COMMITTED = 3,
     PHASE_ROLLED_BACK = 4,
+    PHASE_WAITING = 5,
 };
 
 enum purpose {
@@ -100,10 +103,13 @@ struct header {
     bool by_model;            /* a model had a hand in it, or in the work that it reverses */
     struct list hidden;       /* the patterns that were hidden from that model */
     struct checkout checkout; /* when a draft began, and again when a step was first published */
+    bool waits;               /* for review, so that its rollback ends in PHASE_WAITING */
 };
 
 /* Whether the outcome is committed or rolled back, for good. */
 bool header_is_final(const struct header *header);
+/* Whether it has an owner or needs one: it is neither final nor waiting. */
+bool header_is_active(const struct header *header);
 
 MUST_CHECK enum subtx_status header_put(struct records *records, const struct header *header,
                                         struct subtx_error *err);

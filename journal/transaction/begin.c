@@ -154,7 +154,7 @@ enum subtx_status transaction_start(struct subtx_transaction *transaction,
     store_fill_reserve(&journal->store);
 
     transaction->header.root = journal->tree.identity;
-    if (transaction->draft.kept)
+    if (transaction->draft.kept && !transaction->predecessor)
         transaction->header.checkout = checkout_read(&transaction->arena, journal->tree.path, NULL);
     if (transaction->arena.failed)
         return error_memory(err);

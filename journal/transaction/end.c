@@ -11,7 +11,7 @@
 
 struct ending {
     struct subtx_transaction *transaction;
-    uint64_t earlier_order; /* one that was unrecovered keeps its place */
+    uint64_t earlier_order; /* in history, if it was unrecovered or waiting */
     database_work *work;
     void *context;
     struct buffer report;
@@ -43,6 +43,10 @@ static enum subtx_status retire(struct records *records, uint64_t number, struct
 {
     struct key active = key_numbered(TABLE_ACTIVE, number);
     struct key answers = key_numbered(TABLE_ANSWERS, number);
+    struct bytes found;
+    TRY(records_get(records, &active, &found, err));
+    if (!found.data) /* it was waiting */
+        return SUBTX_OK;
     TRY(records_delete(records, &active, err));
     TRY(counter_add(records, COUNTER_ACTIVE, -1, NULL, err));
     TRY(records_delete_all(records, &answers, err));
@@ -86,34 +90,79 @@ static enum subtx_status record_place(struct records *records, const struct head
     return records_put_buffer(records, &key, &record, err);
 }
 
-static enum subtx_status write_outcome(struct records *records, void *context,
-                                       struct subtx_error *err)
+/* A decision on a waiting draft is the newest thing in history. Any other keeps its first place. */
+static enum subtx_status take_place(struct records *records, struct header *header,
+                                    uint64_t earlier_order, struct subtx_error *err)
 {
-    struct ending *ending = context;
+    struct key waiting = key_numbered(TABLE_WAITING, header->number);
+    struct key earlier = key_numbered(TABLE_ENDED, earlier_order);
+    struct bytes waited;
+    TRY(records_get(records, &waiting, &waited, err));
+    bool decided = waited.data && !header->waits;
+    if (header->waits)
+        TRY(records_put_number(records, &waiting, header->number, err));
+    if (decided) {
+        TRY(records_delete(records, &waiting, err));
+        TRY(records_delete(records, &earlier, err));
+    }
+    if (earlier_order == 0 || decided)
+        TRY(counter_add(records, COUNTER_ENDED, 1, &header->end_order, err));
+    return record_place(records, header, err);
+}
+
+static enum subtx_status put_outcome(struct records *records, struct ending *ending,
+                                     struct subtx_error *err)
+{
     struct subtx_transaction *transaction = ending->transaction;
     struct header *header = &transaction->header;
     if (header->phase == PHASE_COMMITTED)
         TRY(record_commit(records, ending, err));
+    else if (ending->work)
+        TRY(ending->work(records, ending->context, err));
     TRY(queue_leave(records, &(struct member){.number = header->number}, err));
-    if (header_is_final(header))
+    if (!header_is_active(header))
         TRY(retire(records, header->number, err));
     else if (transaction->plan.held.count > 0)
         TRY(claim_only_held(records, transaction, err));
 
-    if (ending->earlier_order == 0)
-        TRY(counter_add(records, COUNTER_ENDED, 1, &header->end_order, err));
-    TRY(record_place(records, header, err));
+    TRY(take_place(records, header, ending->earlier_order, err));
     buffer_resize(&ending->report, 0);
     report_encode_transaction(transaction, &ending->report);
     struct key report = key_numbered(TABLE_REPORTS, header->number);
     return records_put_buffer(records, &report, &ending->report, err);
 }
 
+/* Whether its work stands, waits or was handed back, so that its predecessor changes too. */
+static bool succeeds(const struct subtx_transaction *transaction)
+{
+    const struct header *header = &transaction->header;
+    return transaction->predecessor && (header->phase == PHASE_COMMITTED || header->waits ||
+                                        header->standing == STANDING_REDONE);
+}
+
+static enum subtx_status write_outcome(struct records *records, void *context,
+                                       struct subtx_error *err)
+{
+    struct ending *ending = context;
+    struct subtx_transaction *predecessor = ending->transaction->predecessor;
+    if (succeeds(ending->transaction)) {
+        AUTO(ending_release)
+        struct ending its = {predecessor, .earlier_order = predecessor->header.end_order};
+        enum subtx_status status = put_outcome(records, &its, err);
+        if (status == SUBTX_OK)
+            status = transaction_put(records, predecessor, err);
+        predecessor->header.end_order = its.earlier_order; /* this write may yet be given up */
+        TRY(status);
+    }
+    return put_outcome(records, ending, err);
+}
+
 /* Every start-up looks at unrecovered transactions again, and mostly finds nothing new. */
 static bool is_stored_already(struct ending *ending)
 {
     const struct subtx_transaction *transaction = ending->transaction;
-    if (ending->earlier_order == 0 || transaction->unsaved)
+    if (ending->earlier_order == 0 || transaction->unsaved ||
+        transaction->header.phase != PHASE_UNRECOVERED)
         return false;
     report_encode_transaction(transaction, &ending->report);
     struct hash hash = hash_of(buffer_bytes(&ending->report));
@@ -125,7 +174,8 @@ enum subtx_status transaction_end(struct subtx_transaction *transaction, enum ph
 {
     struct header *header = &transaction->header;
     struct header before = *header;
-    header->phase = phase;
+    header->phase = phase == PHASE_ROLLED_BACK && header->waits ? PHASE_WAITING : phase;
+    header->waits = header->phase == PHASE_WAITING || (header->waits && !header_is_final(header));
     for (size_t i = 0; i < transaction->steps.count; i++) {
         const struct step *step = transaction->steps.items[i];
         assert(step->status != STEP_PENDING || phase == PHASE_UNRECOVERED); /* invariant 8 */
@@ -138,7 +188,7 @@ enum subtx_status transaction_end(struct subtx_transaction *transaction, enum ph
     }
     header->has_work |= done.count > 0;
     header->landing = false;
-    if (phase == PHASE_COMMITTED)
+    if (phase == PHASE_COMMITTED || phase == PHASE_WAITING)
         header->reason = "completed";
 
     AUTO(ending_release)
@@ -153,6 +203,8 @@ enum subtx_status transaction_end(struct subtx_transaction *transaction, enum ph
     if (!transaction_is_foreign(transaction))
         transaction_enter(transaction, TRANSACTION_ENDED);
     transaction->remarks.stored = hash_of(buffer_bytes(&ending.report));
+    if (succeeds(transaction))
+        draft_written(&transaction->predecessor->draft);
     retention_trim(transaction->journal);
     return SUBTX_OK;
 }

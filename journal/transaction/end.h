@@ -6,7 +6,8 @@
 
 /*
  * Stores the outcome with its report, and releases what need not stay claimed. `work`, unless NULL,
- * runs in the same write, and may refuse it.
+ * runs in the same write, and may refuse it. One that has waited for review ends as waiting
+ * instead of as rolled back.
  */
 MUST_CHECK enum subtx_status transaction_end(struct subtx_transaction *transaction,
                                              enum phase phase, database_work *work, void *context,

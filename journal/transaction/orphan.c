@@ -20,7 +20,7 @@ static enum subtx_status load_unfinished(struct subtx_journal *journal, uint64_t
     enum subtx_status status = transaction_load(journal, number, &loaded, err);
     if (status != SUBTX_OK && status != SUBTX_NOT_FOUND)
         return status;
-    *orphan = loaded && !header_is_final(&loaded->header) ? take_pointer(&loaded) : NULL;
+    *orphan = loaded && header_is_active(&loaded->header) ? take_pointer(&loaded) : NULL;
     return SUBTX_OK;
 }
 
@@ -160,7 +160,9 @@ enum subtx_status orphan_preview(struct subtx_journal *journal, uint64_t number,
         imagine_undone(loaded, &plan->needless);
         for (size_t i = 0; i < plan->actions.count; i++)
             imagine_undone(loaded, &((const struct step *)plan->actions.items[i])->undoes);
-        loaded->header.phase = plan->held.count > 0 ? PHASE_UNRECOVERED : PHASE_ROLLED_BACK;
+        loaded->header.phase = plan->held.count > 0   ? PHASE_UNRECOVERED
+                               : loaded->header.waits ? PHASE_WAITING
+                                                      : PHASE_ROLLED_BACK;
         if (answered_must_stand(loaded)) {
             answered_reduce_to_held(loaded);
             loaded->header.phase = PHASE_COMMITTED;

@@ -63,6 +63,8 @@ static enum subtx_outcome outcome_of(enum phase phase)
         return SUBTX_OUTCOME_ROLLED_BACK;
     case PHASE_UNRECOVERED:
         return SUBTX_OUTCOME_UNRECOVERED;
+    case PHASE_WAITING:
+        return SUBTX_OUTCOME_WAITING;
     default:
         return SUBTX_OUTCOME_OPEN;
     }

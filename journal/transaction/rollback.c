@@ -330,7 +330,7 @@ enum subtx_status subtx_transaction_rollback(struct subtx_transaction *transacti
                                              const char *reason, struct subtx_error *err)
 {
     struct header *header = &transaction->header;
-    if (header->phase == PHASE_ROLLED_BACK)
+    if (header->phase == PHASE_ROLLED_BACK || header->phase == PHASE_WAITING)
         return SUBTX_OK;
     if (header->phase == PHASE_COMMITTED)
         return error_set(err, SUBTX_INVALID, "transaction_ended",

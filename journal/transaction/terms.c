@@ -73,9 +73,15 @@ static enum subtx_status decode_scope(struct decoder *decoder, struct subtx_scop
 enum subtx_status terms_get(struct records *records, void *context, struct subtx_error *err)
 {
     struct subtx_transaction *transaction = context;
+    return terms_get_of(records, transaction->header.number, transaction, err);
+}
+
+enum subtx_status terms_get_of(struct records *records, uint64_t number,
+                               struct subtx_transaction *transaction, struct subtx_error *err)
+{
     struct subtx_transaction_options *options = &transaction->options;
     struct arena *arena = &transaction->arena;
-    struct key key = key_numbered(TABLE_TERMS, transaction->header.number);
+    struct key key = key_numbered(TABLE_TERMS, number);
     struct decoder decoder = {0};
     TRY(records_get(records, &key, &decoder.rest, err));
     transaction->settings = decode_text(&decoder, arena);

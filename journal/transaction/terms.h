@@ -13,6 +13,10 @@ MUST_CHECK enum subtx_status terms_put(struct records *records, void *context,
                                        struct subtx_error *err);
 MUST_CHECK enum subtx_status terms_get(struct records *records, void *context,
                                        struct subtx_error *err);
+/* The same with the terms of the transaction of that number. */
+MUST_CHECK enum subtx_status terms_get_of(struct records *records, uint64_t number,
+                                          struct subtx_transaction *transaction,
+                                          struct subtx_error *err);
 /* Whether the transaction of that number can commit only after a check. */
 MUST_CHECK enum subtx_status terms_need_check(struct records *records, uint64_t number, bool *needs,
                                               struct subtx_error *err);

@@ -95,6 +95,7 @@ void transaction_free(struct subtx_transaction *transaction)
 {
     if (!transaction)
         return;
+    transaction_free(transaction->predecessor);
     new_blobs_clear(&transaction->blobs);
     draft_clear(&transaction->draft);
     draft_view_clear(&transaction->verifying.preview);
@@ -234,21 +235,27 @@ struct save {
     void *context;
 };
 
+enum subtx_status transaction_put(struct records *records, struct subtx_transaction *transaction,
+                                  struct subtx_error *err)
+{
+    struct header *header = &transaction->header;
+    struct draft *draft = &transaction->draft;
+    if (draft->kept)
+        TRY((header->phase == PHASE_COMMITTED ? draft_erase : draft_write)(
+            draft, records, header, &transaction->steps, err));
+    for (const struct step *step = transaction->unsaved; step; step = step->next_unsaved)
+        TRY(step_put(records, header->number, step, err));
+    header->step_count = transaction->steps.count;
+    return header_put(records, header, err);
+}
+
 static enum subtx_status write_records(struct records *records, void *context,
                                        struct subtx_error *err)
 {
     const struct save *save = context;
-    struct header *header = &save->transaction->header;
-    struct draft *draft = &save->transaction->draft;
     if (save->work)
         TRY(save->work(records, save->context, err));
-    if (draft->kept)
-        TRY((header->phase == PHASE_COMMITTED ? draft_erase : draft_write)(
-            draft, records, header, &save->transaction->steps, err));
-    for (const struct step *step = save->transaction->unsaved; step; step = step->next_unsaved)
-        TRY(step_put(records, header->number, step, err));
-    header->step_count = save->transaction->steps.count;
-    return header_put(records, header, err);
+    return transaction_put(records, save->transaction, err);
 }
 
 enum subtx_status transaction_save(struct subtx_transaction *transaction, database_work *work,

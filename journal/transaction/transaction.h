@@ -39,6 +39,9 @@
  *                  |  a path is held, or the disk refuses             |  orphan_roll_back,
  *                  v                                                  |  after answers_apply
  *             UNRECOVERED --------------------------------------------+
+ *
+ * transaction_wait() leads from OPEN to WAITING, waiting_take() back, and waiting_reject() on to
+ * ROLLED_BACK. The rollback of one that was taken ends in WAITING again.
  */
 #ifndef JOURNAL_TRANSACTION_TRANSACTION_H
 #define JOURNAL_TRANSACTION_TRANSACTION_H
@@ -167,6 +170,9 @@ struct subtx_transaction {
     struct new_blobs blobs;
     struct remarks remarks;
 
+    /* Owned: the waiting draft that it succeeds, as it will be if this one's work stands. */
+    struct subtx_transaction *predecessor;
+
     struct arena plan_arena;
     struct plan plan; /* the last rollback's */
 };
@@ -199,6 +205,10 @@ MUST_CHECK enum subtx_status transaction_write(struct subtx_transaction *transac
 MUST_CHECK enum subtx_status transaction_save(struct subtx_transaction *transaction,
                                               database_work *work, void *context,
                                               struct subtx_error *err);
+/* What that puts besides `work`, for a write of another transaction's. */
+MUST_CHECK enum subtx_status transaction_put(struct records *records,
+                                             struct subtx_transaction *transaction,
+                                             struct subtx_error *err);
 
 /* Keeps the first reason why the transaction cannot commit. */
 void transaction_fail(struct subtx_transaction *transaction, const struct subtx_error *cause);

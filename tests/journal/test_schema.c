@@ -37,7 +37,7 @@ static void a_header_cannot_name_a_temporary_elsewhere(void **state)
     assert_true(header_survives(&(struct header){.id = too_long + 1, .nonce = "09af"}, ""));
     assert_false(header_survives(&(struct header){.id = too_long, .nonce = "09af"}, ""));
     assert_false(header_survives(&(struct header){.id = "job", .nonce = "/../x"}, ""));
-    assert_false(header_survives(&(struct header){.id = "job", .phase = 5}, ""));
+    assert_false(header_survives(&(struct header){.id = "job", .phase = PHASE_WAITING + 1}, ""));
     assert_false(header_survives(&(struct header){.id = "job"}, "left over"));
 }
 

@@ -153,7 +153,8 @@ enum subtx_outcome {
     SUBTX_OUTCOME_COMMITTED = 1,
     SUBTX_OUTCOME_ROLLED_BACK = 2,
     SUBTX_OUTCOME_UNRECOVERED =
-        3, /* the rollback left paths that wait for an answer or for the disk */
+        3,                     /* the rollback left paths that wait for an answer or for the disk */
+    SUBTX_OUTCOME_WAITING = 4, /* a draft that the subtx program keeps for a person's review */
 };
 
 struct subtx_list {

@@ -1,0 +1,70 @@
+#include "engine/request/review.h"
+
+#include "journal/base/utf8.h"
+#include "journal/interface/project.h"
+#include "journal/interface/waiting.h"
+
+enum {
+    LISTED_LIMIT_BYTES = 1600,
+    DESCRIPTION_BYTES = 60,
+};
+
+static enum subtx_status refuse_several(const struct list *reports, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    size_t listed = 0;
+    for (; listed < reports->count && text.size < LISTED_LIMIT_BYTES; listed++) {
+        const struct subtx_report *report = reports->items[listed];
+        buffer_printf(&text, "\n  %s  ", report->id);
+        if (utf8_append_bounded(&text, bytes_of(report->description), DESCRIPTION_BYTES))
+            buffer_append_text(&text, "...");
+    }
+    if (listed < reports->count)
+        buffer_printf(&text, "\n  and %zu more; see `subtx status`", reports->count - listed);
+    return error_set(err, SUBTX_INVALID, "ambiguous_id",
+                     "%zu drafts wait for review; give the id of one:%s", reports->count,
+                     buffer_text(&text));
+}
+
+enum subtx_status review_find(struct subtx_journal *journal, const char *id, uint64_t *number,
+                              struct subtx_error *err)
+{
+    if (journal && id)
+        return history_number(journal, id, number, err);
+    AUTO(arena_release) struct arena arena = {0};
+    struct list reports = {0};
+    if (journal)
+        TRY(waiting_list(journal, &arena, &reports, err));
+    if (reports.count == 0)
+        return error_set(err, SUBTX_NOT_FOUND, id ? "unknown_transaction" : "nothing_waiting",
+                         "no draft waits for review in this project; --review makes work wait");
+    if (reports.count > 1)
+        return refuse_several(&reports, err);
+    return history_number(journal, ((const struct subtx_report *)reports.items[0])->id, number,
+                          err);
+}
+
+enum subtx_status review_adopt(struct work *work, struct subtx_error *err)
+{
+    const struct request *caller = work->request;
+    struct request *stored = &work->stored;
+    AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
+    TRY(subtx_transaction_report(work->transaction, &report, err));
+    TRY(account_go_on_from(&work->account, report->attachment, err));
+    TRY(work_adopt_terms(work, err));
+    for (size_t i = 0; i < caller->key_variables.count; i++)
+        list_add(&stored->key_variables, &stored->arena, caller->key_variables.items[i]);
+    stored->dry_run = caller->dry_run;
+    stored->defers_ended = caller->defers_ended;
+    return stored->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status review_reject(struct work *work, struct result *result, struct subtx_error *err)
+{
+    uint64_t number = 0;
+    AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
+    TRY(review_find(work->journal, work->request->target, &number, err));
+    TRY(waiting_reject(work->journal, number, "rejected", &report, err));
+    result->value = result_from_history(report, subtx_journal_store(work->journal));
+    return SUBTX_OK;
+}

@@ -1,0 +1,25 @@
+/* review.h: the drafts that wait for review, as requests find and open them. */
+#ifndef ENGINE_REQUEST_REVIEW_H
+#define ENGINE_REQUEST_REVIEW_H
+
+#include "engine/request/work.h"
+
+/*
+ * The number of the transaction `id`, or with NULL of the one draft that waits. If there is none,
+ * or there are several, which the message lists, it refuses. `journal` is NULL if there is no
+ * store.
+ */
+MUST_CHECK enum subtx_status review_find(struct subtx_journal *journal, const char *id,
+                                         uint64_t *number, struct subtx_error *err);
+
+/*
+ * For work whose transaction has come from a waiting draft: serves the draft's own request from
+ * now on, bound by the caller's too, and goes on from its account.
+ */
+MUST_CHECK enum subtx_status review_adopt(struct work *work, struct subtx_error *err);
+
+/* Rejects the request's target, and fills an empty result. `work` has only its journal open. */
+MUST_CHECK enum subtx_status review_reject(struct work *work, struct result *result,
+                                           struct subtx_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+#include "engine/request/runner.h"
+#include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/terminal.h"
+
+static const struct flag parameters[] = {
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "By default the one that waits"},
+    {0},
+};
+
+static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
+{
+    return request_reject(call->project, argument_text(call, "id"), result, err);
+}
+
+const struct verb verb_reject = {
+    .parameters = parameters,
+    .handle = handle,
+    .show = print_result,
+    .name = "reject",
+    .group = GROUP_WORK,
+    .order = 60,
+    .synopsis = "[ID]",
+    .summary = "turn down a draft that waits for review",
+    .description = "Ends the draft as rolled back, with the reason `rejected`. `subtx redo` can "
+                   "still bring its work.\n\nBy default ID is the one draft that waits.",
+    .examples = {"subtx reject", "subtx reject 3f9c"},
+    .effect = EFFECT_REPLACES,
+};

@@ -1,0 +1,20 @@
+/* successor.h: giving steps to a successor and to its predecessor; see interface/waiting.h. */
+#ifndef JOURNAL_TRANSACTION_SUCCESSOR_H
+#define JOURNAL_TRANSACTION_SUCCESSOR_H
+
+#include "journal/transaction/waiting.h"
+
+/*
+ * Both take steps whose contents, on both sides, are in the store or among the new blobs of the
+ * handle that gets them: `successor->blobs` and `successor->predecessor->blobs`.
+ */
+
+/* Adds them to its draft, durably. */
+MUST_CHECK enum subtx_status successor_add(struct subtx_transaction *successor,
+                                           const struct list *steps, struct subtx_error *err);
+/* They replace the predecessor's work when the successor commits or waits. None ends it. */
+MUST_CHECK enum subtx_status successor_leave_rest(struct subtx_transaction *successor,
+                                                  const struct list *steps,
+                                                  struct subtx_error *err);
+
+#endif

@@ -1,0 +1,12 @@
+/* waiting.h: getting hold of a waiting draft. The rest is in interface/waiting.h. */
+#ifndef JOURNAL_TRANSACTION_WAITING_H
+#define JOURNAL_TRANSACTION_WAITING_H
+
+#include "journal/interface/waiting.h"
+#include "journal/transaction/transaction.h"
+
+/* Takes its lock and reads it, with its terms. Nothing is stored, so freeing leaves it waiting. */
+MUST_CHECK enum subtx_status waiting_hold(struct subtx_journal *journal, uint64_t number,
+                                          struct subtx_transaction **held, struct subtx_error *err);
+
+#endif
