@@ -13,6 +13,11 @@ bool character_is_control(int32_t character)
            (character >= 0x2066 && character <= 0x2069);
 }
 
+size_t character_columns(int32_t character)
+{
+    return (size_t)utf8proc_charwidth(character);
+}
+
 size_t utf8_decode(struct bytes text, int32_t *character)
 {
     if (text.size == 0)

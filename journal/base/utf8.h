@@ -14,6 +14,8 @@ enum {
 
 /* Whether a terminal would act on it: a control, or one that reorders the text around it. */
 bool character_is_control(int32_t character);
+/* How many of a terminal's columns it takes: 0, 1 or 2. */
+size_t character_columns(int32_t character);
 
 /* Reads the first character and returns its size, or 0 if `text` is empty or starts badly. */
 size_t utf8_decode(struct bytes text, int32_t *character);
