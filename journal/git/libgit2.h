@@ -21,6 +21,7 @@
     X(git_config_get_bool)        \
     X(git_config_get_string_buf)  \
     X(git_config_new)             \
+    X(git_diff_buffers)           \
     X(git_error_last)             \
     X(git_libgit2_init)           \
     X(git_libgit2_shutdown)       \
