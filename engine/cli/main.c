@@ -3,6 +3,7 @@
 #include "engine/cli/parse.h"
 #include "engine/cli/signals.h"
 #include "engine/request/cure.h"
+#include "engine/verbs/common/pager.h"
 #include "engine/verbs/common/terminal.h"
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
@@ -34,6 +35,8 @@ static enum subtx_status call_verb(struct invocation *invocation, struct result 
         TRY(verb->prepare(&call, &invocation->request, err));
         return foreground_run(&call, result, err);
     }
+    if (verb->pages && !invocation->json && !invocation->no_pager)
+        pager_allow();
     TRY(verb->handle(&call, result, err));
     if (result->value && invocation->json)
         print_json(result->value);
@@ -100,7 +103,7 @@ int main(int argc, char **argv)
     }
     struct subtx_error err;
     AUTO(result_release) struct result result = {0};
-    if (obey(argv + 1, &invocation, &result, &err) != SUBTX_OK)
-        return refuse(&invocation, &err);
-    return check_output(&invocation, &result);
+    enum subtx_status status = obey(argv + 1, &invocation, &result, &err);
+    pager_finish();
+    return status == SUBTX_OK ? check_output(&invocation, &result) : refuse(&invocation, &err);
 }

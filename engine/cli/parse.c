@@ -14,6 +14,7 @@ const struct flag general_flags[] = {
          "the project (the nearest folder upwards that has .git, else the current one)")},
     {ROW("json", FLAG_SWITCH, json, NULL, "print exactly one JSON document")},
     {ROW("quiet", FLAG_SWITCH, quiet, NULL, "show no progress")},
+    {ROW("no-pager", FLAG_SWITCH, no_pager, NULL, "use no pager for log, diff and show")},
     {ROW("help", FLAG_SWITCH, help, NULL, "show help")},
     {ROW("version", FLAG_SWITCH, version, NULL, "show the version")},
     {0},

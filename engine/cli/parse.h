@@ -15,6 +15,7 @@ struct invocation {
     const char *root_given;
     bool json;
     bool quiet;
+    bool no_pager;
     bool help;
     bool version;
 };

@@ -148,6 +148,7 @@ const struct verb verb_diff = {
                    "transaction that ended last.",
     .examples = {"subtx diff", "subtx diff 3f9c | git apply --stat"},
     .skips_config = true,
+    .pages = true,
     .effect = EFFECT_READS,
     .tool = {.name = "diff",
              .order = 90,

@@ -78,6 +78,7 @@ const struct verb verb_log = {
                    "array of their results, each as its own command printed it.",
     .examples = {"subtx log", "subtx log --limit 1 --json"},
     .skips_config = true,
+    .pages = true,
     .effect = EFFECT_READS,
     .tool = {.name = "log",
              .order = 80,

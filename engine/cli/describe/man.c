@@ -12,6 +12,7 @@ static const char closing[] =
     ".TP\n.B OPENAI_API_KEY, OPENAI_BASE_URL, ANTHROPIC_API_KEY, ANTHROPIC_BASE_URL\n"
     "The keys and addresses of model servers.\n"
     ".TP\n.B SUBTX_TOKEN\nThe bearer token that \\fBsubtx serve\\fR asks for.\n"
+    ".TP\n.B SUBTX_PAGER, PAGER\nThe pager of log, diff and show on a terminal; else less.\n"
     ".TP\n.B NO_COLOR\nTurns colour off.\n"
     ".SH FILES\n"
     ".TP\n.I $XDG_CONFIG_HOME/subtx/config.json\n"

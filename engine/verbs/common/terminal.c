@@ -2,6 +2,7 @@
 
 #include "engine/json/print.h"
 #include "engine/request/summary.h"
+#include "engine/verbs/common/pager.h"
 #include "journal/os/clock.h"
 #include "recover/display.h"
 
@@ -50,10 +51,15 @@ static void write_out(int fd, struct bytes bytes, const struct subtx_cancel *can
                       int64_t deadline_ms)
 {
     size_t most = cancel ? PIPE_BUF : SIZE_MAX;
+    int to_fd = fd == STDOUT_FILENO && bytes.size > 0 ? pager_output_fd() : fd;
     for (bool waits = cancel != NULL; bytes.size > 0;) {
-        if (waits && !wait_for_room(fd, cancel, deadline_ms))
+        if (fd == STDOUT_FILENO && pager_was_interrupted()) {
+            output_error = EPIPE;
             return;
-        ssize_t written = write(fd, bytes.data, bytes.size < most ? bytes.size : most);
+        }
+        if (waits && !wait_for_room(to_fd, cancel, deadline_ms))
+            return;
+        ssize_t written = write(to_fd, bytes.data, bytes.size < most ? bytes.size : most);
         if (written >= 0) {
             bytes = (struct bytes){bytes.data + written, bytes.size - (size_t)written};
         } else if (errno == EAGAIN) {

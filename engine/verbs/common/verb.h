@@ -113,6 +113,7 @@ struct verb {
     const char *examples[VERB_EXAMPLES_MAX];
     const struct flag_group *request_flags[VERB_FLAG_GROUPS_MAX]; /* they fill `project` */
     bool skips_config; /* it runs even if the config file is broken */
+    bool pages;        /* on a terminal, its words go through the pager */
 
     struct {
         const char *name;

@@ -14,7 +14,8 @@ class Terminal:
         test.addCleanup(os.close, self._fd)
         self.process = test.start(
             "--ctty", "env", "--default-signal=INT", program, *arguments, program="setsid",
-            stdin=side, stdout=side, stderr=side, env={"TERM": "xterm", **(env or {})},
+            stdin=side, stdout=side, stderr=side,
+            env={"TERM": "xterm", "PAGER": "cat", **(env or {})},
         )
         os.close(side)
         self._unread = b""
