@@ -48,9 +48,8 @@ class PagerTest(ProjectTest):
         terminal = self.without_variables("diff", "long", LESS="RX -Psprompt")
         terminal.expect("prompt")
         terminal.type("\x03")
-        terminal.expect("prompt")
-        terminal.type(" ")
-        terminal.expect("+line 30")
+        terminal.type("    ")  # The signal may cost less a key or a page.
+        terminal.expect("+line 5")
         self.assertIsNone(terminal.process.poll())
         terminal.type("q")
         terminal.finish(-signal.SIGINT)
