@@ -117,6 +117,11 @@ void print_progress(const char *doing, size_t done, size_t total)
     progress_shown = true;
 }
 
+void print_erase_line(void)
+{
+    print_raw(STDOUT_FILENO, bytes_of(is_capable_terminal(STDOUT_FILENO) ? ERASE_LINE : "\n"));
+}
+
 enum style style_named(const char *colour)
 {
     static const char *const names[] = {"green", "yellow", "red", "blue", "magenta", "cyan"};
@@ -126,16 +131,23 @@ enum style style_named(const char *colour)
     return STYLE_PLAIN;
 }
 
+const char *style_sequence(enum style style)
+{
+    static const char *const sequences[] = {"\033[0m",  "\033[2m",  "\033[1m",
+                                            "\033[32m", "\033[33m", "\033[31m",
+                                            "\033[34m", "\033[35m", "\033[36m"};
+    return sequences[style];
+}
+
 void print_text(int fd, enum style style, const char *text)
 {
-    static const char *const codes[] = {"0", "2", "1", "32", "33", "31", "34", "35", "36"};
     bool styled = style != STYLE_PLAIN && *text && display_has_colour(fd);
     AUTO(buffer_release) struct buffer out = {0};
     if (styled)
-        buffer_printf(&out, "\033[%sm", codes[style]);
+        buffer_append_text(&out, style_sequence(style));
     display_text(&out, bytes_of(text));
     if (styled)
-        buffer_append_text(&out, "\033[0m");
+        buffer_append_text(&out, style_sequence(STYLE_PLAIN));
     print_raw(fd, buffer_bytes(&out));
 }
 

@@ -22,6 +22,8 @@ enum style {
 
 /* From the name of a teammate's colour. */
 enum style style_named(const char *colour);
+/* What switches a terminal to it. */
+const char *style_sequence(enum style style);
 
 /* Escapes as display_text() does. */
 void print_text(int fd, enum style style, const char *text);
@@ -43,6 +45,8 @@ void print_result(const struct call *call, const cJSON *result);
 
 /* A line on a terminal's standard error that the next output replaces. Elsewhere, nothing. */
 void print_progress(const char *doing, size_t done, size_t total);
+/* Takes back an unfinished line of standard output, or ends it where that cannot be done. */
+void print_erase_line(void);
 
 /* The errno of the first failed write to standard output, or 0. */
 int print_output_error(void);

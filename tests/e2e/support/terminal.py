@@ -1,8 +1,11 @@
 """The program on a real pseudo-terminal, which is its controlling one."""
 
+import fcntl
 import os
 import pty
 import select
+import struct
+import termios
 
 from support.harness import PATIENCE_S, SUBTX
 
@@ -42,6 +45,12 @@ class Terminal:
 
     def type(self, keys):
         os.write(self._fd, keys.encode())
+
+    def settings(self):
+        return termios.tcgetattr(self._fd)
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def finish(self, status=0):
         """Checks the exit status, and returns the rest of the output."""
