@@ -12,7 +12,7 @@
 
 static const struct flag parameters[] = {
     {ARGUMENT("id", TEXT, OPTIONAL),
-     .tool_help = "A transaction's id or a prefix of it; by default the one that ended last"},
+     .tool_help = "A transaction's id or a prefix of it; by default the latest with changes"},
     {.name = "offset", .type = FLAG_COUNT, PAGE_OFFSET},
     {PAGE_LIMIT_ROW},
     {0},
@@ -42,9 +42,8 @@ static enum subtx_status print_patch(struct subtx_journal *journal, const char *
     enum subtx_status status =
         history_diff(journal, id, NULL, &(struct sink){print_part, &printed}, err);
     if (status == SUBTX_OK && !printed && isatty(STDOUT_FILENO))
-        print_format(STDERR_FILENO, STYLE_DIM,
-                     "The %s changed no file; `subtx log` lists the others.\n",
-                     id ? "transaction" : "last transaction");
+        print_text(STDERR_FILENO, STYLE_DIM,
+                   "The transaction changed no file; `subtx log` lists the others.\n");
     /* As for every command, main() judges a failure of the output. */
     return print_output_error() ? SUBTX_OK : status;
 }
@@ -117,6 +116,8 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
         return error_set(
             err, SUBTX_NOT_FOUND, call->front == FRONT_MCP ? "not_found" : "unknown_transaction",
             "there is nothing to show: subtx has no history for %s", call->project->root);
+    if (!id)
+        TRY(history_latest_work(journal, call->arena, &id, err));
     if (call->in_words)
         return print_patch(journal, id, err);
 
@@ -144,8 +145,8 @@ const struct verb verb_diff = {
     .summary = "show a transaction's work as a patch",
     .description = "Prints what a transaction did, whatever its outcome, as a patch that `git "
                    "apply` takes. On a terminal it is coloured, and control characters are "
-                   "escaped.\n\nID may be a unique prefix. By default it is `last`, the "
-                   "transaction that ended last.",
+                   "escaped.\n\nID may be a unique prefix. By default it is the latest "
+                   "transaction that changed anything.",
     .examples = {"subtx diff", "subtx diff 3f9c | git apply --stat"},
     .skips_config = true,
     .pages = true,

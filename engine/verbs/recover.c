@@ -2,7 +2,6 @@
 #include "engine/request/recovery.h"
 #include "engine/request/runner.h"
 #include "engine/request/summary.h"
-#include "engine/text/locate.h"
 #include "engine/text/name.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
@@ -26,24 +25,6 @@ static const struct flag parameters[] = {
      .tool_help = "Only tell what would be done"},
     {0},
 };
-
-/* Gives them relative to the root. */
-static enum subtx_status collect_paths(const struct call *call, struct list *paths,
-                                       struct subtx_error *err)
-{
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, json_member(call->arguments, "paths")) {
-        const char *given = call->front == FRONT_COMMAND_LINE
-                                ? item->valuestring
-                                : name_parse(call->arena, item->valuestring);
-        AUTO_FREE char *path = NULL;
-        if (given)
-            TRY(path_from_folder(call->project->root, call->project->folder, given, &path, err));
-        if (!path || !list_add(paths, call->arena, arena_text(call->arena, *path ? path : ".")))
-            return error_memory(err);
-    }
-    return SUBTX_OK;
-}
 
 /* Anything else defers, NULL too. */
 static enum subtx_choice choice_named(const char *name)
@@ -113,7 +94,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     struct subtx_recover_options options = {.size = sizeof options};
     struct dialogue dialogue;
     struct list paths = {0};
-    TRY(collect_paths(call, &paths, err));
+    TRY(argument_paths(call, &paths, err));
     if (call->front == FRONT_COMMAND_LINE) {
         if (dry_run && choice)
             print_text(STDERR_FILENO, STYLE_WARNING,
@@ -160,7 +141,7 @@ static void show(const struct call *call, const cJSON *recovery)
     summary_recovery(recovery, argument_is_true(call, "dry_run"), &text);
     struct list paths = {0};
     struct subtx_error err;
-    if (text.size > 0 && collect_paths(call, &paths, &err) == SUBTX_OK)
+    if (text.size > 0 && argument_paths(call, &paths, &err) == SUBTX_OK)
         append_unheld(&paths, recovery, &text);
     if (text.size == 0 && !call->quiet) {
         buffer_append_text(&text, "Nothing to recover.\n");

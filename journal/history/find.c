@@ -60,6 +60,36 @@ enum subtx_status history_number(struct subtx_journal *journal, const char *id, 
     return SUBTX_OK;
 }
 
+struct latest {
+    struct arena *arena;
+    const char *id;
+};
+
+static enum subtx_status find_latest_work(struct records *records, void *context,
+                                          struct subtx_error *err)
+{
+    struct latest *latest = context;
+    struct scan scan = {.prefix = key_of(TABLE_ENDED), .backwards = true};
+    for (bool found = false; !found && records_next(records, &scan, err);) {
+        AUTO(arena_release) struct arena arena = {0};
+        struct header header;
+        TRY(header_get_ended(records, &scan, &arena, &header, err));
+        found = header.has_work;
+        if (found || !latest->id)
+            latest->id = arena_text(latest->arena, header.id);
+    }
+    return latest->arena->failed ? error_memory(err) : scan.status;
+}
+
+enum subtx_status history_latest_work(struct subtx_journal *journal, struct arena *arena,
+                                      const char **id, struct subtx_error *err)
+{
+    struct latest latest = {arena, NULL};
+    TRY(database_read(journal->store.database, find_latest_work, &latest, err));
+    *id = latest.id;
+    return SUBTX_OK;
+}
+
 struct reading {
     uint64_t number;
     struct scan scan;

@@ -59,6 +59,10 @@ MUST_CHECK enum subtx_status journal_survey(const char *home, struct arena *aren
 MUST_CHECK enum subtx_status history_number(struct subtx_journal *journal, const char *id,
                                             uint64_t *number, struct subtx_error *err);
 
+/* The id of the latest in history that has changes, else of the latest; NULL if there is none. */
+MUST_CHECK enum subtx_status history_latest_work(struct subtx_journal *journal, struct arena *arena,
+                                                 const char **id, struct subtx_error *err);
+
 /* Starts the line that stands in for a file too large to compare. */
 #define HISTORY_LEFT_OUT "# left out, being larger than 64 MiB: "
 

@@ -2,6 +2,8 @@
 
 #include "engine/agent/scope_json.h"
 #include "engine/runs/runs.h"
+#include "engine/text/locate.h"
+#include "engine/text/name.h"
 
 enum {
     PAGE_BYTES = 10000, /* one client cuts a result at about 12 kB */
@@ -32,4 +34,21 @@ const char *argument_session(const struct call *call)
 enum subtx_status argument_run(const struct call *call, const char **id, struct subtx_error *err)
 {
     return runs_identify(call->project, argument_text(call, "id"), call->arena, id, err);
+}
+
+enum subtx_status argument_paths(const struct call *call, struct list *paths,
+                                 struct subtx_error *err)
+{
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, json_member(call->arguments, "paths")) {
+        const char *given = call->front == FRONT_COMMAND_LINE
+                                ? item->valuestring
+                                : name_parse(call->arena, item->valuestring);
+        AUTO_FREE char *path = NULL;
+        if (given)
+            TRY(path_from_folder(call->project->root, call->project->folder, given, &path, err));
+        if (!path || !list_add(paths, call->arena, arena_text(call->arena, *path ? path : ".")))
+            return error_memory(err);
+    }
+    return SUBTX_OK;
 }

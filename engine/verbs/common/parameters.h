@@ -42,6 +42,9 @@ enum {
 void add_scope_schema(cJSON *schema);
 /* The argument `limit`, within bounds. */
 size_t argument_page_size(const struct call *call);
+/* Adds those of the argument `paths`, clean and from the root, which is ".". */
+MUST_CHECK enum subtx_status argument_paths(const struct call *call, struct list *paths,
+                                            struct subtx_error *err);
 /* The board's session. NULL is the default one. */
 const char *argument_session(const struct call *call);
 /* The whole id of the run that `id` means now: "last" or a name may not mean the same for long. */
