@@ -61,8 +61,9 @@ static enum subtx_status parse_one(const struct parameter *parameter, const cJSO
     case PARAMETER_HASH:
         return parse_hash(parameter, object, field, err);
     case PARAMETER_COUNT:
-        return json_get_integer(object, parameter->name, parameter->need, 1, INT64_C(1) << 53,
-                                field, err);
+    case PARAMETER_AMOUNT:
+        return json_get_integer(object, parameter->name, parameter->need,
+                                parameter->kind == PARAMETER_COUNT, INT64_C(1) << 53, field, err);
     case PARAMETER_BOOLEAN:
         return parse_boolean(parameter, object, field, err);
     default:
@@ -126,7 +127,7 @@ enum subtx_status arguments_parse(const char *tool, const struct parameter *para
 
 static const char *schema_type(enum parameter_kind kind)
 {
-    if (kind == PARAMETER_COUNT)
+    if (kind == PARAMETER_COUNT || kind == PARAMETER_AMOUNT)
         return "integer";
     return kind == PARAMETER_BOOLEAN ? "boolean" : "string";
 }

@@ -25,9 +25,11 @@ struct arguments {
     struct hash if_hash;
     int64_t offset;
     int64_t limit;
+    int64_t context;
     enum boolean executable;
     enum boolean all;
     enum boolean recursive;
+    enum boolean files_only;
 };
 
 enum parameter_kind {
@@ -35,7 +37,8 @@ enum parameter_kind {
     PARAMETER_WORD, /* text that says nothing when empty: then it is absent, or refused */
     PARAMETER_PATH, /* such a word, which may be quoted (engine/text/name.h) */
     PARAMETER_HASH,
-    PARAMETER_COUNT, /* from 1 */
+    PARAMETER_COUNT,  /* from 1 */
+    PARAMETER_AMOUNT, /* from 0 */
     PARAMETER_BOOLEAN,
 };
 
