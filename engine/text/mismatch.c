@@ -2,6 +2,7 @@
 
 #include "engine/text/codec.h"
 #include "engine/text/lines.h"
+#include "engine/text/lookalike.h"
 #include "journal/base/utf8.h"
 
 #include <ctype.h>
@@ -9,6 +10,7 @@
 
 enum {
     LISTED_MATCHES_MAX = 120,
+    SPACING_RUNS_MAX = 6,
     EXCERPT_BYTES = 900,
     EXCERPT_LINES_MAX = 12,
     EXCERPT_LEAD_BYTES = 200, /* of a long line, before the place that matters */
@@ -55,14 +57,22 @@ enum subtx_status mismatch_many(struct bytes view, struct bytes old, struct subt
                      match ? " and later" : "");
 }
 
-/* Whitespace */
+/* Whitespace, and characters that look alike */
 
-/* The size of the white character at `at`, or 0. A no-break space is one. */
+/* The size of the white character at `at`, or 0. An invisible one counts. */
 static size_t white_size(struct bytes text, size_t at)
 {
     if (at < text.size && isspace((unsigned char)text.data[at]))
         return 1;
-    return bytes_start_with(slice(text, at, text.size), (struct bytes){"\xc2\xa0", 2}) ? 2 : 0;
+    const struct lookalike *odd = lookalike_at(slice(text, at, text.size));
+    return odd && odd->family == ' ' ? strlen(odd->text) : 0;
+}
+
+/* The bytes at `at` that are one byte once squeezed. */
+static struct bytes unit_at(struct bytes text, size_t at)
+{
+    const struct lookalike *odd = lookalike_at(slice(text, at, text.size));
+    return slice(text, at, at + (odd ? strlen(odd->text) : 1));
 }
 
 static size_t skip_white(struct bytes text, size_t at)
@@ -72,15 +82,18 @@ static size_t skip_white(struct bytes text, size_t at)
     return at;
 }
 
-/* The text without whitespace and in lower case. */
+/* The text without whitespace, in lower case, and with one byte for all that look alike. */
 static void squeeze(struct bytes text, struct buffer *squeezed)
 {
     char *room = buffer_reserve(squeezed, text.size + 1);
     if (!room)
         return;
     size_t size = 0;
-    for (size_t at = skip_white(text, 0); at < text.size; at = skip_white(text, at + 1))
-        room[size++] = (char)tolower((unsigned char)text.data[at]);
+    for (size_t at = skip_white(text, 0); at < text.size;) {
+        const struct lookalike *odd = lookalike_at(slice(text, at, text.size));
+        room[size++] = (char)(odd ? odd->family : tolower((unsigned char)text.data[at]));
+        at = skip_white(text, at + (odd ? strlen(odd->text) : 1));
+    }
     buffer_resize(squeezed, size);
 }
 
@@ -88,23 +101,27 @@ static void squeeze(struct bytes text, struct buffer *squeezed)
 static size_t unsqueeze(struct bytes text, size_t index)
 {
     size_t at = 0;
-    for (; index > 0; index--)
-        at = skip_white(text, at) + 1;
+    for (; index > 0; index--) {
+        at = skip_white(text, at);
+        at += unit_at(text, at).size;
+    }
     return at;
 }
 
 static void describe_spacing(struct bytes space, struct buffer *message)
 {
-    static const char *const kinds[][2] = {
-        {"\t", "tab"}, {" ", "space"}, {"\xa0", "no-break space"}, {"\f", "form feed"}};
     size_t start = message->size;
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+    for (size_t at = 0, runs = 0; at < space.size && runs < SPACING_RUNS_MAX;) {
+        const struct lookalike *kind = lookalike_at(slice(space, at, space.size));
         size_t count = 0;
-        for (size_t i = 0; i < space.size; i++)
-            count += space.data[i] == kinds[kind][0][0];
-        if (count > 0)
-            buffer_printf(message, "%s%zu %s%s", message->size > start ? " and " : "", count,
-                          kinds[kind][1], count > 1 ? "s" : "");
+        for (; kind && lookalike_at(slice(space, at, space.size)) == kind; count++)
+            at += strlen(kind->text);
+        if (!kind) {
+            at++;
+            continue;
+        }
+        buffer_printf(message, "%s%zu ", runs++ > 0 ? " and " : "", count);
+        lookalike_describe(kind, count, message);
     }
     if (message->size == start)
         buffer_append_text(message, "none");
@@ -156,11 +173,25 @@ static const char *describe_gap(struct bytes real, struct bytes given, bool lead
     return real.data;
 }
 
+static void describe_units(struct bytes real, struct bytes given, struct buffer *message)
+{
+    const struct lookalike *in_file = lookalike_at(real);
+    const struct lookalike *in_old = lookalike_at(given);
+    if (!in_file || !in_old) {
+        buffer_append_text(message, "the letter case differs");
+        return;
+    }
+    buffer_printf(message, "some characters only look alike: the file has %s, the ", in_file->text);
+    lookalike_describe(in_file, 1, message);
+    buffer_printf(message, ", where `old` has %s, the ", in_old->text);
+    lookalike_describe(in_old, 1, message);
+}
+
 /* Walks both texts from where they are known to agree once squeezed, to their first difference. */
 static size_t describe_difference(struct bytes view, size_t at, struct bytes old,
                                   struct buffer *message)
 {
-    for (size_t old_at = 0; old_at < old.size; at++, old_at++) {
+    for (size_t old_at = 0; old_at < old.size;) {
         struct bytes real = slice(view, at, skip_white(view, at));
         struct bytes given = slice(old, old_at, skip_white(old, old_at));
         bool leading = old_at == 0;
@@ -176,10 +207,13 @@ static size_t describe_difference(struct bytes view, size_t at, struct bytes old
             return (size_t)(describe_gap(real, given, leading, message) - view.data);
         if (old_at == old.size || at == view.size)
             break;
-        if (view.data[at] != old.data[old_at]) {
-            buffer_append_text(message, "the letter case differs");
+        struct bytes unit = unit_at(view, at);
+        if (!bytes_equal(unit, unit_at(old, old_at))) {
+            describe_units(unit, unit_at(old, old_at), message);
             return at;
         }
+        at += unit.size;
+        old_at += unit.size;
     }
     buffer_append_text(message, "the whitespace differs");
     return at;
