@@ -64,11 +64,10 @@ static enum subtx_status call_file_tool(struct dispatcher *self, const char *nam
     return status;
 }
 
-enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher, const char *name,
-                                  const cJSON *arguments, struct buffer *result,
-                                  struct subtx_error *err)
+static enum subtx_status call_tool(struct dispatcher *self, const char *name,
+                                   const cJSON *arguments, struct buffer *result,
+                                   struct subtx_error *err)
 {
-    struct dispatcher *self = dispatcher->context;
     for (size_t i = 0; i < self->options.extra_count; i++) {
         const struct extra_tool *extra = &self->options.extras[i];
         if (strcmp(extra->tool.name, name) == 0) {
@@ -78,6 +77,18 @@ enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher, con
         }
     }
     return call_file_tool(self, name, arguments, result, err);
+}
+
+enum subtx_status dispatcher_call(const struct subtx_dispatcher *dispatcher, const char *name,
+                                  const cJSON *arguments, struct buffer *result,
+                                  struct subtx_error *err)
+{
+    struct dispatcher *self = dispatcher->context;
+    enum subtx_status status = call_tool(self, name, arguments, result, err);
+    if (status == SUBTX_DENIED && self->options.scope_note &&
+        (strcmp(err->code, "out_of_scope") == 0 || strcmp(err->code, "scope_too_wide") == 0))
+        transaction_note(self->transaction, "%s", self->options.scope_note);
+    return status;
 }
 
 static enum subtx_verdict answer_call(void *context, const struct subtx_call *call,

@@ -22,7 +22,8 @@ struct dispatcher_options {
     struct toolbox_options toolbox;
     const struct extra_tool *extras; /* borrowed */
     size_t extra_count;
-    const char *guidance; /* joins that of the file tools; may be NULL */
+    const char *guidance;   /* joins that of the file tools; may be NULL */
+    const char *scope_note; /* for the report, if a call is out of scope; may be NULL */
 };
 
 /* Close it with subtx_dispatcher_close(). Once the transaction cannot commit, it denies for good.

@@ -152,7 +152,8 @@ static enum subtx_status work_as_member(struct member *member, const struct subt
         {delegate_tool, delegate, member, .withheld = member->depth >= max_depth(family)},
     };
     struct dispatcher_options options = {family->toolbox, extras, COUNT_OF(extras),
-                                         member->depth == 1 ? family->guidance : NULL};
+                                         member->depth == 1 ? family->guidance : NULL,
+                                         family->scope_note};
     AUTO(subtx_dispatcher_close_pointer) struct subtx_dispatcher *dispatcher = NULL;
     TRY(dispatcher_open(family->transaction, &options, &dispatcher, err));
     struct subtx_task task = member->task;

@@ -23,6 +23,7 @@ struct family {
     struct toolbox_options toolbox;
     struct extra_tool command;
     const char *guidance;   /* for the first child alone; may be NULL */
+    const char *scope_note; /* as in dispatcher_options */
     struct restart restart; /* for each of them */
 };
 

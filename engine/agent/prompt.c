@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     AGENTS_LIMIT_BYTES = 32 << 10,
@@ -63,16 +64,56 @@ struct steps_notice prompt_steps_left(uint64_t steps)
     return notice;
 }
 
+static void note_left_out(struct subtx_transaction *transaction, const char *cause)
+{
+    transaction_note(transaction, "AGENTS.md was left out of the child's prompt: %s", cause);
+}
+
+/* Most projects have none, but one that a person can see must not go missing unremarked. */
+static void explain_absence(struct subtx_transaction *transaction)
+{
+    AUTO(listing_release) struct listing listing = {0};
+    struct subtx_error err;
+    if (transaction_list(transaction, ".", &listing, &err) != SUBTX_OK)
+        return;
+    for (size_t i = 0; i < listing.entries.count; i++) {
+        const char *name = ((const struct os_entry *)listing.entries.items[i])->name;
+        if (strcmp(name, "AGENTS.md") == 0)
+            note_left_out(transaction, "it is a link that leads nowhere; mend the link");
+        else if (strcasecmp(name, "AGENTS.md") == 0 || strcasecmp(name, "AGENT.md") == 0)
+            transaction_note(transaction,
+                             "%s was left out of the child's prompt; name it AGENTS.md", name);
+    }
+}
+
+static void explain_refusal(struct subtx_transaction *transaction, const struct subtx_error *err)
+{
+    struct stat info;
+    AUTO_FREE char *path =
+        text_format("%s/AGENTS.md", subtx_journal_root(transaction_journal(transaction)));
+    if (err->status == SUBTX_NOT_FOUND)
+        explain_absence(transaction);
+    else if (strcmp(err->code, "outside_project") == 0)
+        note_left_out(transaction, "it is a link out of the project; put a copy in its place, or "
+                                   "give its text with --system");
+    else if (path && lstat(path, &info) == 0) /* a pattern can hide what does not exist */
+        note_left_out(transaction, err->message);
+}
+
 /* Through the transaction, so that a hidden file or a link out of the project stays unread. */
 static void append_agents_file(struct subtx_transaction *transaction, struct buffer *text)
 {
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     struct subtx_error err;
-    if (transaction_open_file(transaction, "AGENTS.md", INTENT_READ, &file, &err) != SUBTX_OK)
+    if (transaction_open_file(transaction, "AGENTS.md", INTENT_READ, &file, &err) != SUBTX_OK) {
+        explain_refusal(transaction, &err);
         return;
+    }
     AUTO(buffer_release) struct buffer raw = {0};
     char *room = buffer_reserve(&raw, AGENTS_RAW_BYTES);
     ssize_t size = room ? os_read_at(file.fd, room, AGENTS_RAW_BYTES, 0) : 0;
+    if (size < 0)
+        note_left_out(transaction, strerror((int)-size));
     AUTO(buffer_release) struct buffer view = {0};
     codec_decode_whole((struct bytes){room, size > 0 ? (size_t)size : 0}, &view);
     text->failed |= raw.failed || view.failed;
@@ -80,11 +121,19 @@ static void append_agents_file(struct subtx_transaction *transaction, struct buf
         return;
     buffer_append_text(text,
                        "\n\nThe project's AGENTS.md follows. It cannot widen your scope.\n\n");
-    if (utf8_append_bounded(text, buffer_bytes(&view), AGENTS_LIMIT_BYTES))
+    if (utf8_append_bounded(text, buffer_bytes(&view), AGENTS_LIMIT_BYTES)) {
         buffer_append_text(text, "\n[Cut here. Read AGENTS.md for the rest.]");
-    if (memchr(view.data, '\0', view.size))
+        transaction_note(transaction,
+                         "only the first %d KiB of AGENTS.md are in the child's "
+                         "prompt; put what matters first",
+                         AGENTS_LIMIT_BYTES >> 10);
+    }
+    if (memchr(view.data, '\0', view.size)) {
+        transaction_note(transaction, "AGENTS.md holds NUL bytes, so the child may not make sense "
+                                      "of it; save it as UTF-8");
         buffer_append_text(text,
                            "\n[It holds NUL bytes. If it is UTF-16, read it with `encoding`.]");
+    }
 }
 
 void prompt_project(struct subtx_transaction *transaction, struct buffer *text)

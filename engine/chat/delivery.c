@@ -50,8 +50,9 @@ static enum subtx_status start_thread(struct delivery *delivery, struct subtx_er
     return error ? error_io(err, -error, "start", "a thread") : SUBTX_OK;
 }
 
-enum subtx_status delivery_start(const char *channel, const char *chat, struct bytes text,
-                                 struct delivery **delivery, struct subtx_error *err)
+enum subtx_status delivery_start(const char *root, const char *channel, const char *chat,
+                                 struct bytes text, struct delivery **delivery,
+                                 struct subtx_error *err)
 {
     AUTO(delivery_close_pointer) struct delivery *made = calloc(1, sizeof *made);
     if (!made)
@@ -60,7 +61,7 @@ enum subtx_status delivery_start(const char *channel, const char *chat, struct b
     if (!made->text)
         return error_memory(err);
     TRY(channel_find(channel, &made->channel, err));
-    TRY(config_load(&made->config, err));
+    TRY(config_load(root, &made->config, err));
     TRY(chats_find(&made->config, made->channel, chat, &made->arena, &made->chats, err));
     TRY(http_client_open(&made->client, err));
     TRY(subtx_cancel_new(&made->cancel, err));

@@ -12,7 +12,7 @@
 struct delivery;
 
 /* A NULL `chat` means every known chat of the channel. */
-MUST_CHECK enum subtx_status delivery_start(const char *channel, const char *chat,
+MUST_CHECK enum subtx_status delivery_start(const char *root, const char *channel, const char *chat,
                                             struct bytes text, struct delivery **delivery,
                                             struct subtx_error *err);
 /* Cancels it, if it has not ended, and waits for the thread. */

@@ -35,7 +35,8 @@ static void on_event(void *context, struct bytes json)
     bool is_call = json_string_is(event, "event", "calling");
     display->calls += is_call;
     int indent = 2 * (int)json_integer(event, "depth", 1);
-    if (is_call || json_string_is(event, "event", "retrying"))
+    if (is_call || json_string_is(event, "event", "retrying") ||
+        json_string_is(event, "event", "warning"))
         print_format(STDERR_FILENO, is_call ? STYLE_DIM : STYLE_WARNING, "%*s%s\n", indent, "",
                      json_string(event, "summary"));
     else if (json_string_is(event, "event", "answered") && json_string(event, "message"))

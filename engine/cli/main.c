@@ -3,6 +3,7 @@
 #include "engine/cli/parse.h"
 #include "engine/cli/signals.h"
 #include "engine/request/cure.h"
+#include "engine/request/projects.h"
 #include "engine/verbs/common/pager.h"
 #include "engine/verbs/common/terminal.h"
 #include "journal/os/clock.h"
@@ -33,6 +34,7 @@ static enum subtx_status call_verb(struct invocation *invocation, struct result 
     };
     if (verb->prepare) {
         TRY(verb->prepare(&call, &invocation->request, err));
+        TRY(projects_fit_request(&invocation->request, err));
         return foreground_run(&call, result, err);
     }
     if (verb->pages && !invocation->json && !invocation->no_pager)

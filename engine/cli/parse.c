@@ -2,6 +2,7 @@
 
 #include "engine/cli/project.h"
 #include "engine/text/suggest.h"
+#include "engine/verbs/common/terminal.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -174,6 +175,41 @@ static enum subtx_status take_command(struct parser *parser, const char *word,
     return SUBTX_OK;
 }
 
+/* The program that an `exec` has named so far, with no `--` to come; or NULL. */
+static const char *undelimited_program(const struct parser *parser)
+{
+    const struct verb *command = parser->invocation->command;
+    for (char *const *word = parser->next; *word; word++)
+        if (strcmp(*word, "--") == 0)
+            return NULL;
+    for (size_t i = 0; command && parser->words.count > 0 && i < VERB_FLAG_GROUPS_MAX; i++)
+        if (command->request_flags[i] == &request_exec_flags)
+            return parser->words.items[0];
+    return NULL;
+}
+
+/* Flags may follow arguments, so in `exec git -C lib status` the -C is ours, which surprises. */
+static enum subtx_status check_flag_owner(const struct parser *parser, const char *word,
+                                          struct subtx_error *err)
+{
+    const char *program = undelimited_program(parser);
+    if (!program)
+        return SUBTX_OK;
+    AUTO_FREE char *name = strndup(word, strcspn(word, "="));
+    if (!name)
+        return error_memory(err);
+    if (!is_known_flag(parser->invocation, name) && word[1] != 'C' && strcmp(word, "-h") != 0)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "`subtx exec` has no flag `%.200s`; if it is for %.200s, put `--` before "
+                         "the command: subtx exec [FLAGS] -- %.200s ...",
+                         word, program, program);
+    print_format(STDERR_FILENO, STYLE_WARNING,
+                 "subtx: `%s` is taken as subtx's own flag; if it is for %s, put `--` before the "
+                 "command\n",
+                 name, program);
+    return SUBTX_OK;
+}
+
 static enum subtx_status take_words(struct parser *parser, struct subtx_error *err)
 {
     struct invocation *invocation = parser->invocation;
@@ -182,6 +218,8 @@ static enum subtx_status take_words(struct parser *parser, struct subtx_error *e
         const char *word = *parser->next++;
         /* A lone dash is standard input, and a dash and a space start a list in an instruction. */
         bool is_flag = !flags_ended && word[0] == '-' && word[1] && word[1] != ' ';
+        if (is_flag && strcmp(word, "--") != 0)
+            TRY(check_flag_owner(parser, word, err));
         if (is_flag && strcmp(word, "--") == 0)
             flags_ended = true;
         else if (is_flag && strcmp(word, "-h") == 0)
@@ -263,6 +301,8 @@ enum subtx_status invocation_parse(char *const *words, struct invocation *invoca
     TRY(json_check(invocation->arguments, err));
     if (invocation->command->skips_config)
         return SUBTX_OK;
-    TRY(config_load(&invocation->config, err));
+    TRY(config_load(request->root, &invocation->config, err));
+    if (invocation->command->stores_flags)
+        return SUBTX_OK;
     return config_fill_request(&invocation->config, request, err);
 }

@@ -15,14 +15,17 @@ enum {
     HINTS_MAX = 6,
     PATHS_MAX = 1000, /* that are looked at */
     SHORTEST_NAME_BYTES = 3,
+    EXIT_NOT_FOUND = 127,
 };
 
-/* As the C library, Node, Go, Java, git and curl put it. Each list is parted by `|`. */
+/* As the C library, Node, Go, Java, git, curl and pip put it. Each list is parted by `|`. */
 static const char refused_write[] = "read-only file system|EROFS";
 static const char no_network[] =
     "could not resolve|couldn't resolve|failure in name resolution|name or service not known|"
     "network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial tcp|UnknownHostException|"
-    "connection refused|ECONNREFUSED|couldn't connect|could not connect";
+    "connection refused|ECONNREFUSED|couldn't connect|could not connect|failed to connect|"
+    "unable to resolve|failed to lookup address|dns error|from versions: none";
+static const char no_file[] = "not found|no such file|ENOENT";
 static const char no_login[] =
     "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
     "username|no token found";
@@ -167,8 +170,9 @@ static void hint_write(struct finder *finder, const char *path)
     for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
         real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
     if (real && path_in_git(real + 1))
-        hint(finder, "commands can read git's folder but never change it, so git add, commit, "
-                     "checkout and stash fail; change the files, and leave git to the user");
+        hint(finder,
+             "git's refs, index and settings are read-only to commands, so git add, commit, "
+             "checkout and stash fail; change the files, and leave git to the user");
     const struct reach_rule *rule = reach_at(finder->reach, real);
     if (!real || is_out_of_bounds(finder, real) || (rule && rule->kind == REACH_SHARED))
         return;
@@ -205,24 +209,90 @@ static void find_writes(struct finder *finder, const char *output)
                      "really write to a path outside");
 }
 
+static void hint_read(struct finder *finder, const char *path)
+{
+    const char *real = reach_resolve(finder->reach, path);
+    const struct reach_rule *rule = reach_at(finder->reach, real);
+    struct stat info;
+    if (!real || stat(real, &info) != 0 || is_out_of_bounds(finder, real) ||
+        path_within(finder->policy->root, real) || strstr(buffer_text(finder->lines), real))
+        return;
+    bool is_cut_off =
+        rule ? rule->kind == REACH_READ || rule->kind == REACH_THROWAWAY : !finder->reach->sockets;
+    bool is_hidden =
+        rule && reach_is_blank(rule) &&
+        !(strcmp(rule->path, real) == 0 && (rule->is_personal || rule->kind == REACH_PRIVATE));
+    if (is_hidden || (S_ISSOCK(info.st_mode) && is_cut_off))
+        hint(finder, "%s was withheld; --expose %s lets it through", show(finder, real),
+             show(finder, real));
+}
+
 static void find_reads(struct finder *finder, const char *text)
 {
-    for (const char *path; (path = next_path(finder, &text));) {
-        const char *real = reach_resolve(finder->reach, path);
-        const struct reach_rule *rule = reach_at(finder->reach, real);
+    for (const char *path; (path = next_path(finder, &text));)
+        hint_read(finder, path);
+}
+
+/* Where the caller's own shell would find the program `name`, or NULL. */
+static const char *search_path(struct finder *finder, const char *name)
+{
+    const char *folders = getenv("PATH");
+    for (const char *folder; (folder = reach_next(finder->reach, &folders, ':'));) {
+        const char *path = reach_join(finder->reach, folder, name);
         struct stat info;
-        if (!real || stat(real, &info) != 0 || is_out_of_bounds(finder, real) ||
-            path_within(finder->policy->root, real) || strstr(buffer_text(finder->lines), real))
-            continue;
-        bool is_cut_off = rule ? rule->kind == REACH_READ || rule->kind == REACH_THROWAWAY
-                               : !finder->reach->sockets;
-        bool is_hidden =
-            rule && reach_is_blank(rule) &&
-            !(strcmp(rule->path, real) == 0 && (rule->is_personal || rule->kind == REACH_PRIVATE));
-        if (is_hidden || (S_ISSOCK(info.st_mode) && is_cut_off))
-            hint(finder, "%s was withheld; --expose %s lets it through", show(finder, real),
-                 show(finder, real));
+        if (path && stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0)
+            return path;
     }
+    return NULL;
+}
+
+/* A shell, `env`, Python and Node each name a missing program in their own way, but all by name. */
+static void find_programs(struct finder *finder, const char *output)
+{
+    static const char ends[] = " \t\r'\"`:;,()[]\xe2\x80\x98\x99";
+    size_t names = 0;
+    for (const char *line; (line = reach_next(finder->reach, &output, '\n'));) {
+        if (!says(finder, line, no_file))
+            continue;
+        while (*(line += strspn(line, ends)) && names++ < PATHS_MAX) {
+            struct bytes word = {line, strcspn(line, ends)};
+            const char *name = arena_bytes(finder->reach->arena, word);
+            if (name && !strchr(name, '/'))
+                hint_read(finder, search_path(finder, name));
+            line += word.size;
+        }
+    }
+}
+
+/* A command is a program and its arguments, which no shell reads first. */
+static void find_shell_text(struct finder *finder, const struct list *words, const char *output,
+                            int exit_code)
+{
+    const char *program = words->items[0];
+    bool is_text = strpbrk(program, " \t\n&|;<>$=(*") ||
+                   reach_is_among("cd export source . set unset alias for if while", program);
+    if (exit_code == EXIT_NOT_FOUND && is_text && access(program, F_OK) != 0)
+        hint(finder, "no shell reads the command, so its first word is taken as a program's name; "
+                     "for shell text, write -- sh -c 'TEXT'");
+    for (size_t i = 1; i < words->count && strcmp(words->items[i], "-c") != 0; i++) {
+        const char *word = words->items[i];
+        bool is_for_shell = strchr(word, '*') || reach_is_among("&& || | ; > >> <", word);
+        if (is_for_shell && strstr(output, word) && says(finder, output, no_file))
+            hint(finder,
+                 "no shell reads the command, so %s reached the program as it is; for "
+                 "shell text, write -- sh -c 'TEXT'",
+                 show(finder, word));
+    }
+}
+
+/* `curl -s` and `wget -q` tell of a missing network only by their exit status. */
+static bool fails_to_connect_quietly(const struct list *words, int exit_code)
+{
+    const char *program = exit_code == 6 || exit_code == 7 ? "curl" : exit_code == 4 ? "wget" : "";
+    for (size_t i = 0; i < words->count; i++)
+        if (has_word(words->items[i], program))
+            return true;
+    return false;
 }
 
 /* Settings that lost what may be a login. */
@@ -252,14 +322,18 @@ static void find_repository(struct finder *finder)
 }
 
 void hints_find(const struct confined_command *command, struct reach *reach, const char *output,
-                bool failed, struct buffer *lines)
+                int exit_code, struct buffer *lines)
 {
+    bool failed = exit_code != 0;
     struct finder finder = {&command->policy, command->folder, reach, .lines = lines};
     if (failed || command->policy.expose.count > 0)
         find_writes(&finder, output);
     if (!failed)
         return;
-    if (!reach->net && says(&finder, output, no_network))
+    find_shell_text(&finder, &command->arguments, output, exit_code);
+    find_programs(&finder, output);
+    if (!reach->net && (says(&finder, output, no_network) ||
+                        fails_to_connect_quietly(&command->arguments, exit_code)))
         hint(&finder,
              "the command had no network, and a loopback of its own; --net gives it the machine's");
     if (reach->net && says(&finder, output, no_login))

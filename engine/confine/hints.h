@@ -6,10 +6,10 @@
 
 /*
  * Appends a line for each, with the flag that lets it through. Only what the command or its output
- * mentions is named. Unless it `failed`, only a refused write beside something exposed is: a
+ * mentions is named. Unless it failed, only a refused write beside something exposed is: a
  * program may pass over a login that it could not save.
  */
 void hints_find(const struct confined_command *command, struct reach *reach, const char *output,
-                bool failed, struct buffer *lines);
+                int exit_code, struct buffer *lines);
 
 #endif

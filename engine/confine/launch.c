@@ -188,7 +188,7 @@ static enum subtx_status try_once(const struct namespace *namespace,
     TRY(judge(&attempt, result, err));
     AUTO(buffer_release) struct buffer output = {0};
     transcript_render(&result->transcript, &output);
-    hints_find(command, &reach, buffer_text(&output), result->exit_code != 0, &result->hints);
+    hints_find(command, &reach, buffer_text(&output), result->exit_code, &result->hints);
     return SUBTX_OK;
 }
 

@@ -1,8 +1,8 @@
 #include "engine/mcp/settings.h"
 
 #include "engine/agent/scope_json.h"
+#include "engine/request/projects.h"
 #include "engine/text/space.h"
-#include "engine/tools/toolbox.h"
 #include "engine/worker/worker.h"
 
 enum subtx_status mcp_settings_make(struct request *flags, uint64_t wait_ms,
@@ -36,21 +36,6 @@ static enum subtx_status take_scope(const cJSON *arguments, struct request *requ
     return scope_check_within(request->scope, request->ceiling, err);
 }
 
-/* Whether the request could leave a change in the project. */
-static bool may_change(const struct request *request)
-{
-    if (request->kind == REQUEST_RUN || request->kind == REQUEST_EXEC)
-        return scope_grants_anything(request->scope);
-    const cJSON *change = NULL;
-    cJSON_ArrayForEach (change, request->changes) {
-        const char *name = json_string(change, "tool");
-        const struct tool_info *tool = name ? tool_find(name) : NULL;
-        if (!tool || tool->changes)
-            return true;
-    }
-    return request->kind != REQUEST_APPLY;
-}
-
 enum subtx_status translate_call(const struct mcp_settings *settings, const struct verb *tool,
                                  const cJSON *arguments, struct request *request,
                                  struct subtx_error *err)
@@ -70,11 +55,13 @@ enum subtx_status translate_call(const struct mcp_settings *settings, const stru
      * The server's --verify and --dry-run guard commits. Work that is half done need not pass yet,
      * and a parent must be able to read a project whose tests fail.
      */
-    if (inside || !may_change(request)) {
+    if (inside || !request_may_change(request)) {
         request->verify = (struct list){0};
         request->dry_run = false;
     }
     request->dry_run |= argument_is_true(&call, "dry_run");
+    if (!inside)
+        TRY(projects_fit_request(request, err));
     request_prefer_draft(request);
     if (cJSON_IsBool(json_member(arguments, "live")))
         request->live = argument_is_true(&call, "live");

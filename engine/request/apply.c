@@ -1,6 +1,7 @@
 #include "engine/request/apply.h"
 
 #include "engine/request/events.h"
+#include "engine/request/scope_advice.h"
 #include "engine/text/locate.h"
 #include "journal/base/map.h"
 #include "journal/base/path.h"
@@ -194,6 +195,7 @@ enum subtx_status apply_work(struct work *work, struct extra_tool command, struc
                     .context = work},
         .extras = &command,
         .extra_count = 1,
+        .scope_note = scope_missing_note(work->request),
     };
     AUTO(subtx_dispatcher_close_pointer) struct subtx_dispatcher *dispatcher = NULL;
     TRY(dispatcher_open(work->transaction, &options, &dispatcher, err));

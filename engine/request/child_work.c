@@ -7,6 +7,7 @@
 #include "engine/request/events.h"
 #include "engine/request/futility.h"
 #include "engine/request/handover.h"
+#include "engine/request/scope_advice.h"
 #include "engine/request/verify.h"
 #include "engine/secrets/redactor.h"
 #include "journal/interface/transaction.h"
@@ -172,6 +173,7 @@ enum subtx_status child_work(struct shell *shell, struct subtx_error *err)
         .toolbox = {.cancelled = work_interrupted, .context = work},
         .command = shell_tool(shell),
         .guidance = buffer_text(&guidance),
+        .scope_note = scope_missing_note(request),
         .restart = {on_restart, &child},
     };
     struct subtx_task task = {

@@ -1,5 +1,7 @@
 #include "engine/request/config.h"
 
+#include "engine/request/projects.h"
+#include "engine/text/suggest.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -8,6 +10,7 @@
 void config_release(struct config *config)
 {
     free(config->path);
+    cJSON_Delete(config->file);
     cJSON_Delete(config->json);
     *config = (struct config){0};
 }
@@ -21,46 +24,148 @@ enum subtx_status config_blame(const struct config *config, enum subtx_status st
                       err->message);
 }
 
-/* Appends the keys that take a plain value, and returns whether `key` is one of them. */
-static bool list_settings(const char *key, struct buffer *names)
+static enum subtx_status blame_entry(const cJSON *entry, enum subtx_status status,
+                                     struct subtx_error *err)
 {
-    bool found = false;
+    if (status != SUBTX_INVALID)
+        return status;
+    return error_set(err, SUBTX_INVALID, "bad_config", "project `%.300s`: %s", entry->string,
+                     err->message);
+}
+
+/* Checking */
+
+enum level {
+    LEVEL_FILE,
+    LEVEL_PROJECT,
+};
+
+static enum subtx_status refuse_key(const char *key, const struct list *known,
+                                    struct subtx_error *err)
+{
+    struct suggestion suggestion = {.typed = bytes_of(key)};
+    AUTO(buffer_release) struct buffer names = {0};
+    for (size_t i = 0; i < known->count; i++) {
+        suggestion_offer(&suggestion, known->items[i]);
+        buffer_printf(&names, "%s%s", i > 0 ? ", " : "", (const char *)known->items[i]);
+    }
+    if (suggestion.best)
+        return error_set(err, SUBTX_INVALID, "bad_config",
+                         "`%.80s` is not a setting; did you mean `%s`? The settings are %s", key,
+                         suggestion.best, buffer_text(&names));
+    return error_set(err, SUBTX_INVALID, "bad_config",
+                     "`%.80s` is not a setting; the settings are %s", key, buffer_text(&names));
+}
+
+static enum subtx_status check_key(const cJSON *json, const char *key, enum level level,
+                                   struct subtx_error *err)
+{
+    static const char *const sections[] = {"history", "channels", "projects"};
+    AUTO(arena_release) struct arena arena = {0};
+    struct list known = {0};
     for (const struct flag_group *const *group = request_flag_groups; *group; group++) {
         for (const struct flag *flag = (*group)->flags; flag->name; flag++) {
-            if (!flag->configurable)
-                continue;
-            found |= strcmp(flag_key(flag).text, key) == 0;
-            buffer_printf(names, "%s, ", flag_key(flag).text);
+            bool is_known = flag->configurable || (flag->per_project && level == LEVEL_PROJECT);
+            bool is_it = strcmp(flag_key(flag).text, key) == 0;
+            if (is_it && is_known)
+                return SUBTX_OK;
+            if (is_it && flag->per_project)
+                return error_set(err, SUBTX_INVALID, "bad_config",
+                                 "`%s` is set for each project, as in "
+                                 "\"projects\": {\"~/app\": {\"%s\": ...}}",
+                                 key, key);
+            if (is_known)
+                list_add(&known, &arena, arena_text(&arena, flag_key(flag).text));
         }
     }
-    return found;
+    for (size_t i = 0; i < COUNT_OF(sections) - (level == LEVEL_PROJECT); i++) {
+        if (strcmp(key, sections[i]) == 0)
+            return json_get_object(json, key, JSON_OPTIONAL, &(const cJSON *){NULL}, err);
+        list_add(&known, &arena, sections[i]);
+    }
+    return arena.failed ? error_memory(err) : refuse_key(key, &known, err);
 }
 
-static enum subtx_status check_key(const cJSON *json, const char *key, struct subtx_error *err)
-{
-    const cJSON *section = NULL;
-    if (strcmp(key, "history") == 0 || strcmp(key, "channels") == 0)
-        return json_get_object(json, key, JSON_OPTIONAL, &section, err);
-    AUTO(buffer_release) struct buffer names = {0};
-    if (list_settings(key, &names))
-        return SUBTX_OK;
-    return error_set(err, SUBTX_INVALID, "bad_config",
-                     "`%.80s` is not a setting; the settings are %shistory and channels", key,
-                     buffer_text(&names));
-}
-
-static enum subtx_status check_keys(const cJSON *json, struct subtx_error *err)
+static enum subtx_status check_keys(const cJSON *json, enum level level, struct subtx_error *err)
 {
     if (!cJSON_IsObject(json))
         return error_set(err, SUBTX_INVALID, "bad_config", "it must hold a JSON object, not %s",
                          json_type_name(json));
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, json)
-        TRY(check_key(json, member->string, err));
+        TRY(check_key(json, member->string, level, err));
     return SUBTX_OK;
 }
 
-enum subtx_status config_load(struct config *config, struct subtx_error *err)
+/* A project's entry over the top level */
+
+static bool is_anthropic(const char *model)
+{
+    return model && text_starts_with(model, "anthropic/");
+}
+
+static bool is_same(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* As drop_misplaced(), for a model or a server that the entry chose. */
+static void drop_replaced(const cJSON *entry, cJSON *settings)
+{
+    const char *model = json_string(settings, "model");
+    const char *url = json_string(settings, "base_url");
+    const char *own_model = json_string(entry, "model");
+    const char *own_url = json_string(entry, "base_url");
+    bool other_model = model && own_model && !is_same(model, own_model);
+    bool other_vendor = other_model && is_anthropic(model) != is_anthropic(own_model);
+    if (other_vendor || (own_url && (model || url) && !is_same(url, own_url)))
+        cJSON_DeleteItemFromObjectCaseSensitive(settings, "key_env");
+    if (other_vendor)
+        cJSON_DeleteItemFromObjectCaseSensitive(settings, "base_url");
+    static const char *const of_model[] = {"effort", "max_output_tokens", "max_output_field"};
+    for (size_t i = 0; other_model && i < COUNT_OF(of_model); i++)
+        cJSON_DeleteItemFromObjectCaseSensitive(settings, of_model[i]);
+}
+
+static void replace_member(cJSON *object, const cJSON *member)
+{
+    if (cJSON_IsNull(member))
+        return;
+    cJSON_DeleteItemFromObjectCaseSensitive(object, member->string);
+    json_add_copy(object, member->string, member);
+}
+
+/* A section keeps the members that the entry's lacks. */
+static void lay_over(const cJSON *entry, cJSON *settings)
+{
+    drop_replaced(entry, settings);
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, entry) {
+        cJSON *section = cJSON_GetObjectItemCaseSensitive(settings, member->string);
+        if (!cJSON_IsObject(section) || !cJSON_IsObject(member)) {
+            replace_member(settings, member);
+            continue;
+        }
+        for (const cJSON *inner = member->child; inner; inner = inner->next)
+            replace_member(section, inner);
+    }
+}
+
+static enum subtx_status take_settings(struct config *config, const char *root,
+                                       struct subtx_error *err)
+{
+    TRY(check_keys(config->file, LEVEL_FILE, err));
+    const cJSON *projects = json_member(config->file, "projects");
+    TRY(projects_find(projects, root, &config->entry, err));
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, projects)
+        TRY(blame_entry(entry, check_keys(entry, LEVEL_PROJECT, err), err));
+    config->json = cJSON_Duplicate(config->file, true);
+    lay_over(config->entry, config->json);
+    return json_check(config->json, err);
+}
+
+enum subtx_status config_load(const char *root, struct config *config, struct subtx_error *err)
 {
     /* A relative folder would be looked up in the project. */
     const char *folder = os_variable("XDG_CONFIG_HOME");
@@ -76,8 +181,8 @@ enum subtx_status config_load(struct config *config, struct subtx_error *err)
     /* Under another user's HOME, as after setpriv or su, the folder may not even be searchable. */
     if (access(config->path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
         return SUBTX_OK;
-    TRY(json_read_file(config->path, &config->json, err));
-    return config_blame(config, check_keys(config->json, err), err);
+    TRY(json_read_file(config->path, &config->file, err));
+    return config_blame(config, take_settings(config, root, err), err);
 }
 
 const cJSON *config_section(const struct config *config, const char *name)
@@ -86,15 +191,7 @@ const cJSON *config_section(const struct config *config, const char *name)
     return cJSON_IsObject(section) ? section : NULL;
 }
 
-static bool is_anthropic(const char *model)
-{
-    return model && text_starts_with(model, "anthropic/");
-}
-
-static bool is_same(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
+/* Filling a request */
 
 /*
  * The file's settings for its model and its server are not for another that a flag or a variable
@@ -123,22 +220,29 @@ static void drop_misplaced(const struct config *config, const struct request *gi
         request->key_env = given->key_env;
 }
 
+static void note_key_variable(const char *name, struct request *request)
+{
+    if (name)
+        list_add(&request->key_variables, &request->arena, arena_text(&request->arena, name));
+}
+
+/* Commands get none of them, not even another project's. */
 static enum subtx_status note_key_variables(const struct config *config, struct request *request,
                                             struct subtx_error *err)
 {
-    const char *names[] = {request->key_env, json_string(config->json, "key_env")};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (names[i] && !list_add(&request->key_variables, &request->arena,
-                                  arena_text(&request->arena, names[i])))
-            return error_memory(err);
-    return SUBTX_OK;
+    note_key_variable(request->key_env, request);
+    note_key_variable(json_string(config->file, "key_env"), request);
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, json_member(config->file, "projects"))
+        note_key_variable(json_string(entry, "key_env"), request);
+    return request->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
-static enum subtx_status fill_history(const struct config *config, struct request *request,
+static enum subtx_status fill_history(const cJSON *settings, struct request *request,
                                       struct subtx_error *err)
 {
-    const cJSON *history = config_section(config, "history");
-    if (!history)
+    const cJSON *history = json_member(settings, "history");
+    if (!cJSON_IsObject(history))
         return SUBTX_OK;
     TRY(json_check_fields(history, (const char *const[]){"days", "bytes", NULL}, err));
     int64_t days = 0;
@@ -150,19 +254,36 @@ static enum subtx_status fill_history(const struct config *config, struct reques
     return SUBTX_OK;
 }
 
+static enum subtx_status fill_settings(const cJSON *settings, struct request *request,
+                                       struct subtx_error *err)
+{
+    for (const struct flag_group *const *group = request_flag_groups; *group; group++)
+        for (const struct flag *flag = (*group)->flags; flag->name; flag++)
+            if (flag->configurable && !flag_is_set(flag, request))
+                TRY(flag_read_json(flag, settings, &request->arena, request, err));
+    return fill_history(settings, request, err);
+}
+
+static enum subtx_status fill_from_entry(const cJSON *entry, struct request *request,
+                                         struct subtx_error *err)
+{
+    /* Tried apart from the top level's, so that a wrong value is named with its project. */
+    AUTO(request_release) struct request trial = {0};
+    TRY(fill_settings(entry, &trial, err));
+    return projects_fill_request(entry, request, err);
+}
+
 static enum subtx_status fill_from_file(const struct config *config, struct request *request,
                                         struct subtx_error *err)
 {
     const struct request given = *request;
-    for (const struct flag_group *const *group = request_flag_groups; *group; group++)
-        for (const struct flag *flag = (*group)->flags; flag->name; flag++)
-            if (flag->configurable && !flag_is_set(flag, request))
-                TRY(flag_read_json(flag, config->json, &request->arena, request, err));
+    if (config->entry)
+        TRY(blame_entry(config->entry, fill_from_entry(config->entry, request, err), err));
+    TRY(fill_settings(config->json, request, err));
     drop_misplaced(config, &given, request);
     if (!given.live)
         request_prefer_draft(request);
-    TRY(note_key_variables(config, request, err));
-    return fill_history(config, request, err);
+    return note_key_variables(config, request, err);
 }
 
 enum subtx_status config_fill_request(const struct config *config, struct request *request,

@@ -1,7 +1,8 @@
 /*
  * config.h: the user's settings, from $XDG_CONFIG_HOME/subtx/config.json.
  *
- * Flags come first, then the environment, then this file. Nothing is ever read from a project.
+ * Flags come first, then the environment, then the project's entry in this file, then its top
+ * level. Nothing is ever read from a project.
  * The members `history` and `channels` are sections: objects that their readers check.
  */
 #ifndef ENGINE_REQUEST_CONFIG_H
@@ -11,12 +12,15 @@
 
 /* Zero is a config with no settings. */
 struct config {
-    char *path;  /* NULL if there is no home folder */
-    cJSON *json; /* NULL if there is no file */
+    char *path;         /* NULL if there is no home folder */
+    cJSON *file;        /* NULL if there is none */
+    const cJSON *entry; /* the project's, in its `projects`; or NULL */
+    cJSON *json;        /* the file with that entry laid over its top level */
 };
 
 /* An absent file is no error. Release the config even after a failure. */
-MUST_CHECK enum subtx_status config_load(struct config *config, struct subtx_error *err);
+MUST_CHECK enum subtx_status config_load(const char *root, struct config *config,
+                                         struct subtx_error *err);
 void config_release(struct config *config);
 
 /* NULL if it is absent. */
@@ -25,7 +29,10 @@ const cJSON *config_section(const struct config *config, const char *name);
 MUST_CHECK enum subtx_status config_blame(const struct config *config, enum subtx_status status,
                                           struct subtx_error *err);
 
-/* Gives what the request leaves unset its value from the environment, else from the file. */
+/*
+ * Gives what the request leaves unset its value from the environment, else from the file.
+ * Once the work is known, call projects_fit_request().
+ */
 MUST_CHECK enum subtx_status config_fill_request(const struct config *config,
                                                  struct request *request, struct subtx_error *err);
 

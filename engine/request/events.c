@@ -108,6 +108,13 @@ void events_started(struct work *work, const char *description)
     send_event(work, out, HOOK_AND_FILE);
 }
 
+void events_warning(struct work *work, const char *summary)
+{
+    AUTO_JSON cJSON *out = new_event("warning", own_id(work));
+    json_add_string(out, "summary", summary);
+    send_event(work, out, HOOK_ONLY);
+}
+
 void events_ended(struct work *work, const struct subtx_report *report)
 {
     AUTO_JSON cJSON *out = new_event("ended", report->id);

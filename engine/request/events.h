@@ -7,7 +7,8 @@
  *   calls     step, text, tool_names, calls: [{tool, summary}], usage
  *   retrying  summary
  *   ended     reason, usage; at depth 1 also outcome, and in a background run notification
- *   calling   tool, summary       these two go to the hook only, and not to the --events file
+ *   warning   summary             these three go to the hook only, and not to the --events file
+ *   calling   tool, summary
  *   answered  tool, ok, message (the first line of a refusal, else null)
  */
 #ifndef ENGINE_REQUEST_EVENTS_H
@@ -19,6 +20,7 @@
 MUST_CHECK enum subtx_status events_open(struct work *work, struct subtx_error *err);
 
 void events_started(struct work *work, const char *description);
+void events_warning(struct work *work, const char *summary);
 /* Only once the outcome is durable. */
 void events_ended(struct work *work, const struct subtx_report *report);
 /* Writes the `ended` of a background run, and says whether it could. `result` may be NULL. */

@@ -43,6 +43,7 @@ struct flag {
     bool allows_zero;
     enum subtx_rule rule;
     bool configurable; /* config.json may give its default */
+    bool per_project;  /* only an entry of its `projects` may */
     enum flag_place place;
     const char *tool_help;             /* for a model; NULL unless MCP offers it */
     bool required;                     /* by MCP */

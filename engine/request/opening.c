@@ -5,6 +5,7 @@
 #include "engine/request/events.h"
 #include "engine/request/recovery.h"
 #include "engine/request/review.h"
+#include "engine/request/scope_advice.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/text/space.h"
@@ -58,7 +59,8 @@ static enum subtx_status check_live(const struct request *request, struct subtx_
 enum subtx_status request_check(const struct request *request, struct subtx_error *err)
 {
     TRY(request_accepts_exit(request, 0, &(bool){false}, err));
-    if (request->kind == REQUEST_ACCEPT && request->review)
+    if (request->kind == REQUEST_ACCEPT && request->review &&
+        (request->for_model || !request->configured_review))
         return error_set(
             err, SUBTX_DENIED, "needs_review",
             "this server leaves accepting to the person; ask them to run `subtx review`");
@@ -174,6 +176,14 @@ static bool waits_longer(struct work *work, enum subtx_status *status, struct su
     return false;
 }
 
+/* Only a child is slow and costly enough to be worth stopping; the rest get a note at the end. */
+static void doubt_scope(struct work *work)
+{
+    scope_find_doubts(work->transaction, work->request->scope, &work->account.arena, &work->doubts);
+    for (size_t i = 0; i < work->doubts.count && work->request->kind == REQUEST_RUN; i++)
+        events_warning(work, ((const struct scope_doubt *)work->doubts.items[i])->message);
+}
+
 enum subtx_status opening_recover(struct work *work, struct subtx_error *err)
 {
     work->budget = budget_start(work->request->timeout_ms, work->request->max_tokens);
@@ -213,6 +223,7 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     if (work->hooks.opened)
         work->hooks.opened(work->hooks.context, subtx_transaction_id(work->transaction));
     events_started(work, buffer_text(&description));
+    doubt_scope(work);
     return SUBTX_OK;
 }
 

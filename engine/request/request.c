@@ -16,8 +16,9 @@ static const struct flag scope_flags[] = {
     {ROW("delete", FLAG_RULE, scope, "P", "allow deleting"), .rule = SUBTX_RULE_DELETE},
     {ROW("move", FLAG_MOVE, scope, "SRC DST", "allow this move")},
     {ROW("protect", FLAG_RULE, scope, "P", "forbid changes, whatever else is allowed"),
-     .rule = SUBTX_RULE_PROTECT},
-    {ROW("hide", FLAG_RULE, scope, "PATH", "forbid reading too"), .rule = SUBTX_RULE_HIDE},
+     .rule = SUBTX_RULE_PROTECT, .per_project = true},
+    {ROW("hide", FLAG_RULE, scope, "PATH", "forbid reading too"), .rule = SUBTX_RULE_HIDE,
+     .per_project = true},
     {0},
 };
 
@@ -46,18 +47,21 @@ static const struct flag model_flags[] = {
      .configurable = true},
     {ROW("idle-timeout", FLAG_SECONDS, idle_timeout_ms, "S", "how long the server may stay silent"),
      .configurable = true},
-    {ROW("commands", FLAG_SWITCH, commands, NULL, "let the child run commands in the sandbox")},
+    {ROW("commands", FLAG_SWITCH, commands, NULL, "let the child run commands in the sandbox"),
+     .per_project = true},
     {0},
 };
 
 static const struct flag transaction_flags[] = {
     {ROW("dry-run", FLAG_SWITCH, dry_run, NULL,
          "do the work, but do not land it; `diff` shows it and `redo` applies it")},
-    {ROW("review", FLAG_SWITCH, review, NULL, "verify, then wait for `accept` or `reject`")},
+    {ROW("review", FLAG_SWITCH, review, NULL, "verify, then wait for `accept` or `reject`"),
+     .per_project = true},
     {ROW("live", FLAG_SWITCH, live, NULL, "work in the real tree, and not in a draft"),
      .configurable = true},
     {ROW("on-conflict", FLAG_CHOICE, on_conflict, "merge|rollback|accept",
-         "if somebody else changes a file of the work (merge; rollback with --live)")},
+         "if somebody else changes a file of the work (merge; rollback with --live)"),
+     .per_project = true},
     {ROW("wait-claims", FLAG_SECONDS, wait_claims_ms, "S",
          "wait this long for a path that another transaction holds (0)"),
      .allows_zero = true},
@@ -69,16 +73,21 @@ static const struct flag transaction_flags[] = {
 };
 
 static const struct flag command_flags[] = {
-    {ROW("verify", FLAG_TEXTS, verify, "CMD", "commit only if this shell command succeeds")},
+    {ROW("verify", FLAG_TEXTS, verify, "CMD", "commit only if this shell command succeeds"),
+     .per_project = true},
+    {ROW("no-verify", FLAG_SWITCH, no_verify, NULL, "leave out the config's verify commands")},
     {ROW("command-timeout", FLAG_SECONDS, command_timeout_ms, "S", "cap on one command (600)"),
      .configurable = true},
     {ROW("net", FLAG_SWITCH, net, NULL, "give commands the network")},
-    {ROW("env", FLAG_TEXTS, env, "NAME", "let a withheld environment variable through")},
-    {ROW("expose", FLAG_FILES, expose, "PATH", "let a withheld file or folder be read")},
+    {ROW("env", FLAG_TEXTS, env, "NAME", "let a withheld environment variable through"),
+     .per_project = true},
+    {ROW("expose", FLAG_FILES, expose, "PATH", "let a withheld file or folder be read"),
+     .per_project = true},
     {ROW("share", FLAG_FILES, share, "PATH",
          "let commands really write here, outside the journal")},
     {ROW("scratch", FLAG_PATTERNS, scratch, "P",
-         "keep what commands write here out of the project")},
+         "keep what commands write here out of the project"),
+     .per_project = true},
     {0},
 };
 
@@ -108,6 +117,8 @@ static const struct flag other_fields[] = {
     {ROW("arguments", FLAG_TEXTS, arguments, NULL, NULL)},
     {ROW("target", FLAG_TEXT, target, NULL, NULL)},
     {ROW("key-variables", FLAG_TEXTS, key_variables, NULL, NULL)},
+    {ROW("configured-verify", FLAG_TEXTS, configured_verify, NULL, NULL)},
+    {ROW("configured-review", FLAG_SWITCH, configured_review, NULL, NULL)},
     {ROW("for-model", FLAG_SWITCH, for_model, NULL, NULL)},
     {ROW("history-days", FLAG_COUNT, history_days, NULL, NULL)},
     {ROW("history-bytes", FLAG_COUNT, history_bytes, NULL, NULL), .maximum = LARGEST_COUNT},
@@ -144,6 +155,23 @@ bool request_has_model(const struct request *request)
 bool request_can_leak(const struct request *request)
 {
     return request_has_model(request) || request->net;
+}
+
+bool request_may_change(const struct request *request)
+{
+    bool has_scope = scope_grants_anything(request->scope);
+    if (request->kind == REQUEST_RUN && request->target) /* it has the scope of that work */
+        return true;
+    if (request->kind == REQUEST_RUN || request->kind == REQUEST_EXEC)
+        return has_scope;
+    const cJSON *change = NULL;
+    cJSON_ArrayForEach (change, request->changes) {
+        const char *name = json_string(change, "tool");
+        const struct tool_info *tool = name ? tool_find(name) : NULL;
+        if (tool ? tool->changes : has_scope)
+            return true;
+    }
+    return request->kind != REQUEST_APPLY;
 }
 
 bool request_on_conflict_is(const struct request *request, const char *word)

@@ -40,7 +40,8 @@ struct request {
 
     /* The transaction. */
     bool dry_run;
-    bool review; /* the work waits, instead of landing */
+    bool review;            /* the work waits, instead of landing */
+    bool configured_review; /* only the config said so */
     bool live;
     const char *on_conflict;
     uint64_t wait_claims_ms;
@@ -51,7 +52,9 @@ struct request {
     uint64_t history_bytes;
 
     /* Commands. */
-    struct list verify; /* all must pass */
+    struct list verify;            /* all must pass */
+    struct list configured_verify; /* those of them that only the config gave */
+    bool no_verify;
     uint64_t command_timeout_ms;
     bool net;
     struct list env;
@@ -103,6 +106,8 @@ const char *request_kind_name(enum request_kind kind);
 bool request_has_model(const struct request *request);
 /* Whether what its tools and commands read can leave the machine: by a model, or by the network. */
 bool request_can_leak(const struct request *request);
+/* Whether it could leave a change in the project, if it joins no open transaction. */
+bool request_may_change(const struct request *request);
 /* Whether `on_conflict` is this word. */
 bool request_on_conflict_is(const struct request *request, const char *word);
 /* Turns off a `live` that is only a default, of a config or a server, if it needs a draft. */

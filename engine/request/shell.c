@@ -1,5 +1,7 @@
 #include "engine/request/shell.h"
 
+#include "engine/request/projects.h"
+#include "engine/request/scope_advice.h"
 #include "engine/request/secrecy.h"
 #include "engine/text/name.h"
 #include "journal/base/glob.h"
@@ -219,6 +221,9 @@ enum subtx_status shell_exec(struct shell *shell, struct subtx_error *err)
     enum subtx_status status = run(shell, &command, &outcome, &output, err);
     work->account.command = record_of(work, &outcome.result, &output);
     pass_on_hints(work, &outcome.result, NULL);
+    const char *note = scope_missing_note(work->request);
+    if (note && status == SUBTX_DENIED && strcmp(err->code, "out_of_scope") == 0)
+        transaction_note(work->transaction, "%s", note);
     TRY(status);
     return accepts_exit(work, outcome.result.exit_code) ? SUBTX_OK
                                                         : check_exit(&outcome.result, err);
@@ -316,9 +321,12 @@ enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_erro
     const char *text = work->request->verify.items[index];
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     AUTO(buffer_release) struct buffer output = {0};
-    enum subtx_status status =
-        run_text(shell, command_for(work, index == 0 ? WORKSPACE_TRIAL : WORKSPACE_TRIAL_GOING_ON),
-                 text, &outcome, &output, err);
+    struct sandbox_command command =
+        command_for(work, index == 0 ? WORKSPACE_TRIAL : WORKSPACE_TRIAL_GOING_ON);
+    bool is_configured = projects_gave_verify(work->request, text);
+    if (is_configured) /* it means the same wherever the caller stands */
+        command.confined.folder = work->request->root;
+    enum subtx_status status = run_text(shell, command, text, &outcome, &output, err);
     if (outcome.result.hints.size > 0 && output.size > 0 && output.data[output.size - 1] != '\n')
         buffer_append_text(&output, "\n");
     pass_on_hints(work, &outcome.result, &output);
@@ -330,6 +338,7 @@ enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_erro
     TRY(status);
     if (outcome.result.exit_code == 0)
         return SUBTX_OK;
-    return error_set(err, SUBTX_INVALID, "verify_failed", "`%.500s` exited with status %d", text,
+    return error_set(err, SUBTX_INVALID, "verify_failed", "`%.500s`%s exited with status %d", text,
+                     is_configured ? ", the config's verify command (see --no-verify)," : "",
                      outcome.result.exit_code);
 }

@@ -1,6 +1,7 @@
 #include "engine/request/work.h"
 
 #include "engine/json/print.h"
+#include "engine/request/scope_advice.h"
 #include "journal/base/path.h"
 #include "journal/interface/transaction.h"
 #include "journal/interface/waiting.h"
@@ -32,6 +33,7 @@ bool work_is_to_wait(const struct work *work)
 
 enum subtx_status work_attach(struct work *work, struct subtx_error *err)
 {
+    scope_note_doubts(work->transaction, &work->doubts);
     AUTO(buffer_release) struct buffer text = {0};
     AUTO_JSON cJSON *account = account_json(&work->account);
     json_print(&text, account);

@@ -51,6 +51,7 @@ struct work {
     struct subtx_provider *provider; /* NULL unless it was opened for this work */
     struct budget budget;
     struct account account;
+    struct list doubts; /* struct scope_doubt, in the account's arena */
     bool rolling_back;
     int events_fd; /* or -1 */
 };

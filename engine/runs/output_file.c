@@ -38,6 +38,7 @@ void output_file_event(struct output_file *output, const cJSON *event)
     } shown[] = {
         {"calls", "text", ""},
         {"calling", "summary", "  "},
+        {"warning", "summary", "  "},
         {"retrying", "summary", "  "},
         {"answered", "message", "    refused: "},
     };

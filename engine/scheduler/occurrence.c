@@ -128,8 +128,9 @@ static enum subtx_status start_delivery(struct occurrence *occurrence, struct su
     message_compose(occurrence->schedule.name, occurrence->report.result.value, &text);
     if (text.failed)
         return error_memory(err);
-    return delivery_start(occurrence->schedule.channel, occurrence->schedule.chat,
-                          buffer_bytes(&text), &occurrence->delivery, err);
+    return delivery_start(occurrence->context->defaults->root, occurrence->schedule.channel,
+                          occurrence->schedule.chat, buffer_bytes(&text), &occurrence->delivery,
+                          err);
 }
 
 static enum last_status status_of(const cJSON *result, enum exit_status exit_status)

@@ -3,6 +3,7 @@
 #include "engine/agent/scope_json.h"
 #include "engine/chat/chats.h"
 #include "engine/json/print.h"
+#include "engine/request/projects.h"
 #include "engine/text/space.h"
 
 #include <string.h>
@@ -133,26 +134,10 @@ int64_t scheduled_next_ms(const struct scheduled *schedule)
     return schedule->enabled ? cron_next_ms(&schedule->cron, schedule->since_ms) : 0;
 }
 
-enum subtx_status scheduled_request(const struct scheduled *schedule,
-                                    const struct request *defaults,
+static enum subtx_status take_scope(const struct scheduled *schedule,
                                     const struct scheduled_rules *rules, struct request *request,
                                     struct subtx_error *err)
 {
-    TRY(request_copy(defaults, request, err));
-    request->kind = REQUEST_RUN;
-    request->folder = NULL;
-    request->instruction = schedule->prompt;
-    request->description = arena_format(&request->arena, "schedule %s", schedule->name);
-    request->invocation = schedule->last.transaction;
-    request->dry_run |= schedule->dry_run;
-    request_prefer_draft(request);
-    if (schedule->verify)
-        list_add(&request->verify, &request->arena, schedule->verify);
-    if (request->arena.failed)
-        return error_memory(err);
-    if (!schedule->scope)
-        return SUBTX_OK;
-
     /* Checked again, since the schedule may come from a shell or from a server with a wider scope.
      */
     AUTO_JSON cJSON *object = NULL;
@@ -172,6 +157,28 @@ enum subtx_status scheduled_request(const struct scheduled *schedule,
         TRY(subtx_scope_add(scope, guard.rule, *guard.pattern ? guard.pattern : ".", err));
     }
     return SUBTX_OK;
+}
+
+enum subtx_status scheduled_request(const struct scheduled *schedule,
+                                    const struct request *defaults,
+                                    const struct scheduled_rules *rules, struct request *request,
+                                    struct subtx_error *err)
+{
+    TRY(request_copy(defaults, request, err));
+    request->kind = REQUEST_RUN;
+    request->folder = NULL;
+    request->instruction = schedule->prompt;
+    request->description = arena_format(&request->arena, "schedule %s", schedule->name);
+    request->invocation = schedule->last.transaction;
+    request->dry_run |= schedule->dry_run;
+    request_prefer_draft(request);
+    if (schedule->verify)
+        list_add(&request->verify, &request->arena, schedule->verify);
+    if (request->arena.failed)
+        return error_memory(err);
+    if (schedule->scope)
+        TRY(take_scope(schedule, rules, request, err));
+    return projects_fit_request(request, err);
 }
 
 const char *last_status_name(enum last_status status)

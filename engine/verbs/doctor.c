@@ -19,7 +19,7 @@ static void check_settings(struct checkup *checkup, const struct request *flags)
     struct subtx_error err;
     AUTO(config_release) struct config config = {0};
     AUTO(request_release) struct request settings = {0};
-    if (config_load(&config, &err) != SUBTX_OK ||
+    if (config_load(flags->root, &config, &err) != SUBTX_OK ||
         request_copy(flags, &settings, &err) != SUBTX_OK ||
         config_fill_request(&config, &settings, &err) != SUBTX_OK) {
         checkup_add_error(checkup, "config", SEVERITY_PROBLEM, &err);
@@ -28,6 +28,7 @@ static void check_settings(struct checkup *checkup, const struct request *flags)
     const char *message =
         config.json ? arena_text(&checkup->arena, config.path) : "no file, so the defaults apply";
     checkup_add(checkup, (struct finding){"config", SEVERITY_OK, message, NULL});
+    checkup_projects(checkup, &config, flags->root);
     checkup_provider(checkup, &settings);
 }
 

@@ -271,6 +271,7 @@ static const struct verb add = {
     .examples = {"subtx schedule add --name lint --schedule '0 3 * * *' --scope src \\\n"
                  "      --verify 'make test' --channel slack \"fix the lint warnings\""},
     .request_flags = {&request_scope_flags},
+    .stores_flags = true,
     .route = {.method = "POST", .path = "/api/tasks", .has_body = true},
 };
 

@@ -2,7 +2,7 @@
 #ifndef ENGINE_VERBS_DOCTOR_CHECKUP_H
 #define ENGINE_VERBS_DOCTOR_CHECKUP_H
 
-#include "engine/request/request.h"
+#include "engine/request/config.h"
 
 enum severity {
     SEVERITY_OK,
@@ -40,6 +40,8 @@ void checkup_project_disk(struct checkup *checkup, const char *root);
 void checkup_annexes(struct checkup *checkup);
 void checkup_store_disk(struct checkup *checkup);
 void checkup_sandbox(struct checkup *checkup, const char *root);
+/* The defaults that are in force, and the entries of `projects` that seem to miss their mark. */
+void checkup_projects(struct checkup *checkup, const struct config *config, const char *root);
 /* Uses no network, and shows no key or address. */
 void checkup_provider(struct checkup *checkup, const struct request *settings);
 
