@@ -7,6 +7,7 @@
 #include "engine/request/events.h"
 #include "engine/request/futility.h"
 #include "engine/request/handover.h"
+#include "engine/request/resumption.h"
 #include "engine/request/scope_advice.h"
 #include "engine/request/verify.h"
 #include "engine/secrets/redactor.h"
@@ -107,7 +108,18 @@ static enum subtx_status on_restart(void *context, const struct remains *remains
                  "with `offset` and `limit`",
         .room = remains->size / 4,
     };
-    if (remains->task->verify && child->futility.failed) {
+    bool is_first = remains->task->verify != NULL; /* and not a nested child */
+    AUTO(arena_release) struct arena arena = {0};
+    if (is_first) { /* whose task is a hand-over itself, if it resumes */
+        handover.instruction = work->request->instruction;
+        handover.messages = (struct list){0};
+        const struct list *lists[] = {&work->request->messages, &remains->messages};
+        for (size_t i = 0; i < COUNT_OF(lists); i++)
+            for (size_t j = 0; j < lists[i]->count; j++)
+                if (!list_add(&handover.messages, &arena, lists[i]->items[j]))
+                    return error_memory(err);
+    }
+    if (is_first && child->futility.failed) {
         handover.verify_failure = child->verify_error.message;
         handover.output = work->account.verify.output;
     }
@@ -165,6 +177,9 @@ enum subtx_status child_work(struct shell *shell, struct subtx_error *err)
     describe_verify(request, &guidance);
     if (guidance.failed)
         return error_memory(err);
+    AUTO(buffer_release) struct buffer handover = {0};
+    if (request_resumes(request))
+        TRY(resumption_hand_over(work, &handover, err));
     struct child_work child = {.shell = shell};
     struct family family = {
         .transaction = work->transaction,
@@ -177,7 +192,7 @@ enum subtx_status child_work(struct shell *shell, struct subtx_error *err)
         .restart = {on_restart, &child},
     };
     struct subtx_task task = {
-        .instruction = request->instruction,
+        .instruction = handover.size > 0 ? buffer_text(&handover) : request->instruction,
         .invocation = subtx_transaction_id(work->transaction),
         .max_steps = request->max_steps,
         .cancel = work->hooks.cancel,

@@ -4,6 +4,7 @@
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
 #include "engine/request/recovery.h"
+#include "engine/request/resumption.h"
 #include "engine/request/review.h"
 #include "engine/request/scope_advice.h"
 #include "engine/request/secrecy.h"
@@ -150,6 +151,8 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         return waiting_take(work->journal, number, &options, &work->transaction, err);
     }
     secrecy_configure(request, &options);
+    if (request_resumes(request))
+        return former_go_on(work->journal, &work->former, &options, &work->transaction, err);
     if (is_replay(request))
         return (request->kind == REQUEST_UNDO ? subtx_history_undo : subtx_history_redo)(
             work->journal, request->target, &options, &work->transaction, err);
@@ -206,8 +209,12 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     work->budget = budget_start(request->timeout_ms, request->max_tokens);
     work->account.started_ms = clock_monotonic_ms();
     TRY(budget_check(&work->budget, work->hooks.cancel, err));
+    if (request_resumes(request)) {
+        TRY(resumption_join(work, err));
+        TRY(request_check(work->request, err));
+    }
     AUTO(buffer_release) struct buffer description = {0};
-    request_describe(request, &description);
+    request_describe(work->request, &description);
     enum subtx_status status = SUBTX_OK;
     do
         status = begin(work, buffer_text(&description), err);
@@ -220,6 +227,8 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
         TRY(work_set_terms(work, err));
     }
 
+    if (request_resumes(request) && request->live)
+        transaction_note(work->transaction, "resumed work is always a draft, and never live");
     if (work->hooks.opened)
         work->hooks.opened(work->hooks.context, subtx_transaction_id(work->transaction));
     events_started(work, buffer_text(&description));

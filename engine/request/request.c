@@ -4,6 +4,7 @@
 #include "engine/agent/family.h"
 #include "engine/agent/scope_json.h"
 #include "engine/tools/toolbox.h"
+#include "journal/base/path.h"
 
 #include <string.h>
 
@@ -114,6 +115,7 @@ static const struct flag other_fields[] = {
     {ROW("folder", FLAG_TEXT, folder, NULL, NULL)},
     {ROW("description", FLAG_TEXT, description, NULL, NULL)},
     {ROW("instruction", FLAG_TEXT, instruction, NULL, NULL)},
+    {ROW("messages", FLAG_TEXTS, messages, NULL, NULL)},
     {ROW("arguments", FLAG_TEXTS, arguments, NULL, NULL)},
     {ROW("target", FLAG_TEXT, target, NULL, NULL)},
     {ROW("key-variables", FLAG_TEXTS, key_variables, NULL, NULL)},
@@ -147,6 +149,11 @@ const char *request_kind_name(enum request_kind kind)
     return kind_names[kind];
 }
 
+bool request_resumes(const struct request *request)
+{
+    return request->kind == REQUEST_RUN && request->target;
+}
+
 bool request_has_model(const struct request *request)
 {
     return request->kind == REQUEST_RUN || request->for_model;
@@ -160,7 +167,7 @@ bool request_can_leak(const struct request *request)
 bool request_may_change(const struct request *request)
 {
     bool has_scope = scope_grants_anything(request->scope);
-    if (request->kind == REQUEST_RUN && request->target) /* it has the scope of that work */
+    if (request_resumes(request)) /* it has the scope of that work */
         return true;
     if (request->kind == REQUEST_RUN || request->kind == REQUEST_EXEC)
         return has_scope;
@@ -265,6 +272,19 @@ enum subtx_status request_from_json(const cJSON *object, struct request *request
     TRY(json_get_array(object, "changes", JSON_OPTIONAL, &changes, err));
     request->changes = cJSON_Duplicate(changes, true);
     return changes && !request->changes ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status request_from_terms(const char *terms, const char *root, struct request *request,
+                                     struct subtx_error *err)
+{
+    AUTO_JSON cJSON *json = NULL;
+    TRY(json_parse(bytes_of(terms), &json, err));
+    TRY(request_from_json(json, request, err));
+    if (request->folder && path_within(request->folder, request->root))
+        request->folder =
+            arena_format(&request->arena, "%s%s", root, request->folder + strlen(request->root));
+    request->root = root;
+    return request->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
 enum subtx_status request_copy(const struct request *original, struct request *copy,

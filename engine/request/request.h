@@ -31,9 +31,10 @@ struct request {
 
     /* The work, by kind. */
     const char *instruction;
+    struct list messages;  /* what was added to the instruction at each resuming */
     cJSON *changes;        /* owned: the array of calls */
     struct list arguments; /* the command and its arguments */
-    const char *target;    /* the transaction to undo, redo or accept; NULL for the default */
+    const char *target; /* the transaction to undo, redo, accept or resume; NULL for the default */
 
     struct subtx_scope *scope;   /* owned */
     struct subtx_scope *ceiling; /* owned: a server's scope, which must allow it too */
@@ -102,6 +103,8 @@ extern const struct flag_group *const request_flag_groups[];
 void request_release(struct request *request);
 /* "run", "apply" and so on. */
 const char *request_kind_name(enum request_kind kind);
+/* Whether it is a run that goes on from its `target`; see resumption.h. */
+bool request_resumes(const struct request *request);
 /* Whether a model is in the transaction: a child, or a parent over MCP. */
 bool request_has_model(const struct request *request);
 /* Whether what its tools and commands read can leave the machine: by a model, or by the network. */
@@ -131,6 +134,9 @@ cJSON *request_json(const struct request *request);
 /* These fill an empty request, which is to be released even after a failure. */
 MUST_CHECK enum subtx_status request_from_json(const cJSON *object, struct request *request,
                                                struct subtx_error *err);
+/* `terms` is that form as text, which was stored when the project may have been elsewhere. */
+MUST_CHECK enum subtx_status request_from_terms(const char *terms, const char *root,
+                                                struct request *request, struct subtx_error *err);
 MUST_CHECK enum subtx_status request_copy(const struct request *original, struct request *copy,
                                           struct subtx_error *err);
 

@@ -164,6 +164,18 @@ static void append_next_command(const cJSON *result, struct buffer *text)
             id, id);
 }
 
+/* Whether a child stopped short, and another could go on from there. */
+static bool is_worth_resuming(const cJSON *result)
+{
+    static const char *const reasons[] = {"step_cap", "token_cap", "timeout", "verify_failed",
+                                          "conflict"};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (json_string_is(result, "reason", reasons[i]))
+            return json_string_is(result, "outcome", "rolled_back") &&
+                   json_integer(result, "provider_requests", 0) > 0;
+    return false;
+}
+
 /* A bare undo or redo chose its own target, so the person has to be told which. */
 static void append_target(const cJSON *result, struct buffer *text)
 {
@@ -199,6 +211,9 @@ void summary_details(const cJSON *result, struct buffer *text)
     if (json_string_is(result, "reason", "verify_failed"))
         append_lines(text, json_string(json_member(result, "verify"), "output"));
     append_next_command(result, text);
+    if (is_worth_resuming(result))
+        buffer_printf(text, "To have a new child go on: subtx resume %s [MESSAGE]\n",
+                      text_of(result, "id"));
 }
 
 void summary_time(const cJSON *object, const char *key, struct buffer *text)

@@ -2,7 +2,6 @@
 
 #include "engine/json/print.h"
 #include "engine/request/scope_advice.h"
-#include "journal/base/path.h"
 #include "journal/interface/transaction.h"
 #include "journal/interface/waiting.h"
 #include "journal/os/clock.h"
@@ -16,6 +15,7 @@ void work_release(struct work *work)
     subtx_provider_close(work->provider);
     account_release(&work->account);
     request_release(&work->stored);
+    former_release(&work->former);
     cleanup_close(&work->events_fd);
 }
 
@@ -44,8 +44,6 @@ enum subtx_status work_attach(struct work *work, struct subtx_error *err)
 
 enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
 {
-    if (!transaction_is_draft(work->transaction))
-        return SUBTX_OK;
     struct request terms = *work->request;
     /* The draft has what came of the first two, and any of them may hold a secret. */
     terms.changes = NULL;
@@ -56,25 +54,24 @@ enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
     json_print(&text, json);
     if (text.failed)
         return error_memory(err);
-    return transaction_set_terms(work->transaction, buffer_text(&text),
-                                 terms.verify.count > 0 ? CHECK_REQUIRED : CHECK_OPTIONAL, err);
+    bool required = terms.verify.count > 0 && transaction_is_draft(work->transaction);
+    TRY(transaction_set_terms(work->transaction, buffer_text(&text),
+                              required ? CHECK_REQUIRED : CHECK_OPTIONAL, err));
+    /* Otherwise work that is killed early would be resumed without its task or its verify. */
+    if ((terms.kind == REQUEST_RUN || terms.verify.count > 0) &&
+        !transaction_failure(work->transaction))
+        transaction_checkpoint_terms(work->transaction);
+    return SUBTX_OK;
 }
 
 enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err)
 {
     const char *settings = transaction_settings(work->transaction);
     struct request *stored = &work->stored;
-    AUTO_JSON cJSON *json = NULL;
-    TRY(json_parse(bytes_of(settings), &json, err));
-    TRY(request_from_json(json, stored, err));
-    const char *root = work->request->root;
-    if (stored->folder && path_within(stored->folder, stored->root))
-        stored->folder =
-            arena_format(&stored->arena, "%s%s", root, stored->folder + strlen(stored->root));
-    stored->root = root;
+    TRY(request_from_terms(settings, work->request->root, stored, err));
     stored->for_model = request_has_model(stored);
     stored->kind = REQUEST_BEGIN;
     stored->dry_run = stored->review = false;
     work->request = stored;
-    return stored->arena.failed ? error_memory(err) : SUBTX_OK;
+    return SUBTX_OK;
 }

@@ -6,6 +6,7 @@
 #include "engine/confine/command.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
+#include "journal/interface/former.h"
 
 #include <subtx/recover.h>
 
@@ -44,7 +45,8 @@ struct run_hooks {
 struct work {
     const struct request *request; /* the one being served now */
     struct request inherited;      /* a shallow copy, for a redo that keeps a model's guard */
-    struct request stored;         /* owned: that of a draft which another process began */
+    struct request stored;         /* owned: from the terms that another process stored */
+    struct former former;          /* the work that it resumes */
     struct run_hooks hooks;
     struct subtx_journal *journal;
     struct subtx_transaction *transaction;
@@ -62,7 +64,7 @@ void work_release(struct work *work);
 bool work_interrupted(void *work);
 /* Whether it will wait for review instead of landing. Work that changed nothing does not. */
 bool work_is_to_wait(const struct work *work);
-/* Stores with a draft what another process needs to go on with it: the request, as JSON. */
+/* Stores what another process needs to go on with it: the request, as JSON. */
 MUST_CHECK enum subtx_status work_set_terms(struct work *work, struct subtx_error *err);
 /* Serves that request from now on, as one with no work of its own, in the project as it is now. */
 MUST_CHECK enum subtx_status work_adopt_terms(struct work *work, struct subtx_error *err);

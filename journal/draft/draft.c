@@ -128,15 +128,15 @@ enum subtx_status draft_add(struct draft *draft, const struct step *step, struct
     return draft_add_stored(draft, step, err);
 }
 
-enum subtx_status draft_add_stored(struct draft *draft, const struct step *step,
-                                   struct subtx_error *err)
+/* Gives the draft's copy, which is not in the view yet, or NULL without memory. */
+static struct step *append(struct draft *draft, const struct step *step)
 {
     struct arena *arena = &draft->arena;
     struct step *copy = arena_alloc(arena, sizeof *copy);
     const char *path = arena_text(arena, step->path);
     const char *destination = step->destination ? arena_text(arena, step->destination) : NULL;
     if (!copy || arena->failed || !list_add(&draft->steps, arena, copy))
-        return error_memory(err);
+        return NULL;
     *copy = (struct step){
         .index = draft->next_index++,
         .path = path,
@@ -151,10 +151,30 @@ enum subtx_status draft_add_stored(struct draft *draft, const struct step *step,
         .base_unknown = step->base_unknown,
     };
     account(draft, copy, +1);
-    if (!draft_view_apply(&draft->view, copy))
+    return copy;
+}
+
+enum subtx_status draft_add_stored(struct draft *draft, const struct step *step,
+                                   struct subtx_error *err)
+{
+    struct step *copy = append(draft, step);
+    if (!copy || !draft_view_apply(&draft->view, copy))
         return error_memory(err);
     fold(draft, copy);
-    return arena->failed ? error_memory(err) : SUBTX_OK;
+    return draft->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status draft_add_aside(struct draft *draft, const struct list *steps,
+                                  struct subtx_error *err)
+{
+    size_t conflict = draft->next_index + 1;
+    for (size_t i = 0; i < steps->count; i++) {
+        struct step *copy = append(draft, steps->items[i]);
+        if (!copy)
+            return error_memory(err);
+        copy->conflict = conflict;
+    }
+    return draft->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
 /* The position of the first step that is not older than the savepoint. */

@@ -55,6 +55,9 @@ MUST_CHECK enum subtx_status draft_retract(struct draft *draft, size_t savepoint
 /* Sets aside each of `conflicts`, which are lists of steps that have the indexes of the draft's. */
 MUST_CHECK enum subtx_status draft_set_aside(struct draft *draft, const struct list *conflicts,
                                              struct subtx_error *err);
+/* Adds stored steps, which need not fit the view, as one conflict that is set aside. */
+MUST_CHECK enum subtx_status draft_add_aside(struct draft *draft, const struct list *steps,
+                                             struct subtx_error *err);
 /* Adds the steps that count. False when the arena fails. */
 MUST_CHECK bool draft_work(const struct draft *draft, struct arena *arena, struct list *work);
 /* The same, and gives one that is set aside and waits to be mended, or NULL. */

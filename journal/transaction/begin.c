@@ -110,7 +110,7 @@ static enum subtx_status take_number(struct records *records, const struct start
 static enum subtx_status check_target_remains(struct records *records, const struct header *header,
                                               struct subtx_error *err)
 {
-    if (header->purpose == PURPOSE_WORK)
+    if (header->target == 0)
         return SUBTX_OK;
     struct key key = key_numbered(TABLE_HEADERS, header->target);
     struct bytes target;
@@ -236,27 +236,43 @@ static enum subtx_status take_snapshots(struct subtx_transaction *transaction,
     return SUBTX_OK;
 }
 
+enum subtx_status transaction_define(struct subtx_journal *journal,
+                                     const struct subtx_transaction_options *options,
+                                     struct subtx_transaction **transaction,
+                                     struct subtx_error *err)
+{
+    AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *read_only = NULL;
+    TRY(transaction_new(journal, &made, err));
+    TRY(transaction_configure(made, options, err));
+    if (!made->options.scope)
+        TRY(subtx_scope_new(&read_only, err));
+    TRY(transaction_push_level(made, read_only ? read_only : made->options.scope, err));
+    *transaction = take_pointer(&made);
+    return SUBTX_OK;
+}
+
+enum subtx_status transaction_open(struct subtx_transaction *transaction, struct subtx_error *err)
+{
+    AUTO(declaring_release) struct declaring declaring = {.transaction = transaction};
+    TRY(declare_named(&declaring, transaction->level->scope, err));
+    TRY(transaction_raise_guard(transaction, transaction->options.guard, err));
+    TRY(transaction_start(transaction, &declaring.claims, err));
+
+    /* It exists now, so a failure here is the transaction's, to be reported with its outcome. */
+    if (take_snapshots(transaction, err) != SUBTX_OK)
+        transaction_fail(transaction, err);
+    return SUBTX_OK;
+}
+
 enum subtx_status subtx_transaction_begin(struct subtx_journal *journal,
                                           const struct subtx_transaction_options *options,
                                           struct subtx_transaction **transaction,
                                           struct subtx_error *err)
 {
     AUTO(transaction_free_pointer) struct subtx_transaction *begun = NULL;
-    AUTO(subtx_scope_free_pointer) struct subtx_scope *read_only = NULL;
-    TRY(transaction_new(journal, &begun, err));
-    TRY(transaction_configure(begun, options, err));
-    if (!begun->options.scope)
-        TRY(subtx_scope_new(&read_only, err));
-    TRY(transaction_push_level(begun, read_only ? read_only : begun->options.scope, err));
-
-    AUTO(declaring_release) struct declaring declaring = {.transaction = begun};
-    TRY(declare_named(&declaring, begun->level->scope, err));
-    TRY(transaction_raise_guard(begun, begun->options.guard, err));
-    TRY(transaction_start(begun, &declaring.claims, err));
-
-    /* It exists now, so a failure here is the transaction's, to be reported with its outcome. */
-    if (take_snapshots(begun, err) != SUBTX_OK)
-        transaction_fail(begun, err);
+    TRY(transaction_define(journal, options, &begun, err));
+    TRY(transaction_open(begun, err));
     *transaction = take_pointer(&begun);
     return SUBTX_OK;
 }

@@ -12,4 +12,12 @@ MUST_CHECK enum subtx_status transaction_configure(struct subtx_transaction *tra
 MUST_CHECK enum subtx_status transaction_start(struct subtx_transaction *transaction,
                                                const struct list *claims, struct subtx_error *err);
 
+/* The two halves of subtx_transaction_begin(). Between them the handle is not in the store. */
+MUST_CHECK enum subtx_status transaction_define(struct subtx_journal *journal,
+                                                const struct subtx_transaction_options *options,
+                                                struct subtx_transaction **transaction,
+                                                struct subtx_error *err);
+MUST_CHECK enum subtx_status transaction_open(struct subtx_transaction *transaction,
+                                              struct subtx_error *err);
+
 #endif

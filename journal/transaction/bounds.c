@@ -73,8 +73,8 @@ enum subtx_status transaction_raise_guard(struct subtx_transaction *transaction,
                 TRY(guard_trust(guard, at->scope, err));
         }
         guard_look_through(guard, &transaction->view);
-        /* What an undo or a redo makes comes from the store, and may be anybody's. */
-        if (transaction->header.purpose == PURPOSE_WORK)
+        /* What is undone, redone or resumed comes from the store, and may be anybody's. */
+        if (transaction->header.target == 0)
             guard_follow(guard, &transaction->steps, &transaction->draft.steps);
         transaction->guard = take_pointer(&guard);
     }

@@ -65,6 +65,14 @@ static enum subtx_status check_action(const struct subtx_transaction *transactio
                                          err);
 }
 
+enum subtx_status derived_check(const struct subtx_transaction *transaction,
+                                const struct list *steps, struct subtx_error *err)
+{
+    for (size_t i = 0; i < steps->count; i++)
+        TRY(check_action(transaction, steps->items[i], err));
+    return SUBTX_OK;
+}
+
 static void add_held(const struct plan *plan, struct arena *arena, struct list *claims)
 {
     for (size_t i = 0; i < plan->held.count; i++)
@@ -84,8 +92,7 @@ bool derived_is_blocked(struct subtx_transaction *transaction, const struct plan
 enum subtx_status derived_admit(struct subtx_transaction *transaction, const struct plan *plan,
                                 struct subtx_error *err)
 {
-    for (size_t i = 0; i < plan->actions.count; i++)
-        TRY(check_action(transaction, plan->actions.items[i], err));
+    TRY(derived_check(transaction, &plan->actions, err));
     if (transaction->state != TRANSACTION_NEW)
         return SUBTX_OK;
 

@@ -18,6 +18,10 @@ MUST_CHECK enum subtx_status derived_new(struct subtx_journal *journal,
  */
 bool derived_is_blocked(struct subtx_transaction *transaction, const struct plan *plan);
 
+/* Checks steps against the scopes and the guard. */
+MUST_CHECK enum subtx_status derived_check(const struct subtx_transaction *transaction,
+                                           const struct list *steps, struct subtx_error *err);
+
 /* Checks the plan's actions against the scopes and, the first time, starts with their claims. */
 MUST_CHECK enum subtx_status derived_admit(struct subtx_transaction *transaction,
                                            const struct plan *plan, struct subtx_error *err);

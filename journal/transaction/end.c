@@ -6,6 +6,7 @@
 #include "journal/store/retention.h"
 #include "journal/transaction/answered.h"
 #include "journal/transaction/report.h"
+#include "journal/transaction/terms.h"
 
 #include <assert.h>
 
@@ -53,6 +54,23 @@ static enum subtx_status retire(struct records *records, uint64_t number, struct
     return claims_release(records, number, err);
 }
 
+/* Work that was resumed is redone with what came of it, however many attempts lie between. */
+static enum subtx_status update_resumed(struct records *records, uint64_t number,
+                                        struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    while (number != 0) {
+        struct header former;
+        enum subtx_status status = header_get(records, number, &arena, &former, err);
+        if (status != SUBTX_OK || !header_is_final(&former))
+            return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
+        former.standing = STANDING_REDONE;
+        TRY(header_put(records, &former, err));
+        number = former.purpose == PURPOSE_WORK && former.target < number ? former.target : 0;
+    }
+    return SUBTX_OK;
+}
+
 static enum subtx_status update_target(struct records *records, const struct header *header,
                                        struct subtx_error *err)
 {
@@ -76,6 +94,8 @@ static enum subtx_status record_commit(struct records *records, const struct end
         TRY(answered_record(records, transaction, err));
     if (header->purpose == PURPOSE_UNDO || header->purpose == PURPOSE_REDO)
         TRY(update_target(records, header, err));
+    else if (header->purpose == PURPOSE_WORK)
+        TRY(update_resumed(records, header->target, err));
     return SUBTX_OK;
 }
 
@@ -119,6 +139,8 @@ static enum subtx_status put_outcome(struct records *records, struct ending *end
         TRY(record_commit(records, ending, err));
     else if (ending->work)
         TRY(ending->work(records, ending->context, err));
+    if (transaction->terms_unsaved) /* for whoever resumes it */
+        TRY(terms_put(records, transaction, err));
     TRY(queue_leave(records, &(struct member){.number = header->number}, err));
     if (!header_is_active(header))
         TRY(retire(records, header->number, err));

@@ -22,6 +22,19 @@ static enum subtx_status inherit(struct subtx_transaction *successor, struct sub
     return transaction_raise_guard(successor, predecessor->header.guard, err);
 }
 
+enum subtx_status successor_hold(struct subtx_transaction *successor, uint64_t number,
+                                 const char *reason, struct subtx_error *err)
+{
+    TRY(waiting_hold(successor->journal, number, &successor->predecessor, err));
+    /* As the successor's outcome will store it. Its work lives on, so no bare redo takes it. */
+    struct header *old = &successor->predecessor->header;
+    old->waits = false;
+    old->phase = PHASE_ROLLED_BACK;
+    old->standing = STANDING_REDONE;
+    old->reason = arena_text(&successor->arena, reason);
+    return old->reason ? SUBTX_OK : error_memory(err);
+}
+
 enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number,
                                   const struct subtx_transaction_options *options,
                                   const char *reason, struct subtx_transaction **successor,
@@ -29,8 +42,8 @@ enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number
 {
     AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
     TRY(transaction_new(journal, &made, err));
-    TRY(waiting_hold(journal, number, &made->predecessor, err));
-    struct header *old = &made->predecessor->header;
+    TRY(successor_hold(made, number, reason, err));
+    const struct header *old = &made->predecessor->header;
     struct subtx_transaction_options own = {
         .size = sizeof own,
         .id = options->id,
@@ -43,13 +56,6 @@ enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number
     TRY(transaction_configure(made, &own, err));
     TRY(inherit(made, err));
 
-    /* As the successor's outcome will store it. Its work lives on, so no bare redo takes it. */
-    old->waits = false;
-    old->phase = PHASE_ROLLED_BACK;
-    old->standing = STANDING_REDONE;
-    old->reason = arena_text(&made->arena, reason);
-    if (!old->reason)
-        return error_memory(err);
     TRY(transaction_start(made, &(struct list){0}, err));
     *successor = take_pointer(&made);
     return SUBTX_OK;

@@ -4,6 +4,10 @@
 
 #include "journal/transaction/waiting.h"
 
+/* Makes a handle that has not started the successor of the waiting draft of that number. */
+MUST_CHECK enum subtx_status successor_hold(struct subtx_transaction *successor, uint64_t number,
+                                            const char *reason, struct subtx_error *err);
+
 /*
  * Both take steps whose contents, on both sides, are in the store or among the new blobs of the
  * handle that gets them: `successor->blobs` and `successor->predecessor->blobs`.

@@ -10,8 +10,8 @@ from support.mcp_client import STATELESS, ServerTest
 from support.model_server import ModelServer
 
 TOOLS = (
-    "delegate apply exec begin commit rollback status log diff undo redo recover task_create "
-    "task_get task_list task_update task_stop task_wait task_output task_send"
+    "delegate apply exec begin commit rollback status log diff undo redo resume recover "
+    "task_create task_get task_list task_update task_stop task_wait task_output task_send"
 ).split()
 
 
@@ -79,7 +79,7 @@ class Generations(ServerTest):
         looking = {"status", "log", "diff", "task_get", "task_list", "task_wait", "task_output"}
         self.assertEqual(having("readOnlyHint"), looking)
         self.assertEqual(having("destructiveHint"), {*TOOLS} - looking - {"begin", "task_create"})
-        self.assertEqual(having("openWorldHint"), {"delegate", "task_send"})
+        self.assertEqual(having("openWorldHint"), {"delegate", "resume", "task_send"})
         self.assertIn("exec", having("openWorldHint", "--net"))
 
 

@@ -119,3 +119,122 @@ class TooLong(ChildTest):
         _, requests = self.child(turns, "run", "--scope", ".", "go")
         self.assertIn("written big", told(requests[2]))
         self.assertLess(len(told(requests[2])), 2000)
+
+
+class Resume(ChildTest):
+    def stop(self, *flags, work=(write("src/a", "begun\n"),)):
+        """Has a child reach its step cap. Returns the id."""
+        words = "run", "--scope", "src", "--max-steps", "1", *flags, "the task\nin full"
+        return self.child([calls(*work, text="So far.")], *words, status=1)[0]["id"]
+
+    def waiting(self):
+        return [each["id"] for each in self.subtx_json("status")["transactions"]]
+
+    def test_the_new_child_has_the_work_its_terms_and_the_first_instruction(self):
+        self.write("private", "hidden text\n")
+        for mode in [], ["--live"]:
+            first = self.stop(*mode, "--hide", "private", "--verify", "grep ended src/a")
+            self.assert_absent("src/a")
+            turns = [calls(read("private"), write("outside")), "Done."]
+            words = "resume", first, "--max-steps", "2", "one wish"
+            second, requests = self.child(turns, *words, status=1)
+            self.assertRegex(told(requests[0]), r"(?s)in full.*\+begun.*So far.*step_cap.*one wish")
+            self.assertRegex(" ".join(requests[1].tool_results()), "(?s)hidden.*outside")
+            self.assertEqual(second["reason"], "verify_failed")
+            self.assertEqual(second["write_targets"], ["src/a"])
+
+            turns = [calls(edit("src/a", "begun", "ended")), "Done."]
+            _, requests = self.child(turns, "resume", "last", "another")
+            self.assertRegex(told(requests[0]), r"(?s)in full.*verify_failed.*one wish.*another")
+            self.assert_file("src/a", "ended\n")
+            self.assertEqual(self.subtx_json("redo", status=2)["error"]["code"], "nothing_to_redo")
+            self.subtx("undo")
+            self.subtx("gc", "--everything")
+
+    def test_a_run_that_changed_nothing_keeps_its_terms_too(self):
+        first = self.stop(work=[{"tool": "list"}])
+        _, requests = self.child([calls(write("src/a")), "Done."], "resume", first)
+        self.assertIn("the task\nin full", told(requests[0]))
+        self.assert_file("src/a", "new\n")
+
+    def test_later_edits_are_merged_and_a_conflict_goes_to_the_child(self):
+        self.write("src/a", "1\n2\n3\n4\n5\n")
+        self.write("src/b", "old\n")
+        first = self.stop(work=[edit("src/a", "1", "one"), edit("src/b", "old", "mine")])
+        self.write("src/a", "1\n2\n3\n4\nfive\n")
+        self.write("src/b", "theirs\n")
+        before = self.snapshot()
+        unmended, requests = self.child(["Done."], "resume", first, status=1)
+        self.assertRegex(told(requests[0]), r"(?s)set aside.*\+mine.*Their changes.*\+theirs")
+        self.assertEqual(unmended["reason"], "conflict")
+        self.assert_tree(before)
+
+        turns = [calls(edit("src/b", "theirs", "theirs and mine")), "Done."]
+        self.child(turns, "resume", unmended["id"])
+        self.assert_file("src/a", "one\n2\n3\n4\nfive\n")
+        self.assert_file("src/b", "theirs and mine\n")
+
+    def test_waiting_work_is_replaced_only_by_work_that_waits(self):
+        old = self.apply([write("a", "first\n")], "--review")["id"]
+        server = ModelServer(self, [calls(edit("a", "first", "lost")), {"hang": True}])
+        process = self.start("resume", old, *server.flags(), "--invocation", "killed")
+        server.wait_until_hanging()
+        self.assertEqual(self.subtx_json("accept", old, status=2)["error"]["code"], "draft_busy")
+        process.kill()
+        process.wait()
+        self.child([calls({"tool": "give_up", "reason": "No."})], "resume", old, status=1)
+        self.assertEqual(self.waiting(), [old])
+        self.assertIn("+lost", self.subtx("diff", "killed").stdout)
+
+        new, _ = self.child([calls(edit("a", "first", "second")), "Done."], "resume", old, "again")
+        self.assertEqual((new["outcome"], self.waiting()), ("waiting", [new["id"]]))
+        self.assert_absent("a")
+        self.subtx("accept")
+        self.assert_file("a", "second\n")
+
+    def test_nothing_of_unfenced_work_gives_a_secret_away(self):
+        self.write(".env", f"TOKEN={SECRET}\n")
+        command = "sh", "-c", "cp .env notes; cp .env .env.local"
+        flags = "--scope", ".", "--verify", "echo unfenced output | tr a-z A-Z; false"
+        old = self.subtx_json("exec", *flags, "--", *command, status=1)["id"]
+        turns = [calls(read(".env.local")), calls({"tool": "give_up", "reason": "No."})]
+        _, requests = self.child(turns, "resume", old, status=1)
+        self.assertRegex(told(requests[0]), "(?s)notes.*output is withheld")
+        self.assertNotRegex(told(requests[1]), f"{SECRET}|UNFENCED")
+
+    def test_a_parent_gains_nothing_that_the_person_let_through(self):
+        self.write(".env", f"TOKEN={SECRET}\n")
+        old = self.stop("--expose", ".env", "--verify", "test -s src/a")
+        look = calls(read(".env"), write("src/kept/b"))
+        server = ModelServer(self, [look, "Done."])
+        client = self.serve(*server.flags(), "--protect", "src/kept", "--review", "--verify", "true")
+        result = client.call("resume", id=old, message="go on")
+        self.assertEqual((result["outcome"], result["write_targets"]), ("waiting", ["src/a"]))
+        self.assertIn("$ test -s src/a\n$ true", server.requests[0].system)
+        self.assertNotIn("TOKEN=", told(server.requests[1]))
+        narrow = self.serve(*server.flags(), "--scope", "docs")
+        self.assertEqual(narrow.refusal("resume", id=old)["code"], "out_of_scope")
+
+        _, requests = self.child([look, "Done."], "resume", old)
+        self.assertIn("TOKEN=[secret:TOKEN]", told(requests[1]))
+
+    def test_in_the_background(self):
+        first = self.stop()
+        started, _ = self.child(["Done."], "resume", first, "--background")
+        self.subtx("wait", started["id"])
+        self.assert_file("src/a", "begun\n")
+
+    def test_refusals_and_the_offer(self):
+        def refusal(*words):
+            return self.child([], "resume", *words, status=2)[0]["error"]["code"]
+
+        self.assertEqual(refusal("abc"), "unknown_transaction")
+        self.assertEqual(refusal(self.apply([write("a")])["id"]), "nothing_to_resume")
+        undo = self.subtx_json("undo", "--dry-run")["id"]
+        self.assertEqual(refusal(undo), "no_scope")
+        self.child(["Done."], "resume", undo, "--scope", "a")
+        self.assert_absent("a")
+
+        flags = *self.script(calls({"tool": "list"})), "--max-steps", "1", "--invocation", "x1"
+        ended = self.subtx("run", *flags, "look", status=1)
+        self.assertIn("subtx resume x1", ended.stdout + ended.stderr)
