@@ -180,10 +180,10 @@ static bool waits_longer(struct work *work, enum subtx_status *status, struct su
 }
 
 /* Only a child is slow and costly enough to be worth stopping; the rest get a note at the end. */
-static void doubt_scope(struct work *work)
+static void doubt_scope(struct work *work, const struct request *request)
 {
-    scope_find_doubts(work->transaction, work->request->scope, &work->account.arena, &work->doubts);
-    for (size_t i = 0; i < work->doubts.count && work->request->kind == REQUEST_RUN; i++)
+    scope_find_doubts(work->transaction, request, &work->account.arena, &work->doubts);
+    for (size_t i = 0; i < work->doubts.count && request->kind == REQUEST_RUN; i++)
         events_warning(work, ((const struct scope_doubt *)work->doubts.items[i])->message);
 }
 
@@ -232,7 +232,9 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     if (work->hooks.opened)
         work->hooks.opened(work->hooks.context, subtx_transaction_id(work->transaction));
     events_started(work, buffer_text(&description));
-    doubt_scope(work);
+    if (request->kind != REQUEST_ACCEPT)
+        doubt_scope(work,
+                    request); /* not an inherited one, whose paths the work may have deleted */
     return SUBTX_OK;
 }
 

@@ -32,7 +32,9 @@ enum subtx_status projects_find(const cJSON *projects, const char *root, const c
     const cJSON *each = NULL;
     cJSON_ArrayForEach (each, projects) {
         const char *path = projects_expand_home(&arena, each->string);
-        if (path && path[0] != '/')
+        if (!path)
+            return error_memory(err);
+        if (path[0] != '/')
             return error_set(err, SUBTX_INVALID, "bad_config",
                              "project `%.300s`: name it by a path that starts with / or ~/, such "
                              "as %s",

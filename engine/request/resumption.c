@@ -34,7 +34,13 @@ static void join_lists(struct request *request, struct list *own, const struct l
 static void join_settings(struct request *request, const struct request *old)
 {
     join_lists(request, &request->messages, &old->messages);
-    join_lists(request, &request->verify, &old->verify);
+    struct list verify = {0};
+    for (size_t i = 0; i < old->verify.count; i++)
+        if (!request->no_verify || !has_text(&old->configured_verify, old->verify.items[i]))
+            list_add(&verify, &request->arena, old->verify.items[i]);
+    join_lists(request, &request->verify, &verify);
+    if (!request->no_verify)
+        join_lists(request, &request->configured_verify, &old->configured_verify);
     join_lists(request, &request->scratch, &old->scratch);
     join_lists(request, &request->key_variables, &old->key_variables);
     request->review |= old->review;

@@ -6,8 +6,10 @@
 #include "journal/base/path.h"
 #include "journal/interface/transaction.h"
 
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 enum {
     RULES_MAX = 32, /* that are looked at */
@@ -115,50 +117,60 @@ static const char *nearest_pattern(struct subtx_transaction *transaction, const 
     return is_mended ? choices[0] : NULL;
 }
 
-static void examine(struct subtx_transaction *transaction, const char *pattern, bool grants,
-                    struct arena *arena, struct list *doubts)
+static void add_doubt(const char *pattern, const char *nearest, enum subtx_rule rule,
+                      struct arena *arena, struct list *doubts)
 {
-    if (doubts->count == DOUBTS_MAX || names_something(transaction, pattern))
+    /* It is common to protect or hide what might appear, as `.env` beside `.envrc`. */
+    if (rule >= SUBTX_RULE_PROTECT && (!nearest || strlen(nearest) > strlen(pattern) + 1))
         return;
-    const char *nearest = nearest_pattern(transaction, pattern, arena);
     struct scope_doubt *doubt = arena_alloc(arena, sizeof *doubt);
-    /* It is common to protect or hide what might appear. */
-    if (!doubt || (!grants && !nearest))
+    const char *cure = nearest ? arena_format(arena, "did you mean `%s`?", nearest)
+                               : "unless it is to be made, check the path";
+    if (!doubt || !cure)
         return;
-    doubt->pattern = pattern;
+    doubt->pattern = rule == SUBTX_RULE_HIDE ? NULL : pattern;
     doubt->message =
-        nearest
-            ? arena_format(arena, "`%s` in the scope names nothing that exists; did you mean `%s`?",
-                           pattern, nearest)
-            : arena_format(arena,
-                           "`%s` in the scope names nothing that exists; unless it is to be made, "
-                           "check the path",
-                           pattern);
+        arena_format(arena, "`%s` in the scope names nothing that exists; %s", pattern, cure);
     if (doubt->message)
         list_add(doubts, arena, doubt);
 }
 
-void scope_find_doubts(struct subtx_transaction *transaction, const struct subtx_scope *scope,
+/* The transaction does not tell whether a hidden path is there, and a model is not to learn it. */
+static bool hides_nothing(const struct request *request, const char *path, struct arena *arena)
+{
+    const char *whole = path && !request->for_model ? join(arena, request->root, path) : NULL;
+    struct stat info;
+    return whole && lstat(whole, &info) != 0 && errno == ENOENT;
+}
+
+void scope_find_doubts(struct subtx_transaction *transaction, const struct request *request,
                        struct arena *arena, struct list *doubts)
 {
+    const struct subtx_scope *scope = request->scope;
     size_t left = RULES_MAX;
     for (size_t i = 0; scope && i < scope_rule_count(scope) && left > 0; i++) {
         struct scope_rule rule = scope_rule_at(scope, i);
         struct glob glob = {0};
         struct subtx_error err;
-        /* Nothing can be seen of what is hidden, not even whether it is there. */
-        if (rule.rule == SUBTX_RULE_HIDE ||
-            glob_compile(arena, rule.pattern, &glob, &err) != SUBTX_OK)
+        if (glob_compile(arena, rule.pattern, &glob, &err) != SUBTX_OK)
             continue;
-        for (size_t j = 0; j < glob.alternatives.count && left > 0; j++, left--)
-            examine(transaction,
-                    ((const struct glob_alternative *)glob.alternatives.items[j])->text,
-                    rule.rule != SUBTX_RULE_PROTECT, arena, doubts);
+        for (size_t j = 0; j < glob.alternatives.count && left > 0 && doubts->count < DOUBTS_MAX;
+             j++, left--) {
+            const struct glob_alternative *each = glob.alternatives.items[j];
+            if (rule.rule == SUBTX_RULE_HIDE ? hides_nothing(request, each->path, arena)
+                                             : !names_something(transaction, each->text))
+                add_doubt(each->text, nearest_pattern(transaction, each->text, arena), rule.rule,
+                          arena, doubts);
+        }
     }
-    for (size_t i = 0; scope && i < scope_move_count(scope) && i < left; i++) {
-        AUTO(buffer_release) struct buffer source = {0};
-        glob_escape(&source, scope_move_at(scope, i).source);
-        examine(transaction, arena_buffer(arena, &source), true, arena, doubts);
+    for (size_t i = 0;
+         scope && i < scope_move_count(scope) && i < left && doubts->count < DOUBTS_MAX; i++) {
+        AUTO(buffer_release) struct buffer escaped = {0};
+        glob_escape(&escaped, scope_move_at(scope, i).source);
+        const char *source = arena_buffer(arena, &escaped);
+        if (source && !names_something(transaction, source))
+            add_doubt(source, nearest_pattern(transaction, source, arena), SUBTX_RULE_DELETE, arena,
+                      doubts);
     }
 }
 
@@ -166,7 +178,7 @@ void scope_note_doubts(struct subtx_transaction *transaction, const struct list 
 {
     for (size_t i = 0; i < doubts->count; i++) {
         const struct scope_doubt *doubt = doubts->items[i];
-        if (!names_something(transaction, doubt->pattern))
+        if (!doubt->pattern || !names_something(transaction, doubt->pattern))
             transaction_note(transaction, "%s", doubt->message);
     }
 }

@@ -5,7 +5,7 @@
 #include "engine/request/request.h"
 
 struct scope_doubt {
-    const char *pattern; /* without braces */
+    const char *pattern; /* without braces; NULL if no work can make it */
     const char *message;
 };
 
@@ -13,7 +13,7 @@ struct scope_doubt {
  * Adds a struct scope_doubt for each of the first few rules that name nothing in the transaction's
  * view. That is no error, as a scope may name what is to be made. Nothing hidden is suggested.
  */
-void scope_find_doubts(struct subtx_transaction *transaction, const struct subtx_scope *scope,
+void scope_find_doubts(struct subtx_transaction *transaction, const struct request *request,
                        struct arena *arena, struct list *doubts);
 /* Puts into the transaction's notes those that its work has not settled by making the path. */
 void scope_note_doubts(struct subtx_transaction *transaction, const struct list *doubts);

@@ -2,7 +2,7 @@
 
 import socket
 
-from support.calls import run_child, write
+from support.calls import delete, run_child, write
 from support.harness import PATIENCE_S, ProjectTest
 from support.model_server import ModelServer
 from support.sandbox import SandboxTest
@@ -51,11 +51,19 @@ class Child(ProjectTest):
             ("--scope", "scr/new.c", "src/new.c"),
             ("--scope", "{src,privte}", "private"),
             ("--protect", "scr", "src"),
+            ("--hide", "privte", "private"),
         ]:
             self.assertIn(f"did you mean `{meant}`?", self.notes(flag, typed))
         self.assertNotIn("private", self.notes("--scope", "privte", "--hide", "private"))
         self.assertEqual(self.notes("--scope", "src/*/*.c", "--protect", "vendor"), "")
         self.assertEqual(self.notes("--write", "src/b.c", calls=[write("src/b.c")]), "")
+
+    def test_what_waiting_work_deleted_is_not_missed_when_it_goes_on(self):
+        self.write("old", "")
+        waiting = self.apply([delete("old")], "--scope", "old", "--review")
+        server = ModelServer(self, ["Done."])
+        self.assertEqual(self.subtx_json("resume", waiting["id"], *server.flags())["notes"], [])
+        self.assertEqual(self.subtx_json("accept")["notes"], [])
 
     def test_a_child_with_no_scope_that_tries_to_write(self):
         self.assertRegex(self.notes(calls=[write("a")]), "no scope was given.*--scope")
@@ -64,8 +72,8 @@ class Child(ProjectTest):
 
 
 class Commands(SandboxTest):
-    def notes(self, *words, flags=(), **options):
-        return "\n".join(self.subtx_json("exec", *flags, "--", *words, status=1, **options)["notes"])
+    def notes(self, *words, **options):
+        return "\n".join(self.subtx_json("exec", "--", *words, status=1, **options)["notes"])
 
     def test_a_command_without_the_dashes(self):
         refused = self.subtx("exec", "--scope", ".", "sed", "-i", "s/a/b/", "a", status=2)
@@ -75,7 +83,7 @@ class Commands(SandboxTest):
         self.assertEqual(ours.stdout, "a\n")
 
     def test_shell_text_without_a_shell(self):
-        for words in [["true && true"], ["A=1", "true"], ["cd", "."], ["ls", "*.c"], ["ls", "|", "wc"]]:
+        for words in [["a && b"], ["A=1", "true"], ["cd", "."], ["ls", "*.c"], ["ls", "|", "wc"]]:
             self.assertIn("sh -c", self.notes(*words), words)
         self.assertEqual(self.notes("no-such-program"), "")
         self.assertEqual(self.notes("sh", "-c", "ls *.c"), "")
@@ -98,7 +106,7 @@ class Commands(SandboxTest):
             self.assertIn("--net", self.notes("curl", "-s", url))
         for said in [
             "npm error code EAI_AGAIN",
-            "ERROR: Could not find a version that satisfies the requirement a (from versions: none)",
+            "Could not find a version that satisfies the requirement a (from versions: none)",
             "[6] Could not resolve hostname",
         ]:
             self.assertIn("--net", self.notes("sh", "-c", f"echo '{said}'; false"))

@@ -36,7 +36,8 @@ class CommandLine(Configured):
         error = self.apply([write("bad")], "--root", "..", cwd="src", status=1)["error"]
         self.assertIn("--no-verify", error["message"])
         self.assertEqual(self.code([write("bad")], "--verify", "true"), "verify_failed")
-        self.assertEqual(self.code([write("a")], "--no-verify", "--verify", "false"), "verify_failed")
+        flags = "--no-verify", "--verify", "false"
+        self.assertEqual(self.code([write("a")], *flags), "verify_failed")
         self.apply([write("bad")], "--no-verify")
         self.assert_file("bad", "new\n")
 
@@ -56,7 +57,8 @@ class CommandLine(Configured):
         bad, test, good = (self.apply([write(p)], "--dry-run") for p in ("bad", "tests/a", "good"))
         self.configure({**GUARDED, "review": True})
         self.assertEqual(self.subtx_json("redo", bad["id"], status=1)["reason"], "verify_failed")
-        self.assertEqual(self.subtx_json("redo", test["id"], status=None)["error"]["code"], "protected")
+        refused = self.subtx_json("redo", test["id"], status=None)
+        self.assertEqual(refused["error"]["code"], "protected")
         self.assertEqual(self.subtx_json("redo", good["id"])["outcome"], "committed")
 
     def test_review_waits_for_the_person_and_yields_to_flags(self):
@@ -65,6 +67,21 @@ class CommandLine(Configured):
         self.assertEqual(self.subtx_json("accept")["outcome"], "committed")
         self.assertEqual(self.apply([write("b")], "--live")["outcome"], "committed")
         self.assertEqual(self.apply([write("c")], "--dry-run")["reason"], "dry_run")
+
+    def test_a_waiting_draft_can_be_resumed(self):
+        self.configure({**GUARDED, "verify": ["test -e src/a"], "review": True})
+        draft = self.apply([write("src/a")], "--scope", ".")["id"]
+        self.write("lib/a", "")
+        server = ModelServer(self, [{"calls": [write("tests/a"), write("b")]}, "Done."])
+        resumed = self.subtx_json("resume", draft, *server.flags(), "--root", "..", cwd="lib")
+        self.assertEqual(resumed["outcome"], "waiting")
+        self.assertEqual(sorted(self.subtx_json("accept")["write_targets"]), ["b", "src/a"])
+
+    def test_no_verify_holds_for_work_that_is_resumed(self):
+        self.configure(GUARDED)
+        failed = self.apply([write("bad")], "--scope", ".", status=1)
+        self.subtx("resume", failed["id"], *ModelServer(self, ["Done."]).flags(), "--no-verify")
+        self.assert_file("bad", "new\n")
 
     def test_the_fence_takes_its_lists(self):
         self.write(self.home / ".netrc", "dummy\n")
@@ -117,9 +134,10 @@ class CommandLine(Configured):
             checks = self.subtx_json("doctor", status=None)["checks"]
             return next(each for each in checks if each["name"] == name)
 
-        self.configure({**GUARDED, "max_steps": 3, "base_url": "http://dummy@a.invalid"}, max_steps=9)
+        self.configure({**GUARDED, "max_steps": 3, "base_url": "http://a.invalid"}, max_steps=9)
         shown = check("defaults")["advice"].splitlines()
-        self.assertLessEqual({'verify: ["test ! -e bad"]', "max_steps: 3", "base_url: set"}, {*shown})
+        for line in ['verify: ["test ! -e bad"]', "max_steps: 3", "base_url: set"]:
+            self.assertIn(line, shown)
         self.configure(GUARDED, "~/gone")
         self.assertEqual(check("projects")["message"], "the folder `~/gone` is gone")
         self.configure(GUARDED, str(self.base))
@@ -129,8 +147,8 @@ class CommandLine(Configured):
 class OtherFronts(Configured, ServerTest):
     def test_in_the_background(self):
         self.configure(GUARDED)
-        started = self.apply([write("bad")], "--background")
-        self.assertEqual(self.subtx_json("wait", started["id"], status=1)["reason"], "verify_failed")
+        run = self.apply([write("bad")], "--background")
+        self.assertEqual(self.subtx_json("wait", run["id"], status=1)["reason"], "verify_failed")
 
     def test_over_mcp(self):
         self.configure(GUARDED)
@@ -143,6 +161,14 @@ class OtherFronts(Configured, ServerTest):
         client.call("exec", command="ls")
         client.call("undo")
         self.assert_absent("good")
+
+    def test_a_configured_review_leaves_accepting_to_the_person(self):
+        self.configure({"review": True})
+        client = self.serve()
+        draft = client.call("apply", changes=[write("a")])
+        self.assertEqual(draft["outcome"], "waiting")
+        client.call("redo", failed=True, id=draft["id"])
+        self.assert_absent("a")
 
 
 class Schedules(Configured, ServingTest):

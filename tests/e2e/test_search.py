@@ -40,7 +40,8 @@ class Search(ProjectTest):
     def test_context_is_blanked_and_is_no_read(self):
         self.write(".env", "API_TOKEN=dummy-4f9a8c7d6e5b4a39\n")
         self.write("a", "dummy-4f9a8c7d6e5b4a39\nhit\n")
-        _, told = run_child(self, [search("hit", context=5), write("a", if_hash=None)], "--scope", "a", "--expose", ".env")
+        calls = [search("hit", context=5), write("a", if_hash=None)]
+        _, told = run_child(self, calls, "--scope", "a", "--expose", ".env")
         self.assertIn("a-1-", told[0])
         self.assertNotIn("4f9a8c7d", told[0])
         self.assertIn("read", told[1])
