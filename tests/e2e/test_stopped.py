@@ -34,6 +34,8 @@ os.kill(os.getpid(), signal.SIGSTOP)
 class StoppedTest(WorkerTest):
     def setUp(self):
         super().setUp()
+        # The leak check at exit stops its process by ptrace, and hangs if a SIGCONT comes between.
+        self.env["ASAN_OPTIONS"] = "detect_leaks=0"
         self.write("a", "one\n")
         self.apply([write("a", "two\n")], "--invocation", "first")
         self.rounds = itertools.count()
