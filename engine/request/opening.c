@@ -10,9 +10,9 @@
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
 #include "engine/text/space.h"
+#include "journal/interface/parts.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
-#include "journal/interface/waiting.h"
 #include "journal/os/clock.h"
 #include "journal/records/lock.h"
 #include "recover/recovery.h"
@@ -145,17 +145,15 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         .progress = on_progress,
         .context = work,
     };
-    if (needs_draft(request)) {
-        uint64_t number = 0;
-        TRY(review_find(work->journal, request->target, &number, err));
-        return waiting_take(work->journal, number, &options, &work->transaction, err);
-    }
+    if (needs_draft(request))
+        return review_begin(work, &options, err);
     secrecy_configure(request, &options);
     if (request_resumes(request))
         return former_go_on(work->journal, &work->former, &options, &work->transaction, err);
     if (is_replay(request))
-        return (request->kind == REQUEST_UNDO ? subtx_history_undo : subtx_history_redo)(
-            work->journal, request->target, &options, &work->transaction, err);
+        return (request->kind == REQUEST_UNDO ? parts_undo : parts_redo)(
+            work->journal, request->target, list_view(&request->paths), &options,
+            &work->transaction, err);
 
     AUTO(subtx_scope_free_pointer) struct subtx_scope *implicit = NULL;
     if (request->kind == REQUEST_APPLY && !scope_grants_anything(request->scope)) {

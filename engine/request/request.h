@@ -11,6 +11,8 @@
 
 #include <subtx/engine.h>
 
+struct selection;
+
 enum request_kind {
     REQUEST_RUN,
     REQUEST_APPLY,
@@ -35,6 +37,8 @@ struct request {
     cJSON *changes;        /* owned: the array of calls */
     struct list arguments; /* the command and its arguments */
     const char *target; /* the transaction to undo, redo, accept or resume; NULL for the default */
+    struct list paths; /* of its work, as in a selection (journal/interface/parts.h); none is all */
+    const struct selection *selection; /* to accept, in their place; not part of the JSON */
 
     struct subtx_scope *scope;   /* owned */
     struct subtx_scope *ceiling; /* owned: a server's scope, which must allow it too */

@@ -1,6 +1,7 @@
 #include "engine/request/review.h"
 
 #include "journal/base/utf8.h"
+#include "journal/interface/parts.h"
 #include "journal/interface/project.h"
 #include "journal/interface/waiting.h"
 
@@ -42,6 +43,22 @@ enum subtx_status review_find(struct subtx_journal *journal, const char *id, uin
         return refuse_several(&reports, err);
     return history_number(journal, ((const struct subtx_report *)reports.items[0])->id, number,
                           err);
+}
+
+enum subtx_status review_begin(struct work *work, const struct subtx_transaction_options *options,
+                               struct subtx_error *err)
+{
+    const struct request *request = work->request;
+    uint64_t number = 0;
+    TRY(review_find(work->journal, request->target, &number, err));
+    work->accepts_part = request->selection || request->paths.count > 0;
+    if (!work->accepts_part)
+        return waiting_take(work->journal, number, options, &work->transaction, err);
+    struct selection by_paths = {.paths = list_view(&request->paths)};
+    struct subtx_transaction_options own = *options;
+    own.description = NULL; /* the draft's */
+    return parts_accept(work->journal, number, request->selection ? request->selection : &by_paths,
+                        &own, &work->transaction, err);
 }
 
 enum subtx_status review_adopt(struct work *work, struct subtx_error *err)

@@ -12,6 +12,11 @@
 MUST_CHECK enum subtx_status review_find(struct subtx_journal *journal, const char *id,
                                          uint64_t *number, struct subtx_error *err);
 
+/* Opens the transaction of an accept: the draft itself, or a new one for a part of it. */
+MUST_CHECK enum subtx_status review_begin(struct work *work,
+                                          const struct subtx_transaction_options *options,
+                                          struct subtx_error *err);
+
 /*
  * For work whose transaction has come from a waiting draft: serves the draft's own request from
  * now on, bound by the caller's too, and goes on from its account.

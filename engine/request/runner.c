@@ -125,6 +125,8 @@ void runner_rollback(struct runner *runner, const char *reason, struct result *r
     struct subtx_error err;
     bool stored = work_attach(&runner->work, &err) == SUBTX_OK;
     runner->work.rolling_back = true;
+    if (runner->work.accepts_part && !transaction_failure(runner->work.transaction))
+        successor_drop_work(runner->work.transaction);
     enum subtx_status status = subtx_transaction_rollback(runner->work.transaction, reason, &err);
     if (status != SUBTX_OK) {
         account_fail(&runner->work.account, reason, &err);
@@ -166,12 +168,13 @@ enum subtx_status request_run(const struct request *request, const struct run_ho
 }
 
 enum subtx_status request_accept(const struct request *project, const char *id,
-                                 const struct run_hooks *hooks, struct result *result,
-                                 struct subtx_error *err)
+                                 const struct selection *selection, const struct run_hooks *hooks,
+                                 struct result *result, struct subtx_error *err)
 {
     struct request request = *project; /* borrows all that it points to */
     request.kind = REQUEST_ACCEPT;
     request.target = id;
+    request.selection = selection;
     return request_run(&request, hooks, result, err);
 }
 

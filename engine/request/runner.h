@@ -20,9 +20,10 @@ MUST_CHECK enum subtx_status request_run(const struct request *request,
 
 /*
  * The same for a REQUEST_ACCEPT of the draft `id` in `project`. A NULL `id` is the one that waits,
- * as review_find() (review.h) tells.
+ * as review_find() (review.h) tells. With a `selection`, a new transaction lands only that.
  */
 MUST_CHECK enum subtx_status request_accept(const struct request *project, const char *id,
+                                            const struct selection *selection,
                                             const struct run_hooks *hooks, struct result *result,
                                             struct subtx_error *err);
 /* Recovers, and ends that draft as rolled back. */

@@ -55,7 +55,8 @@ struct work {
     struct account account;
     struct list doubts; /* struct scope_doubt, in the account's arena */
     bool rolling_back;
-    int events_fd; /* or -1 */
+    bool accepts_part; /* of a draft, which keeps all its work unless this commits */
+    int events_fd;     /* or -1 */
 };
 
 /* Rolls back first if the transaction has not ended. */

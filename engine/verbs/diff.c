@@ -1,5 +1,6 @@
 #include "engine/request/overview.h"
 #include "engine/verbs/common/parameters.h"
+#include "engine/verbs/common/stat.h"
 #include "engine/verbs/common/terminal.h"
 #include "engine/verbs/common/withheld.h"
 #include "journal/base/utf8.h"
@@ -13,6 +14,9 @@
 static const struct flag parameters[] = {
     {ARGUMENT("id", TEXT, OPTIONAL),
      .tool_help = "A transaction's id or a prefix of it; by default the latest with changes"},
+    {PATHS_ROW},
+    {OPTION("stat", SWITCH, NULL, "list the changed paths with their counts of lines"),
+     .tool_help = "Only paths and counts of lines"},
     {.name = "offset", .type = FLAG_COUNT, PAGE_OFFSET},
     {PAGE_LIMIT_ROW},
     {0},
@@ -35,12 +39,22 @@ static int print_part(void *context, struct bytes part)
     return shown.failed ? -ENOMEM : -print_output_error();
 }
 
-static enum subtx_status print_patch(struct subtx_journal *journal, const char *id,
-                                     struct subtx_error *err)
+static int print_stat(void *context, struct bytes lines)
+{
+    bool *printed = context;
+    *printed |= lines.size > 0;
+    print_raw(STDOUT_FILENO, lines);
+    return -print_output_error();
+}
+
+static enum subtx_status print_changes(const struct call *call, struct subtx_journal *journal,
+                                       const struct showing *showing, struct subtx_error *err)
 {
     bool printed = false;
     enum subtx_status status =
-        history_diff(journal, id, NULL, &(struct sink){print_part, &printed}, err);
+        argument_is_true(call, "stat")
+            ? stat_stream(journal, showing, &(struct sink){print_stat, &printed}, err)
+            : parts_diff(journal, showing, &(struct sink){print_part, &printed}, err);
     if (status == SUBTX_OK && !printed && isatty(STDOUT_FILENO))
         print_text(STDERR_FILENO, STYLE_DIM,
                    "The transaction changed no file; `subtx log` lists the others.\n");
@@ -83,13 +97,14 @@ static int take_into_window(void *context, struct bytes chunk)
 }
 
 static enum subtx_status add_page(const struct call *call, struct subtx_journal *journal,
-                                  const char *id, cJSON *document, struct subtx_error *err)
+                                  struct showing showing, cJSON *document, struct subtx_error *err)
 {
     AUTO(buffer_release) struct buffer text = {0};
     size_t size = argument_page_size(call);
     struct window window = {(uint64_t)json_integer(call->arguments, "offset", 0),
                             size + PAGE_LEAST_BYTES, .text = &text};
-    TRY(patch_stream_for_model(call->project, journal, id,
+    bool stat = argument_is_true(call, "stat");
+    TRY(patch_stream_for_model(call->project, journal, stat ? stat_stream : parts_diff, showing,
                                &(struct sink){take_into_window, &window}, err));
     if (text.failed)
         return error_memory(err);
@@ -103,7 +118,10 @@ static enum subtx_status add_page(const struct call *call, struct subtx_journal 
         json_add_null(document, "next_offset");
     else
         json_add_integer(document, "next_offset", (int64_t)(window.start + page.size));
-    add_patch(document, page);
+    if (stat)
+        json_add_bytes(document, "stat", page);
+    else
+        add_patch(document, page);
     return json_check(document, err);
 }
 
@@ -118,19 +136,25 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
             "there is nothing to show: subtx has no history for %s", call->project->root);
     if (!id)
         TRY(history_latest_work(journal, call->arena, &id, err));
+    struct list paths = {0};
+    TRY(argument_selection(call, call->arena, &paths, err));
+    struct showing showing = {id, .paths = list_view(&paths)};
     if (call->in_words)
-        return print_patch(journal, id, err);
+        return print_changes(call, journal, &showing, err);
 
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     TRY(subtx_history_find(journal, id, &report, err));
+    showing.id = report->id;
     result->value = cJSON_CreateObject();
     json_add_string(result->value, "id", report->id);
     json_add_string(result->value, "outcome", outcome_name(report->outcome));
     if (call->front == FRONT_MCP)
-        return add_page(call, journal, report->id, result->value, err);
+        return add_page(call, journal, showing, result->value, err);
+    if (argument_is_true(call, "stat"))
+        return stat_add_json(journal, &showing, result->value, err);
     AUTO(buffer_release) struct buffer patch = {0};
     struct sink sink = sink_to_buffer(&patch);
-    TRY(history_diff(journal, report->id, NULL, &sink, err));
+    TRY(parts_diff(journal, &showing, &sink, err));
     add_patch(result->value, buffer_bytes(&patch));
     return json_check(result->value, err);
 }
@@ -141,13 +165,14 @@ const struct verb verb_diff = {
     .name = "diff",
     .group = GROUP_HISTORY,
     .order = 40,
-    .synopsis = "[ID]",
+    .synopsis = "[--stat] [ID] [-- PATH...]",
     .summary = "show a transaction's work as a patch",
     .description = "Prints what a transaction did, whatever its outcome, as a patch that `git "
                    "apply` takes. On a terminal it is coloured, and control characters are "
                    "escaped.\n\nID may be a unique prefix. By default it is the latest "
                    "transaction that changed anything.",
-    .examples = {"subtx diff", "subtx diff 3f9c | git apply --stat"},
+    .examples = {"subtx diff", "subtx diff --stat", "subtx diff -- src",
+                 "subtx diff 3f9c | git apply --stat"},
     .skips_config = true,
     .pages = true,
     .effect = EFFECT_READS,

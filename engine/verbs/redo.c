@@ -3,6 +3,7 @@
 static const struct flag parameters[] = {
     {ARGUMENT("id", TEXT, OPTIONAL),
      .tool_help = "By default the newest work that was rolled back or undone"},
+    {PATHS_ROW},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
     {LIVE_ROW},
@@ -12,10 +13,9 @@ static const struct flag parameters[] = {
 static enum subtx_status prepare(const struct call *call, struct request *request,
                                  struct subtx_error *err)
 {
-    (void)err;
     request->kind = REQUEST_REDO;
     request->target = argument_copy(call, "id", request);
-    return SUBTX_OK;
+    return argument_selection(call, &request->arena, &request->paths, err);
 }
 
 const struct verb verb_redo = {
@@ -24,13 +24,15 @@ const struct verb verb_redo = {
     .name = "redo",
     .group = GROUP_HISTORY,
     .order = 60,
-    .synopsis = "[FLAGS] [ID]",
+    .synopsis = "[FLAGS] [ID] [-- PATH...]",
     .summary = "bring back work that was rolled back or undone",
-    .description = "Applies work that was rolled back or undone, as a new transaction: a dry run, "
-                   "or what a crash or a step cap cut short. Later edits are merged around; if "
-                   "they are in the way, nothing changes and they are named.\n\nID may be a unique "
-                   "prefix, or `last`. By default it is the newest such work.",
-    .examples = {"subtx redo", "subtx redo last --json"},
+    .description =
+        "Applies work that was rolled back or undone, as a new transaction: a dry run, "
+        "or what a crash or a step cap cut short. Later edits are merged around; if "
+        "they are in the way, nothing changes and they are named.\n\nID may be a unique "
+        "prefix, or `last`. By default it is the newest such work.\n\nWith paths it takes only the "
+        "changes at or under them, by default from the newest work that has some left there.",
+    .examples = {"subtx redo", "subtx redo -- src/main.c", "subtx redo last --json"},
     .request_flags = {&request_transaction_flags, &request_command_flags},
     .effect = EFFECT_REPLACES,
     .tool = {.name = "redo",

@@ -3,6 +3,7 @@
 static const struct flag parameters[] = {
     {ARGUMENT("id", TEXT, OPTIONAL),
      .tool_help = "By default the newest commit not yet undone, whoever made it"},
+    {PATHS_ROW},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
     {LIVE_ROW},
@@ -12,10 +13,9 @@ static const struct flag parameters[] = {
 static enum subtx_status prepare(const struct call *call, struct request *request,
                                  struct subtx_error *err)
 {
-    (void)err;
     request->kind = REQUEST_UNDO;
     request->target = argument_copy(call, "id", request);
-    return SUBTX_OK;
+    return argument_selection(call, &request->arena, &request->paths, err);
 }
 
 const struct verb verb_undo = {
@@ -24,13 +24,15 @@ const struct verb verb_undo = {
     .name = "undo",
     .group = GROUP_HISTORY,
     .order = 50,
-    .synopsis = "[FLAGS] [ID]",
+    .synopsis = "[FLAGS] [ID] [-- PATH...]",
     .summary = "take back committed work",
-    .description = "Takes back the work of a committed transaction, as a new transaction. Later "
-                   "edits are merged around; if they are in the way, nothing changes and they are "
-                   "named.\n\nID may be a unique prefix, or `last`. By default it is the newest "
-                   "commit that is neither an undo nor undone.",
-    .examples = {"subtx undo", "subtx undo 3f9c --dry-run"},
+    .description =
+        "Takes back the work of a committed transaction, as a new transaction. Later "
+        "edits are merged around; if they are in the way, nothing changes and they are "
+        "named.\n\nID may be a unique prefix, or `last`. By default it is the newest "
+        "commit that is neither an undo nor undone.\n\nWith paths it takes only the changes at or "
+        "under them, by default from the newest work that has some left there.",
+    .examples = {"subtx undo", "subtx undo -- src/main.c", "subtx undo 3f9c --dry-run"},
     .request_flags = {&request_transaction_flags, &request_command_flags},
     .effect = EFFECT_REPLACES,
     .tool = {.name = "undo",

@@ -4,6 +4,7 @@
 #include "journal/history/patch.h"
 #include "journal/interface/secrets.h"
 #include "journal/plan/changes.h"
+#include "journal/plan/choice.h"
 #include "journal/transaction/transaction.h"
 
 #include <assert.h>
@@ -101,13 +102,46 @@ static enum subtx_status send_changes(const struct subtx_journal *journal, struc
     return SUBTX_OK;
 }
 
+static enum subtx_status keep_named(const struct showing *showing, struct arena *arena,
+                                    struct list *changes, struct subtx_error *err)
+{
+    bool *named = arena_alloc(arena, changes->count + 1);
+    if (!named)
+        return error_memory(err);
+    for (size_t i = 0; i < showing->paths.count; i++) {
+        const char *path = showing->paths.items[i];
+        bool any = false;
+        for (size_t j = 0; j < changes->count; j++) {
+            const struct net_change *change = changes->items[j];
+            if ((choice_covers(path, change->old_path) || choice_covers(path, change->new_path)) &&
+                !is_hidden(showing->visible, change->old_path) &&
+                !is_hidden(showing->visible, change->new_path))
+                any = named[j] = true;
+        }
+        if (!any)
+            return choice_refuse_path(path, err);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < changes->count; i++)
+        if (named[i] || showing->paths.count == 0)
+            changes->items[kept++] = changes->items[i];
+    changes->count = kept;
+    return SUBTX_OK;
+}
+
 enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
                                const struct subtx_scope *visible, const struct sink *sink,
                                struct subtx_error *err)
 {
+    return parts_diff(journal, &(struct showing){id, .visible = visible}, sink, err);
+}
+
+enum subtx_status parts_diff(struct subtx_journal *journal, const struct showing *showing,
+                             const struct sink *sink, struct subtx_error *err)
+{
     uint64_t number = 0;
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *found = NULL;
-    TRY(history_number(journal, id, &number, err));
+    TRY(history_number(journal, showing->id, &number, err));
     TRY(transaction_load(journal, number, &found, err));
 
     struct list work = {0};
@@ -117,7 +151,9 @@ enum subtx_status history_diff(struct subtx_journal *journal, const char *id,
     enum subtx_status status =
         changes_collect(&journal->store, &work, &found->arena, &changes, err);
     if (status == SUBTX_OK)
-        status = send_changes(journal, &changes, visible, sink, err);
+        status = keep_named(showing, &found->arena, &changes, err);
+    if (status == SUBTX_OK)
+        status = send_changes(journal, &changes, showing->visible, sink, err);
     return history_allow_for_pruning(journal, number, status, err);
 }
 

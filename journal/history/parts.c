@@ -2,6 +2,7 @@
 
 #include "journal/git/diff.h"
 #include "journal/history/find.h"
+#include "journal/interface/secrets.h"
 #include "journal/plan/split.h"
 #include "journal/transaction/transaction.h"
 
@@ -142,4 +143,93 @@ enum subtx_status parts_check(const struct parts *parts, const struct selection 
     if (whole)
         *whole = split.rest.count == 0;
     return SUBTX_OK;
+}
+
+static bool is_visible(const struct showing *showing, const char *path)
+{
+    return !showing->visible || !path || scope_allows(showing->visible, ACCESS_READ, path);
+}
+
+static bool is_shown(const struct item *item, const char *path)
+{
+    bool holds = item->moved && S_ISDIR(item->after.mode);
+    return choice_covers(path, item->before.path) || choice_covers(path, item->after.path) ||
+           (holds &&
+            (choice_covers(item->before.path, path) || choice_covers(item->after.path, path)));
+}
+
+static enum subtx_status find_shown(const struct parts *parts, const struct showing *showing,
+                                    bool *shown, struct subtx_error *err)
+{
+    struct subtx_list paths = showing->paths;
+    for (size_t i = 0; i == 0 || i < paths.count; i++) {
+        const char *path = paths.count > 0 ? paths.items[i] : "";
+        bool any = false;
+        for (size_t j = 0; j < parts_count(parts); j++) {
+            const struct item *item = &parts->items[j];
+            if (is_shown(item, path) && is_visible(showing, item->before.path) &&
+                is_visible(showing, item->after.path))
+                any = shown[j] = true;
+        }
+        if (paths.count > 0 && !(any && is_visible(showing, path) &&
+                                 choice_touches(&parts->things, (struct subtx_list){&path, 1})))
+            return choice_refuse_path(path, err);
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status count_item(const struct parts *parts, size_t index, struct guard *guard,
+                                    struct item_count *count, struct subtx_error *err)
+{
+    const struct item_side *sides[] = {&count->item.before, &count->item.after};
+    for (size_t i = 0; count->item.edited && i < COUNT_OF(sides); i++) {
+        bool secret = false;
+        if (sides[i]->path)
+            TRY(guard_hides_stored(guard, sides[i]->path, &secret, err));
+        if (secret)
+            count->counting = UNCOUNTED_SECRET;
+        else if (count->counting == COUNTED && sides[i]->size > JOURNAL_TEXT_LIMIT_BYTES)
+            count->counting = UNCOUNTED_LARGE;
+    }
+    if (count->counting != COUNTED)
+        return SUBTX_OK;
+
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO(buffer_release) struct buffer before = {0};
+    AUTO(buffer_release) struct buffer after = {0};
+    struct comparison comparison;
+    TRY(parts_read(parts, index, &before, &after, err));
+    TRY(parts_compare(buffer_bytes(&before), buffer_bytes(&after), &arena, &comparison, err));
+    count->counting = comparison.binary ? UNCOUNTED_BINARY : COUNTED;
+    count->added = comparison.added;
+    count->removed = comparison.removed;
+    return SUBTX_OK;
+}
+
+enum subtx_status parts_count_lines(struct subtx_journal *journal, const struct showing *showing,
+                                    struct arena *arena, struct list *counts,
+                                    struct subtx_error *err)
+{
+    AUTO(parts_close_pointer) struct parts *parts = NULL;
+    AUTO(guard_close_pointer) struct guard *guard = NULL;
+    TRY(parts_open(journal, showing->id, &parts, err));
+    if (showing->visible)
+        TRY(guard_open(journal, SUBTX_GUARD_SECRETS, (struct subtx_list){0}, &guard, err));
+    bool *shown = arena_alloc(arena, parts_count(parts) + 1);
+    if (!shown)
+        return error_memory(err);
+    TRY(find_shown(parts, showing, shown, err));
+    for (size_t i = 0; i < parts_count(parts); i++) {
+        if (!shown[i])
+            continue;
+        struct item_count *count = arena_alloc(arena, sizeof *count);
+        if (!list_add(counts, arena, count))
+            return error_memory(err);
+        struct item *item = &count->item;
+        *item = parts->items[i];
+        TRY(count_item(parts, i, guard, count, err));
+        item->before.path = item->before.path ? arena_text(arena, item->before.path) : NULL;
+        item->after.path = item->after.path ? arena_text(arena, item->after.path) : NULL;
+    }
+    return arena->failed ? error_memory(err) : SUBTX_OK;
 }

@@ -1,6 +1,7 @@
 /* Undo and redo. Both are the planner taking steps back; redo gives it their mirror image. */
 #include "journal/git/git.h"
 #include "journal/history/find.h"
+#include "journal/history/target.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
 
@@ -11,91 +12,11 @@ enum {
     CONFLICT_LIST_BYTES = 1400,
 };
 
-struct choice {
-    enum purpose purpose;
-    uint64_t number;
-    uint64_t undone_by; /* of a bare redo: the undo that led to `number`, if any */
-};
-
-/* What a bare undo or redo would take, given the newest header not yet passed over; else 0. */
-static enum subtx_status consider(struct records *records, const struct header *header,
-                                  struct choice *choice, struct subtx_error *err)
+static enum subtx_status refuse_standing(const struct header *target, struct subtx_error *err)
 {
-    if (header->standing != STANDING_AS_ENDED || !header_is_final(header))
-        return SUBTX_OK;
-    bool committed = header->phase == PHASE_COMMITTED;
-    if (choice->purpose == PURPOSE_UNDO ? committed && header->purpose != PURPOSE_UNDO
-                                        : !committed && header->purpose == PURPOSE_WORK) {
-        choice->number = header->has_work ? header->number : 0;
-        return SUBTX_OK;
-    }
-    if (choice->purpose == PURPOSE_UNDO || !committed || header->purpose != PURPOSE_UNDO)
-        return SUBTX_OK;
-
-    AUTO(arena_release) struct arena arena = {0};
-    struct header target;
-    enum subtx_status status = header_get(records, header->target, &arena, &target, err);
-    if (status == SUBTX_OK && target.standing == STANDING_UNDONE) {
-        choice->number = target.number;
-        choice->undone_by = header->has_work ? header->number : 0;
-    }
-    return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
-}
-
-static enum subtx_status choose(struct records *records, void *context, struct subtx_error *err)
-{
-    struct choice *choice = context;
-    struct scan scan = {.prefix = key_of(TABLE_ENDED), .backwards = true};
-    for (bool newest = true; choice->number == 0 && records_next(records, &scan, err);
-         newest = false) {
-        AUTO(arena_release) struct arena arena = {0};
-        struct header header;
-        TRY(header_get_ended(records, &scan, &arena, &header, err));
-        TRY(consider(records, &header, choice, err));
-        /* Straight after a dry run, redo applies it, even if it was that of an undo. */
-        if (newest && choice->purpose == PURPOSE_REDO && header.has_work &&
-            header.phase == PHASE_ROLLED_BACK && strcmp(header.reason, "dry_run") == 0)
-            choice->number = header.number;
-    }
-    TRY(scan.status);
-    if (choice->number != 0)
-        return SUBTX_OK;
-    if (choice->purpose == PURPOSE_UNDO)
-        return error_condition(err, SUBTX_NOT_FOUND, "nothing_to_undo", NULL,
-                               CONDITION_NOT_IN_HISTORY, NULL,
-                               "there is no committed work left to undo");
-    return error_condition(err, SUBTX_NOT_FOUND, "nothing_to_redo", NULL, CONDITION_NOT_IN_HISTORY,
-                           NULL, "there is no rolled-back or undone work to redo");
-}
-
-struct bare_choice {
-    struct choice *choice;
-    const char *root;
-};
-
-/* Without an id, nobody has said that they mean work from another branch. */
-static enum subtx_status choose_here(struct records *records, void *context,
-                                     struct subtx_error *err)
-{
-    const struct bare_choice *bare = context;
-    struct choice *choice = bare->choice;
-    TRY(choose(records, choice, err));
-
-    AUTO(arena_release) struct arena arena = {0};
-    struct header chosen;
-    TRY(header_get(records, choice->number, &arena, &chosen, err));
-    struct header latest = chosen;
-    if (choice->undone_by != 0)
-        TRY(header_get(records, choice->undone_by, &arena, &latest, err));
-    struct checkout now = checkout_read(&arena, bare->root, &latest.checkout);
-    if (!checkout_is_elsewhere(&arena, &latest.checkout, &now))
-        return arena.failed ? error_memory(err) : SUBTX_OK;
-    return error_set(err, SUBTX_CONFLICT, "other_branch",
-                     "transaction %s was %s on %s, and git is now on %s, so nothing was changed; "
-                     "switch back, or give its id to %s it here",
-                     chosen.id, choice->undone_by != 0 ? "undone" : "made",
-                     checkout_describe(&arena, &latest.checkout), checkout_describe(&arena, &now),
-                     choice->purpose == PURPOSE_UNDO ? "undo" : "redo");
+    return error_set(err, SUBTX_INVALID, "nothing_to_redo",
+                     "transaction %s committed and has not been undone, so its work stands",
+                     target->id);
 }
 
 static enum subtx_status check_target(const struct header *target, enum purpose purpose,
@@ -113,29 +34,10 @@ static enum subtx_status check_target(const struct header *target, enum purpose 
                                id, "transaction %s was rolled back, so there is nothing to undo",
                                id);
     if (purpose == PURPOSE_REDO && target->phase == PHASE_COMMITTED &&
-        target->standing == STANDING_AS_ENDED)
-        return error_set(err, SUBTX_INVALID, "nothing_to_redo",
-                         "transaction %s committed and has not been undone, so its work stands",
-                         id);
+        target->standing == STANDING_AS_ENDED &&
+        (!target->in_parts || target->purpose == PURPOSE_UNDO))
+        return refuse_standing(target, err);
     return SUBTX_OK;
-}
-
-/* The work as steps in force: as it was for an undo, and mirrored for a redo. */
-static bool gather(struct subtx_transaction *target, enum purpose purpose, struct list *steps)
-{
-    struct list work = {0};
-    if (!transaction_work(target, &target->arena, &work))
-        return false;
-    if (purpose == PURPOSE_REDO)
-        return steps_mirror(&work, &target->arena, steps);
-    for (size_t i = 0; i < work.count; i++) {
-        struct step *step = work.items[i];
-        step->status = STEP_RESOLVED;
-        step->modified_ns = 0;
-        step->by_command = false;
-    }
-    *steps = work;
-    return true;
 }
 
 /* Takes the files that git ignores out of the plan's held ones: a build has rewritten them. */
@@ -187,37 +89,60 @@ static enum subtx_status refuse_held(const struct header *target, enum purpose p
 }
 
 static enum subtx_status refuse_repeat(const struct header *target, enum purpose purpose,
-                                       struct subtx_error *err)
+                                       bool in_part, struct subtx_error *err)
 {
     bool undo = purpose == PURPOSE_UNDO;
+    if (in_part)
+        return error_set(err, SUBTX_INVALID, undo ? "nothing_to_undo" : "nothing_to_redo",
+                         "there is nothing left of transaction %s to %s at those paths", target->id,
+                         undo ? "undo" : "redo");
+    if (!undo && target->phase == PHASE_COMMITTED && target->standing == STANDING_AS_ENDED)
+        return refuse_standing(target, err);
     if (target->standing != (undo ? STANDING_UNDONE : STANDING_REDONE))
         return SUBTX_OK;
     return error_set(err, SUBTX_INVALID, undo ? "nothing_to_undo" : "nothing_to_redo",
                      "transaction %s has been %s already", target->id, undo ? "undone" : "redone");
 }
 
+/* The rest may have been taken before, and then this is the last part. */
+static enum subtx_status look_at_rest(struct subtx_transaction *target, const struct list *rest,
+                                      struct subtx_transaction *transaction,
+                                      struct subtx_error *err)
+{
+    AUTO(project_oracle_release)
+    struct project_oracle project = {.journal = target->journal, .view = transaction->view};
+    struct oracle oracle = project_oracle(&project);
+    struct plan plan;
+    TRY(plan_undo(rest, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
+    transaction->header.is_partial = plan.actions.count > 0 || plan.held.count > 0;
+    return SUBTX_OK;
+}
+
 static enum subtx_status carry_out(struct subtx_transaction *target, enum purpose purpose,
-                                   bool named, struct subtx_transaction *transaction,
-                                   struct subtx_error *err)
+                                   struct subtx_list paths, bool named,
+                                   struct subtx_transaction *transaction, struct subtx_error *err)
 {
     const struct header *header = &target->header;
-    struct list steps = {0};
-    if (!gather(target, purpose, &steps))
-        return error_memory(err);
+    if (paths.count > 0 && !header->in_parts && target_is_reached(header, purpose))
+        return refuse_repeat(header, purpose, true, err);
+    struct split steps;
+    TRY(target_steps(target, purpose, paths, &steps, err));
+    bool in_part = transaction->header.is_partial = steps.rest.count > 0;
 
-    AUTO(project_oracle_release) struct project_oracle project = {.journal = target->journal};
+    AUTO(project_oracle_release)
+    struct project_oracle project = {.journal = target->journal, .merged = steps.contents};
     struct oracle oracle = project_oracle(&project);
     struct plan plan;
     struct list *spared = &transaction->remarks.changed_by_others;
     for (bool outdated = true; outdated;) {
-        TRY(plan_undo(&steps, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
+        TRY(plan_undo(&steps.part, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
         bool blocked = derived_is_blocked(transaction, &plan);
         if (!blocked && purpose == PURPOSE_UNDO)
             TRY(spare_ignored(transaction, &plan, spared, err));
         if (!blocked)
             TRY(refuse_held(header, purpose, &plan.held, err));
-        if (!blocked && named && plan.actions.count == 0)
-            TRY(refuse_repeat(header, purpose, err));
+        if (!blocked && (named || in_part) && plan.actions.count == 0)
+            TRY(refuse_repeat(header, purpose, in_part, err));
         uint64_t waits = transaction->claiming.waits;
         TRY(derived_admit(transaction, &plan, err));
         outdated = blocked || transaction->claiming.waits > waits;
@@ -229,7 +154,8 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
                          spared->count > 1 ? ", like some other files, has" : " has");
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
-    return derived_add(transaction, &project, &plan, err);
+    TRY(derived_add(transaction, &project, &plan, err));
+    return in_part ? look_at_rest(target, &steps.rest, transaction, err) : SUBTX_OK;
 }
 
 /* The task's own words, so that undoing and redoing in turn does not pile up their prefixes. */
@@ -240,39 +166,13 @@ static const char *original_description(const struct header *header)
     return reverses && rest ? rest + 2 : header->description;
 }
 
-/* Redoing an undo or a redo that was rolled back, such as a dry run, is trying it again. */
-static enum subtx_status follow_attempt(struct records *records, void *context,
-                                        struct subtx_error *err)
-{
-    struct choice *choice = context;
-    AUTO(arena_release) struct arena arena = {0};
-    struct header attempt;
-    struct header target;
-    TRY(header_get(records, choice->number, &arena, &attempt, err));
-    if (attempt.phase != PHASE_ROLLED_BACK ||
-        (attempt.purpose != PURPOSE_UNDO && attempt.purpose != PURPOSE_REDO))
-        return SUBTX_OK;
-    enum subtx_status status = header_get(records, attempt.target, &arena, &target, err);
-    if (status != SUBTX_OK)
-        return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
-    /* The undo of a standing undo is recorded as a redo. */
-    bool flipped = target.purpose == PURPOSE_UNDO && target.standing == STANDING_AS_ENDED;
-    *choice = (struct choice){.purpose = flipped ? PURPOSE_UNDO : attempt.purpose,
-                              .number = target.number};
-    return SUBTX_OK;
-}
-
 static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
-                                 enum purpose purpose,
+                                 struct subtx_list paths, enum purpose purpose,
                                  const struct subtx_transaction_options *options,
                                  struct subtx_transaction **transaction, struct subtx_error *err)
 {
-    struct choice choice = {.purpose = purpose};
-    struct bare_choice bare = {&choice, journal->tree.path};
-    TRY(id ? history_number(journal, id, &choice.number, err)
-           : database_read(journal->store.database, choose_here, &bare, err));
-    if (purpose == PURPOSE_REDO)
-        TRY(database_read(journal->store.database, follow_attempt, &choice, err));
+    struct target choice = {.purpose = purpose};
+    TRY(target_find(journal, id, paths, &choice, err));
     purpose = choice.purpose;
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *target = NULL;
     TRY(transaction_load(journal, choice.number, &target, err));
@@ -285,7 +185,7 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *begun = NULL;
     TRY(derived_new(journal, options, flipped ? PURPOSE_REDO : purpose, &target->header, &begun,
                     err));
-    enum subtx_status status = carry_out(target, purpose, id != NULL, begun, err);
+    enum subtx_status status = carry_out(target, purpose, paths, id != NULL, begun, err);
     if (status != SUBTX_OK && begun->state == TRANSACTION_NEW)
         return history_allow_for_pruning(journal, choice.number, status, err);
     /* It exists now, so a failure is the transaction's, to be reported with its outcome. */
@@ -300,7 +200,7 @@ enum subtx_status subtx_history_undo(struct subtx_journal *journal, const char *
                                      struct subtx_transaction **transaction,
                                      struct subtx_error *err)
 {
-    return reverse(journal, id, PURPOSE_UNDO, options, transaction, err);
+    return reverse(journal, id, (struct subtx_list){0}, PURPOSE_UNDO, options, transaction, err);
 }
 
 enum subtx_status subtx_history_redo(struct subtx_journal *journal, const char *id,
@@ -308,5 +208,19 @@ enum subtx_status subtx_history_redo(struct subtx_journal *journal, const char *
                                      struct subtx_transaction **transaction,
                                      struct subtx_error *err)
 {
-    return reverse(journal, id, PURPOSE_REDO, options, transaction, err);
+    return reverse(journal, id, (struct subtx_list){0}, PURPOSE_REDO, options, transaction, err);
+}
+
+enum subtx_status parts_undo(struct subtx_journal *journal, const char *id, struct subtx_list paths,
+                             const struct subtx_transaction_options *options,
+                             struct subtx_transaction **transaction, struct subtx_error *err)
+{
+    return reverse(journal, id, paths, PURPOSE_UNDO, options, transaction, err);
+}
+
+enum subtx_status parts_redo(struct subtx_journal *journal, const char *id, struct subtx_list paths,
+                             const struct subtx_transaction_options *options,
+                             struct subtx_transaction **transaction, struct subtx_error *err)
+{
+    return reverse(journal, id, paths, PURPOSE_REDO, options, transaction, err);
 }

@@ -119,6 +119,65 @@ MUST_CHECK enum subtx_status parts_check(const struct parts *parts,
                                          const struct selection *selection, bool *whole,
                                          struct subtx_error *err);
 
+/*
+ * Begins a successor (waiting.h) of the waiting draft of that number, whose work is the selection.
+ * Its commit leaves the rest waiting, or ends the draft if there is none.
+ */
+MUST_CHECK enum subtx_status parts_accept(struct subtx_journal *journal, uint64_t number,
+                                          const struct selection *selection,
+                                          const struct subtx_transaction_options *options,
+                                          struct subtx_transaction **successor,
+                                          struct subtx_error *err);
+
+/*
+ * As subtx_history_undo() and subtx_history_redo(), for a selection by `paths`; an undo takes the
+ * work backwards, so its old names are those after the work. The work counts as undone or redone
+ * once nothing of it is left. Without an `id`, it is the newest that has something left there.
+ */
+MUST_CHECK enum subtx_status parts_undo(struct subtx_journal *journal, const char *id,
+                                        struct subtx_list paths,
+                                        const struct subtx_transaction_options *options,
+                                        struct subtx_transaction **transaction,
+                                        struct subtx_error *err);
+MUST_CHECK enum subtx_status parts_redo(struct subtx_journal *journal, const char *id,
+                                        struct subtx_list paths,
+                                        const struct subtx_transaction_options *options,
+                                        struct subtx_transaction **transaction,
+                                        struct subtx_error *err);
+
+/* Showing */
+
+/* Which changes to show. `id` and `visible` are as for history_diff() (project.h). */
+struct showing {
+    const char *id;
+    struct subtx_list paths; /* clean; none is all. One that names no change is "not_in_work". */
+    const struct subtx_scope *visible;
+};
+
+/* As history_diff(), for the files that have a name at or under one of the paths. */
+MUST_CHECK enum subtx_status parts_diff(struct subtx_journal *journal,
+                                        const struct showing *showing, const struct sink *sink,
+                                        struct subtx_error *err);
+
+enum counting {
+    COUNTED,
+    UNCOUNTED_BINARY,
+    UNCOUNTED_LARGE,
+    UNCOUNTED_SECRET,
+};
+
+struct item_count {
+    struct item item;
+    enum counting counting;
+    size_t added; /* lines */
+    size_t removed;
+};
+
+/* Adds a struct item_count for each such item, and for a moved folder that holds such a path. */
+MUST_CHECK enum subtx_status parts_count_lines(struct subtx_journal *journal,
+                                               const struct showing *showing, struct arena *arena,
+                                               struct list *counts, struct subtx_error *err);
+
 DEFINE_CLEANUP(struct parts, parts_close)
 
 #endif

@@ -25,9 +25,21 @@ struct chooser {
     bool grew;
 };
 
+bool choice_covers(const char *path, const char *name)
+{
+    struct path_composed rooms[2];
+    return name && path_within(path_compose(name, &rooms[0]), path_compose(path, &rooms[1]));
+}
+
+enum subtx_status choice_refuse_path(const char *path, struct subtx_error *err)
+{
+    return error_path(err, SUBTX_INVALID, "not_in_work", path, "that work changes nothing at %s",
+                      path[0] ? path : "all");
+}
+
 static bool is_within(const struct thing *thing, enum side side, const char *path)
 {
-    return thing->paths[side] && path_within(thing->paths[side], path);
+    return choice_covers(path, thing->paths[side]);
 }
 
 static bool is_named(const struct thing *thing, const char *path)
@@ -71,8 +83,8 @@ static enum subtx_status choose_path(struct chooser *chooser, const char *path,
         any = true;
         take(chooser, thing);
         mark->by_new_name |= !is_within(thing, SIDE_BEFORE, path);
-        mark->covers |= thing_is_moved(thing) && (strcmp(thing->paths[SIDE_BEFORE], path) == 0 ||
-                                                  strcmp(thing->paths[SIDE_AFTER], path) == 0);
+        mark->covers |= thing_is_moved(thing) && (choice_covers(thing->paths[SIDE_BEFORE], path) ||
+                                                  choice_covers(thing->paths[SIDE_AFTER], path));
     }
     if (any)
         return SUBTX_OK;
@@ -84,9 +96,7 @@ static enum subtx_status choose_path(struct chooser *chooser, const char *path,
             take(chooser, thing);
         }
     }
-    return any ? SUBTX_OK
-               : error_path(err, SUBTX_INVALID, "not_in_work", path,
-                            "the work changes nothing at %s", path[0] ? path : "all");
+    return any ? SUBTX_OK : choice_refuse_path(path, err);
 }
 
 static bool is_covered(const struct chooser *chooser, const struct thing *thing)
@@ -280,6 +290,15 @@ static enum subtx_status refuse_missing(struct chooser *chooser, struct subtx_er
                       path, buffer_text(&names), missing->count > 1 ? "those" : "that");
 }
 
+enum subtx_status choice_check_digest(const struct things *things, const struct hash *digest,
+                                      struct subtx_error *err)
+{
+    if (hash_equal(digest, &things->digest))
+        return SUBTX_OK;
+    return error_set(err, SUBTX_INVALID, "work_changed",
+                     "the work has changed since it was looked at; look at it again");
+}
+
 enum subtx_status choice_make(const struct things *things, const struct selection *selection,
                               struct arena *arena, const struct share **shares,
                               struct subtx_error *err)
@@ -289,10 +308,8 @@ enum subtx_status choice_make(const struct things *things, const struct selectio
     chooser.marks = arena_alloc(arena, things->all.count * sizeof *chooser.marks);
     if (!chooser.shares || !chooser.marks)
         return error_memory(err);
-    if ((!chooser.by_paths || hash_is_set(&selection->digest)) &&
-        !hash_equal(&selection->digest, &things->digest))
-        return error_set(err, SUBTX_INVALID, "work_changed",
-                         "the work has changed since it was looked at; look at it again");
+    if (!chooser.by_paths || hash_is_set(&selection->digest))
+        TRY(choice_check_digest(things, &selection->digest, err));
     if (chooser.by_paths)
         TRY(choose_paths(&chooser, selection->paths, err));
     for (size_t i = 0; i < selection->pick_count; i++)

@@ -24,4 +24,13 @@ MUST_CHECK enum subtx_status choice_make(const struct things *things,
 /* Whether some item has a name at or under one of the paths, or carries something that has. */
 bool choice_touches(const struct things *things, struct subtx_list paths);
 
+/* Whether `name`, which may be NULL, is at or under `path`, however either is composed. */
+bool choice_covers(const char *path, const char *name);
+
+/* Two of a selection's refusals: "work_changed" and "not_in_work". */
+MUST_CHECK enum subtx_status choice_check_digest(const struct things *things,
+                                                 const struct hash *digest,
+                                                 struct subtx_error *err);
+enum subtx_status choice_refuse_path(const char *path, struct subtx_error *err);
+
 #endif

@@ -289,22 +289,6 @@ static enum subtx_status build(struct builder *builder, const struct share *shar
     return SUBTX_OK;
 }
 
-/* Whether the part took something out of it. */
-static bool add_emptying(struct builder *builder, const struct piece *folder)
-{
-    const struct list *inside = &folder->thing->inside[SIDE_BEFORE];
-    bool taken = false;
-    for (size_t i = 0; i < inside->count; i++) {
-        const struct piece *piece = piece_of(builder, inside->items[i]);
-        bool left = piece->spot.folder != folder->thing;
-        taken |= (piece->spot.folder && add_emptying(builder, piece)) || left;
-    }
-    if (taken && thing_is_deleted(folder->thing))
-        add_step(builder, folder,
-                 (struct step){.before = folder->version, .implied = folder->thing->implied});
-    return taken;
-}
-
 enum subtx_status split_make(const struct things *things, const struct selection *selection,
                              struct arena *arena, struct split *split, struct subtx_error *err)
 {
@@ -322,7 +306,5 @@ enum subtx_status split_make(const struct things *things, const struct selection
         put_at(&builder, piece, piece->thing->spots[SIDE_BEFORE]);
     }
     TRY(build(&builder, shares, &split->part, err));
-    builder.steps = &split->emptying;
-    add_emptying(&builder, builder.pieces);
     return build(&builder, NULL, &split->rest, err);
 }

@@ -12,8 +12,6 @@
 struct split {
     struct list part; /* struct step */
     struct list rest;
-    /* Steps that remove the folders which the part takes something out of, and the rest removes. */
-    struct list emptying;
     struct map contents; /* hash -> struct bytes: what the steps use and the work does not */
 };
 

@@ -207,6 +207,7 @@ static enum subtx_status play(const struct store *store, struct player *player,
     }
     thing->known = true;
     thing->implied |= step->implied;
+    thing->settled |= step->taken_out && !step->destination && thing->writes.count == 0;
     if (step->destination)
         return play_move(store, player, thing, step, err);
     if (thing->is_folder)
@@ -271,8 +272,11 @@ static void conclude(struct arena *arena, struct things *things)
         join_replacement(arena, things, all[i]);
     all[0]->paths[SIDE_BEFORE] = all[0]->paths[SIDE_AFTER] = "";
     for (size_t i = 1; i < things->all.count; i++) {
-        if (all[i]->writes.count == 1 && changes_nothing(all[i]->writes.items[0]))
+        if ((all[i]->writes.count == 1 && changes_nothing(all[i]->writes.items[0])) ||
+            (all[i]->settled && !all[i]->is_folder && stays(all[i]))) {
             all[i]->writes.count = 0;
+            all[i]->versions[SIDE_AFTER] = all[i]->versions[SIDE_BEFORE];
+        }
         for (enum side side = SIDE_BEFORE; side < SIDES; side++)
             if (find_path(arena, all[i], side))
                 list_add(&all[i]->spots[side].folder->inside[side], arena, all[i]);

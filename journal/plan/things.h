@@ -36,6 +36,7 @@ struct thing {
     bool is_folder;
     bool known;   /* a step was at it; otherwise it only holds others, or was carried along */
     bool implied; /* as a step is */
+    bool settled; /* its first write is `taken_out` */
 };
 
 struct things {
@@ -45,7 +46,10 @@ struct things {
     struct hash digest;
 };
 
-/* Given all of `steps` in order. `things` starts zeroed, and is the arena's. */
+/*
+ * Given all of `steps` in order. `things` starts zeroed, and is the arena's. A file whose first
+ * write is `taken_out`, and that is there on both sides, counts as not written at all.
+ */
 MUST_CHECK enum subtx_status things_collect(const struct store *store, const struct list *steps,
                                             struct arena *arena, struct things *things,
                                             struct subtx_error *err);

@@ -88,6 +88,8 @@ static void header_fields(struct fields *fields, struct header *header)
     FIELD_NUMBER(fields, header->by_model, true);
     field_texts(fields, &header->hidden);
     FIELD_NUMBER(fields, header->waits, true);
+    FIELD_NUMBER(fields, header->is_partial, true);
+    FIELD_NUMBER(fields, header->in_parts, true);
     field_tail_end(fields, tail);
 }
 

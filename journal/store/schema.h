@@ -104,6 +104,8 @@ struct header {
     struct list hidden;       /* the patterns that were hidden from that model */
     struct checkout checkout; /* when a draft began, and again when a step was first published */
     bool waits;               /* for review, so that its rollback ends in PHASE_WAITING */
+    bool is_partial;          /* an undo or a redo that leaves some of its target */
+    bool in_parts;            /* the last undo or redo of it was such a one */
 };
 
 /* Whether the outcome is committed or rolled back, for good. */

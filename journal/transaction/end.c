@@ -79,7 +79,12 @@ static enum subtx_status update_target(struct records *records, const struct hea
     enum subtx_status status = header_get(records, header->target, &arena, &target, err);
     if (status != SUBTX_OK)
         return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
-    target.standing = header->purpose == PURPOSE_UNDO ? STANDING_UNDONE : STANDING_REDONE;
+    /* Work of which only a part was undone still has to be found by the next undo. */
+    bool mends = header->purpose == PURPOSE_REDO && target.phase == PHASE_COMMITTED &&
+                 target.standing == STANDING_AS_ENDED && target.purpose != PURPOSE_UNDO;
+    target.in_parts = header->is_partial;
+    if (!header->is_partial && !mends)
+        target.standing = header->purpose == PURPOSE_UNDO ? STANDING_UNDONE : STANDING_REDONE;
     return header_put(records, &target, err);
 }
 

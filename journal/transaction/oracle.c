@@ -143,10 +143,12 @@ enum subtx_status project_oracle_hand_over(const struct project_oracle *project,
 {
     for (size_t i = 0; i < plan->actions.count; i++) {
         const struct step *action = plan->actions.items[i];
-        const struct bytes *merged = map_get(&project->merged, content_key(&action->after.state));
-        struct hash hash;
-        if (merged)
-            TRY(new_blobs_add(blobs, *merged, &hash, err));
+        const struct hash *used[] = {&action->after.state.content, &action->manifest};
+        for (size_t j = 0; j < COUNT_OF(used); j++) {
+            const struct bytes *made = map_get(&project->merged, BYTES_OF_VALUE(*used[j]));
+            if (made)
+                TRY(new_blobs_add(blobs, *made, &(struct hash){{0}}, err));
+        }
     }
     return SUBTX_OK;
 }

@@ -16,7 +16,7 @@ struct project_oracle {
     struct arena arena;
     struct map vacated; /* see siblings_vacated() */
     bool knows_vacated;
-    struct map merged; /* hash -> struct bytes */
+    struct map merged; /* hash -> struct bytes; it may start with a split's contents */
 };
 
 void project_oracle_release(struct project_oracle *project);

@@ -112,6 +112,18 @@ static void an_outside_write_survives_a_draft_and_its_landing(void **state)
     sweep(*state, "draft; ", "commit");
 }
 
+static void an_outside_write_survives_a_partial_accept(void **state)
+{
+    struct suite *suite = *state;
+    struct tally tally = {0};
+    AUTO(scene_release)
+    struct scene scene = scene_open(suite->fixture, scenario_named("partial accept"));
+    /* One that lands in part, and one that goes on waiting. */
+    race_everywhere(suite, &scene, "a", &tally);
+    race_everywhere(suite, &scene, "b", &tally);
+    print_message("%zu outside writes\n", tally.writes);
+}
+
 /* As a log or an editor may: it opens the file, and writes only when subtx has ended or died. */
 static void a_late_write_through_an_open_descriptor_survives(void **state)
 {
@@ -149,6 +161,7 @@ int main(int argc, char **argv)
         crash_test(an_outside_write_survives_a_commit),
         crash_test(an_outside_write_survives_a_rollback),
         crash_test(an_outside_write_survives_a_draft_and_its_landing),
+        crash_test(an_outside_write_survives_a_partial_accept),
         crash_test(a_late_write_through_an_open_descriptor_survives),
     };
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);

@@ -5,6 +5,8 @@
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
 
+#include <string.h>
+
 enum {
     PAGE_BYTES = 10000, /* one client cuts a result at about 12 kB */
     PAGE_MOST_BYTES = 256 << 10,
@@ -49,6 +51,20 @@ enum subtx_status argument_paths(const struct call *call, struct list *paths,
             TRY(path_from_folder(call->project->root, call->project->folder, given, &path, err));
         if (!path || !list_add(paths, call->arena, arena_text(call->arena, *path ? path : ".")))
             return error_memory(err);
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status argument_selection(const struct call *call, struct arena *arena,
+                                     struct list *paths, struct subtx_error *err)
+{
+    struct call in_arena = *call;
+    in_arena.arena = arena;
+    TRY(argument_paths(&in_arena, paths, err));
+    for (size_t i = 0; i < paths->count; i++) {
+        char *path = paths->items[i];
+        if (strcmp(path, ".") == 0)
+            path[0] = '\0';
     }
     return SUBTX_OK;
 }

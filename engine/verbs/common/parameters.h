@@ -20,6 +20,8 @@
 #define LIVE_ROW TOOL_ONLY("live", SWITCH, "Work in the real tree, and not in a draft")
 #define BACKGROUND_ROW TOOL_ONLY("background", SWITCH, "Return the id at once; see `task_wait`")
 
+#define PATHS_ROW ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only these files or folders"
+
 #define SCOPE_FORM "Paths or globs from the project root; a path covers all under it. "
 #define JOIN_ROW \
     TOOL_ONLY("id", TEXT, "Work inside this transaction from `begin`, and do not commit")
@@ -45,6 +47,9 @@ size_t argument_page_size(const struct call *call);
 /* Adds those of the argument `paths`, clean and from the root, which is ".". */
 MUST_CHECK enum subtx_status argument_paths(const struct call *call, struct list *paths,
                                             struct subtx_error *err);
+/* The same in `arena`, as a selection (journal/interface/parts.h) has them: the root is "". */
+MUST_CHECK enum subtx_status argument_selection(const struct call *call, struct arena *arena,
+                                                struct list *paths, struct subtx_error *err);
 /* The board's session. NULL is the default one. */
 const char *argument_session(const struct call *call);
 /* The whole id of the run that `id` means now: "last" or a name may not mean the same for long. */

@@ -105,11 +105,12 @@ static int take_blanked(void *context, struct bytes chunk)
 }
 
 enum subtx_status patch_stream_for_model(const struct request *project,
-                                         struct subtx_journal *journal, const char *id,
-                                         const struct sink *sink, struct subtx_error *err)
+                                         struct subtx_journal *journal, change_stream *stream,
+                                         struct showing showing, const struct sink *sink,
+                                         struct subtx_error *err)
 {
     enum subtx_guard level = SUBTX_GUARD_NONE;
-    TRY(history_guard(journal, id, &level, err));
+    TRY(history_guard(journal, showing.id, &level, err));
 
     /* Without the fence every secret file was exposed, as to `cp .env notes.txt`. */
     const char *everything = ".";
@@ -124,6 +125,6 @@ enum subtx_status patch_stream_for_model(const struct request *project,
     environment_add_secrets(&project->env, &redactor);
 
     struct blanking_sink blanking = {&redactor, sink};
-    return history_diff(journal, id, project->ceiling, &(struct sink){take_blanked, &blanking},
-                        err);
+    showing.visible = project->ceiling;
+    return stream(journal, &showing, &(struct sink){take_blanked, &blanking}, err);
 }

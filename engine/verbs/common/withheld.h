@@ -9,6 +9,7 @@
 
 #include "engine/request/request.h"
 #include "journal/base/buffer.h"
+#include "journal/interface/parts.h"
 
 #define WITHHELD_NOTICE "[withheld: this ran without the fence around secrets; the user can see it]"
 
@@ -19,9 +20,15 @@ MUST_CHECK enum subtx_status withhold_unfenced(const struct request *project, cJ
 MUST_CHECK enum subtx_status run_was_fenced(const struct request *project, const char *id,
                                             bool *fenced, struct subtx_error *err);
 
-/* A transaction's patch without hidden and secret files, and with exposed values blanked. */
+/* parts_diff() or stat_stream(). */
+typedef enum subtx_status change_stream(struct subtx_journal *journal,
+                                        const struct showing *showing, const struct sink *sink,
+                                        struct subtx_error *err);
+
+/* A transaction's changes without hidden and secret files, and with exposed values blanked. */
 MUST_CHECK enum subtx_status patch_stream_for_model(const struct request *project,
-                                                    struct subtx_journal *journal, const char *id,
+                                                    struct subtx_journal *journal,
+                                                    change_stream *stream, struct showing showing,
                                                     const struct sink *sink,
                                                     struct subtx_error *err);
 

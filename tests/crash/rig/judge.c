@@ -1,6 +1,8 @@
 /* Whether what a crash left, once recovered, keeps the promises. */
+#include "journal/interface/parts.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
+#include "journal/interface/waiting.h"
 #include "journal/os/os.h"
 #include "journal/store/journal.h"
 #include "journal/store/schema.h"
@@ -41,6 +43,38 @@ enum subtx_status judge_undo(struct subtx_journal *journal, const char *id, stru
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *undo = NULL;
     TRY(subtx_history_undo(journal, id, NULL, &undo, err));
     return subtx_transaction_commit(undo, err);
+}
+
+enum subtx_status judge_digest(struct subtx_journal *journal, struct hash *digest,
+                               struct subtx_error *err)
+{
+    AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
+    AUTO(parts_close_pointer) struct parts *parts = NULL;
+    TRY(subtx_history_find(journal, "p0", &report, err));
+    if (report->outcome != SUBTX_OUTCOME_WAITING)
+        return fault(err, "the draft no longer waits");
+    TRY(parts_open(journal, "p0", &parts, err));
+    *digest = parts_digest(parts);
+    return SUBTX_OK;
+}
+
+enum subtx_status judge_waiting(struct subtx_journal *journal, const struct milestone *milestone,
+                                struct subtx_error *err)
+{
+    struct hash digest;
+    TRY(judge_digest(journal, &digest, err));
+    return hash_equal(&digest, &milestone->waiting)
+               ? SUBTX_OK
+               : fault(err, "the waiting draft is not what has yet to land");
+}
+
+enum subtx_status judge_accept(struct subtx_journal *journal, struct subtx_error *err)
+{
+    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *taken = NULL;
+    uint64_t number = 0;
+    TRY(history_number(journal, "p0", &number, err));
+    TRY(waiting_take(journal, number, NULL, &taken, err));
+    return subtx_transaction_commit(taken, err);
 }
 
 static enum subtx_status check_tables_empty(struct records *records, void *tables,
@@ -216,6 +250,18 @@ static enum subtx_status check_undo(struct hearing *hearing, struct subtx_error 
     return expect_tree(hearing, act, "after undoing the last commit", err);
 }
 
+/* What waits makes the work whole, and leaves the tree as it was when it is undone. */
+static enum subtx_status check_rest(struct hearing *hearing, struct subtx_error *err)
+{
+    TRY(judge_accept(hearing->journal, err));
+    AUTO(snapshot_release) struct snapshot tree = snapshot_take(".");
+    AUTO_FREE char *difference = snapshot_difference(&hearing->scene->whole, &tree);
+    if (difference)
+        return fault(err, "after accepting the rest, %s", difference);
+    TRY(judge_undo(hearing->journal, "p0", err));
+    return expect_tree(hearing, hearing->reached, "after undoing the rest", err);
+}
+
 static enum subtx_status hear(struct hearing *hearing, enum scrutiny scrutiny,
                               struct subtx_error *err)
 {
@@ -229,11 +275,17 @@ static enum subtx_status hear(struct hearing *hearing, enum scrutiny scrutiny,
     TRY(check_outcome(hearing, err));
     TRY(check_reports(hearing, err));
     TRY(check_folder_empty(hearing->journal, "work", err));
+    bool divides = hearing->scene->scenario->divides;
+    if (divides)
+        TRY(judge_waiting(hearing->journal, &hearing->scene->milestones[hearing->reached], err));
     if (scrutiny == SCRUTINY_TREE)
         return SUBTX_OK;
+    if (divides)
+        TRY(check_rest(hearing, err));
     TRY(check_redo(hearing, err));
     TRY(check_undo(hearing, err));
-    return hearing->scene->stage_count > 0 ? judge_store(hearing->journal, err) : SUBTX_OK;
+    return hearing->scene->stage_count > 0 || divides ? judge_store(hearing->journal, err)
+                                                      : SUBTX_OK;
 }
 
 char *judge(const struct scene *scene, const struct progress *reported, enum scrutiny scrutiny)

@@ -50,6 +50,10 @@ const struct scenario scenarios[] = {
     {.name = "merging draft",
      .prelude = {"draft t0; write a new, delete d; append a theirs; die"},
      .acts = {"resume; commit"}},
+    {.name = "partial accept",
+     .prelude = {"draft; write a new, delete b, write n/m new, move d e, write e/x new; wait"},
+     .acts = {"part p0; commit checked"},
+     .divides = true},
     {.name = "large draft", .acts = {"draft; large c one; large c two; commit"}, .slow = true},
 };
 

@@ -21,8 +21,9 @@ struct scenario {
     const char *acts[SCENARIO_ACTS + 1];    /* see script.h */
     const char *prelude[SCENARIO_ACTS + 1]; /* run first, undisturbed */
     bool without_store;
-    bool prunes; /* the history keeps only the last transaction */
-    bool slow;   /* it hashes megabytes, so samples of it are smaller */
+    bool prunes;  /* the history keeps only the last transaction */
+    bool divides; /* it accepts a part of the waiting draft p0 */
+    bool slow;    /* it hashes megabytes, so samples of it are smaller */
 };
 
 extern const struct scenario scenarios[];

@@ -77,6 +77,12 @@ static bool reach_milestone(struct scene *scene, size_t count)
     milestone->tree = snapshot_take(".");
     if (count > 0 && strstr(acts[count - 1], "rollback"))
         assert_tree(".", &milestone[-1].tree);
+    if (scene->scenario->divides)
+        assert_ok(judge_digest(journal, &milestone->waiting, &err));
+    if (scene->scenario->divides && count == 0) {
+        assert_ok(judge_accept(journal, &err));
+        scene->whole = snapshot_take(".");
+    }
     return true;
 }
 
@@ -125,5 +131,6 @@ void scene_release(struct scene *scene)
         snapshot_release(&scene->milestones[i].tree);
     for (size_t i = 0; i < scene->stage_count; i++)
         snapshot_release(&scene->stages[i]);
+    snapshot_release(&scene->whole);
     munmap(scene->progress, PROGRESSES * sizeof *scene->progress);
 }

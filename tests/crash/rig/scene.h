@@ -6,6 +6,7 @@
 #ifndef TESTS_CRASH_RIG_SCENE_H
 #define TESTS_CRASH_RIG_SCENE_H
 
+#include "journal/base/hash.h"
 #include "tests/crash/rig/scenario.h"
 #include "tests/crash/rig/script.h"
 #include "tests/crash/rig/tracer.h"
@@ -14,6 +15,7 @@
 struct milestone {
     struct snapshot tree; /* after a recovery that answers nothing */
     size_t retained;
+    struct hash waiting; /* the digest of the draft that the scenario divides */
 };
 
 struct scene {
@@ -24,6 +26,7 @@ struct scene {
     /* Of a draft: the trees that live work has after the same commands, from the first on. */
     struct snapshot stages[SCENARIO_STAGES];
     size_t stage_count;
+    struct snapshot whole; /* with all of the draft that the scenario divides */
     struct progress *progress;
     struct script script;
     enum watch watch; /* of the acts */
@@ -52,6 +55,15 @@ MUST_CHECK enum subtx_status judge_recover(struct subtx_journal *journal, enum s
 /* Undoes a transaction, and commits that. */
 MUST_CHECK enum subtx_status judge_undo(struct subtx_journal *journal, const char *id,
                                         struct subtx_error *err);
+
+/* Of the draft p0, which must be waiting. */
+MUST_CHECK enum subtx_status judge_digest(struct subtx_journal *journal, struct hash *digest,
+                                          struct subtx_error *err);
+MUST_CHECK enum subtx_status judge_accept(struct subtx_journal *journal, struct subtx_error *err);
+/* That it still waits, with exactly the work that it has at that milestone. */
+MUST_CHECK enum subtx_status judge_waiting(struct subtx_journal *journal,
+                                           const struct milestone *milestone,
+                                           struct subtx_error *err);
 
 /* With nothing unfinished: the store is sound, holds only what is used, and prunes to nothing. */
 MUST_CHECK enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error *err);

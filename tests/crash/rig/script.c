@@ -1,7 +1,9 @@
 #include "tests/crash/rig/script.h"
 
+#include "journal/interface/parts.h"
 #include "journal/interface/project.h"
 #include "journal/interface/transaction.h"
+#include "journal/interface/waiting.h"
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
 #include "tests/support/test.h"
@@ -172,6 +174,28 @@ static enum subtx_status resume(struct actor *actor, struct subtx_error *err)
     return transaction_resume(actor->journal, oldest->number, NULL, &actor->transaction, err);
 }
 
+/* Every second item. Of the file `a` it takes the word "half", which is on neither side. */
+static enum subtx_status accept_part(struct actor *actor, const char *id, struct subtx_error *err)
+{
+    AUTO(parts_close_pointer) struct parts *parts = NULL;
+    AUTO(buffer_release) struct buffer half = {0};
+    struct pick picks[8];
+    uint64_t number = 0;
+    script_content(&half, "half");
+    TRY(history_number(actor->journal, id, &number, err));
+    TRY(parts_open(actor->journal, id, &parts, err));
+    struct selection selection = {.picks = picks, .digest = parts_digest(parts)};
+    assert_true(parts_count(parts) <= 2 * COUNT_OF(picks));
+    for (size_t i = 0; i < parts_count(parts); i += 2) {
+        const struct item *item = parts_item(parts, i);
+        bool is_a = item->edited && item->after.path && strcmp(item->after.path, "a") == 0;
+        picks[selection.pick_count++] =
+            (struct pick){.item = i, .has_content = is_a, .content = buffer_bytes(&half)};
+    }
+    struct subtx_transaction_options options = {.size = sizeof options, .id = actor->id};
+    return parts_accept(actor->journal, number, &selection, &options, &actor->transaction, err);
+}
+
 static enum subtx_status check(struct actor *actor, bool *again, struct subtx_error *err)
 {
     struct progress *progress = actor->script->progress;
@@ -207,6 +231,8 @@ static enum subtx_status run_command(struct actor *actor, const char *text, stru
         return draft(actor, &words);
     if (is(&words, "resume"))
         return resume(actor, err);
+    if (is(&words, "part"))
+        return accept_part(actor, words.first, err);
     if (is(&words, "open"))
         return SUBTX_OK;
     if (is(&words, "append"))
@@ -221,6 +247,8 @@ static enum subtx_status run_command(struct actor *actor, const char *text, stru
     struct subtx_transaction *transaction = actor->transaction;
     if (is(&words, "undo") || is(&words, "redo"))
         return SUBTX_OK;
+    if (is(&words, "wait"))
+        return transaction_wait(transaction, err);
     if (is(&words, "nest"))
         return subtx_transaction_nest(transaction, NULL, err);
     if (is(&words, "absorb"))

@@ -10,6 +10,8 @@
  *     undo, redo                        begin a transaction from the history
  *     draft [ID]                        the transaction will be a draft that merges
  *     resume                            go on with the oldest dead transaction
+ *     wait                              end a draft as waiting
+ *     part ID                           begin to accept every second item of that waiting draft
  *     commit checked                    commit through the merge queue, with a check that passes
  *     commit, rollback, die             end it, or exit and leave it open
  *     append PATH WORD                  somebody else's edit

@@ -124,6 +124,8 @@ static enum subtx_status examine(struct search *search, struct subtx_error *err)
     TRY(look(search, err));
     bool committed = subtx_history_find(search->journal, "t0", &report, err) == SUBTX_OK &&
                      report->outcome == SUBTX_OUTCOME_COMMITTED;
+    if (search->scene->scenario->divides)
+        TRY(judge_waiting(search->journal, &search->scene->milestones[committed], err));
     if (!search->found && !committed)
         return fault(err, "the stranger's bytes are gone");
 
