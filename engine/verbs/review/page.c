@@ -16,8 +16,8 @@ struct layout {
     enum style style;
     const char *lead;         /* of the first row */
     const char *continuation; /* of the others; as wide as `lead` or wider */
-    bool at_spaces;
-    size_t stress_first; /* these bytes stand out */
+    bool is_prose;            /* spaces at the end of a row mean nothing */
+    size_t stress_first;      /* these bytes stand out */
     size_t stress_end;
 };
 
@@ -43,7 +43,7 @@ size_t page_width_of(struct bytes text)
 }
 
 /* How many bytes go into a row with room for `columns`: one character at least. */
-static size_t fitting_size(struct bytes text, size_t columns, bool at_spaces)
+static size_t fitting_size(struct bytes text, size_t columns)
 {
     size_t size = 0;
     size_t after_space = 0;
@@ -51,7 +51,7 @@ static size_t fitting_size(struct bytes text, size_t columns, bool at_spaces)
     for (struct bytes rest = text; rest.size > 0; size = text.size - rest.size) {
         width += take_character(&rest, width);
         if (width > columns && size > 0)
-            return at_spaces && after_space > 0 ? after_space : size;
+            return after_space > size / 2 ? after_space : size;
         if (text.data[size] == ' ')
             after_space = size + 1;
     }
@@ -91,9 +91,9 @@ static void append_rows(struct page *page, const struct layout *layout, const st
     do {
         size_t used = strlen(at == 0 ? layout->lead : layout->continuation);
         size_t room = page->columns > used ? page->columns - used : 1;
-        size_t end = at + fitting_size(bytes_after(text, at), room, layout->at_spaces);
+        size_t end = at + fitting_size(bytes_after(text, at), room);
         size_t shown_end = end;
-        while (layout->at_spaces && shown_end > at && text.data[shown_end - 1] == ' ')
+        while (layout->is_prose && shown_end > at && text.data[shown_end - 1] == ' ')
             shown_end--;
         append_row(page, layout, text, at, shown_end);
         at = end;
@@ -115,7 +115,7 @@ void page_say(struct page *page, enum style style, const char *format, ...)
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
     page->rows.failed |= text.failed;
-    append_line(page, &(struct layout){style, "", "  ", .at_spaces = true}, buffer_bytes(&text));
+    append_line(page, &(struct layout){style, "", "  ", .is_prose = true}, buffer_bytes(&text));
 }
 
 void page_quote(struct page *page, enum style style, const char *label, const char *text)
@@ -127,7 +127,7 @@ void page_quote(struct page *page, enum style style, const char *label, const ch
     AUTO(buffer_release) struct buffer shown = {0};
     display_text(&shown, bytes_trim(bytes_of(text), "\r\n"));
     page->rows.failed |= shown.failed;
-    struct layout layout = {style, lead, indent, .at_spaces = true};
+    struct layout layout = {style, lead, indent, .is_prose = true};
     for (struct bytes rest = buffer_bytes(&shown); rest.size > 0; layout.lead = indent)
         append_line(page, &layout, bytes_take_until(&rest, '\n'));
 }
@@ -168,7 +168,7 @@ void page_entry(struct page *page, enum style style, const char *lead, const cha
         text_format("%s%*s  %s", name, (int)(used < width ? width - used : 0), "", rest);
     AUTO_FREE char *indent = text_format("%*s", (int)strlen(lead) + 2, "");
     if (line && indent)
-        append_line(page, &(struct layout){style, lead, indent, .at_spaces = true}, bytes_of(line));
+        append_line(page, &(struct layout){style, lead, indent, .is_prose = true}, bytes_of(line));
     else
         page->rows.failed = true;
 }

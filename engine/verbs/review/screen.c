@@ -141,10 +141,16 @@ static char sign_of(struct hunk_counts counts)
     return '~';
 }
 
+static struct hunk_counts count_file(const struct sheet *sheet, size_t index)
+{
+    const struct sheet_file *file = sheet->files.items[index];
+    return sheet_count(sheet, file->first_piece, file->end_piece);
+}
+
 static void show_entry(struct page *page, const struct sheet *sheet, size_t index, size_t width)
 {
     const struct sheet_file *file = sheet->files.items[index];
-    struct hunk_counts counts = sheet_count(sheet, file->first_piece, file->end_piece);
+    struct hunk_counts counts = count_file(sheet, index);
     char sign = sign_of(counts);
     char lead[32];
     int digits = snprintf(NULL, 0, "%zu", sheet->files.count);
@@ -160,7 +166,7 @@ static void show_entry(struct page *page, const struct sheet *sheet, size_t inde
                buffer_text(&rest));
 }
 
-void screen_files(struct page *page, const struct sheet *sheet)
+void screen_files(struct page *page, const struct sheet *sheet, enum file_order order)
 {
     size_t width = 0;
     size_t added = 0;
@@ -177,8 +183,10 @@ void screen_files(struct page *page, const struct sheet *sheet)
     size_t hunks = sheet_count(sheet, 0, sheet->pieces.count).all;
     page_say(page, STYLE_BOLD, "%zu file%s, %zu hunk%s, +%zu -%zu", sheet->files.count,
              plural(sheet->files.count), hunks, plural(hunks), added, removed);
-    for (size_t i = 0; i < sheet->files.count; i++)
-        show_entry(page, sheet, i, width);
+    for (const char *sign = order == BY_ANSWER ? "y ~n" : "*"; *sign; sign++)
+        for (size_t i = 0; i < sheet->files.count; i++)
+            if (*sign == '*' || *sign == sign_of(count_file(sheet, i)))
+                show_entry(page, sheet, i, width);
 }
 
 /* Lines */
@@ -440,12 +448,13 @@ void screen_summary(struct page *page, const struct sheet *sheet, const struct s
     size_t rejected = counts.of[REJECTED];
     size_t undecided = counts.of[UNDECIDED];
     if (accepted > 0)
-        page_say(page, STYLE_GOOD, "%zu accepted: to land%s", accepted,
+        page_say(page, STYLE_GOOD, "%zu hunk%s accepted: to land%s", accepted, plural(accepted),
                  subject->verify.count > 0 ? ", if verify passes" : "");
     if (rejected > 0)
-        page_say(page, STYLE_BAD, "%zu rejected: %s", rejected,
+        page_say(page, STYLE_BAD, "%zu hunk%s rejected: %s", rejected, plural(rejected),
                  undecided > 0 ? "to go on waiting too, while others are undecided"
                                : "to be kept in history");
     if (undecided > 0)
-        page_say(page, STYLE_WARNING, "%zu undecided: to go on waiting", undecided);
+        page_say(page, STYLE_WARNING, "%zu hunk%s undecided: to go on waiting", undecided,
+                 plural(undecided));
 }

@@ -15,10 +15,15 @@ struct subject {
     bool can_send_back; /* a model is set */
 };
 
+enum file_order {
+    BY_NUMBER,
+    BY_ANSWER, /* the accepted first, so that a long list ends with what will not land */
+};
+
 /* The task, the reply and the verify result. */
 void screen_subject(struct page *page, const struct subject *subject);
 /* The numbered files, with their counts and their answers so far. */
-void screen_files(struct page *page, const struct sheet *sheet);
+void screen_files(struct page *page, const struct sheet *sheet, enum file_order order);
 void screen_hunk(struct page *page, const struct sheet *sheet, size_t hunk);
 /* What confirming these answers would do. */
 void screen_summary(struct page *page, const struct sheet *sheet, const struct subject *subject);

@@ -40,6 +40,7 @@ static const char *const help[][2] = {
     {"j  k", "go to the next or the previous hunk, answered or not (also arrows)"},
     {"]  [", "go to the next or the previous file"},
     {"g", "list the files, and go to one by its number or part of its name"},
+    {"/", "go to the next hunk that adds or removes some text"},
     {"Space", "show more of what is too long for the screen"},
     {"p  t", "show this again, or the task, the reply and the files"},
     {"m", "send the whole draft back to a child, with a message"},
@@ -100,9 +101,9 @@ static void show_place(struct session *session)
         screen_hunk(page, session->sheet, session->hunk);
     } else if (session->place == AT_OVERVIEW) {
         screen_subject(page, session->subject);
-        screen_files(page, session->sheet);
+        screen_files(page, session->sheet, BY_NUMBER);
     } else {
-        screen_files(page, session->sheet);
+        screen_files(page, session->sheet, BY_ANSWER);
         screen_summary(page, session->sheet, session->subject);
     }
     /* The end of a summary is what gets confirmed, so it is never held back. */
@@ -151,7 +152,7 @@ static void show_prompt(const struct session *session)
     else
         buffer_printf(&text, "%sk back, g go to a file, %sq quit [?] ",
                       can_confirm(session) ? "c confirm, " : "", send_back);
-    print_text(STDOUT_FILENO, STYLE_BLUE, buffer_text(&text));
+    print_text(STDOUT_FILENO, STYLE_BOLD, buffer_text(&text));
 }
 
 /* Moving */
@@ -231,7 +232,7 @@ static void go_to_file(struct session *session)
 {
     AUTO(page_release)
     struct page list = {.columns = session->page.columns, .colour = session->page.colour};
-    screen_files(&list, session->sheet);
+    screen_files(&list, session->sheet, BY_NUMBER);
     print_raw(STDOUT_FILENO, buffer_bytes(&list.rows));
     AUTO(buffer_release) struct buffer typed = {0};
     if (!ask_for_line(session, "Go to which file (number or name)? ", &typed))
@@ -243,7 +244,20 @@ static void go_to_file(struct session *session)
         remark("There is no such file.");
 }
 
-/* Keys. Each of these functions returns whether the key is one of its own. */
+static void search(struct session *session)
+{
+    AUTO(buffer_release) struct buffer typed = {0};
+    if (!ask_for_line(session, "Search for which text? ", &typed))
+        return;
+    size_t from = session->place == AT_HUNK ? sheet_hunk_end(session->sheet, session->hunk) : 0;
+    size_t hunk = sheet_search(session->sheet, from, buffer_bytes(&typed));
+    if (hunk != NO_HUNK)
+        go_to(session, hunk);
+    else
+        remark("No changed line has that text.");
+}
+
+/* Keys. Each obey function returns whether the key is one of its own. */
 
 static void split(struct session *session)
 {
@@ -345,6 +359,8 @@ static bool obey_anywhere(struct session *session, int key)
         show_place(session);
     } else if (key == 'g') {
         go_to_file(session);
+    } else if (key == '/') {
+        search(session);
     } else if (key == 'm') {
         send_back(session);
     } else if (key == '?') {
@@ -392,6 +408,7 @@ enum subtx_status session_run(struct sheet *sheet, const struct subject *subject
         show_place(&session);
     } else {
         session.place = AT_SUMMARY;
+        session.hunk = sheet->pieces.count > 0 ? sheet_hunk_before(sheet, sheet->pieces.count) : 0;
         begin_page(&session);
         screen_summary(&session.page, sheet, subject);
         print_rows(&session, SIZE_MAX);

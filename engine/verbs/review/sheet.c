@@ -217,6 +217,21 @@ size_t sheet_find_undecided(const struct sheet *sheet, size_t piece)
     return NO_HUNK;
 }
 
+size_t sheet_search(const struct sheet *sheet, size_t piece, struct bytes bytes)
+{
+    for (size_t i = 0; i < sheet->pieces.count; i++) {
+        size_t index = (piece + i) % sheet->pieces.count;
+        const struct piece *own = sheet_piece(sheet, index);
+        for (enum side side = BEFORE; side <= AFTER; side++)
+            for (uint32_t at = own->first[side]; at < own->end[side]; at++) {
+                struct bytes line = lines_at(&sheet_file_of(sheet, index)->text[side].lines, at);
+                if (memmem(line.data, line.size, bytes.data, bytes.size))
+                    return sheet_hunk_before(sheet, index + 1);
+            }
+    }
+    return NO_HUNK;
+}
+
 struct hunk_counts sheet_count(const struct sheet *sheet, size_t first, size_t end)
 {
     struct hunk_counts counts = {0};

@@ -100,6 +100,8 @@ size_t sheet_hunk_end(const struct sheet *sheet, size_t hunk);
 size_t sheet_hunk_before(const struct sheet *sheet, size_t piece);
 /* The first undecided hunk from `piece` on, or NO_HUNK. */
 size_t sheet_find_undecided(const struct sheet *sheet, size_t piece);
+/* The first hunk from `piece` on, and then from the start, with `bytes` in a changed line. */
+size_t sheet_search(const struct sheet *sheet, size_t piece, struct bytes bytes);
 
 struct hunk_counts {
     size_t of[DECISION_KINDS];
