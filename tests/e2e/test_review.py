@@ -149,6 +149,13 @@ class Answers(Reviewing, ProjectTest):
         self.end("q")
         self.assert_untouched()
 
+    def test_a_stray_paste_confirms_nothing(self):
+        self.draft()
+        self.review()
+        self.press(["Accept"])
+        self.end("q")
+        self.assert_untouched()
+
     def test_ctrl_z_gives_the_terminal_back(self):
         self.draft()
         shell = f'set -m; "{SUBTX}" review; stty -a; echo stopped; read _; fg'
@@ -178,9 +185,9 @@ class Answers(Reviewing, ProjectTest):
         self.review("--model", self.script({"calls": [write("c")]}, "Added c."))
         self.terminal.type("m")
         self.terminal.expect("stay): ")
-        self.assertIn("Added c.", self.end("add c too\n"))
+        self.assertIn("Added c.", self.end("add c too\nand quit"))
         self.assert_tree(self.before)
-        self.assertRegex(self.review(), r"(?s)add c too.*Added c\..*3 files")
+        self.assertRegex(self.review(), r"(?s)add c too\n +and quit.*Added c\..*3 files")
 
     def test_nothing_lands_if_the_draft_changed_meanwhile(self):
         self.draft()

@@ -118,7 +118,7 @@ static enum subtx_status reject_the_rest(const struct review *review, struct sub
     AUTO(result_release) struct result rejected = {0};
     TRY(request_reject(review->call->project, id, &rejected, err));
     print_format(STDOUT_FILENO, STYLE_PLAIN,
-                 "What you rejected is kept: subtx diff %s, subtx redo %s\n", id, id);
+                 "What did not land is now rejected. To have it after all: subtx redo %s\n", id);
     return SUBTX_OK;
 }
 

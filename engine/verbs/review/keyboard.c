@@ -130,19 +130,25 @@ int keyboard_key(struct keyboard *keyboard)
     return byte == ESCAPE ? rest_of_sequence(keyboard) : byte;
 }
 
+void keyboard_drop_typed(void)
+{
+    tcflush(STDIN_FILENO, TCIFLUSH);
+}
+
 bool keyboard_line(struct keyboard *keyboard, struct bytes prompt, struct buffer *line)
 {
     int byte = KEY_RESUMED;
-    while (byte != KEY_END && byte != NO_BYTE) {
+    while (byte != KEY_END && byte != '\n') {
         if (byte == KEY_RESUMED) {
             take_lines(keyboard);
             print_raw(STDOUT_FILENO, prompt);
         } else {
             buffer_append_byte(line, byte);
         }
-        byte = next_byte(keyboard, byte == '\n' ? 0 : -1);
+        byte = next_byte(keyboard, -1);
     }
-    /* The unfinished last line of a paste must not be taken for keys. */
+    buffer_append_byte(line, '\n');
+    /* The other lines of a paste must not be taken for keys. */
     take_single_keys(keyboard, TCSANOW);
     while (byte != KEY_END && (byte = next_byte(keyboard, 0)) != NO_BYTE)
         if (byte >= 0)

@@ -42,6 +42,8 @@ MUST_CHECK enum subtx_status keyboard_open(struct keyboard *keyboard, int cancel
 void keyboard_close(struct keyboard *keyboard);
 
 int keyboard_key(struct keyboard *keyboard);
+/* Forgets the keys that have not been read yet. */
+void keyboard_drop_typed(void);
 /*
  * Shows `prompt` and appends a line, with the terminal's own echo and editing; a paste may have
  * several. False in place of KEY_END.

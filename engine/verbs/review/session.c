@@ -159,6 +159,9 @@ static void show_prompt(const struct session *session)
 
 static void go_to_place(struct session *session, enum place place)
 {
+    /* Otherwise a stray paste of "Accept" would accept all and confirm it, unseen. */
+    if (place == AT_SUMMARY)
+        keyboard_drop_typed();
     session->place = place;
     show_place(session);
 }
