@@ -2,10 +2,12 @@
 
 #include "engine/request/events.h"
 #include "engine/request/scope_advice.h"
+#include "engine/request/trail.h"
 #include "engine/text/locate.h"
 #include "journal/base/map.h"
 #include "journal/base/path.h"
 #include "journal/interface/project.h"
+#include "journal/interface/trail.h"
 #include "journal/interface/transaction.h"
 #include "journal/os/os.h"
 #include "journal/scope/scope.h"
@@ -177,9 +179,11 @@ static enum subtx_status run_change(struct work *work, const struct subtx_dispat
     const char *name = json_string(change, "tool");
     list_add(&account->tool_names, &account->arena, arena_text(&account->arena, name));
     events_change(work, change);
+    trail_change_started(work, change);
 
     AUTO(buffer_release) struct buffer text = {0};
     enum subtx_status status = dispatcher_call(dispatcher, name, change, &text, err);
+    trail_change(work, change, buffer_text(&text), status == SUBTX_OK ? NULL : err);
     if (status == SUBTX_OK || text.size > 0)
         account_add_result(account, buffer_text(&text));
     TRY(status);
@@ -209,5 +213,7 @@ enum subtx_status apply_work(struct work *work, struct extra_tool command, struc
         if (work->hooks.progress)
             work->hooks.progress(work->hooks.context, PROGRESS_PREPARING, number, total);
     }
+    if (transaction_is_nested(work->transaction)) /* it stays open */
+        transaction_share_trail(work->transaction);
     return transaction_end_batch(work->transaction, err);
 }

@@ -9,6 +9,7 @@
 #include "engine/request/handover.h"
 #include "engine/request/resumption.h"
 #include "engine/request/scope_advice.h"
+#include "engine/request/trail.h"
 #include "engine/request/verify.h"
 #include "engine/secrets/redactor.h"
 #include "journal/interface/transaction.h"
@@ -28,6 +29,7 @@ struct child_work {
 static void on_activity(void *context, const struct subtx_event *event)
 {
     const struct child_work *child = context;
+    trail_activity(child->shell->work, event);
     events_activity(child->shell->work, event);
 }
 

@@ -3,6 +3,7 @@
 #include "engine/request/projects.h"
 #include "engine/request/scope_advice.h"
 #include "engine/request/secrecy.h"
+#include "engine/request/trail.h"
 #include "engine/text/name.h"
 #include "journal/base/glob.h"
 #include "journal/interface/transaction.h"
@@ -166,6 +167,8 @@ static enum subtx_status run(struct shell *shell, const struct sandbox_command *
     transcript_render(&outcome->result.transcript, &text);
     blanking_finish(&blanking, buffer_bytes(&text), output);
     account_for_scratch(work, outcome);
+    work->last_command =
+        (struct command_record){outcome->result.ran, outcome->result.exit_code, NULL};
     for (size_t i = 0; i < outcome->report.lost.count && i < LOST_LIMIT; i++)
         transaction_note(work->transaction, "the change of %s is refused, so redo will lack it",
                          (const char *)outcome->report.lost.items[i]);
@@ -218,7 +221,10 @@ enum subtx_status shell_exec(struct shell *shell, struct subtx_error *err)
     command.confined.streams = (struct streams){hooks->attachment, hooks->output, hooks->context};
     AUTO(sandbox_outcome_release) struct sandbox_outcome outcome = {0};
     AUTO(buffer_release) struct buffer output = {0};
+    trail_command_started(work, TRAIL_EXEC, NULL);
     enum subtx_status status = run(shell, &command, &outcome, &output, err);
+    trail_command(work, TRAIL_EXEC, NULL, buffer_text(&output),
+                  status == SUBTX_OK && accepts_exit(work, outcome.result.exit_code));
     work->account.command = record_of(work, &outcome.result, &output);
     pass_on_hints(work, &outcome.result, NULL);
     const char *note = scope_missing_note(work->request);
@@ -326,10 +332,13 @@ enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_erro
     bool is_configured = projects_gave_verify(work->request, text);
     if (is_configured) /* it means the same wherever the caller stands */
         command.confined.folder = work->request->root;
+    trail_command_started(work, TRAIL_VERIFY, text);
     enum subtx_status status = run_text(shell, command, text, &outcome, &output, err);
     if (outcome.result.hints.size > 0 && output.size > 0 && output.data[output.size - 1] != '\n')
         buffer_append_text(&output, "\n");
     pass_on_hints(work, &outcome.result, &output);
+    trail_command(work, TRAIL_VERIFY, text, buffer_text(&output),
+                  status == SUBTX_OK && outcome.result.exit_code == 0);
     work->account.verify = record_of(work, &outcome.result, &output);
     if (status == SUBTX_TIMEOUT && strcmp(err->code, "command_timeout") == 0)
         return error_set(err, SUBTX_TIMEOUT, "verify_failed",

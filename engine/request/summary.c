@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <time.h>
 
@@ -38,16 +39,16 @@ static void append_name(struct buffer *text, const char *name)
 }
 
 /* One line for each path or move. */
-static void append_paths(struct buffer *text, const char *label, const cJSON *object,
-                         const char *key)
+static void append_up_to(struct buffer *text, const char *label, const cJSON *object,
+                         const char *key, int most)
 {
     int shown = 0;
     const cJSON *item = NULL;
     cJSON_ArrayForEach (item, json_member(object, key)) {
         buffer_printf(text, "  %-10s ", label);
-        if (shown++ == PATHS_SHOWN) {
+        if (shown++ == most) {
             buffer_printf(text, "... and %d more (--json lists all)\n",
-                          count_of(object, key) - PATHS_SHOWN);
+                          count_of(object, key) - most);
             return;
         }
         append_name(text, cJSON_IsObject(item) ? text_of(item, "source") : item->valuestring);
@@ -59,6 +60,12 @@ static void append_paths(struct buffer *text, const char *label, const cJSON *ob
             buffer_printf(text, " (%s)", text_of(item, "reason"));
         buffer_append_byte(text, '\n');
     }
+}
+
+static void append_paths(struct buffer *text, const char *label, const cJSON *object,
+                         const char *key)
+{
+    append_up_to(text, label, object, key, PATHS_SHOWN);
 }
 
 static void append_held(struct buffer *text, const cJSON *transaction)
@@ -214,6 +221,19 @@ void summary_details(const cJSON *result, struct buffer *text)
     if (is_worth_resuming(result))
         buffer_printf(text, "To have a new child go on: subtx resume %s [MESSAGE]\n",
                       text_of(result, "id"));
+}
+
+void summary_all_paths(const cJSON *result, struct buffer *text)
+{
+    static const char *const kinds[][2] = {{"written", "write_targets"},
+                                           {"deleted", "delete_targets"},
+                                           {"moved", "move_targets"},
+                                           {"held", "unrecovered"},
+                                           {"merged", "merged"},
+                                           {"discarded", "discarded"},
+                                           {"note", "notes"}};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        append_up_to(text, kinds[i][0], result, kinds[i][1], INT_MAX);
 }
 
 void summary_time(const cJSON *object, const char *key, struct buffer *text)

@@ -19,6 +19,8 @@ void summary_counts(const cJSON *result, struct buffer *text);
 void summary_cost(const cJSON *result, struct buffer *text);
 /* The paths, the notes and the command to type next. It leaves the error to the caller. */
 void summary_details(const cJSON *result, struct buffer *text);
+/* Every path of the work, whatever became of it, and the notes. */
+void summary_all_paths(const cJSON *result, struct buffer *text);
 /* A time of a document, in local time. */
 void summary_time(const cJSON *object, const char *key, struct buffer *text);
 

@@ -14,6 +14,7 @@ void work_release(struct work *work)
     subtx_journal_close(work->journal);
     subtx_provider_close(work->provider);
     account_release(&work->account);
+    redactor_release(&work->redactor);
     request_release(&work->stored);
     former_release(&work->former);
     cleanup_close(&work->events_fd);

@@ -6,6 +6,7 @@
 #include "engine/confine/command.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
+#include "engine/secrets/redactor.h"
 #include "journal/interface/former.h"
 
 #include <subtx/recover.h>
@@ -53,7 +54,9 @@ struct work {
     struct subtx_provider *provider; /* NULL unless it was opened for this work */
     struct budget budget;
     struct account account;
-    struct list doubts; /* struct scope_doubt, in the account's arena */
+    struct redactor redactor;           /* for the trail */
+    struct command_record last_command; /* until the trail has it; without its output */
+    struct list doubts;                 /* struct scope_doubt, in the account's arena */
     bool rolling_back;
     bool accepts_part; /* of a draft, which keeps all its work unless this commits */
     int events_fd;     /* or -1 */

@@ -2,7 +2,10 @@
 #include "engine/request/summary.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
+#include "journal/interface/by_path.h"
 #include "journal/interface/project.h"
+
+#include <string.h>
 
 enum {
     TOOL_ENTRIES = 10,
@@ -10,6 +13,7 @@ enum {
 
 static const struct flag parameters[] = {
     {OPTION("limit", COUNT, "N", "show only the newest N"), .tool_help = "How many (10)"},
+    {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only those that touched these"},
     {0},
 };
 
@@ -44,6 +48,27 @@ static bool add_entry(void *context, const struct subtx_report *report)
     return ++listing->count != listing->limit;
 }
 
+/* History knows a path by its real name, whatever links led to it. */
+static enum subtx_status list(const struct call *call, struct subtx_journal *journal,
+                              const struct list *paths, struct listing *listing,
+                              struct subtx_error *err)
+{
+    bool (*visit)(void *, const struct subtx_report *) = call->in_words ? print_entry : add_entry;
+    listing->store = subtx_journal_store(journal);
+    if (paths->count == 0)
+        return subtx_history_list(journal, visit, listing, err);
+    struct list names = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        AUTO_FREE char *real = NULL;
+        list_add(&names, call->arena, strcmp(path, ".") == 0 ? "" : path);
+        if (journal_resolve(journal, path, FOLLOW_ALL, &real, err) == SUBTX_OK)
+            list_add(&names, call->arena, arena_text(call->arena, real));
+    }
+    return call->arena->failed ? error_memory(err)
+                               : history_list_by_path(journal, &names, visit, listing, err);
+}
+
 static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
     bool is_tool = call->front == FRONT_MCP;
@@ -55,14 +80,16 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     } else if (!call->in_words) {
         listing.entries = result->value = cJSON_CreateArray();
     }
+    struct list paths = {0};
+    TRY(argument_paths(call, &paths, err));
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     TRY(overview_open_journal(call->project, &journal, err));
-    if (journal) {
-        listing.store = subtx_journal_store(journal);
-        TRY(subtx_history_list(journal, call->in_words ? print_entry : add_entry, &listing, err));
-    }
+    if (journal)
+        TRY(list(call, journal, &paths, &listing, err));
     if (call->in_words && listing.count == 0)
-        print_text(STDOUT_FILENO, STYLE_PLAIN, "No transaction has ended in this project.\n");
+        print_text(STDOUT_FILENO, STYLE_PLAIN,
+                   paths.count > 0 ? "No transaction in history has touched that.\n"
+                                   : "No transaction has ended in this project.\n");
     return call->in_words ? SUBTX_OK : json_check(result->value, err);
 }
 
@@ -72,11 +99,13 @@ const struct verb verb_log = {
     .name = "log",
     .group = GROUP_HISTORY,
     .order = 30,
-    .synopsis = "[--limit N]",
+    .synopsis = "[--limit N] [PATH...]",
     .summary = "list ended transactions, newest first",
-    .description = "Lists the transactions that have ended, newest first. With --json it prints an "
-                   "array of their results, each as its own command printed it.",
-    .examples = {"subtx log", "subtx log --limit 1 --json"},
+    .description =
+        "Lists the transactions that have ended, newest first. With --json it prints an "
+        "array of their results, each as its own command printed it.\n\nWith paths, it lists those "
+        "that touched these files or anything under these folders, and follows moves back.",
+    .examples = {"subtx log", "subtx log src/main.c", "subtx log --limit 1 --json"},
     .skips_config = true,
     .pages = true,
     .effect = EFFECT_READS,

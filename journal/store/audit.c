@@ -4,7 +4,7 @@
 #include "journal/os/os.h"
 #include "journal/store/blob.h"
 #include "journal/store/migrate.h"
-#include "journal/store/schema.h"
+#include "journal/store/path_index.h"
 
 #include <errno.h>
 
@@ -63,6 +63,8 @@ static enum subtx_status check_references(struct records *records, const struct 
     TRY(expect(records, key_numbered(TABLE_ACTIVE, number), header_is_active(header), err));
     TRY(expect(records, key_numbered(TABLE_WAITING, number), header->waits, err));
     TRY(expect(records, key_numbered(TABLE_REPORTS, number), ended, err));
+    if (ended)
+        TRY(path_index_check(records, number, header->end_order, err));
     return ended ? expect_number(records, key_numbered(TABLE_ENDED, header->end_order), number, err)
                  : SUBTX_OK;
 }
@@ -146,11 +148,23 @@ static enum subtx_status check_index(struct records *records, enum table table,
     return scan.status;
 }
 
+/* Each of the table's keys ends with the number by which `owners` must have a record. */
+static enum subtx_status check_owned(struct records *records, enum table table, enum table owners,
+                                     struct subtx_error *err)
+{
+    struct scan scan = {.prefix = key_of((char)table), .keys_only = true};
+    while (records_next(records, &scan, err))
+        TRY(expect(records, key_numbered((char)owners, key_last_number(&scan.key)), true, err));
+    return scan.status;
+}
+
 static enum subtx_status check_indexes(struct records *records, void *arena,
                                        struct subtx_error *err)
 {
     TRY(check_index(records, TABLE_IDS, err));
     TRY(check_index(records, TABLE_ENDED, err));
+    TRY(check_owned(records, TABLE_PATHS, TABLE_ENDED, err));
+    TRY(check_owned(records, TABLE_TRAILS, TABLE_HEADERS, err));
     TRY(check_index(records, TABLE_WAITING, err));
     struct list headers = {0};
     return headers_get_active(records, arena, &headers, err);

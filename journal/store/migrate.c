@@ -1,6 +1,7 @@
 #include "journal/store/migrate.h"
 
-#include "journal/store/schema.h"
+#include "journal/base/codec.h"
+#include "journal/store/path_index.h"
 
 #include <errno.h>
 
@@ -17,9 +18,26 @@ static enum subtx_status drop_project_path(struct records *records, struct subtx
     return records_delete(records, &key, err);
 }
 
+/* Damage to one old report is for the audit to tell, and must not keep the whole store shut. */
+static enum subtx_status index_paths(struct records *records, struct subtx_error *err)
+{
+    struct scan scan = {.prefix = key_of(TABLE_ENDED), .keys_only = true};
+    while (records_next(records, &scan, err)) {
+        struct decoder place = {0};
+        enum subtx_status status = records_get(records, &scan.key, &place.rest, err);
+        if (status == SUBTX_OK)
+            status =
+                path_index_add(records, decode_number(&place), key_last_number(&scan.key), err);
+        if (status != SUBTX_OK && status != SUBTX_DAMAGED)
+            return status;
+    }
+    return scan.status;
+}
+
 /* In order. If the map has to grow, all run again on the records as they were. */
 static enum subtx_status (*const changes[])(struct records *records, struct subtx_error *err) = {
     drop_project_path,
+    index_paths,
 };
 
 /* The migration */

@@ -3,7 +3,7 @@
 #include "journal/base/codec.h"
 #include "journal/os/clock.h"
 #include "journal/store/blob.h"
-#include "journal/store/schema.h"
+#include "journal/store/path_index.h"
 
 #include <string.h>
 
@@ -51,16 +51,15 @@ static enum subtx_status forget(struct records *records, struct pass *pass,
                                 const struct header *header, struct subtx_error *err)
 {
     TRY(release_blobs(records, pass, header, err));
+    TRY(path_index_remove(records, header->number, header->end_order, err));
     struct key steps = key_numbered(TABLE_STEPS, header->number);
     struct key drafted = key_numbered(TABLE_DRAFTED, header->number);
     TRY(records_delete_all(records, &steps, err));
     TRY(records_delete_all(records, &drafted, err));
     const struct key keys[] = {
-        key_numbered(TABLE_REPORTS, header->number),
-        key_numbered(TABLE_HEADERS, header->number),
-        key_numbered(TABLE_TERMS, header->number),
-        key_numbered(TABLE_ENDED, header->end_order),
-        key_named(TABLE_IDS, header->id),
+        key_numbered(TABLE_REPORTS, header->number),  key_numbered(TABLE_HEADERS, header->number),
+        key_numbered(TABLE_TERMS, header->number),    key_numbered(TABLE_TRAILS, header->number),
+        key_numbered(TABLE_ENDED, header->end_order), key_named(TABLE_IDS, header->id),
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         TRY(records_delete(records, &keys[i], err));

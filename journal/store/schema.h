@@ -7,7 +7,9 @@
  *     C N path     a claim (claim.h)
  *     D N index    a step of a draft, which has not been published (draft/draft.h)
  *     E order      the order of ending -> N, and the time in ms when the outcome was stored
+ *     F hashes order   a path that the transaction in that place touched (path_index.h)
  *     I id         -> N
+ *     J N          what its caller says that it did (trail.h)
  *     K name       a counter
  *     L N          what it may do: its levels and settings (transaction/terms.h)
  *     Q N          its place among the verified landings (queue.h)
@@ -34,7 +36,9 @@ enum table {
     TABLE_CLAIMS = 'C',
     TABLE_DRAFTED = 'D',
     TABLE_ENDED = 'E',
+    TABLE_PATHS = 'F',
     TABLE_IDS = 'I',
+    TABLE_TRAILS = 'J',
     TABLE_COUNTERS = 'K',
     TABLE_TERMS = 'L',
     TABLE_QUEUE = 'Q',

@@ -3,6 +3,7 @@
 #include "journal/interface/transaction.h"
 #include "journal/os/os.h"
 #include "journal/store/schema.h"
+#include "journal/store/trail.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -80,9 +81,13 @@ void store_sweep_work(const struct store *store)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         uint64_t number = strtoull(((const struct os_entry *)entries.items[i])->name, NULL, 10);
-        if (number > 0 && os_probe_byte(store->owners_fd, number) == 0 &&
-            !store_work_is_uncollected(store, number))
+        if (number == 0 || os_probe_byte(store->owners_fd, number) != 0)
+            continue;
+        if (!store_work_is_uncollected(store, number))
             store_remove_work(store, number);
+        struct subtx_error ignored;
+        if (database_read(store->database, find_active, &number, &ignored) == SUBTX_NOT_FOUND)
+            trail_remove_file(store, number);
     }
 }
 

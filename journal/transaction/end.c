@@ -3,6 +3,7 @@
 #include "journal/base/codec.h"
 #include "journal/os/clock.h"
 #include "journal/store/claim.h"
+#include "journal/store/path_index.h"
 #include "journal/store/retention.h"
 #include "journal/transaction/answered.h"
 #include "journal/transaction/report.h"
@@ -152,11 +153,15 @@ static enum subtx_status put_outcome(struct records *records, struct ending *end
     else if (transaction->plan.held.count > 0)
         TRY(claim_only_held(records, transaction, err));
 
+    if (ending->earlier_order > 0)
+        TRY(path_index_remove(records, header->number, ending->earlier_order, err));
     TRY(take_place(records, header, ending->earlier_order, err));
+    TRY(trail_put(&transaction->trail, records, &transaction->journal->store, header->number, err));
     buffer_resize(&ending->report, 0);
     report_encode_transaction(transaction, &ending->report);
     struct key report = key_numbered(TABLE_REPORTS, header->number);
-    return records_put_buffer(records, &report, &ending->report, err);
+    TRY(records_put_buffer(records, &report, &ending->report, err));
+    return path_index_add(records, header->number, header->end_order, err);
 }
 
 /* Whether its work stands, waits or was handed back, so that its predecessor changes too. */

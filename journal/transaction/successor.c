@@ -17,6 +17,7 @@ static enum subtx_status inherit(struct subtx_transaction *successor, struct sub
     const struct subtx_transaction *predecessor = successor->predecessor;
     TRY(database_read(successor->journal->store.database, read_terms, successor, err));
     successor->remarks.attachment = predecessor->remarks.attachment;
+    successor->trail = (struct trail){.origin = predecessor->header.number, .unread = true};
     successor->header.checkout = predecessor->header.checkout;
     successor->header.by_model = predecessor->header.by_model;
     return transaction_raise_guard(successor, predecessor->header.guard, err);
@@ -120,6 +121,7 @@ enum subtx_status successor_hand_back(struct subtx_transaction *successor, const
         return error_memory(err);
     TRY(successor_leave_rest(successor, &work, err));
     TRY(subtx_transaction_attach(successor->predecessor, attachment, err));
+    successor->predecessor->trail.origin = successor->header.number;
 
     struct header before = successor->header;
     successor->header.reason = copy;

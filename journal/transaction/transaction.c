@@ -105,6 +105,11 @@ void transaction_free(struct subtx_transaction *transaction)
     if (transaction->owner_fd >= 0 &&
         (header_is_final(&transaction->header) || !store_work_is_uncollected(store, number)))
         store_remove_work(store, number);
+    enum phase phase = transaction->header.phase;
+    if (transaction->owner_fd >= 0 && transaction->trail.count > 0 && phase != PHASE_OPEN &&
+        phase != PHASE_ROLLING_BACK)
+        trail_remove_file(store, number);
+    trail_release(&transaction->trail);
     cleanup_close(&transaction->owner_fd);
     guard_close(transaction->guard);
     while (transaction->level)
@@ -183,6 +188,7 @@ enum subtx_status transaction_load(struct subtx_journal *journal, uint64_t numbe
     TRY(transaction_new(journal, &loaded, err));
     transaction_enter(loaded, TRANSACTION_READ);
     loaded->header.number = loaded->blobs.number = number;
+    loaded->trail.unread = true;
     TRY(database_read(journal->store.database, read_records, loaded, err));
     *transaction = take_pointer(&loaded);
     return SUBTX_OK;

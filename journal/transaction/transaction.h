@@ -53,6 +53,7 @@
 #include "journal/store/journal.h"
 #include "journal/store/queue.h"
 #include "journal/store/schema.h"
+#include "journal/store/trail.h"
 
 /*
  * What a handle is. transaction_fail() and transaction_enter() lead from one state to another, and
@@ -169,6 +170,7 @@ struct subtx_transaction {
     struct known known;
     struct new_blobs blobs;
     struct remarks remarks;
+    struct trail trail;
 
     /* Owned: the waiting draft that it succeeds, as it will be if this one's work stands. */
     struct subtx_transaction *predecessor;

@@ -92,6 +92,19 @@ def history(workshop: Workshop) -> Row:
                     measured, 1.2)
 
 
+def log_path(workshop: Workshop) -> Row:
+    def among(count: int) -> Side:
+        project = workshop.project(workshop.scaled(1_000))
+        path = sides.make_moved_file(project)
+        say(f"  committing {count:,} transactions")
+        sides.make_history(project, count)
+        return Side(f"{count:,} later", lambda: sides.log_of_file(project, path))
+
+    many, few = workshop.scaled(10_000), workshop.scaled(100)
+    return slowdown(f"`log PATH` of a moved file, among {many:,} transactions against {few:,}",
+                    take_turns(workshop, 101, among(many), among(few)), 1.5)
+
+
 def edit(workshop: Workshop) -> Row:
     project = workshop.project(workshop.scaled(1_000), EDIT_BYTES)
     paths = project.spread(20)
@@ -178,6 +191,7 @@ ROWS: dict[str, Callable[[Workshop], Row]] = {
     "tree": lambda workshop: by_tree_size(workshop, "edit 5 files and undo", 41, 1.2,
                                           sides.edit_and_undo),
     "history": history,
+    "log-path": log_path,
     "exec": lambda workshop: by_tree_size(workshop, "`exec` of a one-line change", 21, 1.3,
                                           sides.append_in_sandbox),
     "edit": edit,

@@ -12,6 +12,7 @@ from typing import Any
 from workshop import Project, Sample, new_stamp, require
 
 EDITED_FILES = 5
+FILE_HISTORY = 5
 STEPS_AROUND = 4
 
 
@@ -108,6 +109,22 @@ def make_history(project: Project, transactions: int) -> None:
         driver_job(project, "transact", project.paths[:transactions - done])
     require(len(subtx(project, "log", "--limit", str(transactions))[1]) == transactions,
             "the history is incomplete")
+
+
+def make_moved_file(project: Project) -> str:
+    """Writes a file three times, moves it in among the others and deletes it, one at a time."""
+    path = f"{project.paths[0]}.moved"
+    for number in range(FILE_HISTORY - 2):
+        apply(project, [{"tool": "write", "path": "traced", "content": f"{number}\n"}])
+    apply(project, [{"tool": "move", "source": "traced", "destination": path}])
+    apply(project, [{"tool": "delete", "path": path}])
+    return path
+
+
+def log_of_file(project: Project, path: str) -> list[Sample]:
+    sample, listed = subtx(project, "log", path)
+    require(len(listed) == FILE_HISTORY, "the file's history is wrong")
+    return [sample]
 
 
 def recover_nothing(project: Project) -> list[Sample]:
