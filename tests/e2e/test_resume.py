@@ -2,7 +2,7 @@
 
 import json
 
-from support.calls import edit, read, write
+from support.calls import delete, edit, move, read, write
 from support.harness import wait_until
 from support.mcp_client import ServerTest
 from support.model_server import PROTOCOLS, ModelServer, Raw, event_stream, http_error
@@ -99,7 +99,8 @@ class TooLong(ChildTest):
     def test_a_nested_child_is_told_its_own_task_and_nothing_hidden_from_it(self):
         scope = {"all": ["b"], "hide": ["a"]}
         delegate = {"tool": "delegate", "instruction": "the part", "scope": scope}
-        turns = [calls(write("a", "private\n"), delegate), calls(write("b")), TOO_LONG, "Ok.", "Ok."]
+        turns = [calls(write("a", "private\n"), delegate), calls(write("b")), TOO_LONG]
+        turns += ["Part done.", "All done."]
         _, requests = self.child(turns, "run", "--scope", ".", "the whole")
         self.assertRegex(told(requests[3]), r"(?s)the part.*\+new")
         self.assertNotRegex(told(requests[3]), "private|the whole")
@@ -174,6 +175,39 @@ class Resume(ChildTest):
         self.assert_file("src/a", "one\n2\n3\n4\nfive\n")
         self.assert_file("src/b", "theirs and mine\n")
 
+    def test_moves_and_deletions_are_carried_and_can_conflict(self):
+        for name in "d/a", "d/b", "gone", "other":
+            self.write(f"src/{name}", f"{name}\n")
+        work = [move("src/d", "src/e"), edit("src/e/a", "d/a", "mine"), delete("src/gone")]
+        first = self.stop(work=[*work, move("src/other", "src/taken")])
+        self.write("src/taken", "theirs\n")
+        turns = [calls(read("src/e/a"), move("src/other", "src/free")), "Done."]
+        _, requests = self.child(turns, "resume", first)
+        self.assertRegex(told(requests[0]), "(?s)set aside.*rename to src/taken")
+        files = {str(each.relative_to(self.root / "src")): each.read_text()
+                 for each in self.root.rglob("*") if each.is_file()}
+        self.assertEqual(
+            files, {"e/a": "mine\n", "e/b": "d/b\n", "free": "other\n", "taken": "theirs\n"}
+        )
+
+    def test_killed_live_work_keeps_its_verify(self):
+        server = ModelServer(self, [calls(write("a")), {"hang": True}])
+        flags = "--live", "--scope", "a", "--verify", "false", "--invocation", "killed"
+        process = self.start("run", *server.flags(), *flags, "the task")
+        server.wait_until_hanging()
+        process.kill()
+        process.wait()
+        result, _ = self.child(["Done.", "Done."], "resume", "killed", status=1)
+        self.assertEqual((result["reason"], result["write_targets"]), ("verify_failed", ["a"]))
+        self.assert_absent("a")
+
+    def test_a_hand_over_that_is_too_long_is_made_shorter(self):
+        first = self.stop(work=[write("src/big", "line\n" * 4000)])
+        _, requests = self.child([TOO_LONG, "Done."], "resume", first, "a wish")
+        self.assertIn("+line", told(requests[0]))
+        self.assertRegex(told(requests[1]), "(?s)in full.*written src/big.*a wish")
+        self.assertEqual(told(requests[1]).count("You take over"), 1)
+
     def test_waiting_work_is_replaced_only_by_work_that_waits(self):
         old = self.apply([write("a", "first\n")], "--review")["id"]
         server = ModelServer(self, [calls(edit("a", "first", "lost")), {"hang": True}])
@@ -207,7 +241,8 @@ class Resume(ChildTest):
         old = self.stop("--expose", ".env", "--verify", "test -s src/a")
         look = calls(read(".env"), write("src/kept/b"))
         server = ModelServer(self, [look, "Done."])
-        client = self.serve(*server.flags(), "--protect", "src/kept", "--review", "--verify", "true")
+        flags = "--protect", "src/kept", "--review", "--verify", "true"
+        client = self.serve(*server.flags(), *flags)
         result = client.call("resume", id=old, message="go on")
         self.assertEqual((result["outcome"], result["write_targets"]), ("waiting", ["src/a"]))
         self.assertIn("$ test -s src/a\n$ true", server.requests[0].system)
