@@ -38,6 +38,15 @@ class HeldTest(ArchiveTest):
         self.assert_file("large.txt", "0" * 1_100_000)
         self.assertEqual(self.subtx_json("doctor")["checks"][0]["status"], "ok")
 
+    def test_its_work_is_resumed_once_it_is_given_a_scope(self):
+        self.unpack("store-format-1-held.tar.xz")
+        self.subtx("recover", "--choice", "merge")
+        self.write(self.base / "turns.json", '["Done."]')
+        words = "resume", "crashed", "--model", f"script/{self.base}/turns.json"
+        self.assertEqual(self.subtx_json(*words, status=2)["error"]["code"], "no_scope")
+        self.subtx(*words, "--scope", ".")
+        self.assert_file("unfinished.txt", "half done\na\nb\ntheirs\n")
+
 
 class FormatOneTest(ArchiveTest):
     def setUp(self):
