@@ -44,7 +44,13 @@ void message_compose(const char *task_name, const cJSON *result, struct buffer *
     if (error)
         buffer_printf(text, "\n%s", error);
 
-    bool stands = json_string_is(result, "outcome", "committed");
+    bool waits = json_string_is(result, "outcome", "waiting");
+    if (waits)
+        buffer_printf(
+            text,
+            "\nNothing has landed. To look at it: subtx review %s\nTo land it: subtx accept %s", id,
+            id);
+    bool stands = waits || json_string_is(result, "outcome", "committed");
     list_paths(result, "write_targets", stands ? "written" : "not written", text);
     list_paths(result, "delete_targets", stands ? "deleted" : "not deleted", text);
     list_paths(result, "move_targets", stands ? "moved" : "not moved", text);

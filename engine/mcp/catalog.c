@@ -106,6 +106,9 @@ void catalog_add_instructions(cJSON *parent, const struct mcp_settings *settings
         buffer_append_text(&text, "Children cannot run commands; give `verify` to test work.\n");
     if (base->dry_run)
         buffer_append_text(&text, "Every transaction is a dry run, and ends in rollback.\n");
+    if (base->review)
+        buffer_append_text(&text, "All work ends as \"waiting\", and only the user can accept it: "
+                                  "tell them to run `subtx review ID`.\n");
     for (size_t i = 0; i < base->verify.count; i++)
         buffer_printf(&text, "Every commit must pass: %s\n", (const char *)base->verify.items[i]);
     if (settings->narrowed) {

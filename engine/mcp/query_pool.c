@@ -70,8 +70,8 @@ static bool owns_run(const void *jobs, const char *id)
 static bool call_verb(struct jobs jobs, const struct verb *verb, const cJSON *arguments)
 {
     const struct mcp_settings *settings = jobs.settings;
-    bool binds_work =
-        settings->narrowed || settings->base->dry_run || settings->base->verify.count > 0;
+    bool binds_work = settings->narrowed || settings->base->dry_run || settings->base->review ||
+                      settings->base->verify.count > 0;
     AUTO(arena_release) struct arena arena = {0};
     struct call call = {
         .front = FRONT_MCP,

@@ -62,6 +62,10 @@ enum subtx_status translate_call(const struct mcp_settings *settings, const stru
     request->dry_run |= argument_is_true(&call, "dry_run");
     if (!inside)
         TRY(projects_fit_request(request, err));
+    if (inside && argument_is_true(&call, "review"))
+        return error_set(err, SUBTX_INVALID, "invalid_argument",
+                         "`review` cannot go with `id`; give it to `begin`");
+    request->review |= argument_is_true(&call, "review");
     request_prefer_draft(request);
     if (cJSON_IsBool(json_member(arguments, "live")))
         request->live = argument_is_true(&call, "live");

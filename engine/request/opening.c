@@ -3,6 +3,7 @@
 #include "engine/agent/scope_json.h"
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
+#include "engine/request/exec_in.h"
 #include "engine/request/recovery.h"
 #include "engine/request/resumption.h"
 #include "engine/request/review.h"
@@ -26,7 +27,7 @@ static bool is_replay(const struct request *request)
 
 static bool needs_draft(const struct request *request)
 {
-    return request->kind == REQUEST_ACCEPT;
+    return request->kind == REQUEST_ACCEPT || request->in;
 }
 
 static enum subtx_status check_run(const struct request *request, struct subtx_error *err)
@@ -48,6 +49,8 @@ static enum subtx_status check_live(const struct request *request, struct subtx_
     if (request->dry_run)
         return error_set(err, SUBTX_INVALID, "usage",
                          "a dry run never touches the tree, so it cannot be live; leave one out");
+    if (request->in)
+        return error_set(err, SUBTX_INVALID, "usage", "--in works on a draft; leave out --live");
     if (request->review)
         return error_set(err, SUBTX_INVALID, "usage",
                          "only a draft can wait for review; leave out --live or --review");
@@ -97,7 +100,7 @@ static enum subtx_status open_and_recover(struct work *work, struct subtx_error 
     if (status == SUBTX_NOT_FOUND && is_replay(request) && strcmp(err->code, "no_store") == 0)
         return refuse_without_history(request, err);
     if (status == SUBTX_NOT_FOUND && needs_draft(request) && strcmp(err->code, "no_store") == 0)
-        return review_find(NULL, request->target, &(uint64_t){0}, err);
+        return review_find(NULL, request->in ? request->in : request->target, &(uint64_t){0}, err);
     TRY(status);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
@@ -145,6 +148,8 @@ static enum subtx_status begin(struct work *work, const char *description, struc
         .progress = on_progress,
         .context = work,
     };
+    if (request->in)
+        return exec_in_begin(work, &options, err);
     if (needs_draft(request))
         return review_begin(work, &options, err);
     secrecy_configure(request, &options);
@@ -218,7 +223,9 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
         status = begin(work, buffer_text(&description), err);
     while (waits_longer(work, &status, err));
     TRY(status);
-    if (needs_draft(request)) {
+    if (request->in) {
+        TRY(exec_in_adopt(work, err));
+    } else if (needs_draft(request)) {
         TRY(review_adopt(work, err));
     } else {
         TRY(secrecy_inherit(work, err));

@@ -94,6 +94,7 @@ static const struct flag command_flags[] = {
 
 static const struct flag exec_flags[] = {
     {ROW("ok-exit", FLAG_TEXT, ok_exit, "N[,N...]", "further exit statuses that count as success")},
+    {ROW("in", FLAG_TEXT, in, "ID", "run on this waiting draft; with a scope, changes join it")},
     {0},
 };
 
@@ -189,8 +190,8 @@ bool request_on_conflict_is(const struct request *request, const char *word)
 
 void request_prefer_draft(struct request *request)
 {
-    request->live &=
-        !request->dry_run && !request->review && !request_on_conflict_is(request, "merge");
+    request->live &= !request->in && !request->dry_run && !request->review &&
+                     !request_on_conflict_is(request, "merge");
 }
 
 enum subtx_status request_accepts_exit(const struct request *request, int exit_code, bool *accepts,

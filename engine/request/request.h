@@ -39,6 +39,7 @@ struct request {
     const char *target; /* the transaction to undo, redo, accept or resume; NULL for the default */
     struct list paths; /* of its work, as in a selection (journal/interface/parts.h); none is all */
     const struct selection *selection; /* to accept, in their place; not part of the JSON */
+    const char *in;                    /* the waiting draft that an exec runs on */
 
     struct subtx_scope *scope;   /* owned */
     struct subtx_scope *ceiling; /* owned: a server's scope, which must allow it too */

@@ -5,6 +5,8 @@
 #include "journal/interface/project.h"
 #include "journal/interface/waiting.h"
 
+#include <string.h>
+
 enum {
     LISTED_LIMIT_BYTES = 1600,
     DESCRIPTION_BYTES = 60,
@@ -45,12 +47,27 @@ enum subtx_status review_find(struct subtx_journal *journal, const char *id, uin
                           err);
 }
 
+/* A model may decide only on what a model made: other work has seen what is kept from it. */
+static enum subtx_status check_caller(const struct work *work, uint64_t number,
+                                      struct subtx_error *err)
+{
+    enum subtx_guard guard = SUBTX_GUARD_MODEL;
+    if (work->request->for_model)
+        TRY(history_guard_of(work->journal, number, &guard, err));
+    if (guard == SUBTX_GUARD_MODEL)
+        return SUBTX_OK;
+    return error_set(
+        err, SUBTX_DENIED, "needs_review",
+        "that is a person's own work, so the decision is theirs; ask them to run `subtx review`");
+}
+
 enum subtx_status review_begin(struct work *work, const struct subtx_transaction_options *options,
                                struct subtx_error *err)
 {
     const struct request *request = work->request;
     uint64_t number = 0;
     TRY(review_find(work->journal, request->target, &number, err));
+    TRY(check_caller(work, number, err));
     work->accepts_part = request->selection || request->paths.count > 0;
     if (!work->accepts_part)
         return waiting_take(work->journal, number, options, &work->transaction, err);
@@ -61,6 +78,14 @@ enum subtx_status review_begin(struct work *work, const struct subtx_transaction
                         &own, &work->transaction, err);
 }
 
+static bool has_text(const struct list *texts, const char *text)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        if (strcmp(texts->items[i], text) == 0)
+            return true;
+    return false;
+}
+
 enum subtx_status review_adopt(struct work *work, struct subtx_error *err)
 {
     const struct request *caller = work->request;
@@ -69,8 +94,11 @@ enum subtx_status review_adopt(struct work *work, struct subtx_error *err)
     TRY(subtx_transaction_report(work->transaction, &report, err));
     TRY(account_go_on_from(&work->account, report->attachment, err));
     TRY(work_adopt_terms(work, err));
-    for (size_t i = 0; i < caller->key_variables.count; i++)
-        list_add(&stored->key_variables, &stored->arena, caller->key_variables.items[i]);
+    list_add_all(&stored->key_variables, &stored->arena, caller->key_variables);
+    /* A server's, which every commit must pass. */
+    for (size_t i = 0; caller->for_model && i < caller->verify.count; i++)
+        if (!has_text(&stored->verify, caller->verify.items[i]))
+            list_add(&stored->verify, &stored->arena, caller->verify.items[i]);
     stored->dry_run = caller->dry_run;
     stored->defers_ended = caller->defers_ended;
     return stored->arena.failed ? error_memory(err) : SUBTX_OK;
@@ -81,6 +109,7 @@ enum subtx_status review_reject(struct work *work, struct result *result, struct
     uint64_t number = 0;
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     TRY(review_find(work->journal, work->request->target, &number, err));
+    TRY(check_caller(work, number, err));
     TRY(waiting_reject(work->journal, number, "rejected", &report, err));
     result->value = result_from_history(report, subtx_journal_store(work->journal));
     return SUBTX_OK;

@@ -6,6 +6,7 @@
 #include "engine/request/apply.h"
 #include "engine/request/child_work.h"
 #include "engine/request/events.h"
+#include "engine/request/exec_in.h"
 #include "engine/request/review.h"
 #include "engine/request/verify.h"
 #include "journal/interface/project.h"
@@ -81,7 +82,7 @@ static enum subtx_status work_and_verify(struct runner *runner, enum check check
     default: /* an undo or a redo did its work as it began */
         TRY(transaction_end_batch(runner->work.transaction, err));
     }
-    TRY(verify_work(&runner->shell, work_is_to_wait(&runner->work) ? CHECK_ONLY : check, err));
+    TRY(verify_work(&runner->shell, check, err));
     return budget_check(&runner->work.budget, runner->work.hooks.cancel, err);
 }
 
@@ -105,6 +106,10 @@ static void fill_result(struct runner *runner, enum subtx_outcome outcome, const
         shown = *report;
     if (transaction_is_waiting(runner->work.transaction))
         outcome = SUBTX_OUTCOME_WAITING;
+    if (outcome == SUBTX_OUTCOME_WAITING && runner->work.hooks.child)
+        conversation_add_user(
+            &runner->work.hooks.child->conversation,
+            "[Your changes for that task wait for review, so the project may not have them.]");
     shown.outcome = outcome;
     shown.reason = reason;
 
@@ -158,12 +163,34 @@ static void run_to_end(struct runner *runner, struct result *result)
         runner_rollback(runner, runner->work.account.reason, result);
 }
 
+static void run_in_draft(struct runner *runner, struct result *result)
+{
+    struct work *work = &runner->work;
+    struct subtx_error err;
+    struct savepoint start = transaction_savepoint(work->transaction);
+    bool done = succeeded(runner, work_and_verify(runner, CHECK_ONLY, &err), &err);
+    bool changed = transaction_savepoint(work->transaction).drafted > start.drafted;
+    if (!changed)
+        successor_drop_work(work->transaction);
+    bool joins = done && changed && !work->request->dry_run;
+    if (joins && succeeded(runner, exec_in_join(work, &err), &err)) {
+        fill_result(runner, SUBTX_OUTCOME_ROLLED_BACK, "joined", ACCOUNT_AS_STORED, result);
+    } else {
+        const char *reason = work->account.reason;
+        transaction_note(work->transaction, "the draft %s waits as it was",
+                         subtx_transaction_id(successor_predecessor(work->transaction)));
+        runner_rollback(runner, reason ? reason : changed ? "dry_run" : "unchanged", result);
+    }
+    if (!work->account.reason && (joins || !changed))
+        exec_in_tell_draft(work, result);
+}
+
 enum subtx_status request_run(const struct request *request, const struct run_hooks *hooks,
                               struct result *result, struct subtx_error *err)
 {
     AUTO(runner_close_pointer) struct runner *runner = NULL;
     TRY(runner_open(request, hooks, &runner, err));
-    run_to_end(runner, result);
+    (request->in ? run_in_draft : run_to_end)(runner, result);
     return SUBTX_OK;
 }
 

@@ -75,8 +75,9 @@ const char *shell_program(void)
 static bool ends_work(void *context)
 {
     struct work *work = context;
-    return work->request->kind == REQUEST_RUN ? work_interrupted(work)
-                                              : !transaction_is_nested(work->transaction);
+    return work->request->kind == REQUEST_RUN
+               ? work_interrupted(work)
+               : work->request->in || !transaction_is_nested(work->transaction);
 }
 
 /* A linter that mends some things and exits 1 has still done what a child asked. */

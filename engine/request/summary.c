@@ -217,6 +217,9 @@ void summary_details(const cJSON *result, struct buffer *text)
     append_paths(text, "note", result, "notes");
     if (json_string_is(result, "reason", "verify_failed"))
         append_lines(text, json_string(json_member(result, "verify"), "output"));
+    if (cJSON_IsTrue(json_member(json_member(result, "verify"), "stale")))
+        buffer_printf(text, "  %-10s ran before the latest changes; `accept` runs it again\n",
+                      "verify");
     append_next_command(result, text);
     if (is_worth_resuming(result))
         buffer_printf(text, "To have a new child go on: subtx resume %s [MESSAGE]\n",

@@ -36,8 +36,8 @@ enum subtx_status verify_work(struct shell *shell, enum check check, struct subt
     if (work->request->verify.count == 0)
         return SUBTX_OK;
     for (int reruns = 0;; reruns++) {
-        TRY(transaction_begin_check(work->transaction, work->request->dry_run ? CHECK_ONLY : check,
-                                    err));
+        bool lands = !work->request->dry_run && !work_is_to_wait(work);
+        TRY(transaction_begin_check(work->transaction, lands ? check : CHECK_ONLY, err));
         enum subtx_status verdict = run_commands(shell, err);
         if (verdict != SUBTX_OK && strcmp(err->code, "verify_failed") != 0) {
             transaction_abandon_check(work->transaction);

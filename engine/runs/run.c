@@ -232,6 +232,8 @@ void run_print_notification(struct buffer *out, const struct run *run, const cha
         buffer_append_text(&summary, ", ");
         summary_counts(result, &summary);
     }
+    if (json_string_is(result, "outcome", "waiting"))
+        buffer_printf(&summary, "; to land it: subtx accept %s", json_string(result, "id"));
     AUTO_JSON cJSON *notification = state_json(run, folder);
     json_add_string(notification, "summary", buffer_text(&summary));
     json_add_copy(notification, "result", result);

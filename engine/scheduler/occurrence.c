@@ -137,6 +137,8 @@ static enum last_status status_of(const cJSON *result, enum exit_status exit_sta
 {
     switch (exit_status) {
     case EXIT_DONE:
+        if (json_string_is(result, "outcome", "waiting"))
+            return LAST_WAITING;
         return json_string_is(result, "outcome", "committed") ? LAST_COMMITTED : LAST_DRY_RUN;
     case EXIT_ROLLED_BACK:
         return LAST_ROLLED_BACK;

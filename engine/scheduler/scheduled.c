@@ -95,7 +95,7 @@ enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fiel
                                    struct arena *arena, struct subtx_error *err)
 {
     static const char *const known[] = {"name",  "schedule", "prompt", "enabled", "target",
-                                        "scope", "verify",   "dryRun", NULL};
+                                        "scope", "verify",   "dryRun", "review",  NULL};
     TRY(json_check_fields(fields, known, err));
     const struct scheduled before = *schedule;
     if (!before.name) {
@@ -112,6 +112,7 @@ enum subtx_status scheduled_change(struct scheduled *schedule, const cJSON *fiel
     TRY(change_text(fields, "verify", JSON_OPTIONAL, arena, &schedule->verify, err));
     TRY(json_get_bool(fields, "enabled", JSON_OPTIONAL, &schedule->enabled, err));
     TRY(json_get_bool(fields, "dryRun", JSON_OPTIONAL, &schedule->dry_run, err));
+    TRY(json_get_bool(fields, "review", JSON_OPTIONAL, &schedule->review, err));
 
     if (is_given(fields, "target")) {
         const cJSON *target = NULL;
@@ -171,6 +172,7 @@ enum subtx_status scheduled_request(const struct scheduled *schedule,
     request->description = arena_format(&request->arena, "schedule %s", schedule->name);
     request->invocation = schedule->last.transaction;
     request->dry_run |= schedule->dry_run;
+    request->review |= schedule->review;
     request_prefer_draft(request);
     if (schedule->verify)
         list_add(&request->verify, &request->arena, schedule->verify);
@@ -183,8 +185,9 @@ enum subtx_status scheduled_request(const struct scheduled *schedule,
 
 const char *last_status_name(enum last_status status)
 {
-    static const char *const names[] = {NULL,          "running",     "committed", "dry_run",
-                                        "rolled_back", "unrecovered", "refused",   "interrupted"};
+    static const char *const names[] = {NULL,      "running",     "committed",
+                                        "dry_run", "rolled_back", "unrecovered",
+                                        "refused", "interrupted", "waiting"};
     return names[status];
 }
 
@@ -208,6 +211,7 @@ cJSON *scheduled_json(const struct scheduled *schedule)
     json_add_stored(out, "scope", schedule->scope ? schedule->scope : "null");
     json_add_string(out, "verify", schedule->verify);
     json_add_bool(out, "dryRun", schedule->dry_run);
+    json_add_bool(out, "review", schedule->review);
     json_add_time(out, "createdAt", schedule->created_ms);
     json_add_time(out, "nextRun", scheduled_next_ms(schedule));
     json_add_time(out, "lastRun", schedule->last.started_ms);
@@ -234,10 +238,13 @@ static void list_fields(struct fields *fields, void *item)
     FIELD_NUMBER(fields, schedule->created_ms, LATEST_MS);
     FIELD_NUMBER(fields, schedule->since_ms, LATEST_MS);
     FIELD_NUMBER(fields, schedule->last.started_ms, LATEST_MS);
-    FIELD_NUMBER(fields, schedule->last.status, LAST_INTERRUPTED);
+    FIELD_NUMBER(fields, schedule->last.status, LAST_WAITING);
     FIELD_NUMBER(fields, schedule->last.delivery, DELIVERY_FAILED);
     field_optional(fields, &schedule->last.error);
     field_optional(fields, &schedule->last.transaction);
+    size_t tail = field_tail_start(fields);
+    FIELD_NUMBER(fields, schedule->review, true);
+    field_tail_end(fields, tail);
 }
 
 const struct record_type scheduled_record = {"a task is malformed", sizeof(struct scheduled),

@@ -22,6 +22,7 @@ enum last_status {
     LAST_UNRECOVERED,
     LAST_REFUSED,
     LAST_INTERRUPTED, /* whoever ran it was killed before it could say */
+    LAST_WAITING,
 };
 
 enum last_delivery {
@@ -53,6 +54,7 @@ struct scheduled {
     const char *scope; /* as JSON */
     const char *verify;
     bool dry_run;
+    bool review;
     int64_t created_ms;
     /*
      * Every occurrence up to here is dealt with. The next is worked out from this rather than

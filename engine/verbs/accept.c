@@ -29,4 +29,8 @@ const struct verb verb_accept = {
                    "verifies and lands only the changes at or under them, and the rest waits.",
     .examples = {"subtx accept", "subtx accept -- src docs/api.md", "subtx accept 3f9c --json"},
     .effect = EFFECT_REPLACES,
+    .tool = {.name = "accept",
+             .order = 62,
+             .reach = REACH_RUNS_COMMANDS,
+             .description = "Verify and land a waiting draft. If that fails it goes on waiting."},
 };

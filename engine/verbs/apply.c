@@ -48,6 +48,7 @@ static const struct flag parameters[] = {
     {VERIFY_ROW},
     {JOIN_ROW},
     {DRY_RUN_ROW},
+    {REVIEW_ROW},
     {LIVE_ROW},
     {0},
 };

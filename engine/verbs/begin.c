@@ -14,6 +14,7 @@ static const struct flag begin_parameters[] = {
     {SCOPE_ROW("What its calls may change, such as {\"all\":[\"src\"]}. " SCOPE_FORM),
      .required = true},
     {TOOL_ONLY("description", TEXT, "One line for `status` and `log`")},
+    {REVIEW_ROW},
     {LIVE_ROW},
     {0},
 };

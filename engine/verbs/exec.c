@@ -11,14 +11,32 @@ static const struct flag parameters[] = {
     {JOIN_ROW},
     {BACKGROUND_ROW},
     {DRY_RUN_ROW},
+    {REVIEW_ROW},
     {LIVE_ROW},
     {0},
 };
+
+enum {
+    SHELL_TIMEOUT_MS = 24 * 60 * 60 * 1000,
+};
+
+/* A person at a prompt is not held to the time that a command gets. */
+static enum subtx_status prepare_shell(struct request *request, struct subtx_error *err)
+{
+    if (request->timeout_ms == 0)
+        request->timeout_ms = SHELL_TIMEOUT_MS;
+    if (request->command_timeout_ms == 0)
+        request->command_timeout_ms = SHELL_TIMEOUT_MS;
+    return list_add(&request->arguments, &request->arena, shell_program()) ? SUBTX_OK
+                                                                           : error_memory(err);
+}
 
 static enum subtx_status prepare(const struct call *call, struct request *request,
                                  struct subtx_error *err)
 {
     request->kind = REQUEST_EXEC;
+    if (request->in && !json_member(call->arguments, "words") && isatty(STDIN_FILENO))
+        return prepare_shell(request, err);
     if (call->front == FRONT_COMMAND_LINE)
         return json_get_strings(call->arguments, "words", JSON_OPTIONAL, &request->arena,
                                 &request->arguments, err);
@@ -45,12 +63,15 @@ const struct verb verb_exec = {
         "all of them are in the scope. Without a scope it may change nothing. What git ignores is "
         "discarded if it is outside the scope, and so is what --scratch names.\n\n"
         "The rest of the system is read-only, with no network, keys or credential files. Input "
-        "and output stream through; under --json the output goes to standard error.",
+        "and output stream through; under --json the output goes to standard error.\n\n"
+        "With --in it runs on a draft that waits for review, and without a command it opens a "
+        "shell there.",
     .examples =
         {
             "subtx exec --scope src -- clang-format -i src/main.c",
             "subtx exec --scope . --verify 'npm test' -- ./codemod.sh",
             "subtx exec --scope . --dry-run -- sh -c 'rm -r old && mv new old'",
+            "subtx exec --in 3f9c -- make test",
         },
     .request_flags = {&request_scope_flags, &request_transaction_flags, &request_command_flags,
                       &request_exec_flags, &request_background_flags},

@@ -91,6 +91,11 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
         return error_set(err, SUBTX_INVALID, "usage",
                          "--keep lets a whole transaction stand, and takes no paths; to keep some "
                          "held paths, use --choice keep PATH...");
+    if (call->front == FRONT_MCP && call->project->review &&
+        choice_named(choice) != SUBTX_CHOICE_DEFER && !dry_run)
+        return error_set(
+            err, SUBTX_DENIED, "needs_review",
+            "this server leaves held paths to the person; ask them to run `subtx recover`");
     struct subtx_recover_options options = {.size = sizeof options};
     struct dialogue dialogue;
     struct list paths = {0};

@@ -9,7 +9,12 @@ static const struct flag parameters[] = {
 
 static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)
 {
-    return request_reject(call->project, argument_text(call, "id"), result, err);
+    struct request project = *call->project; /* borrows all that it points to */
+    project.for_model = call->front == FRONT_MCP;
+    if (project.dry_run)
+        return error_set(err, SUBTX_DENIED, "needs_review",
+                         "this server only makes dry runs; ask the user to run `subtx reject`");
+    return request_reject(&project, argument_text(call, "id"), result, err);
 }
 
 const struct verb verb_reject = {
@@ -25,4 +30,5 @@ const struct verb verb_reject = {
                    "still bring its work.\n\nBy default ID is the one draft that waits.",
     .examples = {"subtx reject", "subtx reject 3f9c"},
     .effect = EFFECT_REPLACES,
+    .tool = {.name = "reject", .order = 64, .description = "Drop a waiting draft."},
 };

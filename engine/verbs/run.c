@@ -22,6 +22,7 @@ static const struct flag parameters[] = {
                "new transaction for each `task_send`")},
     {TOOL_ONLY("team", TEXT, "The teammate's team")},
     {DRY_RUN_ROW},
+    {REVIEW_ROW},
     {LIVE_ROW},
     {0},
 };

@@ -18,6 +18,7 @@ static const struct flag add_parameters[] = {
     {OPTION("chat", TEXT, "ID", "to this chat of the config, and not to all")},
     {OPTION("verify", TEXTS, "CMD", "commit only if this shell command succeeds")},
     {OPTION("dry-run", SWITCH, NULL, "roll every run back; `redo` applies one")},
+    {OPTION("review", SWITCH, NULL, "let every run wait for `accept` or `reject`")},
     {OPTION("disabled", SWITCH, NULL, "run it only when asked to")},
     {0},
 };
@@ -83,6 +84,7 @@ static enum subtx_status make_body(const struct call *call, cJSON *body, struct 
     json_add_string(body, "schedule", schedule);
     json_add_string(body, "prompt", prompt);
     json_add_string(body, "verify", verify);
+    json_add_bool(body, "review", argument_is_true(call, "review"));
     json_add_bool(body, "dryRun", argument_is_true(call, "dry_run"));
     json_add_bool(body, "enabled", !argument_is_true(call, "disabled"));
     scope_add_json(body, "scope", call->project->scope);

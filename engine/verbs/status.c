@@ -27,17 +27,16 @@ const struct verb verb_status = {
     .group = GROUP_HISTORY,
     .order = 20,
     .synopsis = "[--all]",
-    .summary = "show open and unrecovered transactions",
+    .summary = "show open, waiting and unrecovered transactions",
     .description =
-        "Shows the transactions that are running, have crashed or wait for an answer. It "
+        "Shows the transactions that are running, have crashed or wait for review or an answer. It "
         "writes nothing. The exit status is 3 if any needs `subtx recover`.",
     .examples = {"subtx status", "subtx status --all --json"},
     .skips_config = true,
     .effect = EFFECT_READS,
-    .tool =
-        {.name = "status",
-         .order = 70,
-         .tells_state = true,
-         .description =
-             "List the project's transactions that are open, have crashed or wait for `recover`."},
+    .tool = {.name = "status",
+             .order = 70,
+             .tells_state = true,
+             .description = "List the project's transactions that are open, have crashed or wait "
+                            "for `accept` or `recover`."},
 };

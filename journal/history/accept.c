@@ -1,6 +1,7 @@
 /* Accepting some of a waiting draft; see interface/parts.h. */
 #include "journal/interface/parts.h"
 #include "journal/plan/split.h"
+#include "journal/transaction/bounds.h"
 #include "journal/transaction/successor.h"
 
 struct division {
@@ -73,7 +74,11 @@ enum subtx_status parts_accept(struct subtx_journal *journal, uint64_t number,
     AUTO(division_release) struct division division = {0};
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *begun = NULL;
     TRY(divide(journal, number, selection, &division, err));
+    if (options->ceiling)
+        TRY(waiting_check_ceiling(&division.split.part, options->ceiling, err));
     TRY(successor_begin(journal, number, options, "accepted", &begun, err));
+    if (options->ceiling)
+        TRY(transaction_push_level(begun, options->ceiling, err));
     TRY(hand_out(&division, begun, err));
     *successor = take_pointer(&begun);
     return SUBTX_OK;

@@ -193,8 +193,15 @@ static enum subtx_status read_guard(struct records *records, void *context, stru
 enum subtx_status history_guard(struct subtx_journal *journal, const char *id,
                                 enum subtx_guard *guard, struct subtx_error *err)
 {
-    struct header header = {0};
-    TRY(history_number(journal, id, &header.number, err));
+    uint64_t number = 0;
+    TRY(history_number(journal, id, &number, err));
+    return history_guard_of(journal, number, guard, err);
+}
+
+enum subtx_status history_guard_of(struct subtx_journal *journal, uint64_t number,
+                                   enum subtx_guard *guard, struct subtx_error *err)
+{
+    struct header header = {.number = number};
     TRY(database_read(journal->store.database, read_guard, &header, err));
     *guard = header.guard;
     return SUBTX_OK;

@@ -79,6 +79,8 @@ MUST_CHECK enum subtx_status history_diff(struct subtx_journal *journal, const c
 /* The guard that it ran under. `id` is as for subtx_history_find(). */
 MUST_CHECK enum subtx_status history_guard(struct subtx_journal *journal, const char *id,
                                            enum subtx_guard *guard, struct subtx_error *err);
+MUST_CHECK enum subtx_status history_guard_of(struct subtx_journal *journal, uint64_t number,
+                                              enum subtx_guard *guard, struct subtx_error *err);
 
 struct pruning {
     bool everything; /* set by the caller, to drop all that has ended whatever its age */

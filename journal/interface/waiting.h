@@ -30,7 +30,8 @@ MUST_CHECK enum subtx_status waiting_list(struct subtx_journal *journal, struct 
 /*
  * Opens it again under its own id, with its terms, guard and attachment, to be checked and
  * committed but not changed. A rollback, by this handle or by recovery, leaves it waiting. Of
- * `callbacks`, which may be NULL, only the callbacks count.
+ * `callbacks`, which may be NULL, only the callbacks and the ceiling count: SUBTX_DENIED if the
+ * work goes past that. Terms that this handle is given are never stored.
  */
 MUST_CHECK enum subtx_status waiting_take(struct subtx_journal *journal, uint64_t number,
                                           const struct subtx_transaction_options *callbacks,

@@ -37,6 +37,9 @@ enum subtx_status terms_put(struct records *records, void *context, struct subtx
 {
     const struct subtx_transaction *transaction = context;
     const struct subtx_transaction_options *options = &transaction->options;
+    /* It has waited before, and one attempt to land it must bind no later one. */
+    if (transaction->header.waits && hash_is_set(&transaction->remarks.stored))
+        return SUBTX_OK;
     AUTO(buffer_release) struct buffer record = {0};
     encode_text(&record, transaction->settings);
     encode_number(&record, transaction->verifying.required);

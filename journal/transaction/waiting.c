@@ -2,6 +2,7 @@
 
 #include "journal/os/clock.h"
 #include "journal/store/report.h"
+#include "journal/transaction/bounds.h"
 #include "journal/transaction/end.h"
 #include "journal/transaction/resume.h"
 #include "journal/transaction/terms.h"
@@ -123,6 +124,30 @@ enum subtx_status waiting_hold(struct subtx_journal *journal, uint64_t number,
     return SUBTX_OK;
 }
 
+enum subtx_status waiting_check_ceiling(const struct list *work, const struct subtx_scope *ceiling,
+                                        struct subtx_error *err)
+{
+    for (size_t i = 0; i < work->count; i++) {
+        const struct step *step = work->items[i];
+        enum access access = step->implied                           ? ACCESS_UNGUARDED
+                             : step->after.state.kind == KIND_ABSENT ? ACCESS_DELETE
+                                                                     : ACCESS_WRITE;
+        TRY(step->destination ? scope_check_move(ceiling, step->path, step->destination, err)
+                              : scope_check(ceiling, access, step->path, err));
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status add_ceiling(struct subtx_transaction *held,
+                                     const struct subtx_scope *ceiling, struct subtx_error *err)
+{
+    struct list work = {0};
+    if (!draft_work(&held->draft, &held->arena, &work))
+        return error_memory(err);
+    TRY(waiting_check_ceiling(&work, ceiling, err));
+    return transaction_push_level(held, ceiling, err);
+}
+
 struct reopening {
     struct subtx_transaction *transaction;
     struct list gone_back; /* the steps of an earlier landing, which would count as work */
@@ -171,6 +196,9 @@ enum subtx_status waiting_take(struct subtx_journal *journal, uint64_t number,
     struct reopening reopening = {held, held->steps};
     held->steps = (struct list){0};
     TRY(orphan_resume(held, err));
+    /* After the guard is up, which must not trust what this names. */
+    if (callbacks && callbacks->ceiling)
+        TRY(add_ceiling(held, callbacks->ceiling, err));
     store_fill_reserve(&journal->store);
     TRY(transaction_save(held, write_reopening, &reopening, err));
     *transaction = take_pointer(&held);

@@ -9,4 +9,9 @@
 MUST_CHECK enum subtx_status waiting_hold(struct subtx_journal *journal, uint64_t number,
                                           struct subtx_transaction **held, struct subtx_error *err);
 
+/* SUBTX_DENIED if one of the steps goes past the scope of whoever would accept them. */
+MUST_CHECK enum subtx_status waiting_check_ceiling(const struct list *work,
+                                                   const struct subtx_scope *ceiling,
+                                                   struct subtx_error *err);
+
 #endif

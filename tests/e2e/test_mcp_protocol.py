@@ -10,8 +10,8 @@ from support.mcp_client import STATELESS, ServerTest
 from support.model_server import ModelServer
 
 TOOLS = (
-    "delegate apply exec begin commit rollback status log diff undo redo resume recover "
-    "task_create task_get task_list task_update task_stop task_wait task_output task_send"
+    "delegate apply exec begin commit rollback accept reject status log diff undo redo resume "
+    "recover task_create task_get task_list task_update task_stop task_wait task_output task_send"
 ).split()
 
 

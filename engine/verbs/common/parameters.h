@@ -10,13 +10,14 @@
 #define ARGUMENT(key, kind, need) .name = (key), .type = FLAG_##kind, .place = PLACE_##need
 #define TOOL_ONLY(key, kind, text) .name = (key), .type = FLAG_##kind, .tool_help = (text)
 
-/* The MCP front puts these five into the request itself, within the server's flags. */
+/* The MCP front puts these six into the request itself, within the server's flags. */
 #define SCOPE_ROW(text) TOOL_ONLY("scope", OBJECT, text), .add_schema = add_scope_schema
 #define VERIFY_ROW            \
     TOOL_ONLY("verify", TEXT, \
               "Shell command, such as the tests, that must pass for the work to stay")
 #define DRY_RUN_ROW \
     TOOL_ONLY("dry-run", SWITCH, "Do it, but do not land it; `diff` shows it, `redo` applies it")
+#define REVIEW_ROW TOOL_ONLY("review", SWITCH, "Wait for `accept`, instead of landing")
 #define LIVE_ROW TOOL_ONLY("live", SWITCH, "Work in the real tree, and not in a draft")
 #define BACKGROUND_ROW TOOL_ONLY("background", SWITCH, "Return the id at once; see `task_wait`")
 

@@ -109,6 +109,10 @@ void checkup_store(struct checkup *checkup, const char *root)
                                        ", stored contents: %" PRIu64 "), %.1f MiB on disk",
                                        audit.transactions, audit.running, audit.blobs,
                                        (double)audit.disk_bytes / (1 << 20));
+    if (status == SUBTX_OK && audit.for_review > 0)
+        finding.advice = arena_format(
+            &checkup->arena, "Drafts that wait for review: %" PRIu64 "; see `subtx status`.",
+            audit.for_review);
     if (status == SUBTX_OK && audit.waiting > 0) {
         finding.severity = SEVERITY_WARNING;
         finding.advice = "Some work crashed, or waits for an answer: run `subtx recover`.";
