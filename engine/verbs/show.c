@@ -73,7 +73,12 @@ static void print_deed(const cJSON *entry, int indent)
         print_text(STDOUT_FILENO, cJSON_IsBool(ok) ? STYLE_BAD : STYLE_WARNING,
                    cJSON_IsBool(ok) ? "  (failed)" : "  (no result)");
     print_text(STDOUT_FILENO, STYLE_PLAIN, "\n");
-    print_lines(indent + INDENT, STYLE_CYAN, rest.size > 0 ? rest.data : "");
+    while (rest.size > 0) {
+        struct bytes line = bytes_take_until(&rest, '\n');
+        print_format(STDOUT_FILENO, STYLE_CYAN, "%*s  > %.*s", indent, "", (int)line.size,
+                     line.data);
+        print_text(STDOUT_FILENO, STYLE_PLAIN, "\n");
+    }
     print_lines(indent + INDENT, STYLE_PLAIN, json_string(entry, "output"));
 }
 

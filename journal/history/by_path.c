@@ -60,8 +60,8 @@ static void add_name(struct search *search, const char *path, bool asked)
         }
     }
     const char *copy = arena_text(&search->arena, path);
-    struct name *name = copy ? arena_alloc(&search->arena, sizeof *name) : NULL;
-    if (!list_add(&search->names, &search->arena, name))
+    struct name *name = arena_alloc(&search->arena, sizeof *name);
+    if (!copy || !name || !list_add(&search->names, &search->arena, name))
         return;
     *name = (struct name){copy, .asked = asked};
     add_cursor(search, name,

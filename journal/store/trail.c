@@ -118,6 +118,8 @@ void trail_share(struct trail *trail, const struct store *store, uint64_t number
     struct file_name name = file_name(number, TRAIL_FILE);
     struct file_name new_name = file_name(number, NEW_TRAIL_FILE);
     AUTO_CLOSE int work_fd = anew ? folder_make(store->fd, "work") : -1;
+    if (anew && work_fd < 0)
+        return;
     AUTO_CLOSE int fd = anew ? os_open(store->fd, new_name.text, O_WRONLY | O_CREAT | O_TRUNC, 0600)
                              : os_open(store->fd, name.text, O_WRONLY | O_APPEND, 0);
     int rc =

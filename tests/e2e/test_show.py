@@ -129,7 +129,7 @@ class CommandsTest(ShowTest, SandboxTest):
         self.subtx("accept")
         self.assertEqual(outline(self.subtx_json("show")), [*before, (1, verify, True, 0)])
 
-    def test_a_draft_keeps_its_calls_through_commands_and_a_partial_accept(self):
+    def test_a_draft_keeps_its_calls_through_a_partial_accept(self):
         self.apply([write("a"), write("b")], "--review", "--invocation", "job")
         calls = ["write a", "write b"]
         part = self.subtx_json("accept", "job", "--", "a")["id"]
@@ -139,7 +139,8 @@ class CommandsTest(ShowTest, SandboxTest):
     def test_an_exec_and_the_command_of_an_apply(self):
         self.subtx("exec", "--scope", "a", "--", "sh", "-c", "echo said; : >a; exit 4", status=1)
         (entry,) = self.subtx_json("show")["trail"]
-        self.assertEqual((entry["tool"], entry["exit_code"], entry["output"]), ("exec", 4, "said\n"))
+        self.assertEqual((entry["tool"], entry["exit_code"], entry["output"]),
+                         ("exec", 4, "said\n"))
         self.apply([command("true"), write("a")])
         self.assertEqual(outline(self.subtx_json("show")),
                          [(1, "command true", True, 0), (1, "write a", True, None)])
@@ -163,5 +164,6 @@ class CommandsTest(ShowTest, SandboxTest):
             "--commands", "--env", "MY_TOKEN", "--expose", ".env", "--verify", "cat .env",
             task=f"the task\n{said}", env=values)
         printed = self.subtx("show", "--json").stdout
-        self.assertIn("[$MY_TOKEN] [$OPENAI_API_KEY] [secret:PASSWORD]", json.loads(printed)["task"])
+        self.assertIn("[$MY_TOKEN] [$OPENAI_API_KEY] [secret:PASSWORD]",
+                      json.loads(printed)["task"])
         self.assertNotIn("dummy-", printed)

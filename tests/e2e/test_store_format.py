@@ -90,6 +90,12 @@ class FormatOneTest(ArchiveTest):
         self.assertIn("rename to renamed/moved.txt\n", patch)
         self.assertIn("+" + "0" * 1_100_000, self.subtx("diff", "crashed").stdout)
 
+    def test_its_history_is_indexed_by_path_and_can_be_shown(self):
+        for path, ids in ("renamed/moved.txt", ["done"]), ("made.txt", ["done"]), ("other", []):
+            self.assertEqual([entry["id"] for entry in self.subtx_json("log", path)], ids)
+        self.assertRegex(self.subtx("show").stdout,
+                         r"(?s)^done .*Calls\n  edit\n  move\n  write\n.*folder -> renamed\n")
+
     def test_its_crash_is_recovered_and_its_commit_undone(self):
         # An unpacked project is other files than the store knows, so all of it is held.
         held = self.subtx_json("recover", status=3)["unrecovered"]
