@@ -61,6 +61,15 @@ static enum subtx_status check_caller(const struct work *work, uint64_t number,
         "that is a person's own work, so the decision is theirs; ask them to run `subtx review`");
 }
 
+/* Now that nobody else can change the draft, whether it is still the one that was chosen. */
+static enum subtx_status check_taken(const struct work *work, const struct selection *selection,
+                                     struct subtx_error *err)
+{
+    AUTO(parts_close_pointer) struct parts *parts = NULL;
+    TRY(parts_open(work->journal, subtx_transaction_id(work->transaction), &parts, err));
+    return parts_check(parts, selection, NULL, err);
+}
+
 enum subtx_status review_begin(struct work *work, const struct subtx_transaction_options *options,
                                struct subtx_error *err)
 {
@@ -68,14 +77,18 @@ enum subtx_status review_begin(struct work *work, const struct subtx_transaction
     uint64_t number = 0;
     TRY(review_find(work->journal, request->target, &number, err));
     TRY(check_caller(work, number, err));
-    work->accepts_part = request->selection || request->paths.count > 0;
-    if (!work->accepts_part)
-        return waiting_take(work->journal, number, options, &work->transaction, err);
+    const struct selection *given = request->selection;
+    work->accepts_part =
+        given ? given->pick_count > 0 || given->paths.count > 0 : request->paths.count > 0;
+    if (!work->accepts_part) {
+        TRY(waiting_take(work->journal, number, options, &work->transaction, err));
+        return given ? check_taken(work, given, err) : SUBTX_OK;
+    }
     struct selection by_paths = {.paths = list_view(&request->paths)};
     struct subtx_transaction_options own = *options;
     own.description = NULL; /* the draft's */
-    return parts_accept(work->journal, number, request->selection ? request->selection : &by_paths,
-                        &own, &work->transaction, err);
+    return parts_accept(work->journal, number, given ? given : &by_paths, &own, &work->transaction,
+                        err);
 }
 
 static bool has_text(const struct list *texts, const char *text)

@@ -20,7 +20,8 @@ MUST_CHECK enum subtx_status request_run(const struct request *request,
 
 /*
  * The same for a REQUEST_ACCEPT of the draft `id` in `project`. A NULL `id` is the one that waits,
- * as review_find() (review.h) tells. With a `selection`, a new transaction lands only that.
+ * as review_find() (review.h) tells. With a `selection` of paths or picks, a new transaction lands
+ * only that.
  */
 MUST_CHECK enum subtx_status request_accept(const struct request *project, const char *id,
                                             const struct selection *selection,

@@ -101,9 +101,10 @@ class Answers(Reviewing, ProjectTest):
         self.assert_file("a", changed(2, 4))
         self.assertIn("2 files, 2 hunks", self.review())
         self.press("A")
-        self.end("c")
+        self.write("b", changed(30))
+        self.assertIn(f"committed {self.id}", self.end("c"))
         self.assert_file("a", changed(2, 4, 20))
-        self.assert_file("b", changed(9))
+        self.assert_file("b", changed(9, 30))
         self.assertEqual(self.waiting(), [])
 
     def test_an_answer_can_be_changed(self):
@@ -190,12 +191,15 @@ class Answers(Reviewing, ProjectTest):
         self.assertRegex(self.review(), r"(?s)add c too\n +and quit.*Added c\..*3 files")
 
     def test_nothing_lands_if_the_draft_changed_meanwhile(self):
-        self.draft()
-        self.review()
-        self.press("\nyD")
-        self.subtx("accept", "--", "b")
-        self.assertIn("changed", self.end("c", status=2))
-        self.assert_file("a", LINES)
+        for keys in ("\nyD", "A", "D"):
+            with self.subTest(keys):
+                self.draft()
+                self.review()
+                self.press(keys)
+                self.subtx("accept", "--", "b")
+                self.assertIn("changed", self.end("c", status=2))
+                self.assert_file("a", LINES)
+                self.subtx("reject", self.id)
 
     def test_without_a_terminal_it_names_the_commands(self):
         self.draft()

@@ -151,7 +151,8 @@ static enum subtx_status confirm(struct review *review, struct result *result,
     }
     AUTO(arena_release) struct arena arena = {0};
     struct selection selection = {.digest = parts_digest(review->parts)};
-    TRY(sheet_select(&review->sheet, &arena, &selection, err));
+    if (counts.of[ACCEPTED] < counts.all) /* all of it lands under the draft's own id */
+        TRY(sheet_select(&review->sheet, &arena, &selection, err));
     if (review->subject.verify.count > 0)
         print_text(STDOUT_FILENO, STYLE_DIM, "Verifying...\n");
     TRY(request_accept(review->call->project, review->subject.id, &selection,
