@@ -1,11 +1,15 @@
 """The README's commands do what it shows, and the manual's links lead somewhere."""
 
+import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
+from support.calls import edit
 from support.harness import REPOSITORY, SUBTX, ProjectTest
 from support.sandbox import SandboxTest
+from support.terminal import Terminal
 
 README = REPOSITORY / "README.md"
 PAGES = [README, *sorted((REPOSITORY / "docs").rglob("*.md"))]
@@ -17,9 +21,9 @@ def blocks(language):
 
 
 def steady(text):
-    """Without what differs from run to run: ids, times and process numbers."""
+    """Without what differs from run to run: ids and times."""
     for pattern, name in ((r"\b[0-9a-f]{12}\b", "ID"), (r"\d{4}-\d\d-\d\d [\d:]{8}", "TIME"),
-                          (r"[\d.]+ s\)", "SECONDS)"), (r"KILL \d+", "KILL PID")):
+                          (r"[\d.]+ s\)", "SECONDS)")):
         text = re.sub(pattern, name, text)
     return text
 
@@ -28,13 +32,26 @@ def without_blank_lines(text):
     return re.sub(r"\n+", "\n", text)
 
 
-class Transcripts(ProjectTest):
-    def test_the_opening_transcript_is_what_the_demo_prints(self):
-        demo = self.subtx(SUBTX, program=REPOSITORY / "docs/demo.sh", env={"TMPDIR": self.root})
-        rest = without_blank_lines(steady(demo.stdout))
+class Transcripts(SandboxTest):
+    def test_the_opening_review_replays_on_a_terminal(self):
+        source = "int retries = 1;\n" + "\n" * 7 + "int timeout = 5;\n"
+        self.write("src/net.c", source)
+        calls = [edit("src/net.c", "1;", "3;"), edit("src/net.c", "5;", "500;")]
+        self.write(self.base / "fix.json", json.dumps([{"calls": calls}, "Raised both limits."]))
+        shown = ""
+        for command, rest in re.findall(r"^\$ (.*)\n([^$]*)", blocks("console")[0], re.M):
+            terminal = Terminal(self, *shlex.split(command)[1:], env={"NO_COLOR": "1"})
+            shown += f"$ {command}\n"
+            keys = re.findall(r"\?\] (.)$", rest, re.M)
+            for key in ["\n", *keys] if keys else []:
+                shown += terminal.expect("?] ")
+                terminal.type(key)
+            shown += terminal.finish()
+        rest = without_blank_lines(steady(shown))
         for excerpt in steady(blocks("console")[0]).split(GAP + "\n"):
             self.assertIn(excerpt, rest)
             rest = rest.split(excerpt, 1)[1]
+        self.assert_file("src/net.c", source.replace("1;", "3;"))
 
 
 class Examples(SandboxTest):
