@@ -87,16 +87,27 @@ static enum subtx_status collect(struct subtx_transaction *transaction, enum pur
     struct earlier earlier = {transaction, flipped ? PURPOSE_REDO : purpose, {0}};
     if (transaction->header.in_parts)
         TRY(database_read(store->database, read_earlier, &earlier, err));
-    size_t taken = earlier.steps.count;
-    if ((taken == 0 || !target_is_reached(&transaction->header, purpose)) &&
-        (!gather(transaction, purpose, whole) ||
-         !steps_mirror(whole, &transaction->arena, &earlier.steps)))
+    struct arena *arena = &transaction->arena;
+    struct list work = {0};
+    struct list wanted = {0};
+    if (earlier.steps.count > 0 && target_is_reached(&transaction->header, purpose))
+        return things_collect(store, &earlier.steps, arena, things, err);
+    if (!gather(transaction, purpose, &work) || !steps_mirror(&work, arena, &wanted))
         return error_memory(err);
-    for (size_t i = taken; i < earlier.steps.count; i++)
-        ((struct step *)earlier.steps.items[i])->taken_out = false;
-    if (taken > 0)
-        *whole = (struct list){0};
-    return things_collect(store, &earlier.steps, &transaction->arena, things, err);
+    for (size_t i = 0; i < wanted.count; i++)
+        ((struct step *)wanted.items[i])->taken_out = false;
+    TRY(things_collect(store, &wanted, arena, things, err));
+    if (earlier.steps.count == 0) {
+        *whole = work;
+        return SUBTX_OK;
+    }
+
+    /* Net steps, since a folder that the work only passed through would be taken for a part's. */
+    struct split net;
+    TRY(split_make(things, &(struct selection){0}, arena, &net, err));
+    list_add_all(&earlier.steps, arena, net.part);
+    *things = (struct things){.manifests = net.contents};
+    return things_collect(store, &earlier.steps, arena, things, err);
 }
 
 enum subtx_status target_steps(struct subtx_transaction *transaction, enum purpose purpose,

@@ -176,8 +176,10 @@ static enum subtx_status play_move(const struct store *store, struct player *pla
                                    struct subtx_error *err)
 {
     AUTO(buffer_release) struct buffer manifest = {0};
-    TRY(blob_read(store, &move->manifest, move->path, &manifest, err));
-    struct decoder decoder = {.rest = buffer_bytes(&manifest)};
+    const struct bytes *given = map_get(&player->things->manifests, BYTES_OF_VALUE(move->manifest));
+    if (!given)
+        TRY(blob_read(store, &move->manifest, move->path, &manifest, err));
+    struct decoder decoder = {.rest = given ? *given : buffer_bytes(&manifest)};
     for (struct manifest_entry entry; manifest_next(&decoder, player->arena, &entry);) {
         struct spot spot = reach(player, thing, entry.path);
         if (spot.folder && !spots_get(&player->spots, spot))

@@ -44,6 +44,7 @@ struct things {
     struct list items;   /* those that interface/parts.h lists, in its order */
     struct map occupied; /* who was at each spot before */
     struct hash digest;
+    struct map manifests; /* may be set first: hash -> struct bytes, for those not in the store */
 };
 
 /*

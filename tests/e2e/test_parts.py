@@ -119,6 +119,16 @@ class UndoAndRedo(Work, ProjectTest):
         self.subtx("undo", work)
         self.assert_tree(self.before)
 
+    def test_a_folder_that_the_work_passed_through_is_not_taken_for_an_earlier_part(self):
+        self.write("a/x", "of a\n")
+        self.write("b/x", "of b\n")
+        before = self.snapshot()
+        delete = {"tool": "delete", "path": "a", "recursive": True}
+        self.apply([delete, move("b", "a"), delete], "--scope", ".")
+        self.subtx("undo", "--", "a/x")
+        self.subtx("undo")
+        self.assert_tree(before)
+
     def test_the_dry_run_of_a_part_is_redone_as_that_part(self):
         self.work()
         self.subtx("undo", "--dry-run", "--", "src/a")
