@@ -31,7 +31,7 @@ static enum subtx_status open_or_resume(const struct request *request, const cha
         (struct work){request, .hooks = hooks ? *hooks : (struct run_hooks){0}, .events_fd = -1};
     TRY(id ? opening_resume(&made->work, id, err) : opening_begin(&made->work, err));
     made->shell = (struct shell){&made->work, .sandbox = {.transaction = made->work.transaction}};
-    *runner = made->work.transaction ? take_pointer(&made) : NULL;
+    *runner = !id || made->work.transaction ? take_pointer(&made) : NULL;
     return SUBTX_OK;
 }
 

@@ -261,7 +261,8 @@ class Scratch(SandboxTest):
         self.write(".gitignore", "build/\n")
         self.write("a", "a")
         self.write("b", "b")
-        result = self.command("mkdir build; cp a build; cp -p b build; rm a; mv b c", "--scope", ".")
+        script = "mkdir build; cp a build; cp -p b build; rm a; mv b c"
+        result = self.command(script, "--scope", ".")
         self.assertEqual(result["discarded"], ["build"])
         self.assertEqual(sorted(self.snapshot()), [".gitignore", "c"])
 
