@@ -180,11 +180,26 @@ static const char *draw_name(struct random *random, const struct parts *parts)
                                                                                 : item->after.path;
 }
 
-/* Returns how many items are picked whole, or SIZE_MAX if some are picked in part. */
+/* A folder that is removed and made again may be an item of the rest, and none of the whole. */
+static bool is_file_or_link(const struct item *item)
+{
+    return !S_ISDIR(item->before.mode) && !S_ISDIR(item->after.mode);
+}
+
+static size_t count_files(const struct parts *parts)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < parts_count(parts); i++)
+        count += is_file_or_link(parts_item(parts, i));
+    return count;
+}
+
+/* Returns how many files are picked whole, or SIZE_MAX if some are picked in part. */
 static size_t draw_picks(struct round *round, const struct parts *parts, struct pick *picks,
                          size_t *count)
 {
     bool whole = random_one_in(round->random, 2);
+    size_t files = 0;
     size_t first = random_below(round->random, parts_count(parts));
     for (size_t i = first; i < parts_count(parts) && *count < MOST_PICKS; i++) {
         const struct item *item = parts_item(parts, i);
@@ -203,8 +218,9 @@ static size_t draw_picks(struct round *round, const struct parts *parts, struct 
                       item->after.path ? item->after.path : "", pick.has_content, pick.without_edit,
                       pick.without_mode, pick.without_move);
         picks[(*count)++] = pick;
+        files += is_file_or_link(item);
     }
-    return whole ? *count : SIZE_MAX;
+    return whole ? files : SIZE_MAX;
 }
 
 /* Adds the id of the part, unless it was refused. False if nothing is left. */
@@ -242,7 +258,7 @@ static bool accept_some(struct round *round, struct arena *arena, struct list *i
         expect_only(round, parts, path, &earlier);
     AUTO(parts_close_pointer) struct parts *rest = NULL;
     assert_ok(parts_open(round->journal, "work", &rest, &err));
-    if (!whole && picked != SIZE_MAX && parts_count(rest) > parts_count(parts) - picked)
+    if (!whole && picked != SIZE_MAX && count_files(rest) > count_files(parts) - picked)
         fail_test("%s\na picked item is still in the rest", buffer_text(&round->story));
     return !whole;
 }
