@@ -129,9 +129,10 @@ class CommandsTest(ShowTest, SandboxTest):
         self.subtx("accept")
         self.assertEqual(outline(self.subtx_json("show")), [*before, (1, verify, True, 0)])
 
-    def test_a_draft_keeps_its_calls_through_a_partial_accept(self):
+    def test_a_draft_keeps_its_calls_through_commands_and_a_partial_accept(self):
         self.apply([write("a"), write("b")], "--review", "--invocation", "job")
-        calls = ["write a", "write b"]
+        self.subtx("exec", "--in", "job", "--scope", "b", "--", "sh", "-c", "echo >>b")
+        calls = ["write a", "write b", "exec sh -c echo >>b"]
         part = self.subtx_json("accept", "job", "--", "a")["id"]
         for id in "job", part:
             self.assertEqual([entry[1] for entry in outline(self.subtx_json("show", id))], calls)
