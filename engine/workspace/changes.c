@@ -54,9 +54,9 @@ static void conflict(struct changes *changes, const char *path)
                    "somebody else changed %.1500s while the command ran; run it again", path);
 }
 
-static bool is_fresh(const struct changes *changes, const struct os_info *info)
+static bool is_fresh(const struct changes *changes, const struct entry *entry)
 {
-    return info->changed_ns >= changes->originals->since_ns;
+    return entry->real.changed_ns >= originals_since(changes->originals, entry->path);
 }
 
 /* The journal could neither check nor take back what its owner may not read. */
@@ -94,9 +94,13 @@ static bool is_in_moved_folder(struct reader *reader, const struct entry *entry)
     if (!entry->origin)
         return false;
     struct bytes folder = path_parent(bytes_of(entry->origin));
+    struct originals *originals = reader->changes->originals;
+    int64_t since_ns = originals_since(originals, entry->path);
+    if (since_ns != originals->since_ns)
+        return originals_may_have_moved(originals, folder, since_ns);
     const bool *moved = map_get(&reader->moved, folder);
     if (!moved) {
-        moved = &answers[originals_may_have_moved(reader->changes->originals, folder)];
+        moved = &answers[originals_may_have_moved(originals, folder, since_ns)];
         map_put(&reader->moved, &reader->changes->arena, folder, moved);
     }
     return *moved;
@@ -109,7 +113,7 @@ static enum base find_base(struct reader *reader, const struct entry *entry, str
     const struct os_info *real = &entry->real;
     uint64_t inode = originals_inode(originals, entry->path);
     bool differs = real->mode
-                       ? is_fresh(reader->changes, real) || (inode && inode != real->inode) ||
+                       ? is_fresh(reader->changes, entry) || (inode && inode != real->inode) ||
                              is_in_moved_folder(reader, entry)
                        : inode != 0;
     if ((!real->mode || (differs && S_ISREG(real->mode))) &&
@@ -254,7 +258,7 @@ static enum subtx_status read_file(struct reader *reader, const struct entry *en
     item->replaces = entry->real.mode != 0;
     item->hard_linked = item->replaces && !S_ISDIR(entry->real.mode) && entry->real.names > 1;
     item->lost_its_original = !item->replaces && fd >= 0 && layer_is_copied_up(fd) &&
-                              (!parent->real.mode || is_fresh(changes, &parent->real));
+                              (!parent->real.mode || is_fresh(changes, parent));
     adopt(changes, &changes->made, parent->item, item);
     return SUBTX_OK;
 }
@@ -298,7 +302,7 @@ static enum subtx_status read_old_folder(struct reader *reader, struct entry *en
     *change = (struct mode_change){entry->path, entry->real.mode & ALLPERMS,
                                    entry->upper.mode & ALLPERMS};
     if (change->after != change->before &&
-        (is_fresh(changes, &entry->real) || is_in_moved_folder(reader, entry))) {
+        (is_fresh(changes, entry) || is_in_moved_folder(reader, entry))) {
         conflict(changes, entry->path);
         change->after = change->before;
     }

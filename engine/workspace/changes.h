@@ -43,7 +43,7 @@ struct changes {
     struct subtx_transaction *transaction;
     struct source project;
     struct source upper;
-    const struct originals *originals;
+    struct originals *originals;
     struct scratch_rules *rules;
 
     struct arena arena;

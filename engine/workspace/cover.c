@@ -301,3 +301,32 @@ enum subtx_status cover_refresh(struct cover *cover, const struct subtx_transact
     next = (struct cover){0};
     return SUBTX_OK;
 }
+
+static int compare_ages(const void *a, const void *b)
+{
+    int64_t x = (*(const struct cover_entry *const *)a)->shown.info.modified_ns;
+    int64_t y = (*(const struct cover_entry *const *)b)->shown.info.modified_ns;
+    return (x > y) - (x < y);
+}
+
+int cover_renew_times(const struct cover *cover, int layer_fd, int64_t now_ns)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct list drafted = {0};
+    for (size_t i = 0; i < cover->entries.count; i++) {
+        const struct cover_entry *entry = cover->entries.items[i];
+        if (entry->kind == COVER_COPY && entry->shown.drafted && !list_add(&drafted, &arena, entry))
+            return -ENOMEM;
+    }
+    list_sort(&drafted, compare_ages);
+    int64_t time_ns = now_ns - (int64_t)drafted.count;
+    for (size_t i = 0; i < drafted.count; i++) {
+        const struct cover_entry *entry = drafted.items[i];
+        time_ns += i > 0 && compare_ages(&drafted.items[i - 1], &drafted.items[i]) != 0;
+        AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, entry->path);
+        if (parent_fd < 0)
+            return parent_fd;
+        os_touch(parent_fd, path_name(entry->path), time_ns);
+    }
+    return 0;
+}

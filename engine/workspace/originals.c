@@ -83,6 +83,18 @@ struct hash_text originals_name(const char *path)
     return hash_format(&hash);
 }
 
+int64_t originals_since(struct originals *originals, const char *path)
+{
+    for (struct list *left = &originals->left; left->count > 0; left->count--)
+        if (!map_put(&originals->left_paths, &originals->arena,
+                     bytes_of(left->items[left->count - 1]), originals))
+            return originals->left_since_ns;
+    for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
+        if (map_get(&originals->left_paths, at))
+            return originals->left_since_ns;
+    return originals->since_ns;
+}
+
 /* Only what could be merged, and nothing that is hidden. */
 static void save(struct originals *originals, const char *path, const struct view_entry *shown)
 {
@@ -91,10 +103,11 @@ static void save(struct originals *originals, const char *path, const struct vie
         shown->info.size > JOURNAL_TEXT_LIMIT_BYTES || !scratch_may_be_work(originals->rules, path))
         return;
     struct os_info after;
+    int64_t since_ns = originals_since(originals, path);
     AUTO_CLOSE int from_fd = source_open(project, path);
     AUTO_CLOSE int fd = from_fd < 0 ? -1 : layer_copy(from_fd, originals->saved_fd, UNFINISHED);
-    if (fd < 0 || os_stat(from_fd, "", &after) < 0 || after.changed_ns >= originals->since_ns ||
-        originals_may_have_moved(originals, path_parent(bytes_of(shown->real))) ||
+    if (fd < 0 || os_stat(from_fd, "", &after) < 0 || after.changed_ns >= since_ns ||
+        originals_may_have_moved(originals, path_parent(bytes_of(shown->real)), since_ns) ||
         os_set_mode(fd, after.mode & ALLPERMS) < 0)
         return;
     /* Without the copy, somebody else's change of this file is only a conflict. */
@@ -161,16 +174,17 @@ uint64_t originals_inode(const struct originals *originals, const char *path)
 }
 
 static bool has_stayed(const struct originals *originals, const char *path,
-                       const struct os_info *now)
+                       const struct os_info *now, int64_t since_ns)
 {
     const struct folder *folder = map_get(&originals->folders, bytes_of(path));
     /* A change of entries sets both times. A move away and back sets only the ctime. */
-    return folder && folder->arrived_ns < originals->since_ns && folder->inode == now->inode &&
+    return folder && folder->arrived_ns < since_ns && folder->inode == now->inode &&
            now->modified_ns == now->changed_ns;
 }
 
 /* `mv src old; mv new src` changes the ctime of src and of its parent, but of nothing in it. */
-bool originals_may_have_moved(const struct originals *originals, struct bytes folder)
+bool originals_may_have_moved(const struct originals *originals, struct bytes folder,
+                              int64_t since_ns)
 {
     for (; folder.size > 0; folder = path_parent(folder)) {
         AUTO_FREE char *path = text_format("%.*s", (int)folder.size, folder.data);
@@ -180,8 +194,8 @@ bool originals_may_have_moved(const struct originals *originals, struct bytes fo
         if (parent_fd < 0 || os_stat(parent_fd, path_name(path), &own) < 0 ||
             os_stat(parent_fd, "", &parent) < 0)
             return true;
-        if (own.changed_ns >= originals->since_ns && parent.changed_ns >= originals->since_ns &&
-            !has_stayed(originals, path, &own))
+        if (own.changed_ns >= since_ns && parent.changed_ns >= since_ns &&
+            !has_stayed(originals, path, &own, since_ns))
             return true;
     }
     return false;

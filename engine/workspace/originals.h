@@ -22,9 +22,12 @@ struct originals {
     int upper_fd;
     int saved_fd;     /* a folder for the copies, all of which count, after a crash too */
     int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
+    struct list left; /* these two as in upper.h */
+    int64_t left_since_ns;
 
     struct arena arena;
     struct map by_path;
+    struct map left_paths;
     struct map folders;
     struct list to_survey; /* paths */
     size_t surveyed;
@@ -36,8 +39,14 @@ struct originals {
 void originals_update(struct originals *originals);
 /* The inode that the project had at the clean `path`; 0 if none, or if nobody looked. */
 uint64_t originals_inode(const struct originals *originals, const char *path);
-/* Whether the tree's `folder`, or one above it, may not be the one in which the command read. */
-bool originals_may_have_moved(const struct originals *originals, struct bytes folder);
+/*
+ * From when on the command may have missed a change of the project at `path`. Scratch that earlier
+ * commands left there has masked the project for longer, and can yet become work.
+ */
+int64_t originals_since(struct originals *originals, const char *path);
+/* Whether the tree's `folder`, or one above it, may have been another at `since_ns`. */
+bool originals_may_have_moved(const struct originals *originals, struct bytes folder,
+                              int64_t since_ns);
 
 /* Of the copy of `path` in `saved_fd`, which has the original's mode. It need not exist. */
 struct hash_text originals_name(const char *path);

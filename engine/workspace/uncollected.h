@@ -12,6 +12,8 @@ struct uncollected {
     int64_t since_ns;
     enum ignored_paths ignored;
     struct list scratch; /* patterns */
+    struct list left;    /* these two as in upper.h */
+    int64_t left_since_ns;
 };
 
 /* These give 0 or a negative errno value. */

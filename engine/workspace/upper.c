@@ -108,9 +108,11 @@ static int sweep_in(const struct sweep *sweep, int fd, const char *folder)
 enum subtx_status upper_sweep(struct upper *upper, int64_t since_ns, const struct list *scratch,
                               struct subtx_error *err)
 {
+    if (upper->left.count == 0)
+        upper->left_since_ns = since_ns;
     arena_release(&upper->arena);
     upper->arena = (struct arena){0};
-    upper->carriers = (struct list){0};
+    upper->carriers = upper->left = (struct list){0};
     upper->seen = transaction_savepoint(upper->transaction);
     struct past_command *command = arena_alloc(&upper->lasting, sizeof *command);
     if (!list_add(&upper->commands, &upper->lasting, command))
@@ -119,6 +121,7 @@ enum subtx_status upper_sweep(struct upper *upper, int64_t since_ns, const struc
     struct sweep sweep = {.upper = upper};
     for (size_t i = 0; i < scratch->count; i++) {
         struct bytes path = bytes_of(scratch->items[i]);
+        list_add(&upper->left, &upper->arena, arena_bytes(&upper->arena, path));
         map_put(&sweep.scratch, &upper->arena, path, upper);
         while ((path = path_parent(path)).size > 0)
             map_put(&sweep.above_scratch, &upper->arena, path, upper);
@@ -179,6 +182,15 @@ static int drop_outdated(struct upper *upper, struct arena *arena)
     return rc;
 }
 
+static void forget_removed(struct upper *upper)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < upper->left.count; i++)
+        if (!os_is_missing(layer_stat(upper->fd, upper->left.items[i], &(struct os_info){0})))
+            upper->left.items[kept++] = upper->left.items[i];
+    upper->left.count = kept;
+}
+
 enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -194,5 +206,6 @@ enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
         rc = layer_remove(upper->fd, hidden.items[i]);
     for (size_t i = 0; rc == 0 && i < upper->carriers.count; i++)
         rc = refresh_carrier(upper, upper->carriers.items[i]);
+    forget_removed(upper);
     return rc < 0 ? error_io(err, rc, "prepare", "the sandbox's layer") : SUBTX_OK;
 }

@@ -9,7 +9,9 @@ struct upper {
     int fd;
     const struct subtx_transaction *transaction;
     struct arena arena;
-    struct list carriers; /* the folders above scratch, innermost first */
+    struct list carriers;  /* the folders above scratch, innermost first */
+    struct list left;      /* the topmost paths of that scratch */
+    int64_t left_since_ns; /* no command that made some of it began earlier */
     struct savepoint seen;
     struct arena lasting;
     struct list commands; /* when each began, and how far the work had come at its end */

@@ -101,8 +101,12 @@ static void begin_command(struct workspace *workspace, const struct uncollected 
     forget_command(workspace);
     workspace->rules =
         (struct scratch_rules){transaction, &workspace->scratch_globs, .ignored = command->ignored};
-    workspace->originals = (struct originals){&workspace->rules, workspace->upper.fd, saved_fd,
-                                              .since_ns = command->since_ns};
+    workspace->originals = (struct originals){&workspace->rules,
+                                              workspace->upper.fd,
+                                              saved_fd,
+                                              .since_ns = command->since_ns,
+                                              .left = command->left,
+                                              .left_since_ns = command->left_since_ns};
     workspace->changes = (struct changes){
         .transaction = transaction,
         .project.view = transaction_view(transaction),
@@ -188,12 +192,14 @@ static enum subtx_status describe(struct workspace *workspace, const char *top,
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }
 
-static int prepare_trial(const struct workspace *workspace, enum workspace_use use)
+static int prepare_trial(const struct workspace *workspace, enum workspace_use use, int cover_fd,
+                         int64_t now_ns)
 {
     if (use == WORKSPACE_TRIAL_GOING_ON)
         return 0;
     AUTO_CLOSE int fd = open_new_layer(workspace, TRIAL);
-    return dress_as_root(workspace, fd);
+    int rc = dress_as_root(workspace, fd);
+    return rc < 0 ? rc : cover_renew_times(&workspace->cover, cover_fd, now_ns);
 }
 
 static int prepare_work(struct workspace *workspace, const struct uncollected *command)
@@ -223,7 +229,8 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
     if (use == WORKSPACE_WORK)
         TRY(upper_refresh(&workspace->upper, err));
 
-    struct uncollected command = {draw_line_in_time(), ignored, workspace->scratch_patterns};
+    struct uncollected command = {draw_line_in_time(), ignored, workspace->scratch_patterns,
+                                  workspace->upper.left, workspace->upper.left_since_ns};
     AUTO_CLOSE int cover_fd = workspace->cover.entries.count > 0
                                   ? os_open_directory(workspace->layers.fd, COVER)
                                   : open_new_layer(workspace, COVER);
@@ -231,8 +238,8 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
         return error_io(err, cover_fd, "prepare", "the sandbox");
     TRY(cover_refresh(&workspace->cover, workspace->transaction, cover_fd, command.since_ns, err));
     TRY(describe(workspace, use == WORKSPACE_WORK ? UPPER : TRIAL, view, err));
-    int rc =
-        use == WORKSPACE_WORK ? prepare_work(workspace, &command) : prepare_trial(workspace, use);
+    int rc = use == WORKSPACE_WORK ? prepare_work(workspace, &command)
+                                   : prepare_trial(workspace, use, cover_fd, command.since_ns);
     return rc < 0 ? error_io(err, rc, "prepare", "the sandbox") : SUBTX_OK;
 }
 
