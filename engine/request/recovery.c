@@ -1,6 +1,7 @@
 #include "engine/request/recovery.h"
 
 #include "engine/workspace/workspace.h"
+#include "journal/interface/collector.h"
 #include "journal/interface/project.h"
 
 #include <inttypes.h>
@@ -38,6 +39,7 @@ enum subtx_status recovery_run(struct subtx_journal *journal,
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list active = {0};
+    journal_set_collector(journal, recovery_salvage);
     /* Recovery proper reports a store that cannot be read. */
     if ((options && (options->flags & SUBTX_RECOVER_DRY_RUN)) ||
         journal_owners(journal, &arena, &active, err) != SUBTX_OK)

@@ -9,6 +9,7 @@
 /*
  * As subtx_recover(), after keeping for history what the commands of dead transactions had changed.
  * If that cannot be done, it fails once, with the code "uncollected" and the place of their files.
+ * From then on, so does a transaction of this journal that waits for one that dies.
  */
 MUST_CHECK enum subtx_status recovery_run(struct subtx_journal *journal,
                                           const struct subtx_recover_options *options,

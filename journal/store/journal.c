@@ -96,6 +96,11 @@ int journal_store_fd(const struct subtx_journal *journal)
     return journal->store.fd;
 }
 
+void journal_set_collector(struct subtx_journal *journal, journal_collector *collect)
+{
+    journal->collect = collect;
+}
+
 enum subtx_status journal_locate(const char *root, char **path, struct subtx_error *err)
 {
     AUTO_FREE char *home = NULL;

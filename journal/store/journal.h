@@ -2,6 +2,7 @@
 #ifndef JOURNAL_STORE_JOURNAL_H
 #define JOURNAL_STORE_JOURNAL_H
 
+#include "journal/interface/collector.h"
 #include "journal/interface/project.h"
 #include "journal/store/store.h"
 #include "journal/tree/tree.h"
@@ -11,6 +12,7 @@ struct subtx_journal {
     struct store store;
     uint64_t history_days; /* each is 0 unless it was set */
     uint64_t history_bytes;
+    journal_collector *collect; /* or NULL */
 };
 
 /* With neither open. NULL without memory. */

@@ -67,6 +67,8 @@ enum subtx_status orphan_clear_away(struct subtx_transaction *waiter, uint64_t n
                                     struct subtx_error *err)
 {
     AUTO(transaction_free_pointer) struct subtx_transaction *dead = NULL;
+    if (waiter->journal->collect)
+        TRY(waiter->journal->collect(waiter->journal, number, err));
     TRY(orphan_adopt(waiter->journal, number, &dead, err));
     *gone = dead && orphan_roll_back(dead, err) == SUBTX_OK;
     if (*gone)
