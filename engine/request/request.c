@@ -3,6 +3,7 @@
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/scope_json.h"
+#include "engine/confine/environment.h"
 #include "engine/tools/toolbox.h"
 #include "journal/base/path.h"
 
@@ -349,10 +350,30 @@ static void describe_work(const struct request *request, struct buffer *text)
     }
 }
 
+static void add_key(const char *name, struct redactor *redactor)
+{
+    const char *value = getenv(name);
+    if (value)
+        redactor_add_variable(redactor, name, value);
+}
+
+void request_add_secrets(const struct request *request, struct redactor *redactor)
+{
+    add_key("OPENAI_API_KEY", redactor);
+    add_key("ANTHROPIC_API_KEY", redactor);
+    for (size_t i = 0; i < request->key_variables.count; i++)
+        add_key(request->key_variables.items[i], redactor);
+    environment_add_secrets(&request->env, redactor);
+}
+
 void request_describe(const struct request *request, struct buffer *line)
 {
+    AUTO(redactor_release) struct redactor redactor = {0};
+    AUTO(buffer_release) struct buffer plain = {0};
     AUTO(buffer_release) struct buffer text = {0};
-    describe_work(request, &text);
+    request_add_secrets(request, &redactor);
+    describe_work(request, &plain);
+    redactor_blank(&redactor, buffer_bytes(&plain), &text);
     const char *start = buffer_text(&text) + strspn(buffer_text(&text), " \t\r\n");
     size_t size = strcspn(start, "\r\n");
     bool more = start[size + strspn(start + size, " \t\r\n")] != '\0';

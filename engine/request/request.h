@@ -8,6 +8,7 @@
 #define ENGINE_REQUEST_REQUEST_H
 
 #include "engine/request/flag.h"
+#include "engine/secrets/redactor.h"
 
 #include <subtx/engine.h>
 
@@ -123,7 +124,10 @@ void request_prefer_draft(struct request *request);
 /* Whether an exec commits after this exit status. SUBTX_INVALID if `ok_exit` is malformed. */
 MUST_CHECK enum subtx_status request_accepts_exit(const struct request *request, int exit_code,
                                                   bool *accepts, struct subtx_error *err);
-/* Appends one short line for history, for recovery's questions and for `ps`. */
+/* Adds the model's keys, and the secret variables that it lets through. */
+void request_add_secrets(const struct request *request, struct redactor *redactor);
+/* Appends one short line, with those blanked, for history, for recovery's questions and for `ps`.
+ */
 void request_describe(const struct request *request, struct buffer *line);
 
 MUST_CHECK enum subtx_status request_open_provider(const struct request *request,

@@ -1,6 +1,5 @@
 #include "engine/request/trail.h"
 
-#include "engine/confine/environment.h"
 #include "engine/json/print.h"
 #include "engine/tools/toolbox.h"
 #include "journal/base/utf8.h"
@@ -18,22 +17,10 @@ enum {
 
 /* Writing */
 
-static void learn_key(struct work *work, const char *name)
-{
-    const char *value = getenv(name);
-    if (value)
-        redactor_add_variable(&work->redactor, name, value);
-}
-
 /* Each time, since the calls of an open transaction can each let other secrets through. */
 static cJSON *new_entry(struct work *work, const char *kind, int64_t depth)
 {
-    const struct request *request = work->request;
-    learn_key(work, "OPENAI_API_KEY");
-    learn_key(work, "ANTHROPIC_API_KEY");
-    for (size_t i = 0; i < request->key_variables.count; i++)
-        learn_key(work, request->key_variables.items[i]);
-    environment_add_secrets(&request->env, &work->redactor);
+    request_add_secrets(work->request, &work->redactor);
     redactor_learn(&work->redactor, transaction_guard(work->transaction));
 
     cJSON *entry = cJSON_CreateObject();

@@ -50,10 +50,17 @@ enum subtx_status work_set_terms(struct work *work, struct subtx_error *err)
     terms.changes = NULL;
     terms.arguments = (struct list){0};
     terms.base_url = NULL;
+    terms.description = NULL;
+    AUTO(buffer_release) struct buffer instruction = {0};
+    request_add_secrets(&terms, &work->redactor);
+    if (terms.instruction) {
+        redactor_blank(&work->redactor, bytes_of(terms.instruction), &instruction);
+        terms.instruction = buffer_text(&instruction);
+    }
     AUTO_JSON cJSON *json = request_json(&terms);
     AUTO(buffer_release) struct buffer text = {0};
     json_print(&text, json);
-    if (text.failed)
+    if (text.failed || instruction.failed)
         return error_memory(err);
     bool required = terms.verify.count > 0 && transaction_is_draft(work->transaction);
     TRY(transaction_set_terms(work->transaction, buffer_text(&text),

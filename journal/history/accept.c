@@ -58,7 +58,7 @@ static enum subtx_status hand_out(struct division *division, struct subtx_transa
     TRY(collect(draft, &division->arena, &now, err));
     TRY(choice_check_digest(&now, &division->things.digest, err));
     if (split->rest.count > 0)
-        transaction_note(successor, "this is a part of the draft %s, where all else still waits",
+        transaction_note(successor, "this is a part of the draft %s, which keeps the rest",
                          draft->header.id);
     TRY(add_contents(split, &split->part, &successor->blobs, err));
     TRY(successor_add(successor, &split->part, err));

@@ -18,9 +18,10 @@ class DemoTest(ProjectTest):
         self.assertFalse(self.store.exists())
 
     def test_it_fails_if_recovery_does_nothing(self):
-        idle = self.write(
-            self.base / "idle-recovery",
-            '#!/bin/sh\ncase "$*" in *" recover") exit 0 ;; esac\n' f'exec "{SUBTX}" "$@"\n',
-            0o755,
-        )
+        once = self.base / "once"
+        script = f"""#!/bin/sh
+            case "$*" in *" recover") mkdir {once} 2>/dev/null || exit 0 ;; esac
+            exec "{SUBTX}" "$@"
+        """
+        idle = self.write(self.base / "idle-second-recovery", script, 0o755)
         self.assertIn("the project's bytes are not those of", self.run_demo(idle, 1).stdout)

@@ -155,6 +155,16 @@ class CommandsTest(ShowTest, SandboxTest):
 
         wait_until(verifying)
 
+    def test_a_key_that_is_typed_into_the_task_or_the_command_is_not_stored(self):
+        key = "dummy-key-0123456789"
+        env = {"OPENAI_API_KEY": key}
+        self.run_script([{"calls": [write("a")]}, "Done."], task=f"use {key}", env=env)
+        self.subtx("exec", "--", "true", key, env=env)
+        described = [entry["description"] for entry in self.subtx_json("log")]
+        self.assertEqual(described, ["exec true [$OPENAI_API_KEY]", "use [$OPENAI_API_KEY]"])
+        files = list(self.store.rglob("data.mdb"))
+        self.assertEqual({key.encode() in file.read_bytes() for file in files}, {False})
+
     def test_secrets_are_blanked_wherever_they_appear(self):
         values = {"MY_TOKEN": "dummy-token-0123456789", "OPENAI_API_KEY": "dummy-key-0123456789"}
         self.write(".env", "PASSWORD=dummy-password-0123\n")
