@@ -212,6 +212,8 @@ enum subtx_status opening_begin(struct work *work, struct subtx_error *err)
     work->budget = budget_start(request->timeout_ms, request->max_tokens);
     work->account.started_ms = clock_monotonic_ms();
     TRY(budget_check(&work->budget, work->hooks.cancel, err));
+    if (request_resumes(request) || request->kind == REQUEST_REDO)
+        TRY(review_check_target(work, err));
     if (request_resumes(request)) {
         TRY(resumption_join(work, err));
         TRY(request_check(work->request, err));

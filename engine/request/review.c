@@ -61,6 +61,18 @@ static enum subtx_status check_caller(const struct work *work, uint64_t number,
         "that is a person's own work, so the decision is theirs; ask them to run `subtx review`");
 }
 
+enum subtx_status review_check_target(const struct work *work, struct subtx_error *err)
+{
+    const struct request *request = work->request;
+    uint64_t number = 0;
+    uint64_t draft = 0;
+    if (!request->for_model || !request->target)
+        return SUBTX_OK;
+    TRY(history_number(work->journal, request->target, &number, err));
+    TRY(waiting_behind(work->journal, number, &draft, err));
+    return draft ? check_caller(work, draft, err) : SUBTX_OK;
+}
+
 /* Now that nobody else can change the draft, whether it is still the one that was chosen. */
 static enum subtx_status check_taken(const struct work *work, const struct selection *selection,
                                      struct subtx_error *err)

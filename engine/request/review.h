@@ -12,6 +12,9 @@
 MUST_CHECK enum subtx_status review_find(struct subtx_journal *journal, const char *id,
                                          uint64_t *number, struct subtx_error *err);
 
+/* Refuses a model's resume or redo of a person's waiting draft, or of a failed attempt on it. */
+MUST_CHECK enum subtx_status review_check_target(const struct work *work, struct subtx_error *err);
+
 /* Opens the transaction of an accept: the draft itself, or a new one for a part of it. */
 MUST_CHECK enum subtx_status review_begin(struct work *work,
                                           const struct subtx_transaction_options *options,

@@ -2,6 +2,7 @@
 #include "journal/git/git.h"
 #include "journal/history/find.h"
 #include "journal/history/target.h"
+#include "journal/interface/waiting.h"
 #include "journal/transaction/derived.h"
 #include "journal/transaction/oracle.h"
 
@@ -38,6 +39,20 @@ static enum subtx_status check_target(const struct header *target, enum purpose 
         (!target->in_parts || target->purpose == PURPOSE_UNDO))
         return refuse_standing(target, err);
     return SUBTX_OK;
+}
+
+/* A failed attempt on a waiting draft holds that draft's work, which nobody has accepted yet. */
+static enum subtx_status check_default(const struct subtx_transaction *target,
+                                       struct subtx_error *err)
+{
+    uint64_t draft = 0;
+    TRY(waiting_behind(target->journal, target->header.number, &draft, err));
+    if (draft == 0)
+        return SUBTX_OK;
+    return error_set(err, SUBTX_INVALID, "waiting",
+                     "transaction %s holds the work of a draft that still waits for review; "
+                     "decide on that draft first, or give this id to land it all unreviewed",
+                     target->header.id);
 }
 
 /* Takes the files that git ignores out of the plan's held ones: a build has rewritten them. */
@@ -177,6 +192,8 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *target = NULL;
     TRY(transaction_load(journal, choice.number, &target, err));
     TRY(check_target(&target->header, purpose, err));
+    if (!id)
+        TRY(check_default(target, err));
 
     target->header.description = original_description(&target->header);
 

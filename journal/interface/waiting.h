@@ -28,6 +28,13 @@ MUST_CHECK enum subtx_status waiting_list(struct subtx_journal *journal, struct 
                                           struct list *reports, struct subtx_error *err);
 
 /*
+ * Sets `draft` to the waiting draft whose work the transaction `number` holds, or to 0. That is
+ * itself, or the one that it went on from before it rolled back, however many attempts lie between.
+ */
+MUST_CHECK enum subtx_status waiting_behind(struct subtx_journal *journal, uint64_t number,
+                                            uint64_t *draft, struct subtx_error *err);
+
+/*
  * Opens it again under its own id, with its terms, guard and attachment, to be checked and
  * committed but not changed. A rollback, by this handle or by recovery, leaves it waiting. Of
  * `callbacks`, which may be NULL, only the callbacks and the ceiling count: SUBTX_DENIED if the

@@ -91,7 +91,7 @@ struct header {
     const char *reason;
     enum phase phase;
     enum purpose purpose;
-    uint64_t target; /* the transaction that the purpose concerns, or that work resumes; or 0 */
+    uint64_t target; /* the transaction that the purpose concerns, or work goes on from; or 0 */
     enum standing standing;
     bool has_work; /* it ended with steps to undo or redo */
     int64_t started_ms;

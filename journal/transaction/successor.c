@@ -56,6 +56,7 @@ enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number
     };
     TRY(transaction_configure(made, &own, err));
     TRY(inherit(made, err));
+    made->header.target = number; /* after the guard is up, which trusts the draft's own files */
 
     TRY(transaction_start(made, &(struct list){0}, err));
     *successor = take_pointer(&made);

@@ -78,6 +78,30 @@ enum subtx_status waiting_list(struct subtx_journal *journal, struct arena *aren
                          err);
 }
 
+static enum subtx_status follow_attempts(struct records *records, void *context,
+                                         struct subtx_error *err)
+{
+    uint64_t *number = context;
+    while (*number != 0) {
+        AUTO(arena_release) struct arena arena = {0};
+        struct header header;
+        enum subtx_status status = header_get(records, *number, &arena, &header, err);
+        if (status != SUBTX_NOT_FOUND && (status != SUBTX_OK || header.waits))
+            return status;
+        bool leads_on =
+            status == SUBTX_OK && header.phase == PHASE_ROLLED_BACK && header.target < *number;
+        *number = leads_on ? header.target : 0;
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status waiting_behind(struct subtx_journal *journal, uint64_t number, uint64_t *draft,
+                                 struct subtx_error *err)
+{
+    *draft = number;
+    return database_read(journal->store.database, follow_attempts, draft, err);
+}
+
 static enum subtx_status check_free(const struct header *header, bool locked,
                                     struct subtx_error *err)
 {

@@ -167,6 +167,7 @@ class Trying(WaitingTest):
         gate.wait()
         process.kill()
         process.wait()
+        self.assertEqual(self.subtx_json("redo", status=2)["error"]["code"], "waiting")
         self.assertEqual(self.subtx_json("accept")["write_targets"], ["a"])
         for name in "failed", "killed":
             self.subtx("redo", name)
@@ -224,10 +225,16 @@ class OverMcp(ServerTest):
         self.assertEqual([*self.snapshot()], ["b"])
 
     def test_a_persons_draft_is_theirs_to_decide(self):
-        self.apply([write("a")], "--review")
-        client = self.serve()
+        draft = self.apply([write("a")], "--review", "--scope", ".")["id"]
+        words = "exec", "--in", draft, "--scope", ".", "--dry-run", "--", "touch", "b"
+        attempt = self.subtx_json(*words)["id"]
+        client = self.serve(*self.script("Done.", "Done."))
         for tool in "accept", "reject":
             self.assertEqual(client.refusal(tool)["code"], "needs_review")
+        for tool, target in ("resume", draft), ("resume", attempt), ("redo", attempt):
+            self.assertEqual(client.refusal(tool, id=target)["code"], "needs_review")
+        self.assertEqual(client.refusal("redo")["code"], "waiting")
+        self.assert_tree({})
 
     def test_a_server_with_review_lands_nothing_by_any_route(self):
         done = self.apply([write("undone")])["id"]
