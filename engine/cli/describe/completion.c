@@ -35,10 +35,10 @@ struct offer offer_for_argument(const struct verb *command)
 {
     if (strstr(command->synopsis, "-- CMD"))
         return (struct offer){.kind = OFFER_PROGRAMS};
-    if (strstr(command->synopsis, "FILE") || strstr(command->synopsis, "PATH"))
-        return (struct offer){.kind = OFFER_FILES};
     if (command->group == GROUP_HISTORY && strstr(command->synopsis, "[ID]"))
         return offer_of_words("last");
+    if (strstr(command->synopsis, "FILE") || strstr(command->synopsis, "PATH"))
+        return (struct offer){.kind = OFFER_FILES};
     if (lists_choices(command->synopsis))
         return offer_of_words(command->synopsis);
     return (struct offer){.kind = OFFER_NOTHING};
