@@ -20,11 +20,19 @@ struct folder_handle {
     const char *path;
 };
 
+enum view_kind {
+    VIEW_OVERLAY, /* mounted in the project's place */
+    VIEW_MIRROR,  /* a copy, at a path of its own */
+};
+
 struct project_view {
     int root_fd;                 /* the project itself */
     struct overlay overlay;      /* what the command is to see in its place */
     struct list absent;          /* clean paths of the project that this hides */
-    struct folder_handle layers; /* holds `overlay.work`, and has space for other private folders */
+    struct folder_handle layers; /* has space for private folders, and holds `overlay.work` */
+    enum view_kind kind;
+    const char *mirror; /* absolute */
+    struct list lent;   /* clean paths of the project itself that may be read beside a mirror */
 };
 
 #endif
