@@ -38,3 +38,7 @@ add_subdirectory(coverage)
 
 # The program with one more verb, for e2e/test_verbs.py.
 subtx_add_program(subtx_with_greet e2e/support/greet.c)
+
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+add_executable(contained e2e/support/contained.c)
+target_link_libraries(contained PkgConfig::SECCOMP)
