@@ -1,4 +1,4 @@
-pkg_check_modules(ENGINE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libcjson libpcre2-8)
+pkg_check_modules(ENGINE_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL libcjson libpcre2-8 libseccomp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.c)
