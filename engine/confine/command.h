@@ -2,6 +2,7 @@
 #ifndef ENGINE_CONFINE_COMMAND_H
 #define ENGINE_CONFINE_COMMAND_H
 
+#include "engine/confine/caps.h"
 #include "engine/confine/transcript.h"
 #include "engine/workspace/view.h"
 
@@ -51,6 +52,7 @@ struct confined_command {
     struct list arguments;
     struct streams streams;
     int64_t deadline_ms; /* monotonic */
+    struct caps caps;
     const struct subtx_cancel *cancel;
     /* Called often while it runs, and before its output is passed on. May be NULL. */
     void (*meanwhile)(void *context);

@@ -18,6 +18,7 @@ enum {
     TICK_MS = 50,
     ATTEMPTS = 5,
     COMPLAINT_BYTES = 512,
+    BUBBLEWRAP_PROCESSES = 2, /* itself, and the first in its namespace */
     WATCH_REPORT = RELAY_WATCHES,
     WATCH_STARTED,
     WATCH_CANCEL,
@@ -34,6 +35,7 @@ struct attempt {
     bool ran;
     char complaint[COMPLAINT_BYTES]; /* the first that bubblewrap said */
     bool cancelled;
+    struct caps_watch caps;
     struct supervisor_report outcome;
 };
 
@@ -106,7 +108,10 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
     drop_fd(&attempt->started[1]);
     drop_fd(&attempt->report[1]);
 
+    caps_start(&attempt->caps, &(struct capped){attempt->command->caps, supervisor,
+                                                BUBBLEWRAP_PROCESSES, attempt->stop[1]});
     attend(attempt);
+    caps_stop(&attempt->caps);
     drop_fd(&attempt->stop[1]);
     process_wait(supervisor);
     if (read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome) !=
@@ -149,6 +154,7 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
     result->exit_code = outcome.value;
     if (attempt->cancelled)
         return error_set(err, SUBTX_CANCELLED, "cancelled", "the command was cancelled");
+    TRY(caps_judge(&attempt->caps, err));
     if (outcome.event == SUPERVISOR_TIMED_OUT)
         return error_set(err, SUBTX_TIMEOUT, "command_timeout",
                          "the command ran out of time and was killed; do less at once, or raise "
@@ -184,7 +190,8 @@ static enum subtx_status try_once(const struct namespace *namespace,
         rc = start_and_attend(&attempt, &orders);
     if (rc < 0)
         return error_io(err, rc, "start", "the command");
-    *gave_up = attempt.outcome.event == SUPERVISOR_EXITED && !attempt.ran && !attempt.cancelled;
+    *gave_up = attempt.outcome.event == SUPERVISOR_EXITED && !attempt.ran && !attempt.cancelled &&
+               !attempt.caps.verdict;
     TRY(judge(&attempt, result, err));
     AUTO(buffer_release) struct buffer output = {0};
     transcript_render(&result->transcript, &output);

@@ -36,6 +36,10 @@ static enum subtx_status take_fence(struct work *work, struct subtx_error *err)
     joined->expose = stored->expose;
     joined->share = stored->share;
     joined->scratch = stored->scratch;
+    if (!joined->max_memory_bytes)
+        joined->max_memory_bytes = stored->max_memory_bytes;
+    if (!joined->max_processes)
+        joined->max_processes = stored->max_processes;
     joined->review = false;
     work->request = joined;
     return stored->arena.failed ? error_memory(err) : shell_check(joined, true, err);

@@ -3,6 +3,7 @@
 #include "engine/text/locate.h"
 #include "engine/text/name.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,9 @@
 enum {
     PARAMETERS_MAX = 24,
 };
+
+#define SMALLEST_SIZE 0x1p20 /* less is surely a number that lacks its unit */
+#define LARGEST_SIZE 0x1p49
 
 #define FIELD(type, flag, holder) (*(type *)((char *)(holder) + (flag)->offset))
 
@@ -31,6 +35,7 @@ bool flag_is_set(const struct flag *flag, const void *holder)
         return FIELD(const char *, flag, holder) != NULL;
     case FLAG_COUNT:
     case FLAG_SECONDS:
+    case FLAG_SIZE:
         return FIELD(uint64_t, flag, holder) != 0;
     case FLAG_TEXTS:
     case FLAG_FILES:
@@ -80,6 +85,33 @@ static double parse_number(const char *text)
     char *end = NULL;
     double number = strtod(text, &end);
     return *text && !*end && !text[strspn(text, "0123456789.")] ? number : -1;
+}
+
+/* Negative unless `text` is such as 1048576, 512M, 1.5g or 2 GiB. */
+static double parse_size(const char *text)
+{
+    static const char units[] = "KMGT";
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (end != text + strspn(text, "0123456789."))
+        return -1;
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        number *= (double)((uint64_t)1024 << 10 * (unit - units));
+        end++;
+    }
+    return !*end || strcasecmp(end, "B") == 0 || strcasecmp(end, "iB") == 0 ? number : -1;
+}
+
+static enum subtx_status store_size(const struct flag *flag, const char *label, double bytes,
+                                    void *holder, struct subtx_error *err)
+{
+    if (bytes < SMALLEST_SIZE || bytes > LARGEST_SIZE)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "%s takes a size from 1M to 512T, such as 512M or 4G", label);
+    FIELD(uint64_t, flag, holder) = (uint64_t)bytes;
+    return SUBTX_OK;
 }
 
 static bool is_choice(const char *choices, const char *text)
@@ -141,6 +173,8 @@ enum subtx_status flag_set(const struct flag *flag, const char *const *values,
     case FLAG_COUNT:
     case FLAG_SECONDS:
         return store_number(flag, label, parse_number(values[0]), holder, err);
+    case FLAG_SIZE:
+        return store_size(flag, label, parse_size(values[0]), holder, err);
     case FLAG_RULE:
     case FLAG_MOVE:
         return store_scope(flag, values, context, &FIELD(struct subtx_scope *, flag, holder), err);
@@ -167,7 +201,7 @@ void flag_add_json(cJSON *object, const struct flag *flag, const void *holder)
     struct flag_key key = flag_key(flag);
     if (flag->type == FLAG_SWITCH)
         json_add_bool(object, key.text, true);
-    else if (flag->type == FLAG_COUNT)
+    else if (flag->type == FLAG_COUNT || flag->type == FLAG_SIZE)
         json_add_integer(object, key.text, (int64_t)FIELD(uint64_t, flag, holder));
     else if (flag->type == FLAG_SECONDS)
         json_add(object, key.text,
@@ -187,6 +221,11 @@ enum subtx_status flag_read_json(const struct flag *flag, const cJSON *object, s
         return SUBTX_OK;
     if (flag->type == FLAG_SWITCH)
         return json_get_bool(object, key.text, JSON_REQUIRED, &FIELD(bool, flag, holder), err);
+    if (flag->type == FLAG_SIZE) {
+        const char *text = cJSON_GetStringValue(member);
+        return store_size(flag, key.text, text ? parse_size(text) : member->valuedouble, holder,
+                          err);
+    }
     bool is_numeric = flag->type == FLAG_COUNT || flag->type == FLAG_SECONDS;
     if (is_numeric && !cJSON_IsNumber(member))
         return error_set(err, SUBTX_INVALID, "invalid_argument", "\"%s\" must be a number, not %s",

@@ -17,6 +17,7 @@ enum flag_type {
     FLAG_FILE,    /* const char *, made absolute */
     FLAG_COUNT,   /* uint64_t, from 1 to `maximum` */
     FLAG_SECONDS, /* uint64_t, in milliseconds; fractions are accepted */
+    FLAG_SIZE,    /* uint64_t, in bytes, from 1M; K, M, G and T are powers of 1024 */
     FLAG_OBJECT,  /* only for parameters, like the next */
     FLAG_ARRAY,
     FLAG_TEXTS,    /* struct list; it and those below may be repeated */

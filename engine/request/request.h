@@ -63,6 +63,8 @@ struct request {
     struct list configured_verify; /* those of them that only the config gave */
     bool no_verify;
     uint64_t command_timeout_ms;
+    uint64_t max_memory_bytes;
+    uint64_t max_processes;
     bool net;
     struct list env;
     struct list expose;

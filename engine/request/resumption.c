@@ -52,6 +52,10 @@ static void join_settings(struct request *request, const struct request *old)
         request->on_conflict = copy_of(request, old->on_conflict);
     if (!request->command_timeout_ms)
         request->command_timeout_ms = old->command_timeout_ms;
+    if (!request->max_memory_bytes)
+        request->max_memory_bytes = old->max_memory_bytes;
+    if (!request->max_processes)
+        request->max_processes = old->max_processes;
     if (request->for_model)
         return;
     join_lists(request, &request->env, &old->env);

@@ -103,6 +103,7 @@ static struct sandbox_command command_for(struct work *work, enum workspace_use 
         .confined = {policy_of(request),
                      .folder = request->folder ? request->folder : request->root,
                      .deadline_ms = deadline_ms < latest_ms ? deadline_ms : latest_ms,
+                     .caps = {request->max_memory_bytes, request->max_processes},
                      .cancel = work->hooks.cancel},
         .scratch = request->scratch,
         .use = use,
@@ -345,6 +346,8 @@ enum subtx_status shell_try(struct shell *shell, size_t index, struct subtx_erro
         return error_set(err, SUBTX_TIMEOUT, "verify_failed",
                          "`%.500s` ran out of time; mend what hangs, or raise --command-timeout",
                          text);
+    if (status == SUBTX_LIMIT && caps_were_passed(err))
+        return error_set(err, SUBTX_LIMIT, "verify_failed", "`%.500s`: %s", text, err->message);
     TRY(status);
     if (outcome.result.exit_code == 0)
         return SUBTX_OK;
