@@ -90,6 +90,19 @@ static void say_command(struct planner *planner, int terminal_fd)
         SAY(planner, command->arguments.items[i]);
 }
 
+/*
+ * A command inherits the AppArmor profile that lets subtx make user namespaces, and must not gain
+ * by it. Bubblewrap can forbid them only in a user namespace of its own, where root would lose
+ * every other user's files.
+ */
+static void say_no_namespaces(struct planner *planner)
+{
+    if (geteuid() == 0)
+        planner->call->forbid_namespaces = true;
+    else
+        SAY(planner, "--unshare-user", "--disable-userns");
+}
+
 static void end_with_null(struct list *list, struct arena *arena)
 {
     if (list_add(list, arena, ""))
@@ -125,6 +138,8 @@ enum subtx_status bubblewrap_plan(const struct confined_command *command, struct
     if (geteuid() == 0)
         SAY(&planner, "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER", "--cap-add",
             "CAP_CHOWN");
+    if (system_restricts_namespaces())
+        say_no_namespaces(&planner);
     say_mounts(&planner, &mounts);
     say_environment(&planner);
     say_command(&planner, terminal_fd);

@@ -19,6 +19,7 @@ struct bubblewrap_call {
     struct list environment; /* followed by NULL */
     struct list prepared;    /* struct prepared */
     const char *start;       /* the command's folder, under MOUNTS_PROJECT; NULL if it is outside */
+    bool forbid_namespaces;  /* the supervisor must, since bubblewrap cannot */
 };
 
 /*

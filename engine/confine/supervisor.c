@@ -120,6 +120,13 @@ static void prepare(const struct bubblewrap_call *call, const struct prepared *p
     }
 }
 
+/* The setting is that of the user namespace which this process is in. */
+static bool forbid_namespaces(void)
+{
+    AUTO_CLOSE int fd = open("/proc/sys/user/max_user_namespaces", O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write(fd, "0", 1) == 1;
+}
+
 static void mount_all(const struct supervisor_orders *orders)
 {
     require(setns(SUPERVISOR_USER_FD, CLONE_NEWUSER) == 0 &&
@@ -128,6 +135,7 @@ static void mount_all(const struct supervisor_orders *orders)
                 mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
                 chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
             SUPERVISOR_NO_NAMESPACE);
+    require(!orders->call->forbid_namespaces || forbid_namespaces(), SUPERVISOR_NO_NAMESPACE);
     struct stat root;
     require(stat(orders->root, &root) == 0 && root.st_dev == orders->root_identity.st_dev &&
                 root.st_ino == orders->root_identity.st_ino,

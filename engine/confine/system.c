@@ -92,6 +92,11 @@ static bool setting_is(const char *path, const char *value)
     return system_read(path, &text) == 0 && strcmp(buffer_text(&text), value) == 0;
 }
 
+bool system_restricts_namespaces(void)
+{
+    return setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n");
+}
+
 static const char *cure_for(enum system_need need)
 {
     if (setting_is("/proc/sys/user/max_user_namespaces", "0\n"))
@@ -100,8 +105,7 @@ static const char *cure_for(enum system_need need)
     if (geteuid() != 0 && setting_is("/proc/sys/kernel/unprivileged_userns_clone", "0\n"))
         return "user namespaces are for root only; as root, run `sysctl -w "
                "kernel.unprivileged_userns_clone=1`";
-    if (geteuid() != 0 &&
-        setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n"))
+    if (geteuid() != 0 && system_restricts_namespaces())
         return "AppArmor restricts user namespaces; give subtx a profile with the rule `userns,`, "
                "or as root run `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`";
     if (need == NEED_OVERLAY)

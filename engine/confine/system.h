@@ -20,6 +20,9 @@ void system_sockets(struct arena *arena, struct list *paths);
 MUST_CHECK enum subtx_status system_find_bubblewrap(const char *root, struct arena *arena,
                                                     const char **program, struct subtx_error *err);
 
+/* Whether only programs with an AppArmor profile may use user namespaces, as on Ubuntu. */
+bool system_restricts_namespaces(void);
+
 enum system_need {
     NEED_NAMESPACE,
     NEED_OVERLAY,

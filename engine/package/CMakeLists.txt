@@ -30,6 +30,10 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 file(GLOB_RECURSE skill CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/SKILL.md)
 install(FILES ${skill} DESTINATION ${CMAKE_INSTALL_DATADIR}/subtx/skills/subtx)
 
+# The package's postinst copies this to where AppArmor reads it, if AppArmor takes it.
+
+install(FILES apparmor.profile DESTINATION ${CMAKE_INSTALL_DATADIR}/subtx)
+
 # The library. Its descriptions find it relative to themselves, so the prefix may change or move.
 
 install(TARGETS subtx_shared subtx_static EXPORT subtx
@@ -63,7 +67,9 @@ taken back whole, even after a crash. This package holds the program, the C
 library with its headers, and the manual.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE gzip)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers
+    ${CMAKE_CURRENT_SOURCE_DIR}/postinst ${CMAKE_CURRENT_SOURCE_DIR}/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                                                 GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian.cmake)

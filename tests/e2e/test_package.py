@@ -5,9 +5,10 @@ import os
 import pty
 import re
 import select
+import shutil
 from pathlib import Path
 
-from support.harness import PATIENCE_S, SUBTX
+from support.harness import PATIENCE_S, REPOSITORY, SUBTX, ProjectTest
 from support.installed import BUILD, InstalledTest, build_setting
 
 
@@ -128,8 +129,11 @@ class DebianPackage(InstalledTest):
         self.tool("dpkg-deb", "--extract", package, self.base / "files")
         usr = self.base / "files/usr"
         for path in ("share/man/man1/subtx.1.gz", "share/zsh/vendor-completions/_subtx",
-                     "include/subtx/engine.h"):
+                     "include/subtx/engine.h", "share/subtx/apparmor.profile"):
             self.assertTrue((usr / path).is_file(), path)
+        self.tool("dpkg-deb", "--control", package, self.base / "control")
+        for script in "postinst", "prerm":
+            self.assertEqual((self.base / "control" / script).stat().st_mode & 0o777, 0o755)
 
         field = self.tool("dpkg-deb", "--field", package, "Depends")
         depends = [entry.split()[0] for entry in field.split(",")]
@@ -145,3 +149,76 @@ class DebianPackage(InstalledTest):
         self.assert_file("a", "new\n")
         self.tool(program, "undo")
         self.assert_absent("a")
+
+
+class AppArmorProfile(ProjectTest):
+    """The package's scripts, on folders of the test's. Scripts stand in for AppArmor's tools."""
+
+    SOURCE = REPOSITORY / "engine/package"
+
+    def setUp(self):
+        super().setUp()
+        self.shipped = self.SOURCE / "apparmor.profile"
+        self.placed = self.base / "apparmor.d/subtx"
+        self.placed.parent.mkdir()
+        self.loaded = self.base / "loaded"
+        self.env["PATH"] = f"{self.base}/bin:/usr/bin:/bin"
+
+    def stand_in(self, enabled="true", parse="true", load="true"):
+        self.write(self.base / "bin/aa-enabled", f"#!/bin/sh\n{enabled}\n", 0o755)
+        self.write(self.base / "bin/apparmor_parser", f"""#!/bin/sh
+            case $2 in
+            --skip-kernel-load) {parse};;
+            --replace) {load} && cp "$3" {self.loaded};;
+            --remove) cmp "$3" {self.loaded} && rm {self.loaded};;
+            esac""", 0o755)
+
+    def run_script(self, name, action, **options):
+        text = (self.SOURCE / name).read_text().replace("/etc/apparmor.d/subtx", str(self.placed))
+        text = text.replace("/usr/share/subtx", str(self.SOURCE))
+        return self.subtx("-c", text, name, action, program="sh", **options)
+
+    def assert_in_force(self, expected):
+        self.assertEqual((self.placed.exists(), self.loaded.exists()), (expected, expected))
+
+    def test_it_is_loaded_lasts_through_an_upgrade_and_goes_with_the_package(self):
+        self.stand_in()
+        self.run_script("postinst", "configure")
+        self.run_script("prerm", "upgrade")
+        self.assert_in_force(True)
+        self.placed.write_text(self.shipped.read_text() + "# of the old release\n")
+        self.run_script("postinst", "configure")
+        self.assertEqual(self.loaded.read_text(), self.shipped.read_text())
+        self.run_script("prerm", "remove")
+        self.assert_in_force(False)
+
+    def test_where_it_cannot_be_loaded_nothing_fails_and_no_file_is_left_for_the_next_boot(self):
+        for failing in {"enabled": "false"}, {"parse": "false"}, {"load": "false"}:
+            with self.subTest(failing):
+                self.stand_in(**failing)
+                shutil.copy(self.shipped, self.placed)
+                said = self.run_script("postinst", "configure").stderr
+                self.assertEqual("did not take" in said, "load" in failing)
+                self.assert_in_force(False)
+                self.run_script("prerm", "remove")
+
+    def test_installing_into_another_root_loads_nothing(self):
+        self.stand_in()
+        self.run_script("postinst", "configure", env={"DPKG_ROOT": str(self.root)})
+        self.assert_in_force(False)
+
+    def test_the_administrators_own_profile_stays(self):
+        self.stand_in()
+        self.placed.write_text("theirs\n")
+        self.run_script("postinst", "configure")
+        self.run_script("prerm", "remove")
+        self.assertEqual((self.placed.read_text(), self.loaded.exists()), ("theirs\n", False))
+
+    def test_the_real_parser_takes_it_from_release_4_on(self):
+        parser = shutil.which("apparmor_parser", path=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+        if not parser:
+            self.skipTest("apparmor_parser is not installed")
+        release = re.search(r"version (\d+)", self.subtx("--version", program=parser).stdout)
+        self.stand_in(parse=f'{parser} "$@"')
+        self.run_script("postinst", "configure")
+        self.assert_in_force(int(release[1]) >= 4)
