@@ -18,7 +18,7 @@ enum {
     TICK_MS = 50,
     ATTEMPTS = 5,
     COMPLAINT_BYTES = 512,
-    BUBBLEWRAP_PROCESSES = 2, /* itself, and the first in its namespace */
+    HELPER_PROCESSES = 3, /* the renamer, bubblewrap, and the first in its namespace */
     WATCH_REPORT = RELAY_WATCHES,
     WATCH_STARTED,
     WATCH_CANCEL,
@@ -109,7 +109,7 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
     drop_fd(&attempt->report[1]);
 
     caps_start(&attempt->caps, &(struct capped){attempt->command->caps, supervisor,
-                                                BUBBLEWRAP_PROCESSES, attempt->stop[1]});
+                                                HELPER_PROCESSES, attempt->stop[1]});
     attend(attempt);
     caps_stop(&attempt->caps);
     drop_fd(&attempt->stop[1]);
@@ -147,6 +147,11 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
                          "a command cannot start in %s, which is hidden or has been removed; run "
                          "subtx from another folder, or give -C",
                          attempt->command->folder);
+    case SUPERVISOR_RENAME_CUT_SHORT:
+        return error_set(err, SUBTX_IO, "io",
+                         "the command was stopped, because the process that renames its folders "
+                         "was killed, or could not finish a rename; check the free memory and disk "
+                         "space, and run it again");
     default:
         break;
     }

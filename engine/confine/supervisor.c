@@ -1,5 +1,6 @@
 #include "engine/confine/supervisor.h"
 
+#include "engine/confine/renamer.h"
 #include "journal/os/clock.h"
 #include "journal/os/process.h"
 
@@ -146,10 +147,10 @@ static void mount_all(const struct supervisor_orders *orders)
             SUPERVISOR_NO_FOLDER);
     for (size_t i = 0; i < orders->call->prepared.count; i++)
         prepare(orders->call, orders->call->prepared.items[i]);
-    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, SUPERVISOR_NO_NAMESPACE);
 }
 
-static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders)
+static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders,
+                                        const struct renamer *renamer)
 {
     /* The stop pipe tells whether subtx and the supervisor were both killed before this took
      * effect. */
@@ -158,6 +159,7 @@ static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders)
         _exit(EXIT_FAILURE);
     require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0,
             SUPERVISOR_NO_PROC);
+    renamer_attach(renamer);
 
     for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
         fcntl(fd, F_SETFD, 0);
@@ -187,15 +189,23 @@ _Noreturn void supervisor_main(const struct supervisor_orders *orders)
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    /* While it holds these two, neither subtx nor a recovery reads the upper layer. */
+    const int held_fds[] = {SUPERVISOR_REPORT_FD, SUPERVISOR_LAYERS_FD};
+    struct renamer renamer;
+    require(renamer_start(&renamer, MOUNTS_PROJECT, held_fds), SUPERVISOR_NO_BUBBLEWRAP);
+    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, SUPERVISOR_NO_NAMESPACE);
     int ended_fd = signalfd(-1, &child_ended, SFD_CLOEXEC);
     pid_t bubblewrap = ended_fd < 0 ? -1 : fork();
     require(bubblewrap >= 0, SUPERVISOR_NO_BUBBLEWRAP);
     if (bubblewrap == 0)
-        become_bubblewrap(orders);
+        become_bubblewrap(orders, &renamer);
     for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
         close(fd);
 
     bool in_time = wait_for_end(ended_fd, orders->deadline_ms);
     kill(bubblewrap, SIGKILL);
-    report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, process_wait(bubblewrap));
+    int status = process_wait(bubblewrap);
+    if (!renamer_finish(&renamer))
+        report(SUPERVISOR_RENAME_CUT_SHORT, 0);
+    report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, status);
 }

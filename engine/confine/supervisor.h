@@ -3,6 +3,7 @@
  * starts.
  *
  *     subtx -> supervisor -> bubblewrap, first in a process namespace -> the command
+ *                         -> the renamer (renamer.h)
  *
  * When bubblewrap ends, the kernel kills the rest of its namespace before the supervisor hears of
  * it. So once the supervisor has reported, nothing can write to the upper layer any more. It kills
@@ -46,6 +47,7 @@ enum supervisor_event {
     SUPERVISOR_NO_BUBBLEWRAP,
     SUPERVISOR_ROOT_MOVED,
     SUPERVISOR_NO_FOLDER,
+    SUPERVISOR_RENAME_CUT_SHORT,
 };
 
 /* The first one that arrives counts. */

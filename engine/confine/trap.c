@@ -168,7 +168,7 @@ int trap_receive(int listener, struct trap_call *call)
     struct seccomp_notif notice = {0};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) != 0)
         return -errno;
-    *call = (struct trap_call){listener, notice.id, (pid_t)notice.pid, notice.data.nr, {0}};
+    *call = (struct trap_call){listener, notice.id, (pid_t)notice.pid, notice.data.nr, {0}, -1};
     memcpy(call->arguments, notice.data.args, sizeof call->arguments);
     return 0;
 }
@@ -206,8 +206,9 @@ int trap_read_text(const struct trap_call *call, uint64_t address, char *copy, s
 int trap_open_own(const struct trap_call *call, const char *name, int flags)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", (int)call->thread, name);
-    AUTO_CLOSE int fd = open(path, flags | O_CLOEXEC);
+    snprintf(path, sizeof path, "%s%d/%s", call->proc_fd < 0 ? "/proc/" : "", (int)call->thread,
+             name);
+    AUTO_CLOSE int fd = openat(call->proc_fd, path, flags | O_CLOEXEC);
     if (fd < 0)
         return -errno;
     return trap_is_waiting(call) ? take_fd(&fd) : -ESRCH;

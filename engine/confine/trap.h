@@ -79,6 +79,7 @@ struct trap_call {
     pid_t thread; /* in our process namespace, to which /proc must belong */
     int number;   /* as SYS_name, or trap_number() */
     uint64_t arguments[6];
+    int proc_fd; /* -1; or set it to a descriptor of /proc, if that path leads elsewhere */
 };
 
 /* Negative if this processor has no such call. */
