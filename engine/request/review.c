@@ -3,6 +3,7 @@
 #include "journal/base/utf8.h"
 #include "journal/interface/parts.h"
 #include "journal/interface/project.h"
+#include "journal/interface/transaction.h"
 #include "journal/interface/waiting.h"
 
 #include <string.h>
@@ -96,6 +97,7 @@ enum subtx_status review_begin(struct work *work, const struct subtx_transaction
         TRY(waiting_take(work->journal, number, options, &work->transaction, err));
         return given ? check_taken(work, given, err) : SUBTX_OK;
     }
+    work->accepts_within = given ? given->within : NULL;
     struct selection by_paths = {.paths = list_view(&request->paths)};
     struct subtx_transaction_options own = *options;
     own.description = NULL; /* the draft's */
@@ -129,13 +131,47 @@ enum subtx_status review_adopt(struct work *work, struct subtx_error *err)
     return stored->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
+enum subtx_status review_set_aside(struct work *work, struct subtx_error *err)
+{
+    if (!work->accepts_within)
+        return SUBTX_OK;
+    uint64_t number = 0;
+    const char *id = subtx_transaction_id(successor_predecessor(work->transaction));
+    TRY(history_number(work->journal, id, &number, err));
+    TRY(parts_set_aside(work->journal, number, work->accepts_within, &work->account.arena, &id,
+                        err));
+    transaction_note(work->transaction, "to have the rejected hunks after all: subtx redo %s", id);
+    return SUBTX_OK;
+}
+
+void review_add_waiting_draft(struct subtx_journal *journal, cJSON *result)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct subtx_error err;
+    struct list reports = {0};
+    uint64_t number = 0;
+    uint64_t draft = 0;
+    if (!json_string_is(result, "outcome", "rolled_back") ||
+        history_number(journal, json_string(result, "id"), &number, &err) != SUBTX_OK ||
+        waiting_behind(journal, number, &draft, &err) != SUBTX_OK || draft == 0 ||
+        waiting_list(journal, &arena, &reports, &err) != SUBTX_OK)
+        return;
+    for (size_t i = 0; i < reports.count; i++) {
+        const char *id = ((const struct subtx_report *)reports.items[i])->id;
+        if (history_number(journal, id, &number, &err) == SUBTX_OK && number == draft)
+            json_add_string(result, "waiting_draft", id);
+    }
+}
+
 enum subtx_status review_reject(struct work *work, struct result *result, struct subtx_error *err)
 {
     uint64_t number = 0;
     AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
     TRY(review_find(work->journal, work->request->target, &number, err));
     TRY(check_caller(work, number, err));
-    TRY(waiting_reject(work->journal, number, "rejected", &report, err));
+    const struct selection *seen = work->request->selection;
+    TRY(seen ? parts_reject(work->journal, number, &seen->digest, &report, err)
+             : waiting_reject(work->journal, number, "rejected", &report, err));
     result->value = result_from_history(report, subtx_journal_store(work->journal));
     return SUBTX_OK;
 }

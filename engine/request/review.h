@@ -26,6 +26,12 @@ MUST_CHECK enum subtx_status review_begin(struct work *work,
  */
 MUST_CHECK enum subtx_status review_adopt(struct work *work, struct subtx_error *err);
 
+/* Before the commit of a part: puts what that drops from the draft in history, with a note. */
+MUST_CHECK enum subtx_status review_set_aside(struct work *work, struct subtx_error *err);
+
+/* Adds `waiting_draft` to the result of a failed attempt on a draft that still waits. */
+void review_add_waiting_draft(struct subtx_journal *journal, cJSON *result);
+
 /* Rejects the request's target, and fills an empty result. `work` has only its journal open. */
 MUST_CHECK enum subtx_status review_reject(struct work *work, struct result *result,
                                            struct subtx_error *err);

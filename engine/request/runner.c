@@ -141,10 +141,12 @@ void runner_rollback(struct runner *runner, const char *reason, struct result *r
         conversation_add_user(&runner->work.hooks.child->conversation, PROMPT_ROLLED_BACK);
     fill_result(runner, status == SUBTX_OK ? SUBTX_OUTCOME_ROLLED_BACK : SUBTX_OUTCOME_UNRECOVERED,
                 reason, stored ? ACCOUNT_AS_STORED : ACCOUNT_AS_IT_STANDS, result);
+    review_add_waiting_draft(runner->work.journal, result->value);
 }
 
 static enum subtx_status commit_or_wait(struct runner *runner, struct subtx_error *err)
 {
+    TRY(review_set_aside(&runner->work, err));
     if (!work_is_to_wait(&runner->work))
         return verify_commit(&runner->shell, err);
     TRY(work_attach(&runner->work, err));
@@ -206,11 +208,13 @@ enum subtx_status request_accept(const struct request *project, const char *id,
 }
 
 enum subtx_status request_reject(const struct request *project, const char *id,
-                                 struct result *result, struct subtx_error *err)
+                                 const struct selection *seen, struct result *result,
+                                 struct subtx_error *err)
 {
     struct request request = *project;
     request.kind = REQUEST_ACCEPT; /* which finds the draft in the same way */
     request.target = id;
+    request.selection = seen;
     AUTO(work_release) struct work work = {&request, .events_fd = -1};
     TRY(opening_recover(&work, err));
     return review_reject(&work, result, err);

@@ -27,9 +27,10 @@ MUST_CHECK enum subtx_status request_accept(const struct request *project, const
                                             const struct selection *selection,
                                             const struct run_hooks *hooks, struct result *result,
                                             struct subtx_error *err);
-/* Recovers, and ends that draft as rolled back. */
+/* Recovers, and ends that draft as rolled back; with `seen`, only if it has that digest. */
 MUST_CHECK enum subtx_status request_reject(const struct request *project, const char *id,
-                                            struct result *result, struct subtx_error *err);
+                                            const struct selection *seen, struct result *result,
+                                            struct subtx_error *err);
 
 /*
  * The same in pieces, for a transaction that stays open across calls: open a REQUEST_BEGIN, make

@@ -157,7 +157,12 @@ static void append_next_command(const cJSON *result, struct buffer *text)
                       id, id, id);
     if (!json_string_is(result, "outcome", "rolled_back") || !has_work(result))
         return;
-    if (json_string_is(result, "reason", "conflict"))
+    const char *draft = json_string(result, "waiting_draft");
+    if (draft) /* a redo would land all of that draft, unreviewed and unverified */
+        buffer_printf(
+            text, "To see this attempt: subtx diff %s\nTo go on with the draft: subtx review %s\n",
+            id, draft);
+    else if (json_string_is(result, "reason", "conflict"))
         buffer_printf(text,
                       "To see the work: subtx diff %s\nTo apply it, once nothing is in its way: "
                       "subtx redo %s\n",

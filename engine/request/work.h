@@ -59,7 +59,8 @@ struct work {
     struct list doubts;                 /* struct scope_doubt, in the account's arena */
     bool rolling_back;
     bool accepts_part; /* of a draft, which keeps all its work unless this commits */
-    int events_fd;     /* or -1 */
+    const struct selection *accepts_within; /* that part's `within`, or NULL */
+    int events_fd;                          /* or -1 */
 };
 
 /* Rolls back first if the transaction has not ended. */

@@ -14,7 +14,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     if (project.dry_run)
         return error_set(err, SUBTX_DENIED, "needs_review",
                          "this server only makes dry runs; ask the user to run `subtx reject`");
-    return request_reject(&project, argument_text(call, "id"), result, err);
+    return request_reject(&project, argument_text(call, "id"), NULL, result, err);
 }
 
 const struct verb verb_reject = {

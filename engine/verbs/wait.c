@@ -1,5 +1,6 @@
 #include "engine/board/board.h"
 #include "engine/request/overview.h"
+#include "engine/request/review.h"
 #include "engine/runs/runs.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
@@ -26,6 +27,7 @@ static bool find_ended(const struct call *call, struct result *result)
         report->outcome == SUBTX_OUTCOME_OPEN)
         return false;
     result->value = result_from_history(report, subtx_journal_store(journal));
+    review_add_waiting_draft(journal, result->value);
     result->exit_status = result_exit_status(report->outcome, report->reason);
     return true;
 }

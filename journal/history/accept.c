@@ -1,8 +1,10 @@
-/* Accepting some of a waiting draft; see interface/parts.h. */
+/* Accepting or rejecting some of a waiting draft; see interface/parts.h. */
 #include "journal/interface/parts.h"
 #include "journal/plan/split.h"
 #include "journal/transaction/bounds.h"
 #include "journal/transaction/successor.h"
+
+#define REJECTED "rejected"
 
 struct division {
     struct arena arena;
@@ -80,6 +82,39 @@ enum subtx_status parts_accept(struct subtx_journal *journal, uint64_t number,
     if (options->ceiling)
         TRY(transaction_push_level(begun, options->ceiling, err));
     TRY(hand_out(&division, begun, err));
+    if (selection->rejects_rest)
+        successor_reject_rest(begun, REJECTED);
     *successor = take_pointer(&begun);
     return SUBTX_OK;
+}
+
+enum subtx_status parts_set_aside(struct subtx_journal *journal, uint64_t number,
+                                  const struct selection *within, struct arena *arena,
+                                  const char **id, struct subtx_error *err)
+{
+    AUTO(division_release) struct division division = {0};
+    AUTO(subtx_transaction_close_pointer) struct subtx_transaction *aside = NULL;
+    const struct split *split = &division.split;
+    TRY(successor_begin_unlocked(journal, number, &aside, err));
+    TRY(collect(aside->predecessor, &division.arena, &division.things, err));
+    TRY(split_make(&division.things, within, &division.arena, &division.split, err));
+    transaction_note(aside, "this is what was rejected of the draft %s",
+                     aside->predecessor->header.id);
+    TRY(add_contents(split, &split->rest, &aside->blobs, err));
+    TRY(successor_add(aside, &split->rest, err));
+    TRY(subtx_transaction_rollback(aside, REJECTED, err));
+    *id = arena_text(arena, aside->header.id);
+    return *id ? SUBTX_OK : error_memory(err);
+}
+
+enum subtx_status parts_reject(struct subtx_journal *journal, uint64_t number,
+                               const struct hash *digest, struct subtx_report **report,
+                               struct subtx_error *err)
+{
+    AUTO(division_release) struct division division = {0};
+    AUTO(transaction_free_pointer) struct subtx_transaction *held = NULL;
+    TRY(waiting_hold(journal, number, &held, err));
+    TRY(collect(held, &division.arena, &division.things, err));
+    TRY(choice_check_digest(&division.things, digest, err));
+    return waiting_reject_held(held, REJECTED, report, err);
 }

@@ -112,6 +112,10 @@ struct selection {
     const struct pick *picks;
     size_t pick_count;
     struct hash digest; /* needed with picks; otherwise it may be unset */
+
+    /* For parts_accept(). By default all that is not chosen goes on waiting. */
+    bool rejects_rest;              /* none of it does: the commit rejects the draft */
+    const struct selection *within; /* only what this larger selection has; see parts_set_aside() */
 };
 
 /* Whether the selection can be taken. Sets `whole`, unless it is NULL, if it leaves nothing. */
@@ -127,6 +131,20 @@ MUST_CHECK enum subtx_status parts_accept(struct subtx_journal *journal, uint64_
                                           const struct selection *selection,
                                           const struct subtx_transaction_options *options,
                                           struct subtx_transaction **successor,
+                                          struct subtx_error *err);
+
+/*
+ * Stores what `within` leaves out of that draft as new work, rolled back for the reason "rejected",
+ * and gives its id. The draft stays as it is. Call it before a commit that drops that from the
+ * draft.
+ */
+MUST_CHECK enum subtx_status parts_set_aside(struct subtx_journal *journal, uint64_t number,
+                                             const struct selection *within, struct arena *arena,
+                                             const char **id, struct subtx_error *err);
+
+/* As waiting_reject(), but "work_changed" unless `digest` is the draft's once its lock is held. */
+MUST_CHECK enum subtx_status parts_reject(struct subtx_journal *journal, uint64_t number,
+                                          const struct hash *digest, struct subtx_report **report,
                                           struct subtx_error *err);
 
 /*

@@ -294,6 +294,9 @@ enum subtx_status split_make(const struct things *things, const struct selection
 {
     const struct share *shares = NULL;
     TRY(choice_make(things, selection, arena, &shares, err));
+    const struct share *rest = NULL;
+    if (selection->within)
+        TRY(choice_make(things, selection->within, arena, &rest, err));
     *split = (struct split){0};
     struct builder builder = {arena, .count = things->all.count, .contents = &split->contents};
     builder.pieces = arena_alloc(arena, builder.count * sizeof *builder.pieces);
@@ -306,5 +309,5 @@ enum subtx_status split_make(const struct things *things, const struct selection
         put_at(&builder, piece, piece->thing->spots[SIDE_BEFORE]);
     }
     TRY(build(&builder, shares, &split->part, err));
-    return build(&builder, NULL, &split->rest, err);
+    return build(&builder, rest, &split->rest, err);
 }

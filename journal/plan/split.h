@@ -2,7 +2,7 @@
  * split.h: some work as two lists of steps, the chosen part and then the rest.
  *
  * The steps are made anew from the net effect (things.h). Those of the rest start from what the
- * part leaves, and the two in turn do what the work does.
+ * part leaves, and the two in turn do what the work does, or what the selection's `within` does.
  */
 #ifndef JOURNAL_PLAN_SPLIT_H
 #define JOURNAL_PLAN_SPLIT_H

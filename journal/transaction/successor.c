@@ -36,15 +36,11 @@ enum subtx_status successor_hold(struct subtx_transaction *successor, uint64_t n
     return old->reason ? SUBTX_OK : error_memory(err);
 }
 
-enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number,
-                                  const struct subtx_transaction_options *options,
-                                  const char *reason, struct subtx_transaction **successor,
-                                  struct subtx_error *err)
+static enum subtx_status start(struct subtx_transaction *successor,
+                               const struct subtx_transaction_options *options,
+                               struct subtx_error *err)
 {
-    AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
-    TRY(transaction_new(journal, &made, err));
-    TRY(successor_hold(made, number, reason, err));
-    const struct header *old = &made->predecessor->header;
+    const struct header *old = &successor->predecessor->header;
     struct subtx_transaction_options own = {
         .size = sizeof own,
         .id = options->id,
@@ -54,11 +50,34 @@ enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number
         .context = options->context,
         .mode = SUBTX_MODE_DRAFT,
     };
-    TRY(transaction_configure(made, &own, err));
-    TRY(inherit(made, err));
-    made->header.target = number; /* after the guard is up, which trusts the draft's own files */
+    TRY(transaction_configure(successor, &own, err));
+    TRY(inherit(successor, err));
+    /* After the guard is up, which trusts the draft's own files. */
+    successor->header.target = old->number;
+    return transaction_start(successor, &(struct list){0}, err);
+}
 
-    TRY(transaction_start(made, &(struct list){0}, err));
+enum subtx_status successor_begin(struct subtx_journal *journal, uint64_t number,
+                                  const struct subtx_transaction_options *options,
+                                  const char *reason, struct subtx_transaction **successor,
+                                  struct subtx_error *err)
+{
+    AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
+    TRY(transaction_new(journal, &made, err));
+    TRY(successor_hold(made, number, reason, err));
+    TRY(start(made, options, err));
+    *successor = take_pointer(&made);
+    return SUBTX_OK;
+}
+
+enum subtx_status successor_begin_unlocked(struct subtx_journal *journal, uint64_t number,
+                                           struct subtx_transaction **successor,
+                                           struct subtx_error *err)
+{
+    AUTO(transaction_free_pointer) struct subtx_transaction *made = NULL;
+    TRY(transaction_new(journal, &made, err));
+    TRY(transaction_load(journal, number, &made->predecessor, err));
+    TRY(start(made, &(struct subtx_transaction_options){0}, err));
     *successor = take_pointer(&made);
     return SUBTX_OK;
 }
@@ -107,6 +126,16 @@ enum subtx_status successor_leave_rest(struct subtx_transaction *successor,
     if (status != SUBTX_OK)
         transaction_fail(successor, err);
     return status;
+}
+
+void successor_reject_rest(struct subtx_transaction *successor, const char *reason)
+{
+    struct header *old = &successor->predecessor->header;
+    if (!old->waits)
+        return;
+    old->waits = false;
+    old->phase = PHASE_ROLLED_BACK;
+    old->reason = reason;
 }
 
 enum subtx_status successor_hand_back(struct subtx_transaction *successor, const char *attachment,

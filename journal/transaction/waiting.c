@@ -229,13 +229,19 @@ enum subtx_status waiting_take(struct subtx_journal *journal, uint64_t number,
     return SUBTX_OK;
 }
 
+enum subtx_status waiting_reject_held(struct subtx_transaction *held, const char *reason,
+                                      struct subtx_report **report, struct subtx_error *err)
+{
+    held->header.waits = false;
+    held->header.reason = reason;
+    TRY(transaction_end(held, PHASE_ROLLED_BACK, NULL, NULL, err));
+    return subtx_transaction_report(held, report, err);
+}
+
 enum subtx_status waiting_reject(struct subtx_journal *journal, uint64_t number, const char *reason,
                                  struct subtx_report **report, struct subtx_error *err)
 {
     AUTO(transaction_free_pointer) struct subtx_transaction *held = NULL;
     TRY(waiting_hold(journal, number, &held, err));
-    held->header.waits = false;
-    held->header.reason = reason;
-    TRY(transaction_end(held, PHASE_ROLLED_BACK, NULL, NULL, err));
-    return subtx_transaction_report(held, report, err);
+    return waiting_reject_held(held, reason, report, err);
 }

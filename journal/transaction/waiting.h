@@ -9,6 +9,11 @@
 MUST_CHECK enum subtx_status waiting_hold(struct subtx_journal *journal, uint64_t number,
                                           struct subtx_transaction **held, struct subtx_error *err);
 
+/* waiting_reject() for one that is held. */
+MUST_CHECK enum subtx_status waiting_reject_held(struct subtx_transaction *held, const char *reason,
+                                                 struct subtx_report **report,
+                                                 struct subtx_error *err);
+
 /* SUBTX_DENIED if one of the steps goes past the scope of whoever would accept them. */
 MUST_CHECK enum subtx_status waiting_check_ceiling(const struct list *work,
                                                    const struct subtx_scope *ceiling,

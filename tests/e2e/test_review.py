@@ -107,6 +107,21 @@ class Answers(Reviewing, ProjectTest):
         self.assert_file("b", changed(9, 30))
         self.assertEqual(self.waiting(), [])
 
+    def test_rejected_hunks_do_not_wait_with_the_undecided(self):
+        for keys, landed, waited in ("\nsynuf", [2], [2, 20]), ("\nsnuynf", [20], [4, 20]):
+            with self.subTest(keys):
+                self.draft()
+                self.review()
+                self.press(keys)
+                rejected = re.search(r"subtx redo (\w+)", self.end("c"))[1]
+                self.assert_file("a", changed(*landed))
+                self.subtx("accept", self.id)
+                self.assert_file("a", changed(*waited))
+                self.assert_file("b", LINES if keys.endswith("nf") else changed(9))
+                self.subtx("redo", rejected)
+                self.assert_file("a", changed(2, 4, 20))
+                self.assert_file("b", changed(9))
+
     def test_an_answer_can_be_changed(self):
         self.draft()
         self.review()

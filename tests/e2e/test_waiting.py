@@ -174,6 +174,15 @@ class Trying(WaitingTest):
             self.assert_file("b", "half\n")
             (self.root / "b").unlink()
 
+    def test_after_a_failed_attempt_the_hint_leads_to_the_draft_and_not_past_its_verify(self):
+        self.draft("--verify", "true")
+        script = self.write(self.base / "script.json", json.dumps([{"calls": [write("b")]}]))
+        for words in (["exec", "--in", "w", "--scope", ".", "--", "sh", "-c", "touch b; false"],
+                      ["resume", "w", "--model", f"script/{script}", "--max-steps", "1"]):
+            ended = self.subtx(*words, status=1)
+            self.assertIn("subtx review w", ended.stdout + ended.stderr)
+            self.assertNotIn("subtx redo", ended.stdout + ended.stderr)
+
     def test_it_runs_under_the_fence_of_a_models_draft(self):
         self.write(".env", "TOKEN=dummy-secret-value\n")
         self.write("private", "dummy\n")

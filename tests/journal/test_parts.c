@@ -405,6 +405,44 @@ static void picks_land_exactly_and_only_from_a_current_look(void **state)
     assert_file("e/x", "new");
 }
 
+static void a_rejection_takes_only_the_draft_that_was_looked_at(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    AUTO_JOURNAL journal = project_open();
+    struct round round = {.journal = journal};
+    struct subtx_transaction_options options = {.id = "work", .mode = SUBTX_MODE_DRAFT};
+    AUTO_TRANSACTION draft = NULL;
+    assert_ok(project_try_begin(journal, ".", &options, &draft, &err));
+    project_do(draft, "write a new; write b new; write c new");
+    assert_ok(transaction_wait(draft, &err));
+    subtx_transaction_close(take_pointer(&draft));
+    uint64_t number = number_of_work(&round);
+
+    for (size_t waiting = 2; waiting-- > 0;) {
+        AUTO(parts_close_pointer) struct parts *parts = NULL;
+        assert_ok(parts_open(journal, "work", &parts, &err));
+        struct selection first = {.picks = &(struct pick){.item = 0},
+                                  .pick_count = 1,
+                                  .digest = parts_digest(parts),
+                                  .rejects_rest = waiting == 0};
+        options = (struct subtx_transaction_options){.size = sizeof options};
+        assert_ok(parts_accept(journal, number, &first, &options, &draft, &err));
+        assert_ok(subtx_transaction_commit(draft, &err));
+        subtx_transaction_close(take_pointer(&draft));
+
+        /* With `rejects_rest` the commit itself has ended it, so nobody can come between. */
+        struct subtx_report *report = NULL;
+        assert_error(parts_reject(journal, number, &first.digest, &report, &err), SUBTX_INVALID,
+                     waiting ? "work_changed" : "not_waiting");
+    }
+    AUTO_TRANSACTION redo = NULL;
+    assert_absent("c");
+    assert_ok(subtx_history_redo(journal, "work", NULL, &redo, &err));
+    assert_ok(subtx_transaction_commit(redo, &err));
+    assert_file("c", "new");
+}
+
 /* Live work may go on over somebody else's edit, which lies between two of its writes. */
 static void an_undo_of_a_path_spares_an_edit_between_two_writes(void **state)
 {
@@ -440,6 +478,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(picks_land_exactly_and_only_from_a_current_look),
+        fixture_test(a_rejection_takes_only_the_draft_that_was_looked_at),
         fixture_test(an_undo_of_a_path_spares_an_edit_between_two_writes),
         cmocka_unit_test(the_hunks_turn_one_side_into_the_other),
         cmocka_unit_test(the_parts_in_turn_are_the_whole),

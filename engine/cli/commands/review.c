@@ -104,7 +104,7 @@ static enum subtx_status read_files(struct review *review, struct subtx_error *e
     return SUBTX_OK;
 }
 
-/* For a rejection or a message. Accepting checks the same under the draft's lock. */
+/* Accepting and rejecting check the same under the draft's lock. */
 static enum subtx_status check_unchanged(const struct review *review, struct subtx_error *err)
 {
     AUTO(parts_close_pointer) struct parts *now = NULL;
@@ -112,14 +112,11 @@ static enum subtx_status check_unchanged(const struct review *review, struct sub
     return parts_check(now, &(struct selection){.digest = parts_digest(review->parts)}, NULL, err);
 }
 
-static enum subtx_status reject_the_rest(const struct review *review, struct subtx_error *err)
+static void print_rejection(const struct review *review)
 {
-    const char *id = review->subject.id;
-    AUTO(result_release) struct result rejected = {0};
-    TRY(request_reject(review->call->project, id, &rejected, err));
     print_format(STDOUT_FILENO, STYLE_PLAIN,
-                 "What did not land is now rejected. To have it after all: subtx redo %s\n", id);
-    return SUBTX_OK;
+                 "What did not land is now rejected. To have it after all: subtx redo %s\n",
+                 review->subject.id);
 }
 
 /* The reply has been read, and after a failure the next step is here and no other command. */
@@ -145,12 +142,14 @@ static enum subtx_status confirm(struct review *review, struct result *result,
                                  struct subtx_error *err)
 {
     struct hunk_counts counts = sheet_count(&review->sheet, 0, review->sheet.pieces.count);
+    struct selection selection = {.digest = parts_digest(review->parts)};
     if (counts.of[ACCEPTED] == 0) {
-        TRY(check_unchanged(review, err));
-        return reject_the_rest(review, err);
+        AUTO(result_release) struct result rejected = {0};
+        TRY(request_reject(review->call->project, review->subject.id, &selection, &rejected, err));
+        print_rejection(review);
+        return SUBTX_OK;
     }
     AUTO(arena_release) struct arena arena = {0};
-    struct selection selection = {.digest = parts_digest(review->parts)};
     if (counts.of[ACCEPTED] < counts.all) /* all of it lands under the draft's own id */
         TRY(sheet_select(&review->sheet, &arena, &selection, err));
     if (review->subject.verify.count > 0)
@@ -160,10 +159,11 @@ static enum subtx_status confirm(struct review *review, struct result *result,
     print_landing(review->call, result);
     if (result->exit_status != EXIT_DONE || counts.of[ACCEPTED] == counts.all)
         return SUBTX_OK;
-    if (counts.of[UNDECIDED] == 0)
-        return reject_the_rest(review, err);
-    print_format(STDOUT_FILENO, STYLE_PLAIN, "To go on with the rest: subtx review %s\n",
-                 review->subject.id);
+    if (selection.rejects_rest)
+        print_rejection(review);
+    else
+        print_format(STDOUT_FILENO, STYLE_PLAIN, "To go on with the rest: subtx review %s\n",
+                     review->subject.id);
     return SUBTX_OK;
 }
 

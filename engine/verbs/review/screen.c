@@ -451,9 +451,8 @@ void screen_summary(struct page *page, const struct sheet *sheet, const struct s
         page_say(page, STYLE_GOOD, "%zu hunk%s accepted: to land%s", accepted, plural(accepted),
                  subject->verify.count > 0 ? ", if verify passes" : "");
     if (rejected > 0)
-        page_say(page, STYLE_BAD, "%zu hunk%s rejected: %s", rejected, plural(rejected),
-                 undecided > 0 ? "to go on waiting too, while others are undecided"
-                               : "to be kept in history");
+        page_say(page, STYLE_BAD, "%zu hunk%s rejected: to be kept in history", rejected,
+                 plural(rejected));
     if (undecided > 0)
         page_say(page, STYLE_WARNING, "%zu hunk%s undecided: to go on waiting", undecided,
                  plural(undecided));

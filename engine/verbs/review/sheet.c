@@ -277,6 +277,16 @@ size_t sheet_split(struct sheet *sheet, size_t hunk)
 
 /* What the answers choose */
 
+enum taking {
+    ONLY_ACCEPTED,
+    ALL_BUT_REJECTED,
+};
+
+static bool is_taken(enum decision decision, enum taking taking)
+{
+    return taking == ONLY_ACCEPTED ? decision == ACCEPTED : decision != REJECTED;
+}
+
 static void append_lines(struct buffer *out, const struct lines *lines, uint32_t first,
                          uint32_t end)
 {
@@ -285,7 +295,7 @@ static void append_lines(struct buffer *out, const struct lines *lines, uint32_t
 }
 
 static struct bytes mix(const struct sheet *sheet, const struct sheet_file *file,
-                        struct arena *arena)
+                        enum taking taking, struct arena *arena)
 {
     const struct lines *before = &file->text[BEFORE].lines;
     AUTO(buffer_release) struct buffer out = {0};
@@ -293,10 +303,10 @@ static struct bytes mix(const struct sheet *sheet, const struct sheet_file *file
     uint32_t copied = 0;
     for (size_t i = file->first_piece; i < file->end_piece; i++) {
         const struct piece *piece = sheet_piece(sheet, i);
-        if (piece->decision == ACCEPTED && piece->kind == PIECE_MARK) {
+        if (is_taken(piece->decision, taking) && piece->kind == PIECE_MARK) {
             buffer_resize(&out, 0);
             buffer_append(&out, file->text[AFTER].mark.data, file->text[AFTER].mark.size);
-        } else if (piece->decision == ACCEPTED && piece->kind == PIECE_LINES) {
+        } else if (is_taken(piece->decision, taking) && piece->kind == PIECE_LINES) {
             append_lines(&out, before, copied, piece->first[BEFORE]);
             append_lines(&out, &file->text[AFTER].lines, piece->first[AFTER], piece->end[AFTER]);
             copied = piece->end[BEFORE];
@@ -306,7 +316,8 @@ static struct bytes mix(const struct sheet *sheet, const struct sheet_file *file
     return (struct bytes){arena_buffer(arena, &out), out.size};
 }
 
-static struct pick pick_of(const struct sheet *sheet, size_t index, struct arena *arena)
+static struct pick pick_of(const struct sheet *sheet, size_t index, enum taking taking,
+                           struct arena *arena)
 {
     const struct sheet_file *file = sheet->files.items[index];
     struct pick pick = {.item = index};
@@ -314,36 +325,50 @@ static struct pick pick_of(const struct sheet *sheet, size_t index, struct arena
     bool all_edits = true;
     for (size_t i = file->first_piece; i < file->end_piece; i++) {
         const struct piece *piece = sheet_piece(sheet, i);
-        bool accepted = piece->decision == ACCEPTED;
+        bool taken = is_taken(piece->decision, taking);
         if (piece->kind == PIECE_MOVE) {
-            pick.without_move = !accepted;
+            pick.without_move = !taken;
         } else if (piece->kind == PIECE_MODE) {
-            pick.without_mode = !accepted;
+            pick.without_mode = !taken;
         } else {
-            some_edits |= accepted;
-            all_edits &= accepted;
+            some_edits |= taken;
+            all_edits &= taken;
         }
     }
     pick.without_edit = !some_edits && !all_edits;
     pick.has_content = some_edits && !all_edits;
     if (pick.has_content)
-        pick.content = mix(sheet, file, arena);
+        pick.content = mix(sheet, file, taking, arena);
     return pick;
 }
 
-enum subtx_status sheet_select(const struct sheet *sheet, struct arena *arena,
-                               struct selection *selection, struct subtx_error *err)
+static void pick_all(const struct sheet *sheet, enum taking taking, struct arena *arena,
+                     struct selection *selection)
 {
     struct pick *picks = arena_alloc(arena, sheet->files.count * sizeof *picks);
     size_t count = 0;
     for (size_t i = 0; picks && i < sheet->files.count; i++) {
         const struct sheet_file *file = sheet->files.items[i];
-        if (sheet_count(sheet, file->first_piece, file->end_piece).of[ACCEPTED] > 0)
-            picks[count++] = pick_of(sheet, i, arena);
+        struct hunk_counts counts = sheet_count(sheet, file->first_piece, file->end_piece);
+        if (counts.of[ACCEPTED] > 0 || (counts.of[UNDECIDED] > 0 && is_taken(UNDECIDED, taking)))
+            picks[count++] = pick_of(sheet, i, taking, arena);
     }
-    if (arena->failed)
-        return error_memory(err);
     selection->picks = picks;
     selection->pick_count = count;
-    return SUBTX_OK;
+}
+
+enum subtx_status sheet_select(const struct sheet *sheet, struct arena *arena,
+                               struct selection *selection, struct subtx_error *err)
+{
+    struct hunk_counts counts = sheet_count(sheet, 0, sheet->pieces.count);
+    pick_all(sheet, ONLY_ACCEPTED, arena, selection);
+    selection->rejects_rest = counts.of[UNDECIDED] == 0;
+    bool keeps_some = counts.of[UNDECIDED] > 0 && counts.of[REJECTED] > 0;
+    struct selection *within = keeps_some ? arena_alloc(arena, sizeof *within) : NULL;
+    if (within) {
+        *within = (struct selection){.digest = selection->digest};
+        pick_all(sheet, ALL_BUT_REJECTED, arena, within);
+    }
+    selection->within = within;
+    return arena->failed ? error_memory(err) : SUBTX_OK;
 }

@@ -121,7 +121,8 @@ bool sheet_piece_touches(const struct sheet *sheet, size_t piece);
  */
 size_t sheet_split(struct sheet *sheet, size_t hunk);
 
-/* Fills the picks of `selection`, in `arena`, with what is accepted. */
+/* Fills the picks of `selection`, in `arena`, with what is accepted, and says what becomes of the
+ * rest. */
 MUST_CHECK enum subtx_status sheet_select(const struct sheet *sheet, struct arena *arena,
                                           struct selection *selection, struct subtx_error *err);
 
