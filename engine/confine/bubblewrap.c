@@ -133,7 +133,8 @@ enum subtx_status bubblewrap_plan(const struct confined_command *command, struct
         return error_memory(err);
 
     SAY(&planner, program, "--die-with-parent", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-        "--unshare-cgroup-try", "--cap-drop", "ALL", reach->net ? NULL : "--unshare-net");
+        "--unshare-cgroup-try", "--cap-drop", "ALL",
+        reach->net || reach->has_proxy ? NULL : "--unshare-net");
     /* Root may treat anybody's files as it does outside, but mounts and devices are past it. */
     if (geteuid() == 0)
         SAY(&planner, "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER", "--cap-add",

@@ -14,6 +14,7 @@ struct policy {
     const char *store; /* NULL in a trial of the system, for which no home folder is prepared */
     bool can_leak;
     bool net;
+    struct list hosts;         /* without `net`: the rules of its proxy, if it has one */
     struct list key_variables; /* names of those that hold a model's key */
     struct list env;
     struct list expose;
@@ -53,6 +54,7 @@ struct confined_command {
     struct streams streams;
     int64_t deadline_ms; /* monotonic */
     struct caps caps;
+    int door_fd; /* the proxy's, if the policy has hosts; confine_run() supplies it */
     const struct subtx_cancel *cancel;
     /* Called often while it runs, and before its output is passed on. May be NULL. */
     void (*meanwhile)(void *context);

@@ -2,6 +2,7 @@
 
 #include "engine/confine/git_history.h"
 #include "engine/confine/policy.h"
+#include "engine/confine/proxy.h"
 #include "engine/confine/system.h"
 #include "engine/workspace/layer.h"
 #include "journal/interface/project.h"
@@ -105,5 +106,10 @@ enum subtx_status confine_run(struct confinement *confinement, struct confined_c
         return error_memory(err);
     TRY(git_history_prepare(&confinement->history, transaction, &confinement->namespace, &command,
                             err));
-    return launch_run(&confinement->namespace, &command, result, err);
+    AUTO(proxy_stop) struct proxy proxy = PROXY_STOPPED;
+    TRY(proxy_start(&proxy, &command.policy.hosts, err));
+    command.door_fd = proxy.door_fd;
+    enum subtx_status status = launch_run(&confinement->namespace, &command, result, err);
+    proxy_take_notes(&proxy, &result->hints);
+    return status;
 }

@@ -335,8 +335,12 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
     if (!reach->net && (says(&finder, output, no_network) ||
                         fails_to_connect_quietly(&command->arguments, exit_code)))
         hint(&finder,
-             "the command had no network, and a loopback of its own; --net gives it the machine's");
-    if (reach->net && says(&finder, output, no_login))
+             reach->has_proxy
+                 ? "with --allow-host, only programs that use $https_proxy and its kin reach the "
+                   "allowed hosts; --net gives the whole network"
+                 : "the command had no network, and a loopback of its own; --allow-host HOST lets "
+                   "it reach one host, and --net all");
+    if ((reach->net || reach->has_proxy) && says(&finder, output, no_login))
         find_logins(&finder);
     if (says(&finder, output, "not a git repository"))
         find_repository(&finder);

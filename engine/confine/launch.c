@@ -99,6 +99,8 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
         [SUPERVISOR_USER_FD] = attempt->namespace->user_fd,
         [SUPERVISOR_MOUNT_FD] = attempt->namespace->mount_fd,
         [SUPERVISOR_LAYERS_FD] = attempt->command->view.layers.fd,
+        [SUPERVISOR_DOOR_FD] =
+            attempt->command->policy.hosts.count > 0 ? attempt->command->door_fd : -1,
     };
     pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
     if (supervisor == 0)
@@ -185,6 +187,7 @@ static enum subtx_status try_once(const struct namespace *namespace,
         .root = command->policy.root,
         .project = command->view.overlay,
         .call = &call,
+        .has_proxy = reach.has_proxy,
         .deadline_ms = command->deadline_ms,
     };
     AUTO(attempt_release)

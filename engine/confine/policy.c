@@ -3,6 +3,7 @@
 #include "engine/confine/environment.h"
 #include "engine/confine/git_folder.h"
 #include "engine/confine/home.h"
+#include "engine/confine/network.h"
 #include "engine/confine/programs.h"
 #include "engine/confine/secret_files.h"
 #include "engine/confine/settings.h"
@@ -181,7 +182,10 @@ enum subtx_status policy_apply(const struct policy *policy, struct reach *reach,
     TRY(policy_check(policy, err));
     reach->net = policy->net;
     reach->sockets = policy->net || !policy->store;
+    reach->has_proxy = policy->hosts.count > 0;
     environment_build(policy, reach);
+    if (reach->has_proxy)
+        network_add_variables(policy, reach);
     add_system(policy, reach);
     reach_add(reach, (struct reach_rule){REACH_PROJECT, .path = policy->root});
     if (policy->store)

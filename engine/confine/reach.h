@@ -42,6 +42,7 @@ struct reach {
     struct list variables; /* NAME=VALUE */
     struct list withheld;  /* the names of the other variables */
     bool net;
+    bool has_proxy;
     bool sockets; /* whether those that no rule covers can be used */
 };
 

@@ -206,6 +206,16 @@ static const char *path_for(struct reach *reach, const char *line, const char *k
     return !path || *path == '/' ? path : reach_join(reach, folder, path);
 }
 
+/* A proxy for one URL or remote would override that which the command's variables name. */
+static void drop_git_proxies(struct reach *reach, struct buffer *clean)
+{
+    const char *rest = arena_buffer(reach->arena, clean);
+    buffer_release(clean);
+    for (const char *line; (line = reach_next(reach, &rest, '\n'));)
+        if (*line && !path_for(reach, line, "proxy", ""))
+            buffer_printf(clean, "%s\n", line);
+}
+
 static void add_git(struct reach *reach, const char *path, int depth)
 {
     const char *real = reach_follow(reach, path);
@@ -215,6 +225,8 @@ static void add_git(struct reach *reach, const char *path, int depth)
         return;
     AUTO(buffer_release) struct buffer clean = {0};
     git_config_without_credentials(text, &clean);
+    if (reach->has_proxy)
+        drop_git_proxies(reach, &clean);
     /* A command could have written it, and so what it names is not shown. */
     bool is_in_project = around && around->kind == REACH_PROJECT;
     replace(reach, real, text, &clean);

@@ -1,5 +1,6 @@
 #include "engine/confine/supervisor.h"
 
+#include "engine/confine/network.h"
 #include "engine/confine/renamer.h"
 #include "journal/os/clock.h"
 #include "journal/os/process.h"
@@ -185,6 +186,7 @@ _Noreturn void supervisor_main(const struct supervisor_orders *orders)
 {
     setsid();
     mount_all(orders);
+    require(!orders->has_proxy || network_enter(SUPERVISOR_DOOR_FD), SUPERVISOR_NO_NAMESPACE);
     sigset_t child_ended;
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);

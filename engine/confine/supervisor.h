@@ -25,6 +25,7 @@ enum {
     SUPERVISOR_USER_FD,
     SUPERVISOR_MOUNT_FD,
     SUPERVISOR_LAYERS_FD, /* only held, so that a lock on it lasts while anything can write there */
+    SUPERVISOR_DOOR_FD,   /* the proxy's, if there is one */
     SUPERVISOR_FD_COUNT,
 };
 
@@ -34,6 +35,7 @@ struct supervisor_orders {
     struct stat root_identity; /* `root` must still be this folder */
     struct overlay project;
     const struct bubblewrap_call *call;
+    bool has_proxy;      /* then we make the network namespace, and not bubblewrap */
     int64_t deadline_ms; /* monotonic */
 };
 

@@ -60,9 +60,10 @@ static void add_tool(cJSON *tools, const struct verb *verb, const struct mcp_set
     json_add_bool(hints, "readOnlyHint", verb->effect == EFFECT_READS);
     json_add_bool(hints, "destructiveHint", verb->effect == EFFECT_REPLACES);
     json_add_bool(hints, "idempotentHint", verb->effect == EFFECT_READS);
-    json_add_bool(hints, "openWorldHint",
-                  verb->tool.reach == REACH_ASKS_MODEL ||
-                      (verb->tool.reach == REACH_RUNS_COMMANDS && settings->base->net));
+    json_add_bool(
+        hints, "openWorldHint",
+        verb->tool.reach == REACH_ASKS_MODEL ||
+            (verb->tool.reach == REACH_RUNS_COMMANDS && request_has_network(settings->base)));
 }
 
 static int compare_order(const void *first, const void *second)

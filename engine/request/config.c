@@ -289,6 +289,10 @@ static enum subtx_status fill_from_file(const struct config *config, struct requ
 enum subtx_status config_fill_request(const struct config *config, struct request *request,
                                       struct subtx_error *err)
 {
+    if (request->net && request->allow_hosts.count > 0)
+        return error_set(err, SUBTX_INVALID, "usage",
+                         "--net gives the whole network, so --allow-host would limit nothing; give "
+                         "only one of them");
     if (!request->model)
         request->model = os_variable("SUBTX_MODEL");
     return config_blame(config, fill_from_file(config, request, err), err);

@@ -22,6 +22,7 @@ static enum subtx_status take_fence(struct work *work, struct subtx_error *err)
     struct request *stored = &work->stored;
     TRY(work_adopt_terms(work, err));
     list_add_all(&stored->key_variables, &stored->arena, caller->key_variables);
+    list_add_all(&stored->allow_hosts, &stored->arena, caller->allow_hosts);
     list_add_all(&stored->env, &stored->arena, caller->env);
     list_add_all(&stored->expose, &stored->arena, caller->expose);
     list_add_all(&stored->share, &stored->arena, caller->share);
@@ -30,6 +31,7 @@ static enum subtx_status take_fence(struct work *work, struct subtx_error *err)
     struct request *joined = &work->inherited;
     *joined = *caller;
     joined->for_model = stored->for_model;
+    joined->allow_hosts = stored->allow_hosts;
     joined->net |= stored->net;
     joined->key_variables = stored->key_variables;
     joined->env = stored->env;

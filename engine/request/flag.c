@@ -49,7 +49,7 @@ bool flag_is_set(const struct flag *flag, const void *holder)
 struct flag_key flag_key(const struct flag *flag)
 {
     struct flag_key key;
-    snprintf(key.text, sizeof key.text, "%s", flag->name);
+    snprintf(key.text, sizeof key.text, "%s", flag->key ? flag->key : flag->name);
     for (char *dash = key.text; (dash = strchr(dash, '-'));)
         *dash = '_';
     return key;
@@ -134,6 +134,8 @@ static enum subtx_status store_text(const struct flag *flag, const char *label, 
     if (flag->type == FLAG_CHOICE && !is_choice(flag->value, text))
         return error_set(err, SUBTX_INVALID, "usage", "%s takes %s, not `%s`", label, flag->value,
                          text);
+    if (flag->check)
+        TRY(flag->check(label, text, err));
     if (flag->type < FLAG_TEXTS)
         FIELD(const char *, flag, holder) = text;
     else if (!list_add(&FIELD(struct list, flag, holder), arena, text))

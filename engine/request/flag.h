@@ -49,6 +49,9 @@ struct flag {
     const char *tool_help;             /* for a model; NULL unless MCP offers it */
     bool required;                     /* by MCP */
     void (*add_schema)(cJSON *schema); /* what is inside an object or an array; may be NULL */
+    const char *key;                   /* in JSON, if that is not made from its name */
+    /* Refuses a bad text for a request's flag, which `label` names. May be NULL. */
+    enum subtx_status (*check)(const char *label, const char *text, struct subtx_error *err);
 };
 
 /* The first five fields, so that any others can follow by name. */

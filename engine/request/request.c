@@ -4,6 +4,7 @@
 #include "engine/agent/family.h"
 #include "engine/agent/scope_json.h"
 #include "engine/confine/environment.h"
+#include "engine/proxy/host.h"
 #include "engine/tools/toolbox.h"
 #include "journal/base/path.h"
 
@@ -85,7 +86,10 @@ static const struct flag command_flags[] = {
      .configurable = true},
     {ROW("max-processes", FLAG_COUNT, max_processes, "N", "cap on its processes at one time"),
      .configurable = true},
-    {ROW("net", FLAG_SWITCH, net, NULL, "give commands the network")},
+    {ROW("allow-host", FLAG_TEXTS, allow_hosts, "HOST[:PORT]",
+         "give commands the network to this host only; *. for subdomains"),
+     .per_project = true, .key = "allow_hosts", .check = host_check_rule},
+    {ROW("net", FLAG_SWITCH, net, NULL, "give commands the whole network")},
     {ROW("env", FLAG_TEXTS, env, "NAME", "let a withheld environment variable through"),
      .per_project = true},
     {ROW("expose", FLAG_FILES, expose, "PATH", "let a withheld file or folder be read"),
@@ -167,9 +171,14 @@ bool request_has_model(const struct request *request)
     return request->kind == REQUEST_RUN || request->for_model;
 }
 
+bool request_has_network(const struct request *request)
+{
+    return request->net || request->allow_hosts.count > 0;
+}
+
 bool request_can_leak(const struct request *request)
 {
-    return request_has_model(request) || request->net;
+    return request_has_model(request) || request_has_network(request);
 }
 
 bool request_may_change(const struct request *request)

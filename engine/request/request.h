@@ -65,6 +65,7 @@ struct request {
     uint64_t command_timeout_ms;
     uint64_t max_memory_bytes;
     uint64_t max_processes;
+    struct list allow_hosts; /* `net` overrides it */
     bool net;
     struct list env;
     struct list expose;
@@ -115,6 +116,8 @@ const char *request_kind_name(enum request_kind kind);
 bool request_resumes(const struct request *request);
 /* Whether a model is in the transaction: a child, or a parent over MCP. */
 bool request_has_model(const struct request *request);
+/* Whether its commands can reach any host. */
+bool request_has_network(const struct request *request);
 /* Whether what its tools and commands read can leave the machine: by a model, or by the network. */
 bool request_can_leak(const struct request *request);
 /* Whether it could leave a change in the project, if it joins no open transaction. */

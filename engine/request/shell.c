@@ -25,6 +25,7 @@ static struct policy policy_of(const struct request *request)
         .root = request->root,
         .can_leak = request_can_leak(request),
         .net = request->net,
+        .hosts = request->net ? (struct list){0} : request->allow_hosts,
         .key_variables = request->key_variables,
         .env = request->env,
         .expose = request->expose,
@@ -168,6 +169,10 @@ static enum subtx_status run(struct shell *shell, const struct sandbox_command *
     AUTO(buffer_release) struct buffer text = {0};
     transcript_render(&outcome->result.transcript, &text);
     blanking_finish(&blanking, buffer_bytes(&text), output);
+    /* The name of a refused host is the command's own text too. */
+    AUTO(buffer_release) struct buffer hints = outcome->result.hints;
+    outcome->result.hints = (struct buffer){0};
+    redactor_blank(&blanking.redactor, buffer_bytes(&hints), &outcome->result.hints);
     account_for_scratch(work, outcome);
     work->last_command =
         (struct command_record){outcome->result.ran, outcome->result.exit_code, NULL};
