@@ -24,7 +24,8 @@ static const char no_network[] =
     "could not resolve|couldn't resolve|failure in name resolution|name or service not known|"
     "network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial tcp|UnknownHostException|"
     "connection refused|ECONNREFUSED|couldn't connect|could not connect|failed to connect|"
-    "unable to resolve|failed to lookup address|dns error|from versions: none";
+    "unable to resolve|failed to lookup address|dns error";
+static const char no_index[] = "from versions: none";
 static const char no_file[] = "not found|no such file|ENOENT";
 static const char no_login[] =
     "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
@@ -333,6 +334,7 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
     find_shell_text(&finder, &command->arguments, output, exit_code);
     find_programs(&finder, output);
     if (!reach->net && (says(&finder, output, no_network) ||
+                        (!reach->has_proxy && says(&finder, output, no_index)) ||
                         fails_to_connect_quietly(&command->arguments, exit_code)))
         hint(&finder,
              reach->has_proxy

@@ -7,6 +7,7 @@ import socket
 import tarfile
 
 from support.harness import PATIENCE_S, wait_until
+from support.mcp_client import ServerTest
 from support.sandbox import SandboxTest, as_ordinary_user
 from support.web import Site, UsersProxy, make_certificate
 
@@ -17,6 +18,14 @@ proxy = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].spli
 proxy.sendall(sys.stdin.buffer.read())
 proxy.shutdown(socket.SHUT_WR)
 sys.stdout.buffer.write(proxy.makefile("rb").read())
+"""
+
+REAIM = """
+import ctypes, os, socket, sys
+proxy = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[2])))
+proxy.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+ctypes.CDLL(None).connect(proxy.fileno(), bytes(16), 16)  # AF_UNSPEC disconnects
+sys.exit(proxy.connect_ex(("127.0.0.1", int(sys.argv[1]))) == 0)
 """
 
 
@@ -80,6 +89,10 @@ class Requests(HostTest):
             result = self.raw(text)
             self.assertIn("400 Bad Request", result["output"])
             self.assertIn(cause, result["notes"][0])
+
+    def test_a_connection_to_the_proxy_cannot_be_aimed_elsewhere(self):
+        self.subtx("exec", *self.allow, "--", "python3", "-c", REAIM, self.other.port)
+        self.assertEqual(self.other.requests, [])
 
     def test_large_bodies_pass_whole_both_ways(self):
         self.write("body", os.urandom(3 << 20))
@@ -236,3 +249,18 @@ class Settings(HostTest):
         call = {"tool": "command", "command": f"curl -so /dev/null {self.other.url}"}
         result = self.apply([call], *self.allow)
         self.assertIn("note: " + self.refusal_of(self.other.host), json.dumps(result["results"]))
+
+
+class Models(HostTest, ServerTest):
+    def test_a_person_resumes_with_the_hosts_and_a_model_cannot(self):
+        turn = {"calls": [{"tool": "command", "command": f"curl -s {self.site.url}"}]}
+        model = self.script(turn, "Done.")
+        first = self.subtx_json("run", "--commands", *self.allow, *model, "fetch")["id"]
+        self.subtx("resume", first, "again", *model)
+        self.assertEqual(len(self.site.requests), 2)
+        client = self.serve("--commands", "--allow-host", self.other.host, *model)
+        result = client.call("resume", id=first, message="again")
+        self.assertIn(self.refusal_of(self.site.host), result["notes"])
+        refusal = client.refusal("exec", command="true", allow_hosts=[self.site.host])
+        self.assertIn("allow_hosts", refusal["message"])
+        self.assertEqual(len(self.site.requests), 2)
