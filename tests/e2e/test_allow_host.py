@@ -255,10 +255,11 @@ class Models(HostTest, ServerTest):
     def test_a_person_resumes_with_the_hosts_and_a_model_cannot(self):
         turn = {"calls": [{"tool": "command", "command": f"curl -s {self.site.url}"}]}
         model = self.script(turn, "Done.")
-        first = self.subtx_json("run", "--commands", *self.allow, *model, "fetch")["id"]
-        self.subtx("resume", first, "again", *model)
+        first = self.subtx_json("run", "--scope", ".", "--commands", "--max-steps", "1",
+                                *self.allow, *model, "fetch", status=1)["id"]
+        self.subtx("resume", first, "again", "--max-steps", "1", *model, status=1)
         self.assertEqual(len(self.site.requests), 2)
-        client = self.serve("--commands", "--allow-host", self.other.host, *model)
+        client = self.serve("--scope", ".", "--commands", "--allow-host", self.other.host, *model)
         result = client.call("resume", id=first, message="again")
         self.assertIn(self.refusal_of(self.site.host), result["notes"])
         refusal = client.refusal("exec", command="true", allow_hosts=[self.site.host])
