@@ -32,7 +32,10 @@ void error_fill_io(struct subtx_error *err, int rc, const char *operation, const
     if (rc == -ENOSPC || rc == -EDQUOT) {
         code = "disk_full";
         cure = "; free some space and try again";
-    } else if (rc == -EACCES || rc == -EPERM || rc == -EROFS) {
+    } else if (rc == -EROFS) {
+        code = "permission";
+        cure = "; leave it alone, or mount it for writing";
+    } else if (rc == -EACCES || rc == -EPERM) {
         code = "permission";
         cure = "; check its permissions and those of its folder";
     } else if (rc == -ENOMEM) {

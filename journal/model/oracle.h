@@ -17,7 +17,8 @@ struct observation {
     uint32_t names;       /* hard links */
     int64_t changed_ns;   /* ctime */
     bool busy;            /* somebody holds it open for writing */
-    bool replaceable;     /* this process could give a copy the same owner and attributes */
+    bool is_mount_point;
+    bool replaceable; /* this process could give a copy the same owner and attributes */
 };
 
 struct unit;

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -117,7 +118,9 @@ static uint64_t nanoseconds(struct statx_timestamp time)
 int os_stat(int dir_fd, const char *name, struct os_info *info)
 {
     struct statx found;
-    int rc = CALL(statx(dir_fd, name, at_flags(name), STATX_BASIC_STATS | STATX_BTIME, &found));
+    /* Otherwise FUSE tells the size of a second ago, and a read stops there. */
+    int rc = CALL(statx(dir_fd, name, at_flags(name) | AT_STATX_FORCE_SYNC,
+                        STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &found));
     if (rc < 0)
         return rc;
     *info = (struct os_info){
@@ -126,6 +129,7 @@ int os_stat(int dir_fd, const char *name, struct os_info *info)
         .owner = found.stx_uid,
         .group = found.stx_gid,
         .device = makedev(found.stx_dev_major, found.stx_dev_minor),
+        .mount = found.stx_mask & STATX_MNT_ID ? found.stx_mnt_id : 0,
         .special_device = makedev(found.stx_rdev_major, found.stx_rdev_minor),
         .inode = found.stx_ino,
         .size = found.stx_size,
@@ -250,6 +254,8 @@ int os_volume(int fd, struct os_volume *volume)
     if (rc < 0)
         return rc;
     *volume = (struct os_volume){.overlay = info.f_type == OVERLAYFS_SUPER_MAGIC,
+                                 .fuse = info.f_type == FUSE_SUPER_MAGIC,
+                                 .read_only = info.f_flags & ST_RDONLY,
                                  .free_bytes = (uint64_t)info.f_bavail * (uint64_t)info.f_bsize};
     for (size_t i = 0; i < COUNT_OF(networks); i++)
         volume->network |= (uint32_t)info.f_type == networks[i];
@@ -412,6 +418,11 @@ int os_rename(int from_fd, const char *from, int to_fd, const char *to, enum os_
     return CALL(renameat2(from_fd, from, to_fd, to, flags[how]));
 }
 
+bool os_lacks_rename(int rc)
+{
+    return rc == -EINVAL || rc == -ENOSYS || rc == -EOPNOTSUPP;
+}
+
 int os_make_directory(int dir_fd, const char *name, mode_t mode)
 {
     return CALL(mkdirat(dir_fd, name, mode));
@@ -420,6 +431,11 @@ int os_make_directory(int dir_fd, const char *name, mode_t mode)
 int os_make_link(int dir_fd, const char *name, const char *text)
 {
     return CALL(symlinkat(text, dir_fd, name));
+}
+
+int os_link(int from_fd, const char *from, int to_fd, const char *to)
+{
+    return CALL(linkat(from_fd, from, to_fd, to, 0));
 }
 
 int os_unlink(int dir_fd, const char *name)

@@ -39,6 +39,7 @@ struct os_info {
     uint32_t owner;
     uint32_t group;
     uint64_t device;
+    uint64_t mount;          /* its number, or 0 if the kernel does not tell */
     uint64_t special_device; /* which one it is, if it is a device itself */
     uint64_t inode;
     uint64_t size;
@@ -70,6 +71,8 @@ bool os_is_stopped(int pid);
 struct os_volume {
     bool network;
     bool overlay;
+    bool fuse;
+    bool read_only;
     uint64_t free_bytes;
 };
 
@@ -119,8 +122,12 @@ enum os_rename {
 
 MUST_CHECK int os_rename(int from_fd, const char *from, int to_fd, const char *to,
                          enum os_rename how);
+/* Whether that value means that the file system or the kernel does not know that way to rename. */
+bool os_lacks_rename(int rc);
 MUST_CHECK int os_make_directory(int dir_fd, const char *name, mode_t mode);
 MUST_CHECK int os_make_link(int dir_fd, const char *name, const char *text);
+/* Gives a file or a link a second name, which must be vacant. */
+MUST_CHECK int os_link(int from_fd, const char *from, int to_fd, const char *to);
 MUST_CHECK int os_unlink(int dir_fd, const char *name);
 MUST_CHECK int os_remove_directory(int dir_fd, const char *name);
 /* For the store's own folders only: removes everything, at any mode or depth. Absence is success.

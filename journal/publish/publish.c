@@ -113,6 +113,8 @@ static enum subtx_status prepare(struct batch *batch, struct flight *flight, boo
 
     enum step_action action = step_action(step);
     step->before = seen.version;
+    if (action == STEP_MOVE)
+        TRY(observation_check_unmounted(&seen, step->path, err));
     if (action == STEP_MOVE || action == STEP_CHANGE_MODE) {
         uint32_t mode = action == STEP_MOVE ? seen.version.state.mode : step->after.state.mode;
         step->after = seen.version;
@@ -187,31 +189,22 @@ static int change_mode(const struct flight *flight)
     return fd < 0 ? fd : os_set_mode(fd, flight->step->after.state.mode);
 }
 
-static int move(const struct wave *wave, const struct flight *flight)
+/* A file can get another inode from a copy-up on overlayfs, and from its new name on FUSE. */
+static void identify_again(const struct swap *swap, struct step *step)
 {
-    struct step *step = flight->step;
-    const char *name = path_name(step->destination);
-    int rc = os_rename(flight->folder_fd, path_name(step->path), flight->destination_fd, name,
-                       OS_RENAME_NO_REPLACE);
-    if (rc < 0)
-        return rc;
-
-    /* On overlayfs the move was a copy-up, which gives a hard-linked file a new inode. */
-    const struct tree *tree = wave->publisher->tree;
     struct observation seen;
-    if (step->after.identity.provisional && step->after.state.kind == KIND_FILE &&
-        observe_at(tree, flight->destination_fd, name, NULL, &seen) == 0 &&
+    bool copied_up = step->destination && step->after.identity.provisional &&
+                     step->after.state.kind == KIND_FILE;
+    if ((copied_up || (swap->renumbered && state_has_content(&step->after.state))) &&
+        observe_at(swap->tree, swap->destination_fd, swap->destination, NULL, &seen) == 0 &&
         state_equal(&seen.version.state, &step->after.state))
         step->after.identity = seen.version.identity;
-    return 0;
 }
 
-/* The one atomic call of each step (invariant 2). None of them can destroy anything. */
-static int swap(const struct wave *wave, const struct flight *flight)
+/* How each step reaches its name (invariant 2). None of these can destroy anything. */
+static int make_swap(const struct flight *flight, struct swap *swap)
 {
     int fd = flight->folder_fd;
-    const char *name = path_name(flight->step->path);
-    struct temporary temporary = wave_temporary(wave, flight->step);
     /*
      * The last look is as late as it can be. A move brings nothing out to compare afterwards, and
      * a swap that has to be undone has shown its file for a moment.
@@ -222,17 +215,17 @@ static int swap(const struct wave *wave, const struct flight *flight)
         return rc < 0 ? rc : -ENOENT;
     switch (step_action(flight->step)) {
     case STEP_CREATE:
-        return os_rename(fd, temporary.name, fd, name, OS_RENAME_NO_REPLACE);
+        return swap_place(swap);
     case STEP_REPLACE:
-        return os_rename(fd, temporary.name, fd, name, OS_RENAME_EXCHANGE);
+        return swap_exchange(swap);
     case STEP_DELETE:
-        return os_rename(fd, name, fd, temporary.name, OS_RENAME_NO_REPLACE);
+        return swap_take_out(swap);
     case STEP_REMOVE_FOLDER:
-        return os_remove_directory(fd, name);
+        return os_remove_directory(fd, swap->name);
     case STEP_CHANGE_MODE:
         return change_mode(flight);
     default:
-        return move(wave, flight);
+        return swap_move(swap);
     }
 }
 
@@ -256,11 +249,15 @@ static enum subtx_status explain_refusal(const struct wave *wave, const struct f
         return wave_folder_gone(step->destination, err);
     if (rc == -EEXIST || rc == -ENOTEMPTY || os_is_missing(rc))
         return overtaken(rc == -EEXIST && step->destination ? step->destination : step->path, err);
-    if (rc == -EINVAL || rc == -ENOSYS)
-        return error_path(err, SUBTX_UNSUPPORTED, "unsupported_file_system", step->path,
-                          "the file system of %s cannot swap files atomically; move the project to "
-                          "one that can, such as ext4, xfs or btrfs",
-                          step->path);
+    if (rc == -ETXTBSY)
+        return observation_refuse_busy(step->path, err);
+    if (rc == -EOPNOTSUPP)
+        return error_path(
+            err, SUBTX_UNSUPPORTED, "unsupported_file_system", step->path,
+            "the file system of %s allows neither a hard link to it nor a rename that "
+            "never replaces, so somebody else's save could be destroyed; move the "
+            "project to one that does",
+            step->path);
     const char *operation = step->destination                       ? "move"
                             : step->after.state.kind == KIND_ABSENT ? "delete"
                                                                     : "write";
@@ -281,11 +278,17 @@ static enum subtx_status stage_and_swap(struct batch *batch, struct subtx_error 
         TRY(log->update(log->context, &staged, &batch->captured, err));
     }
     for (size_t i = 0; i < wave->count; i++) {
-        int rc = swap(wave, &wave->flights[i]);
+        struct flight *flight = &wave->flights[i];
+        struct swap swap = wave_swap(wave, flight);
+        int rc = make_swap(flight, &swap);
         /* A call that fails with EIO may have had its effect all the same. */
-        wave->flights[i].swap = rc == 0 ? SWAP_MADE : rc == -EIO ? SWAP_UNKNOWN : SWAP_NOT_MADE;
-        if (rc < 0)
-            TRY(explain_refusal(wave, &wave->flights[i], rc, err));
+        flight->swap = rc == 0 ? SWAP_MADE : rc == -EIO || swap.torn ? SWAP_UNKNOWN : SWAP_NOT_MADE;
+        if (rc == 0)
+            identify_again(&swap, flight->step);
+        else if (swap.unsynced)
+            return error_sync(err, rc, flight->step->path);
+        else
+            TRY(explain_refusal(wave, flight, rc, err));
     }
     return SUBTX_OK;
 }

@@ -21,8 +21,7 @@ int race_rescue(struct race *race)
         snprintf(race->rescued, sizeof race->rescued, "%s", race->rescue_name);
         if (i > 1)
             snprintf(race->rescued, sizeof race->rescued, "%s.%d", race->rescue_name, i);
-        rc = os_rename(race->folder_fd, race->temporary, race->folder_fd, race->rescued,
-                       OS_RENAME_NO_REPLACE);
+        rc = swap_rename_own(race->folder_fd, race->temporary.name, race->rescued);
     }
     if (rc < 0)
         race->rescued[0] = '\0';
@@ -83,7 +82,7 @@ static int stage(const struct race *race, struct bytes content, const struct tex
 {
     const struct state *state = &like->seen.version.state;
     AUTO_CLOSE int fd =
-        os_open(race->folder_fd, race->temporary, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        os_open(race->folder_fd, race->temporary.name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     int rc = fd < 0 ? fd : os_write_all(fd, content);
     if (rc == 0)
         rc = os_set_owner(fd, "", state->owner, state->group);
@@ -104,11 +103,11 @@ static int swap_in(const struct race *race, struct bytes content, const struct t
     if (rc < 0)
         return rc;
     bool staged = stage(race, content, like) == 0;
+    struct swap swap = {race->tree, race->folder_fd, race->name, .temporary = race->temporary};
     if (staged)
-        rc = os_rename(race->folder_fd, race->temporary, race->folder_fd, race->name,
-                       OS_RENAME_EXCHANGE);
-    if (!staged || rc == -ENOENT) {
-        rc = os_unlink(race->folder_fd, race->temporary);
+        rc = swap_exchange(&swap);
+    if (!staged || (!swap.torn && (rc == -ENOENT || rc == -EOPNOTSUPP))) {
+        rc = os_unlink(race->folder_fd, race->temporary.name);
         return rc == -ENOENT ? 0 : rc;
     }
     *swapped = rc == 0;
@@ -139,11 +138,11 @@ static int clear_replaced(struct race *race, const struct text *replaced, int ro
 {
     const struct state *state = &replaced->seen.version.state;
     struct observation seen;
-    int rc = observe_at(race->tree, race->folder_fd, race->temporary, NULL, &seen);
+    int rc = observe_at(race->tree, race->folder_fd, race->temporary.name, NULL, &seen);
     if (rc < 0)
         return rc;
     if (!seen.busy && state_equal(&seen.version.state, state))
-        return os_unlink(race->folder_fd, race->temporary);
+        return os_unlink(race->folder_fd, race->temporary.name);
     bool merged = false;
     return merge_round(race, (struct race_base){state, buffer_bytes(&replaced->content), true},
                        round + 1, &merged);
@@ -158,7 +157,7 @@ static int merge_round(struct race *race, struct race_base base, int round, bool
     const struct text *later = base.edited_in_temporary ? &hidden : &named;
     bool merges =
         round < ROUNDS && text_read(race, race->name, &named) &&
-        text_read(race, race->temporary, &hidden) &&
+        text_read(race, race->temporary.name, &hidden) &&
         join(base.content, buffer_bytes(&earlier->content), buffer_bytes(&later->content), &joined);
     /* Even if they merge: no record tells of what follows, so a crash must find a visible name. */
     int rc = race_rescue(race);

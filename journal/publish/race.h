@@ -7,13 +7,14 @@
 #ifndef JOURNAL_PUBLISH_RACE_H
 #define JOURNAL_PUBLISH_RACE_H
 
+#include "journal/publish/swap.h"
 #include "journal/tree/observe.h"
 
 struct race {
     const struct tree *tree;
     int folder_fd;
     const char *name;
-    const char *temporary;
+    struct temporary temporary;
     const char *rescue_name; /* visible; a number is added to it if it is taken */
     char rescued[96];        /* the name under which a version was left, or "" */
 };

@@ -149,17 +149,50 @@ static int remove_temporary(const struct wave *wave, const struct flight *flight
     return rc == -ENOENT ? 0 : rc;
 }
 
+struct rescue_name {
+    char text[80];
+};
+
+static struct rescue_name rescue_name_of(const struct wave *wave, const struct step *step)
+{
+    struct rescue_name name;
+    snprintf(name.text, sizeof name.text, "subtx-rescued-%.8s-%zu", wave->publisher->nonce,
+             step->index);
+    return name;
+}
+
+static void note_rescue(const struct wave *wave, const struct step *step, const struct race *race)
+{
+    if (race->rescued[0] != '\0')
+        wave_note(wave, "two other writers changed %s at once; one version is beside it, as %s",
+                  step->path, race->rescued);
+}
+
+/* After this, the names are as if each swap were one call. */
+static enum subtx_status mend_swap(const struct wave *wave, const struct flight *flight,
+                                   struct subtx_error *err)
+{
+    const struct step *step = flight->step;
+    struct swap swap = wave_swap(wave, flight);
+    struct rescue_name rescue_name = rescue_name_of(wave, step);
+    struct race race = {swap.tree, swap.folder_fd, swap.name, .rescue_name = rescue_name.text};
+    int rc = swap_mend(&swap, step, &race.temporary);
+    if (rc == 0 && race.temporary.name[0] != '\0')
+        rc = race_rescue(&race);
+    note_rescue(wave, step, &race);
+    if (swap.unsynced)
+        return error_sync(err, rc, step->path);
+    return rc < 0 ? error_io(err, rc, "finish the swap of", step->path) : SUBTX_OK;
+}
+
 /* Writers raced the step on both sides of its swap, and the temporary has one's only copy. */
 static enum subtx_status reconcile(const struct wave *wave, struct flight *flight,
                                    struct subtx_error *err)
 {
     const struct step *step = flight->step;
-    struct temporary temporary = wave_temporary(wave, step);
-    char rescue_name[80];
-    snprintf(rescue_name, sizeof rescue_name, "subtx-rescued-%.8s-%zu", wave->publisher->nonce,
-             step->index);
+    struct rescue_name rescue_name = rescue_name_of(wave, step);
     struct race race = {wave->publisher->tree, flight->folder_fd, path_name(step->path),
-                        temporary.name, .rescue_name = rescue_name};
+                        wave_temporary(wave, step), .rescue_name = rescue_name.text};
 
     const struct state *after = &step->after.state;
     AUTO(buffer_release) struct buffer content = {0};
@@ -173,9 +206,7 @@ static enum subtx_status reconcile(const struct wave *wave, struct flight *fligh
     int rc = mergeable ? race_merge(&race, base, &merged) : race_rescue(&race);
     if (merged)
         flight->outcome = STEP_ABANDONED;
-    if (race.rescued[0] != '\0')
-        wave_note(wave, "two other writers changed %s at once; one version is beside it, as %s",
-                  step->path, race.rescued);
+    note_rescue(wave, step, &race);
     return rc < 0 ? error_io(err, rc, "clear the temporary of", step->path) : SUBTX_OK;
 }
 
@@ -208,10 +239,13 @@ static enum subtx_status put_back(const struct wave *wave, struct flight *flight
     bool vacant = seen.version.state.kind == KIND_ABSENT;
     flight->raced = true;
     if (step_action(step) == STEP_DELETE ? vacant : is_side(&seen, &step->after)) {
-        int rc =
-            os_rename(flight->folder_fd, wave_temporary(wave, step).name, flight->folder_fd,
-                      path_name(step->path), vacant ? OS_RENAME_NO_REPLACE : OS_RENAME_EXCHANGE);
-        if (rc < 0 && rc != -EEXIST && rc != -ENOENT)
+        struct swap swap = wave_swap(wave, flight);
+        int rc = vacant ? swap_place(&swap) : swap_exchange(&swap);
+        if (rc == -EEXIST && swap.torn)
+            TRY(mend_swap(wave, flight, err));
+        else if (swap.unsynced)
+            return error_sync(err, rc, step->path);
+        else if (swap.torn || (rc < 0 && rc != -EEXIST && rc != -ENOENT && rc != -EOPNOTSUPP))
             return error_io(err, rc, "put back another writer's version of", step->path);
         if (rc == 0)
             flight->outcome = STEP_ABANDONED;
@@ -297,8 +331,19 @@ static bool may_have_taken_a_file_out(const struct wave *wave)
     return false;
 }
 
+static bool may_have_temporary(const struct step *step)
+{
+    return step_is_staged(step) || state_has_content(&step->before.state);
+}
+
 enum subtx_status wave_settle(struct wave *wave, struct subtx_error *err)
 {
+    for (size_t i = 0; i < wave->count; i++) {
+        const struct flight *flight = &wave->flights[i];
+        if (flight->swap == SWAP_UNKNOWN && flight->folder_fd >= 0 &&
+            may_have_temporary(flight->step))
+            TRY(mend_swap(wave, flight, err));
+    }
     /* Otherwise a disk with no journal could free an old file while its name still leads to it. */
     if (may_have_taken_a_file_out(wave))
         TRY(wave_sync_folders(wave, err));
@@ -354,8 +399,7 @@ static enum subtx_status add_pending(struct wave *wave, struct step *step, struc
                                      struct subtx_error *err)
 {
     const struct flight *flight = wave_add(wave, step);
-    bool has_temporary = step_is_staged(step) || step_action(step) == STEP_DELETE;
-    if (!has_temporary || path_name(step->path) == step->path || has_trace(wave, flight))
+    if (!may_have_temporary(step) || path_name(step->path) == step->path || has_trace(wave, flight))
         return SUBTX_OK;
     if (!search->done)
         TRY(temporaries_search(wave->publisher->tree, wave->publisher->nonce, &search->arena,

@@ -14,6 +14,18 @@ struct temporary temporary_of(const char *nonce, size_t step_index)
     return temporary;
 }
 
+struct temporary temporary_beside(const struct temporary *temporary, const char *suffix)
+{
+    struct temporary other;
+    snprintf(other.name, sizeof other.name, "%.70s.%.8s", temporary->name, suffix);
+    return other;
+}
+
+static struct bytes without_suffix(const char *name)
+{
+    return (struct bytes){name, 1 + strcspn(name + 1, ".")};
+}
+
 static bool is_out_of_reach(int rc)
 {
     return os_is_missing(rc) || rc == -EACCES || rc == -EPERM || rc == -ENAMETOOLONG;
@@ -36,7 +48,8 @@ enum subtx_status temporaries_search(const struct tree *tree, const char *nonce,
         for (size_t i = 0; i < entries.count; i++) {
             const struct os_entry *entry = entries.items[i];
             if (path_is_temporary(entry->name) && strstr(entry->name, nonce))
-                map_put(paths, arena, bytes_of(entry->name), path_join(arena, folder, entry->name));
+                map_put(paths, arena, without_suffix(entry->name),
+                        path_join(arena, folder, entry->name));
             else if (S_ISDIR(entry->type) && !path_in_git(entry->name))
                 list_add(&folders, &walk, path_join(&walk, folder, entry->name));
         }

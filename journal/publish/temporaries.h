@@ -10,6 +10,8 @@ struct temporary {
 };
 
 struct temporary temporary_of(const char *nonce, size_t step_index);
+/* A further name for the same step. A search finds it under the name of the first. */
+struct temporary temporary_beside(const struct temporary *temporary, const char *suffix);
 
 /*
  * For when somebody has moved their folder. Walks the whole tree, but for `.git` and folders that

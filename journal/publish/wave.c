@@ -16,7 +16,7 @@ void wave_release(struct wave *wave)
 
 bool wave_has_room(const struct wave *wave)
 {
-    return wave->count < WAVE_STEPS && wave->folder_count + 2 <= WAVE_FOLDERS;
+    return wave->count < WAVE_STEPS && wave->folder_count + 3 <= WAVE_FOLDERS;
 }
 
 static int folder_of(struct wave *wave, const char *path)
@@ -45,8 +45,12 @@ struct flight *wave_add(struct wave *wave, struct step *step)
 void wave_relocate_last(struct wave *wave, const char *path)
 {
     struct flight *flight = &wave->flights[wave->count - 1];
-    assert(!flight->step->destination);
-    flight->folder_fd = flight->destination_fd = folder_of(wave, path);
+    int fd = folder_of(wave, path);
+    const struct step *step = flight->step;
+    if (!step->destination ||
+        bytes_equal(path_parent(bytes_of(step->path)), path_parent(bytes_of(step->destination))))
+        flight->destination_fd = fd;
+    flight->folder_fd = fd;
 }
 
 enum subtx_status wave_sync_folders(const struct wave *wave, struct subtx_error *err)
@@ -75,6 +79,19 @@ enum subtx_status wave_folder_gone(const char *path, struct subtx_error *err)
 struct temporary wave_temporary(const struct wave *wave, const struct step *step)
 {
     return temporary_of(wave->publisher->nonce, step->index);
+}
+
+struct swap wave_swap(const struct wave *wave, const struct flight *flight)
+{
+    const struct step *step = flight->step;
+    return (struct swap){
+        .tree = wave->publisher->tree,
+        .folder_fd = flight->folder_fd,
+        .name = path_name(step->path),
+        .temporary = wave_temporary(wave, step),
+        .destination_fd = flight->destination_fd,
+        .destination = path_name(step->destination ? step->destination : step->path),
+    };
 }
 
 bool step_is_staged(const struct step *step)

@@ -8,14 +8,14 @@
 #define JOURNAL_PUBLISH_WAVE_H
 
 #include "journal/publish/log.h"
-#include "journal/publish/temporaries.h"
+#include "journal/publish/swap.h"
 
 enum {
     WAVE_STEPS = 256,
     WAVE_FOLDERS = 64,
 };
 
-enum swap {
+enum swap_state {
     SWAP_UNKNOWN, /* after a crash or an I/O error, only looking tells */
     SWAP_NOT_MADE,
     SWAP_MADE,
@@ -35,7 +35,7 @@ struct flight {
     int destination_fd;
     int staged_fd;     /* until it is synced */
     struct stamp seen; /* of what the step replaces or moves */
-    enum swap swap;
+    enum swap_state swap;
     enum step_status outcome;
     bool in_doubt; /* the outcome is only presumed */
     bool raced;    /* another writer's file came out, and was put back */
@@ -56,7 +56,7 @@ struct wave {
 void wave_release(struct wave *wave);
 bool wave_has_room(const struct wave *wave);
 struct flight *wave_add(struct wave *wave, struct step *step);
-/* The last flight, which is no move, goes on in the folder of `path`. The wave borrows that. */
+/* The last flight goes on in the folder of `path`. The wave borrows that. */
 void wave_relocate_last(struct wave *wave, const char *path);
 MUST_CHECK enum subtx_status wave_sync_folders(const struct wave *wave, struct subtx_error *err);
 /* The conflict of a step whose folder is missing: see publish(). */
@@ -64,6 +64,9 @@ enum subtx_status wave_folder_gone(const char *path, struct subtx_error *err);
 
 /* The step's temporary, beside its target. */
 struct temporary wave_temporary(const struct wave *wave, const struct step *step);
+
+/* The names that the flight's swap works on. */
+struct swap wave_swap(const struct wave *wave, const struct flight *flight);
 
 /* Whether the step makes its new side under that name first. */
 bool step_is_staged(const struct step *step);

@@ -1,5 +1,7 @@
 #include "journal/transaction/apply.h"
 
+#include "journal/tree/mounts.h"
+
 #include <errno.h>
 
 enum {
@@ -9,6 +11,7 @@ enum {
 struct pieces {
     struct subtx_transaction *transaction;
     struct arena arena;
+    bool copies; /* since the move leads to another mount */
     struct list steps;
 };
 
@@ -26,6 +29,30 @@ static enum subtx_status add_piece(struct pieces *pieces, struct step step, stru
     return SUBTX_OK;
 }
 
+/* The file is looked at again when it is deleted, so an edit since this copy is a conflict. */
+static enum subtx_status split_file_move(struct pieces *pieces, const char *source,
+                                         const char *destination, struct subtx_error *err)
+{
+    struct new_blobs *blobs = &pieces->transaction->blobs;
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(blobs);
+    struct observation seen;
+    struct capture capture = {.content = blob_writer_sink(&writer)};
+    enum subtx_status status =
+        observe_path(&pieces->transaction->journal->tree, source, &capture, &seen, err);
+    AUTO(buffer_release) struct buffer attributes = capture.attributes;
+    TRY(status);
+    TRY(observation_check_replaceable(&seen, source, err));
+    struct state *state = &seen.version.state;
+    if (!state_has_content(state))
+        return error_path(err, SUBTX_CONFLICT, "conflict", source,
+                          "somebody else changed %s just now; look at it again", source);
+    TRY(blob_writer_finish(&writer, &state->content, err));
+    if (attributes.size > 0)
+        TRY(new_blobs_add(blobs, buffer_bytes(&attributes), &state->attributes, err));
+    TRY(add_piece(pieces, (struct step){.path = destination, .after.state = *state}, err));
+    return add_piece(pieces, (struct step){.path = source, .before = seen.version}, err);
+}
+
 /* A new folder like the old, a move for each thing in it, and the old one's removal. */
 static enum subtx_status split_move(struct pieces *pieces, const char *source,
                                     const char *destination, struct subtx_error *err)
@@ -39,6 +66,8 @@ static enum subtx_status split_move(struct pieces *pieces, const char *source,
     TRY(observation_check_readable(&seen, source, err));
     if (seen.version.state.kind == KIND_ABSENT)
         return SUBTX_OK;
+    if (seen.version.state.kind != KIND_DIRECTORY && pieces->copies)
+        return split_file_move(pieces, source, destination, err);
     if (seen.version.state.kind != KIND_DIRECTORY)
         return add_piece(pieces,
                          (struct step){.path = source,
@@ -78,21 +107,27 @@ static enum subtx_status publish_part(struct subtx_transaction *transaction,
     return end > first ? log_publish(transaction, &part, save, err) : SUBTX_OK;
 }
 
-/* overlayfs cannot rename a folder of a lower layer, and only trying tells which those are. */
-static enum subtx_status publish_on_overlay(struct subtx_transaction *transaction,
-                                            const struct list *steps, log_save *save,
-                                            struct subtx_error *err)
+/*
+ * No rename leads to another mount, and overlayfs cannot rename a folder of a lower layer. Such a
+ * move is tried alone, and split if the kernel does refuse it.
+ */
+static enum subtx_status publish_in_parts(struct subtx_transaction *transaction,
+                                          const struct list *steps, log_save *save,
+                                          struct subtx_error *err)
 {
+    const struct tree *tree = &transaction->journal->tree;
     size_t first = 0;
-    bool moved_folder = false;
     for (size_t i = 0; i < steps->count; i++) {
         struct step *step = steps->items[i];
-        /* What was in that folder may be another inode by now. */
-        if (moved_folder)
+        /* What such a move took along may be another inode by now. */
+        if (first > 0)
             step->before.identity = (struct identity){0};
-        if (!step->destination || step->before.state.kind != KIND_DIRECTORY)
+        if (!step->destination)
             continue;
-        moved_folder = true;
+        bool crosses = mounts_differ(tree, step->path, step->destination);
+        if (!crosses &&
+            (step->before.state.kind != KIND_DIRECTORY || !mounts_is_on_overlay(tree, step->path)))
+            continue;
         TRY(publish_part(transaction, steps, first, i, save, err));
         first = i + 1;
         enum subtx_status status = publish_part(transaction, steps, i, first, save, err);
@@ -100,7 +135,7 @@ static enum subtx_status publish_on_overlay(struct subtx_transaction *transactio
             TRY(status);
             continue;
         }
-        AUTO(pieces_release) struct pieces pieces = {.transaction = transaction};
+        AUTO(pieces_release) struct pieces pieces = {.transaction = transaction, .copies = crosses};
         TRY(split_move(&pieces, step->path, step->destination, err));
         TRY(log_publish(transaction, &pieces.steps, save, err));
     }
@@ -157,8 +192,7 @@ enum subtx_status apply_steps(struct subtx_transaction *transaction, const struc
                               log_save *save, struct subtx_error *err)
 {
     size_t first = transaction->steps.count;
-    TRY(transaction->journal->tree.overlay ? publish_on_overlay(transaction, steps, save, err)
-                                           : log_publish(transaction, steps, save, err));
+    TRY(publish_in_parts(transaction, steps, save, err));
     order_times(transaction, first);
     return SUBTX_OK;
 }

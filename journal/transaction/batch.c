@@ -2,17 +2,30 @@
 
 #include "journal/transaction/landing.h"
 #include "journal/transaction/rollback.h"
+#include "journal/tree/mounts.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
     WAITING_BYTES = 32 << 20,
 };
 
+static enum subtx_status check_writable(const struct tree *tree, const char *path,
+                                        struct subtx_error *err)
+{
+    return path && mounts_is_read_only(tree, path) ? error_io(err, -EROFS, "change", path)
+                                                   : SUBTX_OK;
+}
+
 enum subtx_status batch_add(struct subtx_transaction *transaction, const struct step *step,
                             struct subtx_error *err)
 {
     struct known *known = &transaction->known;
+    /* A folder's mode is its own, and it may be a writable mount on a read-only one. */
+    if (step_action(step) != STEP_CHANGE_MODE)
+        TRY(check_writable(&transaction->journal->tree, step->path, err));
+    TRY(check_writable(&transaction->journal->tree, step->destination, err));
     TRY(transaction_update_known(transaction, err));
     TRY(draft_add(&transaction->draft, step, err));
     if (!known_add_names(known, step))

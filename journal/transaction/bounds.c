@@ -3,6 +3,7 @@
 #include "journal/model/manifest.h"
 #include "journal/transaction/guard.h"
 #include "journal/transaction/real_names.h"
+#include "journal/tree/mounts.h"
 
 #include <errno.h>
 #include <string.h>
@@ -251,6 +252,9 @@ static enum subtx_status check_inside(const struct subtx_transaction *transactio
         TRY(path_join_bounded(&arena, source, entry->name, &from, err));
         TRY(path_join_bounded(&arena, destination, entry->name, &to, err));
         TRY(transaction_check_carried(transaction, from, to, err));
+        struct os_info info;
+        if (draft_view_stat(transaction->view, from, &info) == 0 && info.is_mount_point)
+            return mounts_refuse(from, S_ISDIR(info.mode), err);
         manifest_add(manifest, (struct manifest_entry){kind_of(entry->type), from + top_size + 1});
         if (S_ISDIR(entry->type))
             TRY(check_inside(transaction, from, to, top_size, manifest, err));

@@ -57,6 +57,7 @@ enum subtx_status expand_move(const struct expansion *expansion, const char *sou
     TRY(expand_look(expansion, source, expansion->wanted.change.if_hash, &moved, err));
     if (moved.version.state.kind == KIND_ABSENT)
         return absent(source, err);
+    TRY(observation_check_unmounted(&moved, source, err));
     TRY(expand_look(expansion, destination, NULL, &target, err));
     if (target.version.state.kind != KIND_ABSENT)
         return error_path(

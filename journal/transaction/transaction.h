@@ -6,7 +6,8 @@
  *  1. Nothing in the project changes before a durable record says what it was, what it will be and
  *     which temporary is used, with both contents in the store.
  *  2. A name is never missing or half written: a step reaches it by one atomic call, and a new
- *     file is complete, synced and recorded by its identity before that.
+ *     file is complete, synced and recorded by its identity before that. Only on a file system
+ *     that has no such call is the name missing between two (publish/swap.h).
  *  3. What a swap takes out of the tree is removed only if it equals one side of the step. Anything
  *     else is another writer's, and is put back or left under a visible name.
  *  4. A step is resolved or abandoned only once its folder is synced and its temporary is gone.

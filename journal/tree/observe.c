@@ -4,6 +4,7 @@
 #include "journal/base/path.h"
 #include "journal/os/clock.h"
 #include "journal/tree/attributes.h"
+#include "journal/tree/mounts.h"
 
 #include <errno.h>
 
@@ -48,6 +49,43 @@ static bool stays_busy(int fd)
     return false;
 }
 
+/*
+ * On FUSE a lease sees only the writers of one name. When an open file loses that name, as it does
+ * when it is put back by link(), libfuse keeps it beside the others under a hidden one.
+ */
+static int find_hidden_writer(int dir_fd, const struct os_info *file, bool *found)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct os_volume volume;
+    struct list entries = {0};
+    int rc = os_volume(dir_fd, &volume);
+    if (rc == 0 && volume.fuse)
+        rc = os_list(dir_fd, &arena, &entries);
+    for (size_t i = 0; rc == 0 && !*found && i < entries.count; i++) {
+        const char *name = ((const struct os_entry *)entries.items[i])->name;
+        struct os_info info;
+        if (!text_starts_with(name, ".fuse_hidden") || os_stat(dir_fd, name, &info) < 0 ||
+            info.inode != file->inode)
+            continue;
+        AUTO_CLOSE int fd = os_open(dir_fd, name, O_RDONLY | O_NONBLOCK, 0);
+        *found = fd >= 0 && stays_busy(fd);
+    }
+    return rc;
+}
+
+int observe_writer(int dir_fd, const char *name, bool *busy)
+{
+    struct os_info info;
+    int rc = os_stat(dir_fd, name, &info);
+    if (rc < 0 || !S_ISREG(info.mode))
+        return rc;
+    AUTO_CLOSE int fd = os_open(dir_fd, name, O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0)
+        return fd;
+    *busy = stays_busy(fd);
+    return *busy || info.names < 2 ? 0 : find_hidden_writer(dir_fd, &info, busy);
+}
+
 static bool may_own(int dir_fd, const struct os_info *info)
 {
     if (os_may_own(info->owner, info->group))
@@ -67,6 +105,7 @@ static void describe(int dir_fd, const struct os_info *info, enum kind kind,
                                          .group = info->group};
     seen->names = info->names;
     seen->changed_ns = info->changed_ns;
+    seen->is_mount_point = info->is_mount_point;
     seen->replaceable = may_own(dir_fd, info);
 }
 
@@ -80,6 +119,8 @@ static int observe_opened(const struct tree *tree, int dir_fd, const char *name,
     seen->busy = stays_busy(fd);
     struct os_info info;
     int rc = os_stat(fd, "", &info);
+    if (rc == 0 && S_ISREG(info.mode) && info.names > 1 && !seen->busy)
+        rc = find_hidden_writer(dir_fd, &info, &seen->busy);
     if (rc < 0)
         return rc;
     if (!S_ISREG(info.mode) && !S_ISDIR(info.mode))
@@ -192,14 +233,28 @@ enum subtx_status observation_check_readable(const struct observation *observati
                       path);
 }
 
+enum subtx_status observation_check_unmounted(const struct observation *observation,
+                                              const char *path, struct subtx_error *err)
+{
+    return observation->is_mount_point
+               ? mounts_refuse(path, observation->version.state.kind == KIND_DIRECTORY, err)
+               : SUBTX_OK;
+}
+
+enum subtx_status observation_refuse_busy(const char *path, struct subtx_error *err)
+{
+    return error_path(err, SUBTX_CONFLICT, "busy", path,
+                      "another program has %s open for writing; try again once it has closed it",
+                      path);
+}
+
 enum subtx_status observation_check_replaceable(const struct observation *observation,
                                                 const char *path, struct subtx_error *err)
 {
     TRY(observation_check_readable(observation, path, err));
+    TRY(observation_check_unmounted(observation, path, err));
     if (observation->busy)
-        return error_path(
-            err, SUBTX_CONFLICT, "busy", path,
-            "another program has %s open for writing; try again once it has closed it", path);
+        return observation_refuse_busy(path, err);
     if (observation->version.state.kind != KIND_ABSENT && !observation->replaceable)
         return error_path(err, SUBTX_DENIED, "foreign_owner", path,
                           "%s has an owner, group or attribute that this user could not put back; "

@@ -20,6 +20,9 @@ MUST_CHECK enum subtx_status observe_path(const struct tree *tree, const char *p
                                           struct capture *capture, struct observation *observation,
                                           struct subtx_error *err);
 
+/* Only whether a file is open for writing. Returns 0 or a negative errno value. */
+MUST_CHECK int observe_writer(int dir_fd, const char *name, bool *busy);
+
 /* Hashes a whole file into `state`, in constant memory; -EFBIG past the limit. */
 MUST_CHECK int observe_content(int fd, const struct sink *sink, struct state *state);
 
@@ -27,6 +30,10 @@ MUST_CHECK int observe_content(int fd, const struct sink *sink, struct state *st
 MUST_CHECK enum subtx_status observation_check_replaceable(const struct observation *observation,
                                                            const char *path,
                                                            struct subtx_error *err);
+/* SUBTX_OK unless it is a mount point, which cannot even be moved. */
+MUST_CHECK enum subtx_status observation_check_unmounted(const struct observation *observation,
+                                                         const char *path, struct subtx_error *err);
+enum subtx_status observation_refuse_busy(const char *path, struct subtx_error *err);
 /* SUBTX_OK unless it is KIND_OPAQUE. */
 MUST_CHECK enum subtx_status observation_check_readable(const struct observation *observation,
                                                         const char *path, struct subtx_error *err);

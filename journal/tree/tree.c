@@ -18,15 +18,15 @@ enum subtx_status tree_open(struct tree *tree, const char *path, struct subtx_er
         return error_path(err, SUBTX_INVALID, "no_project", path,
                           "the project root %s is not a folder; name one that exists", path);
 
-    struct os_volume volume = {0};
     struct os_info info;
     if (rc >= 0)
-        rc = os_volume(tree->fd, &volume);
-    tree->overlay = volume.overlay;
+        rc = os_volume(tree->fd, &tree->volume);
     if (rc == 0)
         rc = os_stat(tree->fd, "", &info);
-    if (rc == 0)
+    if (rc == 0) {
+        tree->device = info.device;
         rc = tree_identify(tree, tree->fd, "", &info, &tree->identity);
+    }
     return rc < 0 ? error_io(err, rc, "open the project", path) : SUBTX_OK;
 }
 
@@ -72,11 +72,16 @@ int tree_identify(const struct tree *tree, int dir_fd, const char *name, const s
                   struct identity *identity)
 {
     AUTO(buffer_release) struct buffer handle = {0};
-    int rc = tree->overlay ? -EOPNOTSUPP : os_file_handle(dir_fd, name, &handle);
+    struct os_volume volume = tree->volume;
+    int rc = info->device != tree->device && dir_fd != AT_FDCWD ? os_volume(dir_fd, &volume) : 0;
+    if (rc < 0)
+        return rc;
+    /* A handle on FUSE lasts only for as long as the kernel caches the name. */
+    rc = volume.overlay || volume.fuse ? -EOPNOTSUPP : os_file_handle(dir_fd, name, &handle);
     if (rc < 0 && rc != -EOPNOTSUPP && rc != -ENOSYS && rc != -EPERM && rc != -EOVERFLOW)
         return rc;
 
-    *identity = (struct identity){.inode = info->inode, .provisional = tree->overlay};
+    *identity = (struct identity){.inode = info->inode, .provisional = volume.overlay};
     if (rc == 0)
         identity->handle = hash_short(buffer_bytes(&handle), 0) | 1;
     identity->birth_ns = info->birth_ns;

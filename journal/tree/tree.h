@@ -9,7 +9,8 @@
 struct tree {
     char *path; /* absolute, without links */
     int fd;
-    bool overlay;
+    uint64_t device;
+    struct os_volume volume; /* of the root, when it was opened */
     struct identity identity;
     struct spellings *spellings; /* a cache, which even a const tree may fill */
 };

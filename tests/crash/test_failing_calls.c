@@ -61,6 +61,8 @@ static void a_failing_call_gives_no_false_outcome(void **state)
     struct suite *suite = *state;
     size_t trials = 0;
     for (size_t i = 0; i < scenario_count; i++) {
+        if (i > 0 && !suite_takes_scenario(suite))
+            continue;
         AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenarios[i]);
         size_t calls = suite_count_calls(&scene);
         for (size_t call = 1; call <= calls; call++)
@@ -78,6 +80,8 @@ static void a_failing_read_is_never_taken_for_an_answer(void **state)
     struct suite *suite = *state;
     size_t trials = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (i > 0 && !suite_takes_scenario(suite))
+            continue;
         AUTO(scene_release)
         struct scene scene = scene_open(suite->fixture, scenario_named(names[i]));
         scene.watch = WATCH_LOOKS_TOO;
@@ -89,11 +93,12 @@ static void a_failing_read_is_never_taken_for_an_answer(void **state)
     print_message("%zu failing reads\n", trials);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         crash_test(a_failing_call_gives_no_false_outcome),
         crash_test(a_failing_read_is_never_taken_for_an_answer),
     };
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Kernels, file systems and seccomp filters that lack a call, and signals that interrupt one. */
 #include "journal/os/os.h"
+#include "tests/crash/rig/disk.h"
 #include "tests/crash/rig/suite.h"
 
 #include <errno.h>
@@ -46,16 +47,34 @@ static void work_goes_on_without_the_optional_calls(void **state)
     }
 }
 
-static void a_file_system_without_atomic_swaps_is_refused_and_left_alone(void **state)
+static void work_goes_on_without_the_flags_of_rename(void **state)
 {
     static const int errors[] = {EINVAL, ENOSYS};
-    static const struct scenario scenario = {
-        .name = "swap", .prelude = {"write c new; commit"}, .acts = {"write a new; commit"}};
     const struct suite *suite = *state;
-    AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
+    AUTO(scene_release) struct scene scene = scene_open(suite->fixture, scenario_named("commit"));
     for (size_t i = 0; i < COUNT_OF(errors); i++) {
         scene_reset(&scene);
-        assert_int_not_equal(finish_without(scene_start(&scene), "renameat2", errors[i]), 0);
+        struct tracee *tracee = scene_start(&scene);
+        while (tracee_next(tracee))
+            if (strcmp(tracee->call.kind->name, "renameat2") == 0 && tracee->call.arguments[4] != 0)
+                tracee_fail(tracee, errors[i]);
+        assert_int_equal(tracee_finish(tracee), 0);
+        assert_recovers(&scene, "with error %d", errors[i]);
+    }
+}
+
+static void without_hard_links_too_nothing_is_changed(void **state)
+{
+    static const char *const acts[] = {"write a new; commit", "write c new; commit",
+                                       "delete a; commit", "move a c; commit"};
+    const struct suite *suite = *state;
+    for (size_t i = 0; i < COUNT_OF(acts); i++) {
+        struct scenario scenario = {.name = acts[i], .acts = {acts[i]}};
+        disk_in_use = DISK_USUAL;
+        AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
+        scene_reset(&scene);
+        disk_in_use = DISK_NO_FLAGS_OR_LINKS;
+        assert_int_not_equal(tracee_finish(scene_start(&scene)), 0);
         assert_int_equal(scene.progress->err.status, SUBTX_UNSUPPORTED);
         assert_tree(".", &scene.milestones[0].tree);
     }
@@ -144,7 +163,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         crash_test(work_goes_on_without_the_optional_calls),
-        crash_test(a_file_system_without_atomic_swaps_is_refused_and_left_alone),
+        crash_test(work_goes_on_without_the_flags_of_rename),
+        crash_test(without_hard_links_too_nothing_is_changed),
         crash_test(without_openat2_no_path_leaves_the_project),
         crash_test(an_interrupted_call_is_made_again),
     };

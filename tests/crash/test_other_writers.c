@@ -1,5 +1,6 @@
 /* Another program writes before each file-changing call, with and without a kill soon after. */
 #include "journal/os/os.h"
+#include "tests/crash/rig/disk.h"
 #include "tests/crash/rig/stranger.h"
 #include "tests/crash/rig/suite.h"
 
@@ -30,13 +31,15 @@ struct tally {
 
 static bool comes_to_a_rename(const struct tracee *tracee)
 {
-    return strcmp(tracee->call.kind->name, "renameat2") == 0;
+    return text_starts_with(tracee->call.kind->name, "renameat") ||
+           (disk_in_use != DISK_USUAL && tracee->call.kind->effect == EFFECT_NAMES);
 }
 
 static void run_race(const struct scene *scene, const struct stranger *stranger, size_t call,
                      size_t calls_until_kill, struct tally *tally)
 {
     struct tracee *tracee = suite_stop_at(scene, call);
+    bool in_mid_swap = disk_is_in_mid_swap(stranger->path);
     bool wrote = !tracee->ended && stranger_write(stranger) == 0;
     /* A rename cannot be made to depend on what it moves, and a folder takes its files along. */
     struct stranger judged = *stranger;
@@ -51,8 +54,10 @@ static void run_race(const struct scene *scene, const struct stranger *stranger,
     if (!wrote)
         return;
 
-    /* Only a crash in mid-landing can leave a draft with a question. */
-    judged.leaves_no_question = scene->stage_count > 0 && (scene->progress->drafting || !killed);
+    /* Only a crash in mid-landing, or a save to a name that is missing for a moment, can leave a
+     * draft with a question. */
+    judged.leaves_no_question =
+        scene->stage_count > 0 && (scene->progress->drafting || (!killed && !in_mid_swap));
     AUTO_FREE char *fault = stranger_judge(scene, &judged);
     if (fault)
         fail_test("%s, with \"%s\" written to %s %s before call %zu, and a kill %zu later: %s",
@@ -87,6 +92,8 @@ static void sweep(struct suite *suite, const char *start, const char *ending)
 {
     struct tally tally = {0};
     for (size_t i = 0; i < COUNT_OF(races); i++) {
+        if (i > 0 && !suite_takes_scenario(suite))
+            continue;
         AUTO_FREE char *act = text_format("%s%s; %s", start, races[i].changes, ending);
         struct scenario scenario = {.name = act, .acts = {act}};
         AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);

@@ -75,6 +75,8 @@ static void every_scenario_survives_a_cut_and_a_cut_of_its_recovery(void **state
 {
     struct survey survey = {*state, .history_odds = 1, .recovery_odds = test_rounds(24, 8)};
     for (size_t i = 0; i < scenario_count; i++) {
+        if (i > 0 && !suite_takes_scenario(survey.suite))
+            continue;
         AUTO(scene_release) struct scene scene = scene_open(survey.suite->fixture, &scenarios[i]);
         cut_everywhere(&survey, &scene, suite_odds(scenarios[i].slow ? 60 : 5));
     }

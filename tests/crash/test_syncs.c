@@ -3,6 +3,7 @@
  * one of its syncs taken out of the recordings, some disk must fail the judge.
  */
 #include "tests/crash/rig/cuts.h"
+#include "tests/crash/rig/disk.h"
 #include "tests/crash/rig/site.h"
 #include "tests/crash/rig/stranger.h"
 #include "tests/crash/rig/suite.h"
@@ -171,6 +172,7 @@ static const struct scenario scenarios_with_syncs[] = {
     {.name = "a folder's mode", .acts = {"chmod d 700; commit"}},
     {.name = "a new store", .acts = {"mkdir c; commit"}, .without_store = true},
     {.name = "a large file", .acts = {"large c new; rollback"}},
+    {.name = "no flags", .acts = {"move a d/y; commit"}},
     {.name = "two races", .acts = {"write a new; rollback"}},
 };
 
@@ -179,6 +181,8 @@ static void without_any_one_sync_some_cut_loses_something(void **state)
     struct inquest inquest = {.suite = *state};
     struct exhibit exhibits[COUNT_OF(scenarios_with_syncs)];
     for (size_t i = 0; i < COUNT_OF(exhibits); i++) {
+        bool lacks_flags = strcmp(scenarios_with_syncs[i].name, "no flags") == 0;
+        disk_in_use = lacks_flags ? DISK_NO_FLAGS : DISK_USUAL;
         struct tracee *tracee = open_exhibit(&exhibits[i], inquest.suite, &scenarios_with_syncs[i]);
         bool is_last = i == COUNT_OF(exhibits) - 1;
         if (i == 0 || is_last)

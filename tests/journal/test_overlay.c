@@ -1,31 +1,13 @@
 /* Moving folders on overlayfs, as in a container, where those of the image cannot be renamed. */
+#include "tests/support/namespace.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 
-#include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 static bool may_mount;
-
-static bool map_to_root(const char *file, unsigned id)
-{
-    AUTO_CLOSE int fd = open(file, O_WRONLY | O_CLOEXEC);
-    return dprintf(fd, "0 %u 1", id) > 0;
-}
-
-/* The mounts are this process's alone, and end with it. */
-static bool enter_namespace(void)
-{
-    uid_t user = geteuid();
-    gid_t group = getegid();
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0)
-        return false;
-    AUTO_CLOSE int groups = open("/proc/self/setgroups", O_WRONLY | O_CLOEXEC);
-    return dprintf(groups, "deny") > 0 && map_to_root("/proc/self/uid_map", user) &&
-           map_to_root("/proc/self/gid_map", group);
-}
 
 /* What the project holds so far becomes the lower layer. */
 static void mount_overlay(const struct fixture *fixture)
@@ -103,6 +85,6 @@ int main(void)
         overlay_test(a_folder_of_the_image_moves_whole_and_back),
         overlay_test(a_folder_that_cannot_move_piece_by_piece_stays_whole),
     };
-    may_mount = enter_namespace();
+    may_mount = namespace_enter();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,19 +19,25 @@ enum {
     LOW_SPACE_MIB = 64,
 };
 
-static int try_publishing(int folder_fd, int file_fd, const char **operation)
+static int try_publishing(int folder_fd, int file_fd, bool *exchanges, const char **operation)
 {
     *operation = "sync a file";
     int rc = os_sync(file_fd);
     if (rc < 0)
         return rc;
-    *operation = "rename without replacing (RENAME_NOREPLACE)";
+    *operation = "rename without replacing (RENAME_NOREPLACE), nor make a hard link,";
     rc = os_rename(folder_fd, "a", folder_fd, "b", OS_RENAME_NO_REPLACE);
-    if (rc < 0)
-        return rc;
-    *operation = "exchange two names (RENAME_EXCHANGE)";
-    AUTO_CLOSE int other_fd = os_open(folder_fd, "a", O_WRONLY | O_CREAT | O_EXCL, 0600);
-    rc = other_fd < 0 ? other_fd : os_rename(folder_fd, "a", folder_fd, "b", OS_RENAME_EXCHANGE);
+    if (os_lacks_rename(rc)) {
+        *exchanges = false;
+        rc = os_link(folder_fd, "a", folder_fd, "b");
+    } else if (rc == 0) {
+        *operation = "exchange two names (RENAME_EXCHANGE)";
+        AUTO_CLOSE int fd = os_open(folder_fd, "a", O_WRONLY | O_CREAT | O_EXCL, 0600);
+        rc = fd < 0 ? fd : os_rename(folder_fd, "a", folder_fd, "b", OS_RENAME_EXCHANGE);
+        *exchanges = rc == 0;
+        if (fd >= 0 && os_lacks_rename(rc))
+            rc = 0;
+    }
     if (rc < 0)
         return rc;
     *operation = "sync a folder";
@@ -47,7 +53,8 @@ static const char *find_weakness(int folder_fd)
     struct os_info info;
     AUTO(buffer_release) struct buffer handle = {0};
     if (os_stat(folder_fd, "a", &info) < 0 ||
-        (info.birth_ns == 0 && (volume.overlay || os_file_handle(folder_fd, "a", &handle) < 0)))
+        (info.birth_ns == 0 &&
+         (volume.overlay || volume.fuse || os_file_handle(folder_fd, "a", &handle) < 0)))
         return "it has neither file handles nor birth times, so only inode numbers tell files "
                "apart";
     AUTO_CLOSE int reader_fd = os_open(folder_fd, "a", O_RDONLY, 0);
@@ -82,13 +89,22 @@ static struct finding try_folder(int root_fd, const char *root, const char *name
     AUTO_CLOSE int folder_fd = rc < 0 ? rc : os_open_directory(root_fd, name);
     AUTO_CLOSE int file_fd =
         folder_fd < 0 ? folder_fd : os_open(folder_fd, "a", O_WRONLY | O_CREAT | O_EXCL, 0600);
-    rc = file_fd < 0 ? file_fd : try_publishing(folder_fd, file_fd, &operation);
+    bool exchanges = true;
+    rc = file_fd < 0 ? file_fd : try_publishing(folder_fd, file_fd, &exchanges, &operation);
     if (rc < 0)
         return (struct finding){
             PROJECT_DISK, SEVERITY_PROBLEM,
             arena_format(arena, "cannot %s in %s: %s", operation, root, strerror(-rc)),
             "The project must be writable, and on a file system such as ext4, xfs or btrfs."};
     const char *weakness = find_weakness(folder_fd);
+    if (!exchanges)
+        return (struct finding){
+            PROJECT_DISK, SEVERITY_WARNING,
+            arena_format(arena,
+                         "it cannot exchange two names (RENAME_EXCHANGE), so a file is missing for "
+                         "a moment while it is replaced, or after a crash until recovery%s%s",
+                         weakness ? "; and " : "", weakness ? weakness : ""),
+            NULL};
     if (weakness)
         return (struct finding){PROJECT_DISK, SEVERITY_WARNING, weakness, NULL};
     if (is_ext4_without_journal(folder_fd, arena))

@@ -151,6 +151,9 @@ static void record_names(struct recording *recording, struct tracee *tracee)
     }
 
     struct event *event = add_event(recording, EVENT_NAMES, NULL);
+    /* A link leaves its first name as it is. */
+    if (kind->number == SYS_linkat)
+        paths[0] = paths[--count];
     for (size_t i = 0; i < count; i++) {
         const char *parent = arena_bytes(&recording->arena, path_parent(bytes_of(paths[i])));
         event->entries[i] =

@@ -1,6 +1,7 @@
 #include "tests/crash/rig/suite.h"
 
 #include "journal/git/merge.h"
+#include "tests/crash/rig/disk.h"
 
 #ifdef __SANITIZE_ADDRESS__
 enum {
@@ -11,6 +12,11 @@ enum {
     SLOWNESS = 1
 };
 #endif
+
+enum {
+    LESSER_DISK_ODDS = 3,
+    LESSER_DISK_SCENARIO_ODDS = 8,
+};
 
 /* So that each fork need not load libgit2, and its tables do not count as a leak. */
 static void load_merging(void)
@@ -28,6 +34,7 @@ int suite_setup(void **state)
     assert_non_null(suite);
     *suite = (struct suite){fixture_new(), random_start()};
     *state = suite;
+    disk_set_up(suite->fixture);
     load_merging();
     return 0;
 }
@@ -36,6 +43,7 @@ int suite_teardown(void **state)
 {
     struct suite *suite = *state;
     tracees_kill_all();
+    disk_tear_down(suite->fixture);
     fixture_free(suite->fixture);
     free(suite);
     return 0;
@@ -43,7 +51,7 @@ int suite_teardown(void **state)
 
 size_t suite_odds(size_t odds)
 {
-    return test_rounds(odds, 1) * SLOWNESS;
+    return test_rounds(disk_in_use == DISK_USUAL ? odds : LESSER_DISK_ODDS * odds, 1) * SLOWNESS;
 }
 
 bool suite_takes(struct suite *suite, size_t odds)
@@ -54,6 +62,12 @@ bool suite_takes(struct suite *suite, size_t odds)
 bool suite_takes_trial(struct suite *suite, const struct scene *scene, size_t odds)
 {
     return suite_takes(suite, scene->scenario->slow ? 6 * odds : odds);
+}
+
+bool suite_takes_scenario(struct suite *suite)
+{
+    return disk_in_use == DISK_USUAL ||
+           random_one_in(&suite->random, test_rounds(LESSER_DISK_SCENARIO_ODDS, 1));
 }
 
 size_t suite_count_calls(const struct scene *scene)

@@ -20,6 +20,9 @@ bool suite_takes(struct suite *suite, size_t odds);
 /* The same for one trial of a scene, whose cost is allowed for. */
 bool suite_takes_trial(struct suite *suite, const struct scene *scene, size_t odds);
 
+/* Whether to run one of several scenarios: on a lesser disk (disk.h), a sample has only a few. */
+bool suite_takes_scenario(struct suite *suite);
+
 /* How many file-changing calls the scene's acts make when nothing disturbs them. */
 size_t suite_count_calls(const struct scene *scene);
 /* Resets the scene and stops its acts before call number `call`, counted from 1. */
