@@ -1,5 +1,7 @@
 #include "engine/request/sandbox.h"
 
+#include "engine/request/copying.h"
+
 void sandbox_release(struct sandbox *sandbox)
 {
     workspace_close(take_pointer(&sandbox->workspace));
@@ -45,14 +47,14 @@ enum subtx_status sandbox_run(struct sandbox *sandbox, const struct sandbox_comm
     if (!sandbox->confinement)
         TRY(confine_open(sandbox->transaction, &sandbox->confinement, err));
     if (!sandbox->workspace)
-        TRY(workspace_open(sandbox->transaction, confine_memory(sandbox->confinement),
+        TRY(workspace_open(sandbox->transaction, VIEW_OVERLAY, confine_memory(sandbox->confinement),
                            &sandbox->workspace, err));
     bool is_trial = command->use != WORKSPACE_WORK;
     struct confined_command confined = command->confined;
     confined.meanwhile = is_trial ? NULL : workspace_watch;
     confined.context = sandbox->workspace;
-    TRY(workspace_prepare(sandbox->workspace, command->use, command->ignored, &command->scratch,
-                          &confined.view, err));
+    TRY(copying_prepare(sandbox->workspace, command->use, command->ignored, &command->scratch,
+                        &confined, err));
     enum subtx_status status = confine_run(sandbox->confinement, confined, &outcome->result, err);
     return is_trial ? status : keep_changes(sandbox, command, outcome, status, err);
 }

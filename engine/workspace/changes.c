@@ -25,6 +25,7 @@ struct entry {
     const struct entry *parent;
     struct os_info upper;
     struct os_info real;     /* its mode is 0 if there is nothing */
+    uint64_t stamp;          /* of that, for a mirror's manifest */
     const char *origin;      /* where the tree has that; NULL if the draft has its own */
     const char *ignored_top; /* the topmost ignored path at or above it, or NULL */
     struct item *item;       /* of a new folder */
@@ -84,6 +85,7 @@ static enum subtx_status look_up(struct changes *changes, struct entry *entry,
     struct view_entry shown = {0};
     int rc = draft_view_entry(changes->project.view, entry->path, &changes->arena, &shown);
     entry->real = shown.info;
+    entry->stamp = rc < 0 ? 0 : manifest_stamp(&shown);
     entry->origin = shown.drafted ? NULL : shown.real;
     return rc < 0 && !os_is_missing(rc) ? error_io(err, rc, "look at", entry->path) : SUBTX_OK;
 }
@@ -91,7 +93,7 @@ static enum subtx_status look_up(struct changes *changes, struct entry *entry,
 static bool is_in_moved_folder(struct reader *reader, const struct entry *entry)
 {
     static const bool answers[] = {false, true};
-    if (!entry->origin)
+    if (!entry->origin || reader->changes->originals->copied)
         return false;
     struct bytes folder = path_parent(bytes_of(entry->origin));
     struct originals *originals = reader->changes->originals;
@@ -106,16 +108,26 @@ static bool is_in_moved_folder(struct reader *reader, const struct entry *entry)
     return *moved;
 }
 
+/* Whether the project may now have something else at the path than the command saw. */
+static bool is_outdated(struct reader *reader, const struct entry *entry)
+{
+    const struct originals *originals = reader->changes->originals;
+    const struct os_info *real = &entry->real;
+    if (real->mode && is_fresh(reader->changes, entry))
+        return true;
+    if (originals->copied)
+        return originals_stamp(originals, entry->path) != entry->stamp;
+    uint64_t inode = originals_inode(originals, entry->path);
+    return real->mode ? (inode && inode != real->inode) || is_in_moved_folder(reader, entry)
+                      : inode != 0;
+}
+
 /* Which version the command saw of what its change replaces. `saved` describes a copy. */
 static enum base find_base(struct reader *reader, const struct entry *entry, struct os_info *saved)
 {
     const struct originals *originals = reader->changes->originals;
     const struct os_info *real = &entry->real;
-    uint64_t inode = originals_inode(originals, entry->path);
-    bool differs = real->mode
-                       ? is_fresh(reader->changes, entry) || (inode && inode != real->inode) ||
-                             is_in_moved_folder(reader, entry)
-                       : inode != 0;
+    bool differs = is_outdated(reader, entry);
     if ((!real->mode || (differs && S_ISREG(real->mode))) &&
         os_stat(originals->saved_fd, originals_name(entry->path).text, saved) == 0)
         return BASE_SAVED;
@@ -331,7 +343,7 @@ static enum subtx_status read_new_folder(struct reader *reader, struct entry *en
     if (entry->item->children.count == 0 && changes->scratch.count > scratch_before)
         return SUBTX_OK;
     check_publishable(changes, entry);
-    if (!entry->item->replaces && originals_inode(changes->originals, entry->path) != 0)
+    if (!entry->item->replaces && is_outdated(reader, entry))
         conflict(changes, entry->path);
     adopt(changes, &changes->made, entry->parent->item, entry->item);
     return SUBTX_OK;
@@ -405,7 +417,7 @@ static enum subtx_status read_entry(struct reader *reader, const struct entry *p
     TRY(path_join_bounded(&reader->changes->arena, parent->path, name, &entry.path, err));
     if (S_ISDIR(parent->real.mode))
         TRY(look_up(reader->changes, &entry, err));
-    int rc = os_stat(parent->upper_fd, name, &entry.upper);
+    int rc = source_stat(reader->changes->upper, parent->upper_fd, entry.path, &entry.upper);
     if (rc < 0)
         return error_io(err, rc, "look at", entry.path);
 
@@ -421,7 +433,7 @@ static enum subtx_status read_entry(struct reader *reader, const struct entry *p
         return error_io(err, fd, "open", entry.path);
     entry.upper_fd = fd;
     reader->replaced_any |= entry.real.mode && !S_ISDIR(entry.real.mode);
-    entry.opaque = is_folder && (parent->opaque || layer_is_opaque(fd));
+    entry.opaque = is_folder && (parent->opaque || source_is_opaque(reader->changes->upper, fd));
     return read_judged(reader, &entry, err);
 }
 
@@ -430,7 +442,7 @@ static enum subtx_status read_entries(struct reader *reader, const struct entry 
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    int rc = os_list(folder->upper_fd, &arena, &entries);
+    int rc = source_list(reader->changes->upper, folder->path, &arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++)
         TRY(read_entry(reader, folder, ((const struct os_entry *)entries.items[i])->name, err));
     return rc < 0 ? error_io(err, rc, "list", folder->path) : SUBTX_OK;

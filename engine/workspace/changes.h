@@ -3,6 +3,7 @@
  *
  *     changes_read -> changes_pair -> changes_add
  *
+ * A mirror is read as such a layer too (differences.h).
  * Whiteouts and opaque folders are expanded, and what was copied up but not changed is dropped.
  */
 #ifndef ENGINE_WORKSPACE_CHANGES_H

@@ -107,7 +107,7 @@ static void look_in(struct search *search, int parent_fd, const char *path)
     struct changes *changes = search->changes;
     struct os_info info;
     if (!path || strlen(path) > SUBTX_PATH_MAX || scratch_is_declared(changes->rules, path) ||
-        os_stat(parent_fd, path_name(path), &info) < 0)
+        source_stat(changes->upper, parent_fd, path, &info) < 0)
         return;
     if (!S_ISDIR(info.mode)) {
         struct item item = {path, info.mode, info.size, .modified_ns = info.modified_ns};
@@ -120,7 +120,7 @@ static void look_in(struct search *search, int parent_fd, const char *path)
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
     AUTO_CLOSE int fd = os_open_directory(parent_fd, path_name(path));
-    int rc = fd < 0 ? fd : os_list(fd, &arena, &entries);
+    int rc = fd < 0 ? fd : source_list(changes->upper, path, &arena, &entries);
     for (size_t i = 0; rc == 0 && i < entries.count; i++)
         look_in(search, fd,
                 path_join(&arena, path, ((const struct os_entry *)entries.items[i])->name));

@@ -2,9 +2,7 @@
 
 #include "engine/workspace/hidden.h"
 #include "engine/workspace/layer.h"
-#include "journal/base/sensitive.h"
 #include "journal/interface/project.h"
-#include "journal/interface/secrets.h"
 
 #include <errno.h>
 #include <string.h>
@@ -137,24 +135,16 @@ static enum subtx_status find_hidden(struct planner *planner, struct list *paths
 {
     static const enum cover_kind whiteout = COVER_WHITEOUT;
     static const enum cover_kind mount_point = COVER_MOUNT_POINT;
-    const struct subtx_transaction *transaction = planner->transaction;
     struct cover *cover = planner->cover;
-    TRY(hidden_find(transaction, (struct source){.view = transaction_view(transaction)},
-                    &cover->arena, paths, err));
-    size_t first_secret = paths->count;
-    TRY(guard_find_secrets(transaction_guard(transaction), &cover->arena, paths, err));
-    size_t secrets_end = paths->count;
-    TRY(transaction_add_hard_links(transaction, &cover->arena, paths, err));
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *path = paths->items[i];
-        if (map_get(&planner->hidden, bytes_of(path)))
-            continue;
-        bool is_cleaned = i >= first_secret && i < secrets_end && sensitive_is_settings(path);
-        map_put(&planner->hidden, &cover->arena, bytes_of(path),
-                is_cleaned ? &mount_point : &whiteout);
-        if (!is_cleaned)
-            list_add(&cover->hidden, &cover->arena, path);
-    }
+    struct hidden hidden = {0};
+    TRY(hidden_find_all(planner->transaction, &cover->arena, &hidden, err));
+    for (size_t i = 0; i < hidden.absent.count; i++)
+        map_put(&planner->hidden, &cover->arena, bytes_of(hidden.absent.items[i]), &whiteout);
+    for (size_t i = 0; i < hidden.cleaned.count; i++)
+        map_put(&planner->hidden, &cover->arena, bytes_of(hidden.cleaned.items[i]), &mount_point);
+    list_add_all(paths, &cover->arena, hidden.absent);
+    list_add_all(paths, &cover->arena, hidden.cleaned);
+    cover->hidden = hidden.absent;
     return SUBTX_OK;
 }
 
@@ -300,33 +290,4 @@ enum subtx_status cover_refresh(struct cover *cover, const struct subtx_transact
     *cover = next;
     next = (struct cover){0};
     return SUBTX_OK;
-}
-
-static int compare_ages(const void *a, const void *b)
-{
-    int64_t x = (*(const struct cover_entry *const *)a)->shown.info.modified_ns;
-    int64_t y = (*(const struct cover_entry *const *)b)->shown.info.modified_ns;
-    return (x > y) - (x < y);
-}
-
-int cover_renew_times(const struct cover *cover, int layer_fd, int64_t now_ns)
-{
-    AUTO(arena_release) struct arena arena = {0};
-    struct list drafted = {0};
-    for (size_t i = 0; i < cover->entries.count; i++) {
-        const struct cover_entry *entry = cover->entries.items[i];
-        if (entry->kind == COVER_COPY && entry->shown.drafted && !list_add(&drafted, &arena, entry))
-            return -ENOMEM;
-    }
-    list_sort(&drafted, compare_ages);
-    int64_t time_ns = now_ns - (int64_t)drafted.count;
-    for (size_t i = 0; i < drafted.count; i++) {
-        const struct cover_entry *entry = drafted.items[i];
-        time_ns += i > 0 && compare_ages(&drafted.items[i - 1], &drafted.items[i]) != 0;
-        AUTO_CLOSE int parent_fd = layer_open_parent(layer_fd, entry->path);
-        if (parent_fd < 0)
-            return parent_fd;
-        os_touch(parent_fd, path_name(entry->path), time_ns);
-    }
-    return 0;
 }

@@ -29,11 +29,5 @@ void cover_release(struct cover *cover);
 MUST_CHECK enum subtx_status cover_refresh(struct cover *cover,
                                            const struct subtx_transaction *transaction,
                                            int layer_fd, int64_t since_ns, struct subtx_error *err);
-/*
- * Gives the draft's own files new times in their order of age, as landing would. Otherwise what
- * somebody has built in the tree since they were drafted would pass for up to date. Gives 0 or a
- * negative errno value.
- */
-MUST_CHECK int cover_renew_times(const struct cover *cover, int layer_fd, int64_t now_ns);
 
 #endif

@@ -1,7 +1,10 @@
 #include "engine/workspace/hidden.h"
 
 #include "journal/base/glob.h"
+#include "journal/base/map.h"
 #include "journal/base/path.h"
+#include "journal/base/sensitive.h"
+#include "journal/interface/secrets.h"
 #include "journal/os/os.h"
 
 #include <errno.h>
@@ -74,5 +77,27 @@ enum subtx_status hidden_find(const struct subtx_transaction *transaction, struc
         TRY(search_in(&search, "", "", err));
     if (search.glob.alternatives.count > 0 && source.view)
         TRY(search_moved(&search, err));
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
+enum subtx_status hidden_find_all(const struct subtx_transaction *transaction, struct arena *arena,
+                                  struct hidden *hidden, struct subtx_error *err)
+{
+    struct list paths = {0};
+    TRY(hidden_find(transaction, (struct source){.view = transaction_view(transaction)}, arena,
+                    &paths, err));
+    size_t first_secret = paths.count;
+    TRY(guard_find_secrets(transaction_guard(transaction), arena, &paths, err));
+    size_t secrets_end = paths.count;
+    TRY(transaction_add_hard_links(transaction, arena, &paths, err));
+    struct map known = {0};
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        if (map_get(&known, bytes_of(path)))
+            continue;
+        bool is_cleaned = i >= first_secret && i < secrets_end && sensitive_is_settings(path);
+        map_put(&known, arena, bytes_of(path), path);
+        list_add(is_cleaned ? &hidden->cleaned : &hidden->absent, arena, path);
+    }
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }

@@ -1,7 +1,6 @@
 #include "engine/workspace/originals.h"
 
 #include "engine/workspace/layer.h"
-#include "engine/workspace/source.h"
 #include "journal/base/limits.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
@@ -12,6 +11,7 @@
 
 enum {
     ALLOWANCE_NS = 50 * 1000 * 1000,
+    UNNOTICED_NS = 5 * 1000 * 1000,
     SHARE = 50, /* one part in this many */
     SURVEY_AT_ONCE = 100,
     SURVEY_LIMIT = 2000, /* folders that are noted early for one command */
@@ -95,6 +95,23 @@ int64_t originals_since(struct originals *originals, const char *path)
     return originals->since_ns;
 }
 
+uint64_t originals_stamp(const struct originals *originals, const char *path)
+{
+    const struct manifest_entry *entry = manifest_find(originals->copied, path);
+    return entry ? entry->original : 0;
+}
+
+static bool is_as_seen(const struct originals *originals, const char *path, const char *real,
+                       const struct os_info *info, int64_t since_ns)
+{
+    if (info->changed_ns >= since_ns)
+        return false;
+    return originals->copied
+               ? originals_stamp(originals, path) ==
+                     manifest_stamp(&(struct view_entry){.info = *info})
+               : !originals_may_have_moved(originals, path_parent(bytes_of(real)), since_ns);
+}
+
 /* Only what could be merged, and nothing that is hidden. */
 static void save(struct originals *originals, const char *path, const struct view_entry *shown)
 {
@@ -106,8 +123,8 @@ static void save(struct originals *originals, const char *path, const struct vie
     int64_t since_ns = originals_since(originals, path);
     AUTO_CLOSE int from_fd = source_open(project, path);
     AUTO_CLOSE int fd = from_fd < 0 ? -1 : layer_copy(from_fd, originals->saved_fd, UNFINISHED);
-    if (fd < 0 || os_stat(from_fd, "", &after) < 0 || after.changed_ns >= since_ns ||
-        originals_may_have_moved(originals, path_parent(bytes_of(shown->real)), since_ns) ||
+    if (fd < 0 || os_stat(from_fd, "", &after) < 0 ||
+        !is_as_seen(originals, path, shown->real, &after, since_ns) ||
         os_set_mode(fd, after.mode & ALLPERMS) < 0)
         return;
     /* Without the copy, somebody else's change of this file is only a conflict. */
@@ -137,7 +154,7 @@ static void look(struct originals *originals, const char *folder)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
-    if (source_list((struct source){.fd = originals->upper_fd}, folder, &arena, &entries) < 0)
+    if (source_list(originals->upper, folder, &arena, &entries) < 0)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
@@ -154,16 +171,21 @@ static void look(struct originals *originals, const char *folder)
     }
 }
 
-void originals_update(struct originals *originals)
+void originals_update(struct originals *originals, int (*find)(void *context, bool is_running),
+                      void *context, int64_t find_ns)
 {
-    survey_more(originals);
+    if (!originals->copied)
+        survey_more(originals);
     if (originals->started_ns == 0)
         originals->started_ns = clock_ns(CLOCK_MONOTONIC);
     int64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - originals->started_ns;
-    if (originals->spent_ns > ALLOWANCE_NS + elapsed_ns / SHARE)
+    /* A short command is not held up by a walk that takes longer than it does. */
+    if (originals->spent_ns > ALLOWANCE_NS + elapsed_ns / SHARE ||
+        find_ns > UNNOTICED_NS + elapsed_ns / 4)
         return;
     int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    look(originals, "");
+    if (!find || find(context, true) == 0)
+        look(originals, "");
     originals->spent_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 }
 

@@ -14,16 +14,18 @@
 #define ENGINE_WORKSPACE_ORIGINALS_H
 
 #include "engine/workspace/scratch.h"
+#include "engine/workspace/source.h"
 #include "journal/base/map.h"
 
 /* Set the first group and zero the rest. The arena is the caller's to release. */
 struct originals {
     struct scratch_rules *rules; /* with the transaction */
-    int upper_fd;
+    struct source upper;
     int saved_fd;     /* a folder for the copies, all of which count, after a crash too */
     int64_t since_ns; /* what has this ctime or a later one changed while the command ran */
-    struct list left; /* these two as in upper.h */
+    struct list left; /* these two as in leftovers.h */
     int64_t left_since_ns;
+    const struct manifest *copied; /* of a mirror, which tells exactly what the command saw */
 
     struct arena arena;
     struct map by_path;
@@ -35,8 +37,14 @@ struct originals {
     int64_t spent_ns;
 };
 
-/* Looks at the upper layer, unless that has taken more than its small share of the time. */
-void originals_update(struct originals *originals);
+/*
+ * Looks at the upper layer, unless that has taken more than its small share of the time. If the
+ * layer must first be found, `find` does so, at about the cost of `find_ns`.
+ */
+void originals_update(struct originals *originals, int (*find)(void *context, bool is_running),
+                      void *context, int64_t find_ns);
+/* The manifest_stamp() of what was copied from the clean `path`; 0 if nothing was. */
+uint64_t originals_stamp(const struct originals *originals, const char *path);
 /* The inode that the project had at the clean `path`; 0 if none, or if nobody looked. */
 uint64_t originals_inode(const struct originals *originals, const char *path);
 /*

@@ -15,12 +15,42 @@ static int cause_of(const struct subtx_error *err)
     return err->system_error ? -err->system_error : -EIO;
 }
 
+/* NULL where the folder itself is to be asked. */
+static const struct difference *difference_at(struct source source, const char *path)
+{
+    return source.differences ? map_get(&source.differences->by_path, bytes_of(path)) : NULL;
+}
+
 int source_list(struct source source, const char *folder, struct arena *arena, struct list *entries)
 {
     if (source.view)
         return draft_view_list(source.view, folder, arena, entries);
+    const struct difference *difference = difference_at(source, folder);
+    if (difference && !difference->is_unlisted) {
+        list_add_all(entries, arena, difference->inside);
+        return arena->failed ? -ENOMEM : 0;
+    }
     AUTO_CLOSE int fd = os_open_beneath(source.fd, folder);
     return fd < 0 ? fd : os_list(fd, arena, entries);
+}
+
+int source_stat(struct source source, int parent_fd, const char *path, struct os_info *info)
+{
+    const struct difference *difference = difference_at(source, path);
+    if (!difference)
+        return os_stat(parent_fd, path_name(path), info);
+    *info = difference->info;
+    if (info->changed_ns < difference->made_ns)
+        info->changed_ns = difference->made_ns;
+    AUTO(buffer_release) struct buffer text = {0};
+    if (S_ISLNK(info->mode) && source_read_link(source, path, &text) == 0)
+        info->size = text.size;
+    return 0;
+}
+
+bool source_is_opaque(struct source source, int folder_fd)
+{
+    return !source.differences && layer_is_opaque(folder_fd);
 }
 
 int source_open(struct source source, const char *path)
@@ -40,7 +70,10 @@ int source_read_link(struct source source, const char *path, struct buffer *text
     if (source.view)
         return draft_view_read_link(source.view, path, text, &err) == SUBTX_OK ? 0 : cause_of(&err);
     AUTO_CLOSE int parent_fd = layer_open_parent(source.fd, path);
-    return parent_fd < 0 ? parent_fd : os_read_link(parent_fd, path_name(path), text);
+    int rc = parent_fd < 0 ? parent_fd : os_read_link(parent_fd, path_name(path), text);
+    if (rc == 0 && source.differences)
+        links_to_project(source.differences->ends, text);
+    return text->failed ? -ENOMEM : rc;
 }
 
 int source_hash(struct source source, const char *path, uint32_t mode, struct hash *hash)

@@ -32,6 +32,7 @@ int uncollected_write(int work_fd, const struct uncollected *command)
     encode_texts(&record, &command->scratch);
     encode_texts(&record, &command->left);
     encode_number(&record, (uint64_t)command->left_since_ns);
+    encode_number(&record, command->mirror);
     AUTO_CLOSE int fd = os_open(work_fd, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     int rc = fd < 0 ? fd : record.failed ? -ENOMEM : os_write_all(fd, buffer_bytes(&record));
     return rc < 0 ? rc
@@ -51,6 +52,8 @@ int uncollected_read(int work_fd, struct arena *arena, struct uncollected *comma
     decode_texts(&decoder, arena, &command->scratch);
     decode_texts(&decoder, arena, &command->left);
     command->left_since_ns = (int64_t)decode_at_most(&decoder, INT64_MAX);
+    decoder.in_tail = true;
+    command->mirror = decode_number(&decoder);
     return arena->failed ? -ENOMEM : decode_finished(&decoder) ? 0 : -EBADMSG;
 }
 

@@ -12,8 +12,9 @@ struct uncollected {
     int64_t since_ns;
     enum ignored_paths ignored;
     struct list scratch; /* patterns */
-    struct list left;    /* these two as in upper.h */
+    struct list left;    /* these two as in leftovers.h */
     int64_t left_since_ns;
+    uint64_t mirror; /* its number in the pool; 0 on the overlay */
 };
 
 /* These give 0 or a negative errno value. */

@@ -14,11 +14,6 @@ struct carrier {
     bool in_project; /* when the layer was swept */
 };
 
-struct past_command {
-    int64_t since_ns;
-    struct savepoint end;
-};
-
 struct sweep {
     struct upper *upper;
     struct map scratch;
@@ -28,7 +23,6 @@ struct sweep {
 void upper_release(struct upper *upper)
 {
     arena_release(&upper->arena);
-    arena_release(&upper->lasting);
     cleanup_close(&upper->fd);
 }
 
@@ -105,23 +99,15 @@ static int sweep_in(const struct sweep *sweep, int fd, const char *folder)
     return rc;
 }
 
-enum subtx_status upper_sweep(struct upper *upper, int64_t since_ns, const struct list *scratch,
+enum subtx_status upper_sweep(struct upper *upper, const struct list *scratch,
                               struct subtx_error *err)
 {
-    if (upper->left.count == 0)
-        upper->left_since_ns = since_ns;
     arena_release(&upper->arena);
     upper->arena = (struct arena){0};
-    upper->carriers = upper->left = (struct list){0};
-    upper->seen = transaction_savepoint(upper->transaction);
-    struct past_command *command = arena_alloc(&upper->lasting, sizeof *command);
-    if (!list_add(&upper->commands, &upper->lasting, command))
-        return error_memory(err);
-    *command = (struct past_command){since_ns, upper->seen};
+    upper->carriers = (struct list){0};
     struct sweep sweep = {.upper = upper};
     for (size_t i = 0; i < scratch->count; i++) {
         struct bytes path = bytes_of(scratch->items[i]);
-        list_add(&upper->left, &upper->arena, arena_bytes(&upper->arena, path));
         map_put(&sweep.scratch, &upper->arena, path, upper);
         while ((path = path_parent(path)).size > 0)
             map_put(&sweep.above_scratch, &upper->arena, path, upper);
@@ -164,48 +150,37 @@ static int refresh_carrier(const struct upper *upper, const struct carrier *carr
     return fd < 0 ? 0 : layer_dress(fd, real.mode, real.owner, real.group);
 }
 
-/* A retracted file has its old time again, so what was built from it would pass for up to date. */
-static int drop_outdated(struct upper *upper, struct arena *arena)
+static int drop_all_fresh(const struct upper *upper, int64_t since_ns, struct arena *arena)
 {
-    const struct past_command *first = NULL;
-    for (struct list *commands = &upper->commands; commands->count > 0; commands->count--) {
-        const struct past_command *last = commands->items[commands->count - 1];
-        if (!transaction_went_back(upper->transaction, last->end))
-            break;
-        first = last;
-    }
     struct list entries = {0};
-    int rc = first ? os_list(upper->fd, arena, &entries) : 0;
-    for (size_t i = 0; first && rc == 0 && i < entries.count; i++)
-        rc = drop_fresh(upper->fd, ((const struct os_entry *)entries.items[i])->name,
-                        first->since_ns);
+    int rc = os_list(upper->fd, arena, &entries);
+    for (size_t i = 0; rc == 0 && i < entries.count; i++)
+        rc = drop_fresh(upper->fd, ((const struct os_entry *)entries.items[i])->name, since_ns);
     return rc;
 }
 
-static void forget_removed(struct upper *upper)
+static void forget_removed(const struct upper *upper, struct list *left)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < upper->left.count; i++)
-        if (!os_is_missing(layer_stat(upper->fd, upper->left.items[i], &(struct os_info){0})))
-            upper->left.items[kept++] = upper->left.items[i];
-    upper->left.count = kept;
+    for (size_t i = 0; i < left->count; i++)
+        if (!os_is_missing(layer_stat(upper->fd, left->items[i], &(struct os_info){0})))
+            left->items[kept++] = left->items[i];
+    left->count = kept;
 }
 
-enum subtx_status upper_refresh(struct upper *upper, struct subtx_error *err)
+enum subtx_status upper_refresh(struct upper *upper, const struct expiry *expiry, struct list *left,
+                                struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct list changed = {0};
     struct list hidden = {0};
-    transaction_paths_since(upper->transaction, upper->seen, &arena, &changed);
-    upper->seen = transaction_savepoint(upper->transaction);
     TRY(hidden_find(upper->transaction, (struct source){.fd = upper->fd}, &arena, &hidden, err));
-    int rc = drop_outdated(upper, &arena);
-    for (size_t i = 0; rc == 0 && i < changed.count; i++)
-        rc = uncover(upper, changed.items[i]);
+    int rc = expiry->since_ns ? drop_all_fresh(upper, expiry->since_ns, &arena) : 0;
+    for (size_t i = 0; rc == 0 && i < expiry->changed.count; i++)
+        rc = uncover(upper, expiry->changed.items[i]);
     for (size_t i = 0; rc == 0 && i < hidden.count; i++)
         rc = layer_remove(upper->fd, hidden.items[i]);
     for (size_t i = 0; rc == 0 && i < upper->carriers.count; i++)
         rc = refresh_carrier(upper, upper->carriers.items[i]);
-    forget_removed(upper);
+    forget_removed(upper, left);
     return rc < 0 ? error_io(err, rc, "prepare", "the sandbox's layer") : SUBTX_OK;
 }

@@ -1,17 +1,11 @@
-/*
- * workspace.c: a workspace that is an overlay.
- *
- *     upper    what a command writes, and scratch from earlier ones   upper.h, changes.h
- *     cover    the draft, and blanks for what is hidden               cover.h
- *     project
- */
 #include "engine/workspace/workspace.h"
 
 #include "engine/workspace/changes.h"
-#include "engine/workspace/cover.h"
 #include "engine/workspace/layer.h"
+#include "engine/workspace/mirror.h"
+#include "engine/workspace/overlay.h"
+#include "engine/workspace/pool.h"
 #include "engine/workspace/uncollected.h"
-#include "engine/workspace/upper.h"
 #include "journal/base/glob.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
@@ -20,12 +14,7 @@
 #include <errno.h>
 #include <sys/file.h>
 
-/* The folders among the layers. */
-#define UPPER "upper"
-#define TRIAL "trial" /* in place of UPPER, for a command that keeps nothing */
-#define COVER "cover"
-#define SAVED "saved" /* see originals.h */
-#define WORK "work"   /* overlayfs's own */
+#define SAVED "saved" /* among the layers; see originals.h */
 
 enum {
     DYING_MS = 5000, /* that a killed command's processes are given to end */
@@ -37,24 +26,22 @@ struct workspace {
     struct arena arena;
     int work_fd;
     struct folder_handle layers; /* without a path if that can change, as when the store is moved */
-    struct upper upper;
-    struct cover cover;
+    enum view_kind kind;
+    const struct backend *backend;
+    void *folders; /* the back end's own */
+    struct leftovers leftovers;
     struct map known_patterns;
     struct list scratch_patterns;
     struct list scratch_globs;
     struct subtx_error failure; /* of a sweep, after which the upper layer cannot be trusted */
 
     /* The latest command's. */
+    struct arena view_arena;
+    struct workplace place;
     struct scratch_rules rules;
     struct originals originals;
     struct changes changes;
 };
-
-static int open_new_layer(const struct workspace *workspace, const char *name)
-{
-    int rc = layer_renew(workspace->layers.fd, name);
-    return rc < 0 ? rc : os_open_directory(workspace->layers.fd, name);
-}
 
 /* Its `work_fd` may be a negative errno value. NULL without memory. */
 static struct workspace *workspace_new(struct subtx_transaction *transaction)
@@ -64,23 +51,32 @@ static struct workspace *workspace_new(struct subtx_transaction *transaction)
         return NULL;
     int work_fd = transaction_open_work(transaction);
     *made = (struct workspace){transaction, .work_fd = work_fd, .layers.fd = work_fd,
-                               .upper = {-1, .transaction = transaction}, .originals.saved_fd = -1};
+                               .originals.saved_fd = -1};
     return made;
 }
 
-enum subtx_status workspace_open(struct subtx_transaction *transaction, struct folder_handle memory,
-                                 struct workspace **workspace, struct subtx_error *err)
+static int open_backend(struct workspace *workspace, enum view_kind kind)
+{
+    workspace->kind = kind;
+    workspace->backend = kind == VIEW_MIRROR ? &mirror_backend : &overlay_backend;
+    workspace->folders = workspace->backend->open(workspace->transaction, workspace->layers.fd);
+    return workspace->folders ? 0 : -ENOMEM;
+}
+
+enum subtx_status workspace_open(struct subtx_transaction *transaction, enum view_kind kind,
+                                 struct folder_handle memory, struct workspace **workspace,
+                                 struct subtx_error *err)
 {
     AUTO(workspace_close_pointer) struct workspace *made = workspace_new(transaction);
     if (!made)
         return error_memory(err);
-    if (!layer_fits(made->work_fd))
+    if (kind == VIEW_OVERLAY && !layer_fits(made->work_fd))
         made->layers = memory;
     /* A command's supervisor inherits this lock, which so lasts as long as anything can write. */
     flock(made->layers.fd, LOCK_SH | LOCK_NB);
-    made->upper.fd = made->work_fd < 0 ? made->work_fd : open_new_layer(made, UPPER);
-    if (made->upper.fd < 0)
-        return error_io(err, made->upper.fd, "prepare", "the sandbox");
+    int rc = made->work_fd < 0 ? made->work_fd : open_backend(made, kind);
+    if (rc < 0)
+        return error_io(err, rc, "prepare", "the sandbox");
     *workspace = take_pointer(&made);
     return SUBTX_OK;
 }
@@ -102,15 +98,16 @@ static void begin_command(struct workspace *workspace, const struct uncollected 
     workspace->rules =
         (struct scratch_rules){transaction, &workspace->scratch_globs, .ignored = command->ignored};
     workspace->originals = (struct originals){&workspace->rules,
-                                              workspace->upper.fd,
+                                              workspace->place.upper,
                                               saved_fd,
                                               .since_ns = command->since_ns,
                                               .left = command->left,
-                                              .left_since_ns = command->left_since_ns};
+                                              .left_since_ns = command->left_since_ns,
+                                              .copied = workspace->place.copied};
     workspace->changes = (struct changes){
         .transaction = transaction,
         .project.view = transaction_view(transaction),
-        .upper.fd = workspace->upper.fd,
+        .upper = workspace->place.upper,
         .originals = &workspace->originals,
         .rules = &workspace->rules,
     };
@@ -121,8 +118,10 @@ void workspace_close(struct workspace *workspace)
     if (!workspace)
         return;
     forget_command(workspace);
-    cover_release(&workspace->cover);
-    upper_release(&workspace->upper);
+    if (workspace->folders)
+        workspace->backend->close(workspace->folders);
+    leftovers_release(&workspace->leftovers);
+    arena_release(&workspace->view_arena);
     cleanup_close(&workspace->work_fd);
     arena_release(&workspace->arena);
     free(workspace);
@@ -163,58 +162,47 @@ static int64_t draw_line_in_time(void)
     return line_ns;
 }
 
-/* The top of an overlay has the mode and the owner of its upper layer. */
-static int dress_as_root(const struct workspace *workspace, int fd)
+static enum subtx_status expire_scratch(struct workspace *workspace, struct subtx_error *err)
 {
-    struct os_info root;
-    int rc = fd < 0 ? fd : draft_view_stat(transaction_view(workspace->transaction), "", &root);
-    return rc < 0 ? rc : layer_dress(fd, root.mode, root.owner, root.group);
+    AUTO(arena_release) struct arena arena = {0};
+    struct leftovers *leftovers = &workspace->leftovers;
+    struct expiry expiry = leftovers_expire(leftovers, workspace->transaction, &arena);
+    return arena.failed
+               ? error_memory(err)
+               : workspace->backend->expire(workspace->folders, &expiry, &leftovers->paths, err);
 }
 
-static enum subtx_status describe(struct workspace *workspace, const char *top,
-                                  struct project_view *view, struct subtx_error *err)
+static enum subtx_status begin_view(struct workspace *workspace, struct project_view *view,
+                                    struct subtx_error *err)
 {
-    const struct subtx_journal *journal = transaction_journal(workspace->transaction);
-    struct cover *cover = &workspace->cover;
-    struct arena *arena = &cover->arena;
-    const char *layers =
-        workspace->layers.path ? workspace->layers.path : file_path_of(arena, workspace->layers.fd);
-    if (!layers)
-        return error_memory(err);
-    *view = (struct project_view){journal_root_fd(journal), .absent = cover->hidden,
-                                  .layers = {workspace->layers.fd, layers}};
-    view->overlay = (struct overlay){
-        .lowers = {cover->entries.count > 0 ? arena_format(arena, "%s/" COVER, layers) : NULL,
-                   subtx_journal_root(journal)},
-        .upper = arena_format(arena, "%s/%s", layers, top),
-        .work = arena_format(arena, "%s/" WORK, layers),
-    };
-    return arena->failed ? error_memory(err) : SUBTX_OK;
+    arena_release(&workspace->view_arena);
+    workspace->view_arena = (struct arena){0};
+    struct folder_handle layers = workspace->layers;
+    if (!layers.path)
+        layers.path = file_path_of(&workspace->view_arena, layers.fd);
+    *view = (struct project_view){journal_root_fd(transaction_journal(workspace->transaction)),
+                                  .layers = layers, .kind = workspace->kind};
+    return layers.path ? SUBTX_OK : error_memory(err);
 }
 
-static int prepare_trial(const struct workspace *workspace, enum workspace_use use, int cover_fd,
-                         int64_t now_ns)
+static int begin_work(struct workspace *workspace, enum ignored_paths ignored, int64_t since_ns)
 {
-    if (use == WORKSPACE_TRIAL_GOING_ON)
-        return 0;
-    AUTO_CLOSE int fd = open_new_layer(workspace, TRIAL);
-    int rc = dress_as_root(workspace, fd);
-    return rc < 0 ? rc : cover_renew_times(&workspace->cover, cover_fd, now_ns);
-}
-
-static int prepare_work(struct workspace *workspace, const struct uncollected *command)
-{
-    begin_command(workspace, command, open_new_layer(workspace, SAVED));
+    struct uncollected command = {since_ns,
+                                  ignored,
+                                  workspace->scratch_patterns,
+                                  workspace->leftovers.paths,
+                                  workspace->leftovers.since_ns,
+                                  workspace->place.mirror};
+    begin_command(workspace, &command, layer_open_new(workspace->layers.fd, SAVED));
     int rc = workspace->originals.saved_fd;
-    if (rc >= 0)
-        rc = dress_as_root(workspace, workspace->upper.fd);
     /* Layers in memory end with this process. */
-    return rc < 0 || workspace->layers.path ? rc : uncollected_write(workspace->work_fd, command);
+    return rc < 0 || workspace->layers.path ? rc : uncollected_write(workspace->work_fd, &command);
 }
 
 enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
                                     enum ignored_paths ignored, const struct list *scratch,
-                                    struct project_view *view, struct subtx_error *err)
+                                    struct pace pace, struct project_view *view,
+                                    struct subtx_error *err)
 {
     if (workspace->failure.status != SUBTX_OK) {
         *err = workspace->failure;
@@ -227,19 +215,13 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
         transaction_checkpoint_terms(workspace->transaction);
     TRY(subtx_transaction_flush(workspace->transaction, err));
     if (use == WORKSPACE_WORK)
-        TRY(upper_refresh(&workspace->upper, err));
+        TRY(expire_scratch(workspace, err));
 
-    struct uncollected command = {draw_line_in_time(), ignored, workspace->scratch_patterns,
-                                  workspace->upper.left, workspace->upper.left_since_ns};
-    AUTO_CLOSE int cover_fd = workspace->cover.entries.count > 0
-                                  ? os_open_directory(workspace->layers.fd, COVER)
-                                  : open_new_layer(workspace, COVER);
-    if (cover_fd < 0)
-        return error_io(err, cover_fd, "prepare", "the sandbox");
-    TRY(cover_refresh(&workspace->cover, workspace->transaction, cover_fd, command.since_ns, err));
-    TRY(describe(workspace, use == WORKSPACE_WORK ? UPPER : TRIAL, view, err));
-    int rc = use == WORKSPACE_WORK ? prepare_work(workspace, &command)
-                                   : prepare_trial(workspace, use, cover_fd, command.since_ns);
+    struct preparation preparation = {use, draw_line_in_time(), pace};
+    TRY(begin_view(workspace, view, err));
+    TRY(workspace->backend->prepare(workspace->folders, &preparation, view, &workspace->place,
+                                    err));
+    int rc = use == WORKSPACE_WORK ? begin_work(workspace, ignored, preparation.since_ns) : 0;
     return rc < 0 ? error_io(err, rc, "prepare", "the sandbox") : SUBTX_OK;
 }
 
@@ -248,16 +230,27 @@ void workspace_report_release(struct workspace_report *report)
     arena_release(&report->arena);
 }
 
-void workspace_watch(void *workspace)
+void workspace_watch(void *context)
 {
-    originals_update(&((struct workspace *)workspace)->originals);
+    struct workspace *workspace = context;
+    originals_update(&workspace->originals, workspace->backend->look, workspace->folders,
+                     workspace->place.look_ns);
+}
+
+void workspace_confirm_end(struct workspace *workspace)
+{
+    if (workspace->backend->confirm_end)
+        workspace->backend->confirm_end(workspace->folders);
 }
 
 enum subtx_status workspace_collect(struct workspace *workspace, struct workspace_report *report,
                                     struct subtx_error *err)
 {
     struct changes *changes = &workspace->changes;
-    fchmod(workspace->upper.fd, S_IRWXU);
+    fchmod(changes->upper.fd, S_IRWXU);
+    int rc = workspace->backend->look ? workspace->backend->look(workspace->folders, false) : 0;
+    if (rc < 0)
+        return error_io(err, rc, "read", "the sandbox's copy of the project");
     enum subtx_status status = changes_read(changes, err);
     report->has_changes = changes->made.count + changes->gone.count > 0;
     for (size_t i = 0; i < changes->scratch.count; i++)
@@ -312,15 +305,17 @@ enum subtx_status workspace_add_allowed(struct workspace *workspace,
 void workspace_reset(struct workspace *workspace, enum workspace_scratch scratch)
 {
     struct list *kept = &workspace->changes.scratch;
+    int64_t since_ns = workspace->originals.since_ns;
     struct subtx_error err;
     /* First, since a half-swept layer would read as other changes. */
     int rc = uncollected_remove(workspace->work_fd);
     if (rc < 0)
         error_fill_io(&workspace->failure, rc, "clear", "the sandbox's layer");
-    else if ((scratch == SCRATCH_DROP_NEW &&
-              upper_drop_fresh(&workspace->upper, workspace->originals.since_ns, kept, &err) !=
-                  SUBTX_OK) ||
-             upper_sweep(&workspace->upper, workspace->originals.since_ns, kept, &err) != SUBTX_OK)
+    else if (workspace->backend->reset(workspace->folders, kept,
+                                       scratch == SCRATCH_DROP_NEW ? since_ns : 0,
+                                       &err) != SUBTX_OK ||
+             leftovers_note(&workspace->leftovers, workspace->transaction, since_ns, kept, &err) !=
+                 SUBTX_OK)
         workspace->failure = err;
 }
 
@@ -343,12 +338,15 @@ static int reopen(struct workspace *workspace, struct uncollected *command)
     int rc = work_fd < 0 ? work_fd : uncollected_read(work_fd, &workspace->arena, command);
     if (rc == 0)
         rc = await_supervisor(work_fd);
+    if (rc == 0)
+        rc = open_backend(workspace, command->mirror ? VIEW_MIRROR : VIEW_OVERLAY);
+    if (rc == 0)
+        rc = workspace->backend->reopen(workspace->folders, command->mirror, command->since_ns,
+                                        &workspace->place);
     if (rc < 0)
         return rc;
-    fchmodat(work_fd, UPPER, S_IRWXU, 0);
-    workspace->upper.fd = os_open_directory(work_fd, UPPER);
     begin_command(workspace, command, os_open_directory(work_fd, SAVED));
-    return workspace->upper.fd < 0 ? workspace->upper.fd : workspace->originals.saved_fd;
+    return workspace->originals.saved_fd;
 }
 
 enum subtx_status workspace_salvage(struct subtx_transaction *transaction, struct subtx_error *err)
@@ -368,8 +366,12 @@ enum subtx_status workspace_salvage(struct subtx_transaction *transaction, struc
     return rc < 0 ? error_io(err, rc, "clear", "the command's layer") : SUBTX_OK;
 }
 
-int workspace_set_aside(int work_fd, int folder_fd, const char *name)
+int workspace_set_aside(int work_fd, int store_fd, const char *name)
 {
-    int rc = os_rename(work_fd, UPPER, folder_fd, name, OS_RENAME_REPLACE);
+    AUTO(arena_release) struct arena arena = {0};
+    struct uncollected command;
+    int rc = uncollected_read(work_fd, &arena, &command) == 0 && command.mirror
+                 ? pool_set_aside(store_fd, command.mirror, name)
+                 : overlay_set_aside(work_fd, store_fd, name);
     return rc < 0 && rc != -ENOENT ? rc : uncollected_remove(work_fd);
 }

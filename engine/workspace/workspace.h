@@ -1,7 +1,7 @@
 /*
  * workspace.h: a folder in which a transaction's commands work, and collecting their changes.
  *
- *     prepare -> the command runs (watch) -> collect -> add -> reset
+ *     prepare -> the command runs (watch) -> confirm_end -> collect -> add -> reset
  *
  * A command sees the project as the transaction has it, and never writes to the real tree. A
  * workspace runs nothing, and knows nothing of what else a command can reach. After a trial, whose
@@ -10,9 +10,7 @@
 #ifndef ENGINE_WORKSPACE_WORKSPACE_H
 #define ENGINE_WORKSPACE_WORKSPACE_H
 
-#include "engine/workspace/scratch.h"
-#include "engine/workspace/view.h"
-#include "journal/interface/transaction.h"
+#include "engine/workspace/backend.h"
 
 struct workspace;
 
@@ -33,28 +31,24 @@ struct workspace_report {
 void workspace_report_release(struct workspace_report *report);
 
 /*
- * Borrows all. Its files go in the transaction's work folder, which recovery removes
- * after a crash; or in `memory`, where that cannot hold them.
+ * Borrows all. Its files go in the transaction's work folder, which recovery removes after a crash;
+ * an overlay's go in `memory` where that cannot hold them. Mirrors outlast it (pool.h).
  */
 MUST_CHECK enum subtx_status workspace_open(struct subtx_transaction *transaction,
-                                            struct folder_handle memory,
+                                            enum view_kind kind, struct folder_handle memory,
                                             struct workspace **workspace, struct subtx_error *err);
 void workspace_close(struct workspace *workspace);
 DEFINE_CLEANUP(struct workspace, workspace_close)
 
-enum workspace_use {
-    WORKSPACE_WORK,
-    WORKSPACE_TRIAL,          /* sees no scratch, and its writes are dropped */
-    WORKSPACE_TRIAL_GOING_ON, /* the same, but it sees those of the trial before */
-};
-
 /* The patterns in `scratch` hold for later commands too. The view lasts until the next call. */
 MUST_CHECK enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
                                                enum ignored_paths ignored,
-                                               const struct list *scratch,
+                                               const struct list *scratch, struct pace pace,
                                                struct project_view *view, struct subtx_error *err);
 /* Takes the workspace. Call it often while the command runs. */
 void workspace_watch(void *workspace);
+/* Says that no process of the command is left. Without that, its mirror is never used again. */
+void workspace_confirm_end(struct workspace *workspace);
 /* A change that cannot stand is no failure yet. */
 MUST_CHECK enum subtx_status workspace_collect(struct workspace *workspace,
                                                struct workspace_report *report,
@@ -84,9 +78,9 @@ void workspace_reset(struct workspace *workspace, enum workspace_scratch scratch
 MUST_CHECK enum subtx_status workspace_salvage(struct subtx_transaction *transaction,
                                                struct subtx_error *err);
 /*
- * If that cannot be done, this moves the command's files out of the work folder `work_fd`, so that
+ * If that cannot be done, this moves the command's files to `name` in the store, so that
  * recovery can go on. Gives 0 or a negative errno value.
  */
-MUST_CHECK int workspace_set_aside(int work_fd, int folder_fd, const char *name);
+MUST_CHECK int workspace_set_aside(int work_fd, int store_fd, const char *name);
 
 #endif

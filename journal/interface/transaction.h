@@ -231,6 +231,8 @@ bool transaction_is_draft(const struct subtx_transaction *transaction);
 /* Whether a nested level is open. */
 bool transaction_is_nested(const struct subtx_transaction *transaction);
 
+/* As in struct active_transaction (project.h). */
+uint64_t transaction_number(const struct subtx_transaction *transaction);
 struct subtx_journal *transaction_journal(const struct subtx_transaction *transaction);
 
 /*

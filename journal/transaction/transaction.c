@@ -397,6 +397,11 @@ bool transaction_is_nested(const struct subtx_transaction *transaction)
     return transaction->level->nested;
 }
 
+uint64_t transaction_number(const struct subtx_transaction *transaction)
+{
+    return transaction->header.number;
+}
+
 int transaction_open_work(const struct subtx_transaction *transaction)
 {
     return store_open_work(&transaction->journal->store, transaction->header.number);

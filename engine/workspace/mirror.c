@@ -1,0 +1,443 @@
+/*
+ * mirror.c
+ *
+ *     pool.h         a copy that nobody else is using
+ *     refresh.h      made to show the project, before each command
+ *     differences.h  and compared with its manifest afterwards
+ *
+ * A trial sees no scratch, so it gets a second copy if the first holds any.
+ */
+#include "engine/workspace/mirror.h"
+
+#include "engine/workspace/hidden.h"
+#include "engine/workspace/layer.h"
+#include "engine/workspace/pool.h"
+#include "engine/workspace/refresh.h"
+#include "journal/interface/project.h"
+#include "journal/os/clock.h"
+#include "journal/os/file.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    LONGEST_TICK_MS = 2500,
+    LOOK_AT_ONE_NS = 1000,
+};
+
+struct copy {
+    struct pool_place place;
+    int fd;
+    struct arena arena; /* until the next refresh */
+    struct manifest manifest;
+    struct differences found;
+    struct differences kept; /* scratch */
+    struct list absent;
+    struct list lent;
+    struct list secret_like;
+    char *path;
+    size_t entries;
+    int64_t since_ns;
+    bool is_compared; /* `found` is up to date */
+    bool is_in_use;   /* by a command, of which some process may be left */
+};
+
+struct mirrors {
+    struct subtx_transaction *transaction;
+    int work_fd;
+    struct copy first;
+    struct copy second;
+    struct copy *latest;
+    struct copy *tried; /* what the latest command had, if that was a trial */
+};
+
+static const struct subtx_journal *journal_of(const struct mirrors *mirrors)
+{
+    return transaction_journal(mirrors->transaction);
+}
+
+/* Taking a copy, and giving it up */
+
+static void *mirror_open(struct subtx_transaction *transaction, int work_fd)
+{
+    struct mirrors *mirrors = malloc(sizeof *mirrors);
+    if (mirrors)
+        *mirrors = (struct mirrors){transaction, work_fd, .first.fd = -1, .second.fd = -1};
+    return mirrors;
+}
+
+static void forget(struct copy *copy)
+{
+    cleanup_close(&copy->fd);
+    arena_release(&copy->arena);
+    manifest_release(&copy->manifest);
+    differences_release(&copy->found);
+    differences_release(&copy->kept);
+    free(copy->path);
+    *copy = (struct copy){.fd = -1};
+}
+
+static void discard(const struct mirrors *mirrors, struct copy *copy)
+{
+    pool_discard(journal_of(mirrors), &copy->place);
+    forget(copy);
+}
+
+static int locate(const struct mirrors *mirrors, struct copy *copy)
+{
+    const char *root = subtx_journal_root(journal_of(mirrors));
+    const char *parent = file_path_of(&copy->arena, copy->place.parent_fd);
+    free(copy->path);
+    copy->path = parent ? text_format("%s/%s", parent, root[1] ? path_name(root) : "root") : NULL;
+    copy->found.ends = copy->kept.ends = (struct link_ends){root, copy->path};
+    return copy->path ? 0 : -ENOMEM;
+}
+
+/* In any other folder than the one that was filled, all would pass for deleted by the command. */
+static int find_top(const struct copy *copy, struct os_info *info)
+{
+    int rc = os_stat(copy->place.parent_fd, path_name(copy->path), info);
+    return rc < 0 || (S_ISDIR(info->mode) && info->inode == copy->manifest.top.inode) ? rc
+                                                                                      : -ESTALE;
+}
+
+static int open_top(struct copy *copy)
+{
+    struct os_info info;
+    int parent_fd = copy->place.parent_fd;
+    int rc = find_top(copy, &info);
+    cleanup_close(&copy->fd);
+    if (rc < 0)
+        return rc;
+    copy->fd = layer_open_folder(parent_fd, path_name(copy->path), &info);
+    return copy->fd < 0 ? copy->fd : 0;
+}
+
+static int compare(struct copy *copy, bool is_running)
+{
+    struct os_info top;
+    int rc = find_top(copy, &top);
+    if (rc == 0 && !is_running && layer_is_shut(&top))
+        fchmod(copy->fd, S_IRWXU);
+    if (rc == 0)
+        rc =
+            differences_find(&copy->found, (struct baseline){copy->fd, &copy->manifest, &copy->kept,
+                                                             copy->since_ns, is_running});
+    copy->is_compared = rc == 0 && !is_running;
+    return rc;
+}
+
+/* Neither what the commands wrote nor a secret waits in the store for the next refresh. */
+static int tidy(struct copy *copy)
+{
+    int rc = copy->fd < 0 ? open_top(copy) : 0;
+    if (rc == 0 && !copy->is_compared)
+        rc = compare(copy, false);
+    for (size_t i = copy->found.all.count; rc == 0 && i-- > 0;) {
+        const struct difference *difference = copy->found.all.items[i];
+        if (difference->is_own && !layer_is_whiteout(&difference->info))
+            rc = layer_remove(copy->fd, difference->path);
+    }
+    for (size_t i = 0; rc == 0 && i < copy->secret_like.count; i++)
+        rc = layer_remove(copy->fd, copy->secret_like.items[i]);
+    return rc;
+}
+
+static void give_back(const struct mirrors *mirrors, struct copy *copy)
+{
+    if (copy->place.number && (copy->is_in_use || tidy(copy) < 0))
+        discard(mirrors, copy);
+    pool_give_back(&copy->place);
+    forget(copy);
+}
+
+static void mirror_close(void *self)
+{
+    struct mirrors *mirrors = self;
+    struct os_info info;
+    if (os_stat(mirrors->work_fd, WORK_UNCOLLECTED, &info) == 0)
+        pool_leave(&mirrors->first.place); /* for recovery */
+    give_back(mirrors, &mirrors->first);
+    give_back(mirrors, &mirrors->second);
+    free(mirrors);
+}
+
+/* Preparing */
+
+/* A power cut may have lost any of the copying, and links are written for these two paths. */
+static const char *describe_conditions(struct copy *copy, struct arena *arena)
+{
+    AUTO(buffer_release) struct buffer boot = {0};
+    AUTO_CLOSE int fd = os_open(AT_FDCWD, "/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
+    if (fd < 0 || os_read_all(fd, SUBTX_PATH_MAX, &boot) < 0)
+        buffer_printf(&boot, "%lld", (long long)clock_ns(CLOCK_REALTIME));
+    return arena_format(arena, "%s %s %s", buffer_text(&boot), copy->kept.ends.project, copy->path);
+}
+
+/* `is_warm` tells whether there is anything to build on. */
+static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
+{
+    arena_release(&copy->arena);
+    copy->arena = (struct arena){0};
+    copy->absent = copy->lent = copy->secret_like = (struct list){0};
+    copy->is_compared = false;
+    int rc = copy->place.number ? 0 : pool_take(mirrors->transaction, &copy->place);
+    if (rc == 0)
+        rc = locate(mirrors, copy);
+    const char *conditions = rc < 0 ? NULL : describe_conditions(copy, &copy->arena);
+    if (!conditions)
+        return rc < 0 ? rc : -ENOMEM;
+    struct manifest *manifest = &copy->manifest;
+    *is_warm = manifest_read(copy->place.fd, manifest) == 0 &&
+               strcmp(manifest->conditions, conditions) == 0;
+    if (!*is_warm) {
+        manifest_release(manifest);
+        differences_release(&copy->kept);
+    }
+    manifest->conditions = conditions;
+    return *is_warm ? 0 : pool_clear(&copy->place);
+}
+
+/* Until the store's clock has moved on, a command could write to a copy and leave its ctime. */
+static int await_later_ctime(int fd, int64_t newest_ns)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + LONGEST_TICK_MS;
+    for (struct os_info probe;; clock_sleep_ms(1)) {
+        int rc = futimens(fd, NULL) == 0 ? os_stat(fd, "", &probe) : -errno;
+        if (rc < 0 || probe.changed_ns > newest_ns || clock_monotonic_ms() > deadline_ms)
+            return rc;
+    }
+}
+
+/* Its scripts name it by its real path. One that git does not ignore could be among the sources. */
+static enum subtx_status lend(const struct mirrors *mirrors, struct copy *copy,
+                              const struct list *environments, struct subtx_error *err)
+{
+    AUTO(scratch_rules_release) struct scratch_rules rules = {.transaction = mirrors->transaction};
+    for (size_t i = 0; i < environments->count; i++) {
+        const char *path = environments->items[i];
+        bool ignored = false;
+        TRY(scratch_is_ignored(&rules, path, IGNORE_FOLDER, &ignored, err));
+        AUTO_CLOSE int fd = ignored ? -1 : os_open_beneath(copy->fd, path);
+        const char *settings = path_join(&copy->arena, path, "pyvenv.cfg");
+        if (fd >= 0 && settings && scratch_ignores_itself(fd))
+            TRY(scratch_is_ignored(&rules, settings, IGNORE_FILE, &ignored, err));
+        if (ignored)
+            list_add(&copy->lent, &copy->arena, path);
+    }
+    return copy->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
+static enum subtx_status bring_up_to_date(const struct mirrors *mirrors, struct copy *copy,
+                                          const struct preparation *preparation,
+                                          struct subtx_error *err)
+{
+    struct hidden hidden = {0};
+    TRY(hidden_find_all(mirrors->transaction, &copy->arena, &hidden, err));
+    copy->absent = hidden.absent;
+    struct refresh refresh = {mirrors->transaction,
+                              copy->place.parent_fd,
+                              &copy->manifest,
+                              &copy->kept,
+                              .since_ns = preparation->since_ns,
+                              .pace = preparation->pace,
+                              .arena = &copy->arena};
+    list_add_all(&refresh.hidden, &copy->arena, hidden.absent);
+    list_add_all(&refresh.hidden, &copy->arena, hidden.cleaned);
+    enum subtx_status status = refresh_mirror(&refresh, err);
+    copy->secret_like = refresh.secret_like;
+    copy->entries = refresh.entries;
+    TRY(status);
+    int rc = refresh.has_changed ? manifest_write(copy->place.fd, &copy->manifest) : 0;
+    if (rc == 0)
+        rc = await_later_ctime(copy->place.fd, refresh.newest_ns);
+    if (rc == 0)
+        rc = open_top(copy);
+    if (rc == 0 && preparation->use != WORKSPACE_WORK)
+        rc = layer_renew_times(copy->fd, transaction_view(mirrors->transaction),
+                               preparation->since_ns);
+    if (rc < 0)
+        return error_io(err, rc, "make the sandbox's copy of", "the project");
+    return lend(mirrors, copy, &refresh.environments, err);
+}
+
+static enum subtx_status prepare_copy(const struct mirrors *mirrors, struct copy *copy,
+                                      const struct preparation *preparation,
+                                      struct subtx_error *err)
+{
+    bool is_warm = false;
+    int rc = load(mirrors, copy, &is_warm);
+    enum subtx_status status = rc < 0
+                                   ? error_io(err, rc, "make the sandbox's copy of", "the project")
+                                   : bring_up_to_date(mirrors, copy, preparation, err);
+    bool was_stopped = status == SUBTX_CANCELLED || status == SUBTX_TIMEOUT;
+    if (status == SUBTX_OK ||
+        (is_warm && was_stopped && manifest_read(copy->place.fd, &copy->manifest) == 0))
+        return status;
+    discard(mirrors, copy);
+    if (status == SUBTX_IO && (err->system_error == ENOSPC || err->system_error == EDQUOT))
+        return error_set(err, SUBTX_IO, "disk_full",
+                         "the disk has no room for a copy of the project, ignored folders "
+                         "included, in which the command would run; nothing of it is left. Free "
+                         "some space under %.1500s and try again",
+                         subtx_journal_store(journal_of(mirrors)));
+    return status;
+}
+
+static enum subtx_status mirror_prepare(void *self, const struct preparation *preparation,
+                                        struct project_view *view, struct workplace *place,
+                                        struct subtx_error *err)
+{
+    struct mirrors *mirrors = self;
+    bool is_trial = preparation->use != WORKSPACE_WORK;
+    struct copy *copy =
+        is_trial && mirrors->first.kept.all.count > 0 ? &mirrors->second : &mirrors->first;
+    bool goes_on = preparation->use == WORKSPACE_TRIAL_GOING_ON && mirrors->tried == copy;
+    mirrors->latest = mirrors->tried = NULL;
+    if (copy->is_in_use)
+        discard(mirrors, copy);
+    if (!goes_on || !copy->place.number)
+        TRY(prepare_copy(mirrors, copy, preparation, err));
+    mirrors->latest = copy;
+    mirrors->tried = is_trial ? copy : NULL;
+    copy->is_in_use = true;
+    copy->since_ns = preparation->since_ns;
+    view->mirror = copy->path;
+    view->absent = copy->absent;
+    view->lent = copy->lent;
+    *place = (struct workplace){{.fd = copy->fd, .differences = &copy->found},
+                                &copy->manifest,
+                                (int64_t)copy->entries * LOOK_AT_ONE_NS,
+                                copy->place.number};
+    return SUBTX_OK;
+}
+
+/* It stays in use, since nobody saw its command end. */
+static int mirror_reopen(void *self, uint64_t number, int64_t since_ns, struct workplace *place)
+{
+    struct mirrors *mirrors = self;
+    struct copy *copy = &mirrors->first;
+    int rc = pool_take_again(mirrors->transaction, number, &copy->place);
+    copy->is_in_use = true;
+    copy->since_ns = since_ns;
+    if (rc == 0)
+        rc = locate(mirrors, copy);
+    if (rc == 0)
+        rc = manifest_read(copy->place.fd, &copy->manifest);
+    if (rc == 0)
+        rc = open_top(copy);
+    *place = (struct workplace){
+        {.fd = copy->fd, .differences = &copy->found}, &copy->manifest, .mirror = number};
+    return rc;
+}
+
+static int mirror_look(void *self, bool is_running)
+{
+    return compare(&((struct mirrors *)self)->first, is_running);
+}
+
+static void mirror_confirm_end(void *self)
+{
+    struct mirrors *mirrors = self;
+    if (mirrors->latest)
+        mirrors->latest->is_in_use = false;
+}
+
+/* Scratch. What is not kept is put right by the next refresh. */
+
+struct sieve {
+    struct map wanted;  /* with all in them */
+    struct map dropped; /* likewise */
+    struct map masking; /* these stay only as folders */
+    int64_t drop_since_ns;
+};
+
+static bool is_within_any(const struct map *paths, const char *path)
+{
+    for (struct bytes at = bytes_of(path); paths->count > 0 && at.size > 0; at = path_parent(at))
+        if (map_get(paths, at))
+            return true;
+    return false;
+}
+
+static bool passes(const void *context, const struct difference *difference)
+{
+    const struct sieve *sieve = context;
+    const char *path = difference->path;
+    /* A .gitignore may be all that makes the rest of its folder scratch. */
+    bool is_too_new = sieve->drop_since_ns && difference->made_ns >= sieve->drop_since_ns &&
+                      strcmp(path_name(path), ".gitignore") != 0;
+    return !is_too_new && is_within_any(&sieve->wanted, path) &&
+           !is_within_any(&sieve->dropped, path) &&
+           (S_ISDIR(difference->info.mode) || !map_get(&sieve->masking, bytes_of(path)));
+}
+
+static void add_paths(struct map *map, struct arena *arena, const struct list *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        map_put(map, arena, bytes_of(paths->items[i]), map);
+}
+
+static enum subtx_status sift(struct copy *copy, const struct differences *from,
+                              struct sieve *sieve, struct arena *arena, struct list *left,
+                              struct subtx_error *err)
+{
+    add_paths(&sieve->wanted, arena, left);
+    if (arena->failed || differences_select(from, passes, sieve, &copy->kept) < 0)
+        return error_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < left->count; i++)
+        if (map_get(&copy->kept.by_path, bytes_of(left->items[i])))
+            left->items[count++] = left->items[i];
+    left->count = count;
+    return SUBTX_OK;
+}
+
+static enum subtx_status mirror_reset(void *self, struct list *scratch, int64_t drop_since_ns,
+                                      struct subtx_error *err)
+{
+    struct copy *copy = &((struct mirrors *)self)->first;
+    AUTO(arena_release) struct arena arena = {0};
+    struct sieve sieve = {.drop_since_ns = drop_since_ns};
+    return sift(copy, &copy->found, &sieve, &arena, scratch, err);
+}
+
+static enum subtx_status mirror_expire(void *self, const struct expiry *expiry, struct list *left,
+                                       struct subtx_error *err)
+{
+    struct mirrors *mirrors = self;
+    struct copy *copy = &mirrors->first;
+    if (copy->is_in_use)
+        discard(mirrors, copy);
+    if (copy->kept.all.count == 0) {
+        left->count = 0;
+        return SUBTX_OK;
+    }
+    AUTO(arena_release) struct arena arena = {0};
+    struct sieve sieve = {.drop_since_ns = expiry->since_ns};
+    struct list hidden = {0};
+    struct source scratch = {.fd = copy->fd, .differences = &copy->kept};
+    TRY(hidden_find(mirrors->transaction, scratch, &arena, &hidden, err));
+    add_paths(&sieve.dropped, &arena, &hidden);
+    for (size_t i = 0; i < expiry->changed.count; i++) {
+        const char *path = expiry->changed.items[i];
+        struct os_info now;
+        if (draft_view_stat(transaction_view(mirrors->transaction), path, &now) < 0 ||
+            !S_ISDIR(now.mode))
+            map_put(&sieve.dropped, &arena, bytes_of(path), path);
+        for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
+            map_put(&sieve.masking, &arena, at, path);
+    }
+    return sift(copy, &copy->kept, &sieve, &arena, left, err);
+}
+
+const struct backend mirror_backend = {
+    .open = mirror_open,
+    .close = mirror_close,
+    .expire = mirror_expire,
+    .prepare = mirror_prepare,
+    .reopen = mirror_reopen,
+    .look = mirror_look,
+    .confirm_end = mirror_confirm_end,
+    .reset = mirror_reset,
+};
