@@ -8,10 +8,17 @@
 
 #include <subtx/engine.h>
 
+enum sandbox_wish {
+    SANDBOX_AUTO,
+    SANDBOX_OVERLAY,
+    SANDBOX_MIRROR,
+};
+
 /* Paths are absolute, unless they are said to be clean. */
 struct policy {
     const char *root;
     const char *store; /* NULL in a trial of the system, for which no home folder is prepared */
+    enum sandbox_wish sandbox;
     bool can_leak;
     bool net;
     struct list hosts;         /* without `net`: the rules of its proxy, if it has one */
@@ -63,8 +70,9 @@ struct confined_command {
 
 /* Zero is empty. */
 struct command_result {
-    bool ran;      /* to its own end, or until it was stopped */
-    int exit_code; /* 128 plus the number of a signal that killed it */
+    bool ran;       /* to its own end, or until it was stopped */
+    bool all_ended; /* the supervisor saw the last of its processes end */
+    int exit_code;  /* 128 plus the number of a signal that killed it */
     struct transcript transcript;
     struct buffer hints; /* see hints.h */
 };

@@ -1,5 +1,6 @@
 #include "engine/confine/confine.h"
 
+#include "engine/confine/fence_plan.h"
 #include "engine/confine/git_history.h"
 #include "engine/confine/policy.h"
 #include "engine/confine/proxy.h"
@@ -11,6 +12,7 @@
 #include "journal/os/file.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Every system has this folder, no project is in it, and only the namespace sees it covered. */
 #define PROBE_MEMORY "/dev/pts"
@@ -26,7 +28,20 @@ struct confinement {
     struct git_history history;
 };
 
-enum subtx_status confine_probe(const char *root, struct subtx_error *err)
+const char *confine_name(enum view_kind kind)
+{
+    return kind == VIEW_MIRROR ? "mirror" : "overlay";
+}
+
+enum sandbox_wish confine_wish(const char *name)
+{
+    if (!name || strcmp(name, "auto") == 0)
+        return SANDBOX_AUTO;
+    return strcmp(name, confine_name(VIEW_MIRROR)) == 0 ? SANDBOX_MIRROR : SANDBOX_OVERLAY;
+}
+
+/* Runs an empty command. */
+static enum subtx_status probe_overlay(const char *root, struct subtx_error *err)
 {
     AUTO_CLOSE int root_fd = os_open_path(root);
     if (root_fd < 0)
@@ -52,26 +67,62 @@ enum subtx_status confine_probe(const char *root, struct subtx_error *err)
     return status == SUBTX_TIMEOUT ? system_refused(NEED_BUBBLEWRAP, "it hung", err) : status;
 }
 
+bool confine_falls_back(enum sandbox_wish wish, enum subtx_status status, struct subtx_error *err)
+{
+    struct subtx_error mirror;
+    if (wish != SANDBOX_AUTO || status != SUBTX_UNSUPPORTED || strcmp(err->code, "no_sandbox") != 0)
+        return false;
+    if (fence_probe("Nor can they run in a mirror", &mirror) == SUBTX_OK)
+        return true;
+    struct subtx_error overlay = *err;
+    (void)error_set(err, status, "no_sandbox", "%.1400s. %.500s", overlay.message, mirror.message);
+    return false;
+}
+
+enum subtx_status confine_probe(const char *root, enum sandbox_wish wish,
+                                struct confine_choice *choice, struct subtx_error *err)
+{
+    *choice = (struct confine_choice){.kind = VIEW_MIRROR};
+    if (wish == SANDBOX_MIRROR)
+        return fence_probe("commands cannot run in a mirror", err);
+    enum subtx_status status = probe_overlay(root, err);
+    if (!confine_falls_back(wish, status, err)) {
+        choice->kind = VIEW_OVERLAY;
+        return status;
+    }
+    choice->no_overlay = *err;
+    return SUBTX_OK;
+}
+
 enum subtx_status confine_check(const struct policy *policy, struct subtx_error *err)
 {
     TRY(policy_check(policy, err));
-    return confine_probe(policy->root, err);
+    struct confine_choice choice;
+    return confine_probe(policy->root, policy->sandbox, &choice, err);
 }
 
-enum subtx_status confine_open(struct subtx_transaction *transaction,
-                               struct confinement **confinement, struct subtx_error *err)
+static enum subtx_status open_namespace(struct confinement *made,
+                                        struct subtx_transaction *transaction,
+                                        struct subtx_error *err)
 {
-    AUTO(confine_close_pointer) struct confinement *made = malloc(sizeof *made);
-    if (!made)
-        return error_memory(err);
-    *made = (struct confinement){transaction, .namespace = NAMESPACE_CLOSED};
     AUTO_CLOSE int work_fd = transaction_open_work(transaction);
     int rc = work_fd < 0 ? work_fd : layer_renew(work_fd, "stage");
     const char *work = rc < 0 ? NULL : file_path_of(&made->arena, work_fd);
     const char *memory = work ? arena_format(&made->arena, "%s/stage", work) : NULL;
     if (!memory)
         return error_io(err, rc < 0 ? rc : -ENOMEM, "prepare", "the sandbox");
-    TRY(namespace_open(&made->namespace, memory, err));
+    return namespace_open(&made->namespace, memory, err);
+}
+
+enum subtx_status confine_open(struct subtx_transaction *transaction, enum view_kind kind,
+                               struct confinement **confinement, struct subtx_error *err)
+{
+    AUTO(confine_close_pointer) struct confinement *made = malloc(sizeof *made);
+    if (!made)
+        return error_memory(err);
+    *made = (struct confinement){transaction, .namespace = NAMESPACE_CLOSED};
+    if (kind == VIEW_OVERLAY)
+        TRY(open_namespace(made, transaction, err));
     *confinement = take_pointer(&made);
     return SUBTX_OK;
 }

@@ -2,7 +2,8 @@
  * confine.h: running a command so that it reaches only what its policy allows.
  *
  * It is given the project as a view, and nothing here looks at what it wrote. What it may reach is
- * decided as plain data (policy.h, reach.h); launch.h enforces that with bubblewrap.
+ * decided as plain data (policy.h, reach.h); bubblewrap.h enforces that on an overlay, and
+ * fence.h in a mirror.
  */
 #ifndef ENGINE_CONFINE_CONFINE_H
 #define ENGINE_CONFINE_CONFINE_H
@@ -12,23 +13,40 @@
 
 struct confinement;
 
+struct confine_choice {
+    enum view_kind kind;
+    struct subtx_error no_overlay; /* why `auto` passed over it; SUBTX_OK if it did not */
+};
+
+/* "overlay" or "mirror". */
+const char *confine_name(enum view_kind kind);
+/* For a value of --sandbox, or NULL. */
+enum sandbox_wish confine_wish(const char *name);
+
 /*
- * Runs an empty command over the project at the absolute path `root`. It needs no store and leaves
- * nothing behind. If commands cannot run there, the status is SUBTX_UNSUPPORTED, with code
- * "no_sandbox" and a message that gives the cause and the cure.
+ * Tries which sandbox can run over the project at the absolute path `root`. It needs no store and
+ * leaves nothing behind. If none can, the status is SUBTX_UNSUPPORTED, with code "no_sandbox" and a
+ * message that gives each cause and cure.
  */
-MUST_CHECK enum subtx_status confine_probe(const char *root, struct subtx_error *err);
+MUST_CHECK enum subtx_status confine_probe(const char *root, enum sandbox_wish wish,
+                                           struct confine_choice *choice, struct subtx_error *err);
 /* The same, after refusing what cannot be exposed or shared. */
 MUST_CHECK enum subtx_status confine_check(const struct policy *policy, struct subtx_error *err);
 
+/*
+ * After the overlay gave `status`, with its cause in `err`: whether the mirror is to be taken
+ * instead. If that would be but cannot run either, its cause is added.
+ */
+bool confine_falls_back(enum sandbox_wish wish, enum subtx_status status, struct subtx_error *err);
+
 /* For one transaction's commands. It borrows the transaction. */
 MUST_CHECK enum subtx_status confine_open(struct subtx_transaction *transaction,
-                                          struct confinement **confinement,
+                                          enum view_kind kind, struct confinement **confinement,
                                           struct subtx_error *err);
 void confine_close(struct confinement *confinement);
 DEFINE_CLEANUP(struct confinement, confine_close)
 
-/* A folder in memory that lasts as long, and in which a view may have its layers. */
+/* A folder in memory that lasts as long, and in which an overlay may have its layers. */
 struct folder_handle confine_memory(const struct confinement *confinement);
 
 /*

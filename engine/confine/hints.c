@@ -20,6 +20,7 @@ enum {
 
 /* As the C library, Node, Go, Java, git, curl and pip put it. Each list is parted by `|`. */
 static const char refused_write[] = "read-only file system|EROFS";
+static const char refused_in_mirror[] = "permission denied|EACCES";
 static const char no_network[] =
     "could not resolve|couldn't resolve|failure in name resolution|name or service not known|"
     "network is unreachable|EAI_AGAIN|ENOTFOUND|ENETUNREACH|dial tcp|UnknownHostException|"
@@ -157,6 +158,12 @@ static bool is_out_of_bounds(const struct finder *finder, const char *real)
            (policy->store && path_within(real, policy->store));
 }
 
+static bool is_the_kernels(const char *real)
+{
+    return path_within(real, "/proc") ||
+           (path_within(real, "/dev") && !path_within(real, "/dev/shm"));
+}
+
 static bool is_refused(const struct finder *finder, const char *real)
 {
     void *paths[] = {(void *)real};
@@ -215,7 +222,7 @@ static void hint_read(struct finder *finder, const char *path)
     const char *real = reach_resolve(finder->reach, path);
     const struct reach_rule *rule = reach_at(finder->reach, real);
     struct stat info;
-    if (!real || stat(real, &info) != 0 || is_out_of_bounds(finder, real) ||
+    if (!real || is_the_kernels(real) || stat(real, &info) != 0 || is_out_of_bounds(finder, real) ||
         path_within(finder->policy->root, real) || strstr(buffer_text(finder->lines), real))
         return;
     bool is_cut_off =
@@ -232,6 +239,38 @@ static void find_reads(struct finder *finder, const char *text)
 {
     for (const char *path; (path = next_path(finder, &text));)
         hint_read(finder, path);
+}
+
+/* Landlock has one answer for reads and for writes, so the path has to tell which it was. */
+static void hint_denied(struct finder *finder, const char *path)
+{
+    const char *real = NULL;
+    for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
+        real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
+    const struct reach_rule *rule = reach_at(finder->reach, real);
+    if (!real || is_the_kernels(real))
+        return;
+    if (path_within(real, finder->policy->root) && !path_in_git(real + 1))
+        hint(finder,
+             "the command ran in a mirror, where %s is closed, or read-only, for being in the real "
+             "project; use a relative path or $PWD, and make anew what has recorded that path",
+             show(finder, real));
+    else if (rule && rule->kind == REACH_PRIVATE && !rule->is_personal)
+        hint(finder, "the command ran in a mirror, where %s is closed; use $TMPDIR",
+             show(finder, rule->path));
+    else if (!reach_is_blank(rule))
+        hint_write(finder, path);
+}
+
+static void find_in_mirror(struct finder *finder, const char *output)
+{
+    if (says(finder, output, "path too long|path name too long|SUN_LEN"))
+        hint(finder, "the command ran in a mirror, whose paths may be too long for a socket's; "
+                     "give the socket a relative path, or set SUBTX_HOME to a shorter one");
+    for (const char *line; (line = reach_next(finder->reach, &output, '\n'));)
+        if (says(finder, line, refused_in_mirror))
+            for (const char *path; (path = next_path(finder, &line));)
+                hint_denied(finder, path);
 }
 
 /* Where the caller's own shell would find the program `name`, or NULL. */
@@ -333,6 +372,8 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
         return;
     find_shell_text(&finder, &command->arguments, output, exit_code);
     find_programs(&finder, output);
+    if (command->view.kind == VIEW_MIRROR)
+        find_in_mirror(&finder, output);
     if (!reach->net && (says(&finder, output, no_network) ||
                         (!reach->has_proxy && says(&finder, output, no_index)) ||
                         fails_to_connect_quietly(&command->arguments, exit_code)))

@@ -100,6 +100,14 @@ const char *home_stores(struct reach *reach)
     return reach_resolve(reach, named && *named ? named : reach_join(reach, state, "subtx"));
 }
 
+bool home_is_folder_variable(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (places[i].variable && strcmp(places[i].variable, name) == 0)
+            return true;
+    return reach_is_among(cache_variables, name);
+}
+
 static void add_folder(const struct policy *policy, struct reach *reach, enum reach_kind kind,
                        const char *real)
 {

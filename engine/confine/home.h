@@ -8,6 +8,8 @@
 struct list home_find(struct reach *reach);
 /* Where the environment has stores kept, without links; NULL if nothing is there. */
 const char *home_stores(struct reach *reach);
+/* Whether the variable names a folder like those in a home folder, as CARGO_HOME does. */
+bool home_is_folder_variable(const char *name);
 
 /* Makes them read-only, or empty but for toolchains, and lets caches be written. */
 void home_add(const struct policy *policy, const struct list *homes, struct reach *reach);

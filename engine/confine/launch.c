@@ -1,5 +1,7 @@
 #include "engine/confine/launch.h"
 
+#include "engine/confine/fence_plan.h"
+#include "engine/confine/fence_supervisor.h"
 #include "engine/confine/hints.h"
 #include "engine/confine/policy.h"
 #include "engine/confine/relay.h"
@@ -35,6 +37,7 @@ struct attempt {
     bool ran;
     char complaint[COMPLAINT_BYTES]; /* the first that bubblewrap said */
     bool cancelled;
+    bool has_report;
     struct caps_watch caps;
     struct supervisor_report outcome;
 };
@@ -103,6 +106,8 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
             attempt->command->policy.hosts.count > 0 ? attempt->command->door_fd : -1,
     };
     pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
+    if (supervisor == 0 && orders->fence)
+        fence_supervisor_main(orders->fence, orders->deadline_ms);
     if (supervisor == 0)
         supervisor_main(orders);
     if (supervisor < 0)
@@ -110,14 +115,16 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
     drop_fd(&attempt->started[1]);
     drop_fd(&attempt->report[1]);
 
-    caps_start(&attempt->caps, &(struct capped){attempt->command->caps, supervisor,
-                                                HELPER_PROCESSES, attempt->stop[1]});
+    caps_start(&attempt->caps,
+               &(struct capped){attempt->command->caps, supervisor,
+                                orders->fence ? 0 : HELPER_PROCESSES, attempt->stop[1]});
     attend(attempt);
     caps_stop(&attempt->caps);
     drop_fd(&attempt->stop[1]);
     process_wait(supervisor);
-    if (read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome) !=
-        sizeof attempt->outcome)
+    attempt->has_report = read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome) ==
+                          sizeof attempt->outcome;
+    if (!attempt->has_report)
         attempt->outcome = (struct supervisor_report){SUPERVISOR_EXITED, 128 + SIGKILL};
     while (!attempt->ran && attempt->started[0] >= 0)
         hear_bubblewrap(attempt);
@@ -136,9 +143,12 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
     case SUPERVISOR_NO_PROC:
         return system_refused(NEED_PROC, strerror(outcome.value), err);
     case SUPERVISOR_NO_BUBBLEWRAP:
-        return outcome.value == E2BIG
-                   ? error_set(err, SUBTX_LIMIT, "command_too_long",
-                               "the command is too long for the system; put it in a script")
+    case SUPERVISOR_NO_FENCE:
+        if (outcome.value == E2BIG)
+            return error_set(err, SUBTX_LIMIT, "command_too_long",
+                             "the command is too long for the system; put it in a script");
+        return outcome.event == SUPERVISOR_NO_FENCE
+                   ? error_io(err, -outcome.value, "confine", "the command")
                    : system_refused(NEED_BUBBLEWRAP, strerror(outcome.value), err);
     case SUPERVISOR_ROOT_MOVED:
         return error_set(err, SUBTX_CONFLICT, "conflict",
@@ -166,6 +176,10 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
         return error_set(err, SUBTX_TIMEOUT, "command_timeout",
                          "the command ran out of time and was killed; do less at once, or raise "
                          "--command-timeout");
+    if (!attempt->has_report && attempt->command->view.kind == VIEW_MIRROR)
+        return error_set(err, SUBTX_IO, "io",
+                         "the process that supervises the command was killed; check the free "
+                         "memory, and run it again");
     const char *said = attempt->complaint;
     return result->ran ? SUBTX_OK
                        : system_refused(NEED_BUBBLEWRAP, *said ? said : "it said nothing", err);
@@ -181,25 +195,34 @@ static enum subtx_status try_once(const struct namespace *namespace,
     struct bubblewrap_call call = {0};
     struct reach reach = {.arena = &arena};
     TRY(policy_apply(&command->policy, &reach, err));
-    TRY(bubblewrap_plan(command, &reach, namespace->memory, relay->terminal_fd, &call, err));
+    struct fence fence = {0};
+    bool is_mirror = command->view.kind == VIEW_MIRROR;
+    TRY(is_mirror
+            ? fence_plan(command, &reach, relay->terminal_fd, &fence, err)
+            : bubblewrap_plan(command, &reach, namespace->memory, relay->terminal_fd, &call, err));
     struct supervisor_orders orders = {
         .memory = namespace->memory,
         .root = command->policy.root,
         .project = command->view.overlay,
         .call = &call,
+        .fence = is_mirror ? &fence : NULL,
         .has_proxy = reach.has_proxy,
         .deadline_ms = command->deadline_ms,
     };
     AUTO(attempt_release)
     struct attempt attempt = {namespace,          command,         relay, .started = {-1, -1},
                               .report = {-1, -1}, .stop = {-1, -1}};
-    int rc = layer_renew(command->view.layers.fd, path_name(command->view.overlay.work));
+    int rc =
+        is_mirror ? 0 : layer_renew(command->view.layers.fd, path_name(command->view.overlay.work));
     if (rc == 0)
         rc = start_and_attend(&attempt, &orders);
+    result->all_ended = rc < 0 || attempt.has_report;
+    if (is_mirror && result->all_ended)
+        fence_clear(&command->view);
     if (rc < 0)
         return error_io(err, rc, "start", "the command");
-    *gave_up = attempt.outcome.event == SUPERVISOR_EXITED && !attempt.ran && !attempt.cancelled &&
-               !attempt.caps.verdict;
+    *gave_up = !is_mirror && attempt.outcome.event == SUPERVISOR_EXITED && !attempt.ran &&
+               !attempt.cancelled && !attempt.caps.verdict;
     TRY(judge(&attempt, result, err));
     AUTO(buffer_release) struct buffer output = {0};
     transcript_render(&result->transcript, &output);

@@ -17,16 +17,25 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 
-static _Noreturn void report(enum supervisor_event event, int value)
+_Noreturn void supervisor_report(enum supervisor_event event, int value)
 {
     struct supervisor_report message = {event, value};
     _exit(write(SUPERVISOR_REPORT_FD, &message, sizeof message) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static void require(bool done, enum supervisor_event failure)
+void supervisor_require(bool done, enum supervisor_event failure)
 {
     if (!done)
-        report(failure, errno);
+        supervisor_report(failure, errno);
+}
+
+int supervisor_watch_children(void)
+{
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    return signalfd(-1, &child_ended, SFD_CLOEXEC);
 }
 
 struct mount_options {
@@ -114,7 +123,7 @@ static bool write_file(const char *name, const char *text)
 static void prepare(const struct bubblewrap_call *call, const struct prepared *prepared)
 {
     if (prepared->text) {
-        require(write_file(prepared->name, prepared->text), SUPERVISOR_NO_NAMESPACE);
+        supervisor_require(write_file(prepared->name, prepared->text), SUPERVISOR_NO_NAMESPACE);
     } else if (!(prepared->is_writable ? mount_throwaway(prepared) : mount_read_only(prepared))) {
         /* A folder that can have no overlay is still shown, read-only. */
         call->words.items[prepared->word] = "--ro-bind-try";
@@ -131,21 +140,24 @@ static bool forbid_namespaces(void)
 
 static void mount_all(const struct supervisor_orders *orders)
 {
-    require(setns(SUPERVISOR_USER_FD, CLONE_NEWUSER) == 0 &&
-                setns(SUPERVISOR_MOUNT_FD, CLONE_NEWNS) == 0 && unshare(CLONE_NEWNS) == 0 &&
-                chdir(orders->memory) == 0 &&
-                mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
-                chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
-            SUPERVISOR_NO_NAMESPACE);
-    require(!orders->call->forbid_namespaces || forbid_namespaces(), SUPERVISOR_NO_NAMESPACE);
+    supervisor_require(
+        setns(SUPERVISOR_USER_FD, CLONE_NEWUSER) == 0 &&
+            setns(SUPERVISOR_MOUNT_FD, CLONE_NEWNS) == 0 && unshare(CLONE_NEWNS) == 0 &&
+            chdir(orders->memory) == 0 &&
+            mount("subtx", MOUNTS_RUN, "tmpfs", MS_NOSUID, "mode=0700,size=50%") == 0 &&
+            chdir(MOUNTS_RUN) == 0 && mknod(MOUNTS_EMPTY_FILE, S_IFREG | 0400, 0) == 0,
+        SUPERVISOR_NO_NAMESPACE);
+    supervisor_require(!orders->call->forbid_namespaces || forbid_namespaces(),
+                       SUPERVISOR_NO_NAMESPACE);
     struct stat root;
-    require(stat(orders->root, &root) == 0 && root.st_dev == orders->root_identity.st_dev &&
-                root.st_ino == orders->root_identity.st_ino,
-            SUPERVISOR_ROOT_MOVED);
-    require(mount_overlay(&orders->project, MOUNTS_PROJECT), SUPERVISOR_NO_OVERLAY);
-    require(!orders->call->start ||
-                open(orders->call->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
-            SUPERVISOR_NO_FOLDER);
+    supervisor_require(stat(orders->root, &root) == 0 &&
+                           root.st_dev == orders->root_identity.st_dev &&
+                           root.st_ino == orders->root_identity.st_ino,
+                       SUPERVISOR_ROOT_MOVED);
+    supervisor_require(mount_overlay(&orders->project, MOUNTS_PROJECT), SUPERVISOR_NO_OVERLAY);
+    supervisor_require(!orders->call->start ||
+                           open(orders->call->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
+                       SUPERVISOR_NO_FOLDER);
     for (size_t i = 0; i < orders->call->prepared.count; i++)
         prepare(orders->call, orders->call->prepared.items[i]);
 }
@@ -158,8 +170,8 @@ static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders,
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (poll(&(struct pollfd){SUPERVISOR_STOP_FD, POLLIN, 0}, 1, 0) != 0)
         _exit(EXIT_FAILURE);
-    require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0,
-            SUPERVISOR_NO_PROC);
+    supervisor_require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0,
+                       SUPERVISOR_NO_PROC);
     renamer_attach(renamer);
 
     for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
@@ -169,7 +181,7 @@ static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders,
     sigprocmask(SIG_SETMASK, &none, NULL);
     char *const *words = (char *const *)orders->call->words.items;
     execve(words[0], words, (char *const *)orders->call->environment.items);
-    report(SUPERVISOR_NO_BUBBLEWRAP, errno);
+    supervisor_report(SUPERVISOR_NO_BUBBLEWRAP, errno);
 }
 
 /* False if the time ran out. */
@@ -186,19 +198,16 @@ _Noreturn void supervisor_main(const struct supervisor_orders *orders)
 {
     setsid();
     mount_all(orders);
-    require(!orders->has_proxy || network_enter(SUPERVISOR_DOOR_FD), SUPERVISOR_NO_NAMESPACE);
-    sigset_t child_ended;
-    sigemptyset(&child_ended);
-    sigaddset(&child_ended, SIGCHLD);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    int ended_fd = supervisor_watch_children();
+    supervisor_require(!orders->has_proxy || network_enter(SUPERVISOR_DOOR_FD),
+                       SUPERVISOR_NO_NAMESPACE);
     /* While it holds these two, neither subtx nor a recovery reads the upper layer. */
     const int held_fds[] = {SUPERVISOR_REPORT_FD, SUPERVISOR_LAYERS_FD};
     struct renamer renamer;
-    require(renamer_start(&renamer, MOUNTS_PROJECT, held_fds), SUPERVISOR_NO_BUBBLEWRAP);
-    require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, SUPERVISOR_NO_NAMESPACE);
-    int ended_fd = signalfd(-1, &child_ended, SFD_CLOEXEC);
+    supervisor_require(renamer_start(&renamer, MOUNTS_PROJECT, held_fds), SUPERVISOR_NO_BUBBLEWRAP);
+    supervisor_require(chdir("/") == 0 && unshare(CLONE_NEWPID) == 0, SUPERVISOR_NO_NAMESPACE);
     pid_t bubblewrap = ended_fd < 0 ? -1 : fork();
-    require(bubblewrap >= 0, SUPERVISOR_NO_BUBBLEWRAP);
+    supervisor_require(bubblewrap >= 0, SUPERVISOR_NO_BUBBLEWRAP);
     if (bubblewrap == 0)
         become_bubblewrap(orders, &renamer);
     for (int fd = 0; fd <= SUPERVISOR_ERROR_FD; fd++)
@@ -208,6 +217,6 @@ _Noreturn void supervisor_main(const struct supervisor_orders *orders)
     kill(bubblewrap, SIGKILL);
     int status = process_wait(bubblewrap);
     if (!renamer_finish(&renamer))
-        report(SUPERVISOR_RENAME_CUT_SHORT, 0);
-    report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, status);
+        supervisor_report(SUPERVISOR_RENAME_CUT_SHORT, 0);
+    supervisor_report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, status);
 }

@@ -35,8 +35,9 @@ struct supervisor_orders {
     struct stat root_identity; /* `root` must still be this folder */
     struct overlay project;
     const struct bubblewrap_call *call;
-    bool has_proxy;      /* then we make the network namespace, and not bubblewrap */
-    int64_t deadline_ms; /* monotonic */
+    bool has_proxy;            /* then we make the network namespace, and not bubblewrap */
+    const struct fence *fence; /* instead of all the above, for fence_supervisor.h */
+    int64_t deadline_ms;       /* monotonic */
 };
 
 enum supervisor_event {
@@ -47,6 +48,7 @@ enum supervisor_event {
     SUPERVISOR_NO_OVERLAY,
     SUPERVISOR_NO_PROC,
     SUPERVISOR_NO_BUBBLEWRAP,
+    SUPERVISOR_NO_FENCE,
     SUPERVISOR_ROOT_MOVED,
     SUPERVISOR_NO_FOLDER,
     SUPERVISOR_RENAME_CUT_SHORT,
@@ -57,6 +59,13 @@ struct supervisor_report {
     enum supervisor_event event;
     int value;
 };
+
+/* These serve the mirror's supervisor too. A report ends the process. */
+_Noreturn void supervisor_report(enum supervisor_event event, int value);
+/* Reports `failure` with errno, unless it is `done`. */
+void supervisor_require(bool done, enum supervisor_event failure);
+/* A descriptor that is readable when a child has ended, or -1. */
+int supervisor_watch_children(void);
 
 /* For the new process of process_fork(). */
 _Noreturn void supervisor_main(const struct supervisor_orders *orders);

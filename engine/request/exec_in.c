@@ -42,6 +42,8 @@ static enum subtx_status take_fence(struct work *work, struct subtx_error *err)
         joined->max_memory_bytes = stored->max_memory_bytes;
     if (!joined->max_processes)
         joined->max_processes = stored->max_processes;
+    if (!joined->sandbox)
+        joined->sandbox = stored->sandbox;
     joined->review = false;
     work->request = joined;
     return stored->arena.failed ? error_memory(err) : shell_check(joined, true, err);
@@ -83,8 +85,8 @@ enum subtx_status exec_in_join(struct work *work, struct subtx_error *err)
 
 void exec_in_tell_draft(const struct work *work, struct result *result)
 {
-    static const char *const own[] = {"error",  "reply",     "exit_code",
-                                      "output", "discarded", "results"};
+    static const char *const own[] = {"error",     "reply",   "exit_code", "output",
+                                      "discarded", "results", "sandbox"};
     const char *id = subtx_transaction_id(successor_predecessor(work->transaction));
     AUTO(subtx_report_free_pointer) struct subtx_report *draft = NULL;
     struct subtx_error err;

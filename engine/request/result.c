@@ -175,6 +175,10 @@ static cJSON *continued_json(const struct account *account)
         cJSON_DeleteItemFromObject(object, "verify");
         add_command(json_add_object(object, "verify"), &account->verify);
     }
+    if (account->sandbox) {
+        cJSON_DeleteItemFromObject(object, "sandbox");
+        json_add_string(object, "sandbox", account->sandbox);
+    }
     if (account->arena.failed)
         json_fail(object);
     return object;
@@ -194,6 +198,8 @@ cJSON *account_json(const struct account *account)
     json_add_paths(object, "discarded", list_view(&account->discarded));
     json_add(object, "results",
              account->results ? cJSON_Duplicate(account->results, true) : cJSON_CreateArray());
+    if (account->sandbox)
+        json_add_string(object, "sandbox", account->sandbox);
     if (account->command.ran)
         add_command(object, &account->command);
     if (account->verify.ran)
@@ -248,6 +254,7 @@ cJSON *result_json(const struct subtx_report *report, const cJSON *account, cons
     add_stored(result, account, "exit_code", "null");
     add_stored(result, account, "output", "null");
     add_stored(result, account, "verify", "null");
+    add_stored(result, account, "sandbox", "null");
     add_stored(result, account, "usage",
                "{\"input_tokens\":0,\"output_tokens\":0,\"tool_uses\":0,\"duration_ms\":0}");
     json_add_string(result, "description", report->description);

@@ -35,6 +35,7 @@ struct account {
     struct list discarded; /* paths */
     cJSON *results;        /* an array of strings, or NULL */
     size_t results_bytes;
+    const char *sandbox; /* in which commands ran, or NULL; static */
     struct command_record command;
     struct command_record verify;
     uint64_t input_tokens;

@@ -50,6 +50,8 @@ static void join_settings(struct request *request, const struct request *old)
         request->system = copy_of(request, old->system);
     if (!request->on_conflict && !old->live)
         request->on_conflict = copy_of(request, old->on_conflict);
+    if (!request->sandbox)
+        request->sandbox = copy_of(request, old->sandbox);
     if (!request->command_timeout_ms)
         request->command_timeout_ms = old->command_timeout_ms;
     if (!request->max_memory_bytes)

@@ -41,20 +41,55 @@ static enum subtx_status keep_changes(struct sandbox *sandbox,
     return status;
 }
 
-enum subtx_status sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
-                              struct sandbox_outcome *outcome, struct subtx_error *err)
+/* `began` is set once the workspace is ready, and so has to be collected or reset. */
+static enum subtx_status run_confined(struct sandbox *sandbox,
+                                      const struct sandbox_command *command,
+                                      struct command_result *result, bool *began,
+                                      struct subtx_error *err)
 {
+    *began = false;
     if (!sandbox->confinement)
-        TRY(confine_open(sandbox->transaction, &sandbox->confinement, err));
+        TRY(confine_open(sandbox->transaction, sandbox->kind, &sandbox->confinement, err));
     if (!sandbox->workspace)
-        TRY(workspace_open(sandbox->transaction, VIEW_OVERLAY, confine_memory(sandbox->confinement),
-                           &sandbox->workspace, err));
-    bool is_trial = command->use != WORKSPACE_WORK;
+        TRY(workspace_open(sandbox->transaction, sandbox->kind,
+                           confine_memory(sandbox->confinement), &sandbox->workspace, err));
     struct confined_command confined = command->confined;
-    confined.meanwhile = is_trial ? NULL : workspace_watch;
+    confined.meanwhile = command->use == WORKSPACE_WORK ? workspace_watch : NULL;
     confined.context = sandbox->workspace;
     TRY(copying_prepare(sandbox->workspace, command->use, command->ignored, &command->scratch,
                         &confined, err));
-    enum subtx_status status = confine_run(sandbox->confinement, confined, &outcome->result, err);
-    return is_trial ? status : keep_changes(sandbox, command, outcome, status, err);
+    *began = true;
+    enum subtx_status status = confine_run(sandbox->confinement, confined, result, err);
+    if (result->all_ended)
+        workspace_confirm_end(sandbox->workspace);
+    return status;
+}
+
+/* The first command chooses: with `auto`, it takes the mirror if the overlay refuses to start it.
+ */
+static enum subtx_status run_first(struct sandbox *sandbox, const struct sandbox_command *command,
+                                   struct command_result *result, bool *began,
+                                   struct subtx_error *err)
+{
+    enum sandbox_wish wish = command->confined.policy.sandbox;
+    sandbox_release(sandbox);
+    sandbox->kind = wish == SANDBOX_MIRROR ? VIEW_MIRROR : VIEW_OVERLAY;
+    enum subtx_status status = run_confined(sandbox, command, result, began, err);
+    if (result->ran || !confine_falls_back(wish, status, err))
+        return status;
+    sandbox_release(sandbox);
+    sandbox->kind = VIEW_MIRROR;
+    return run_confined(sandbox, command, result, began, err);
+}
+
+enum subtx_status sandbox_run(struct sandbox *sandbox, const struct sandbox_command *command,
+                              struct sandbox_outcome *outcome, struct subtx_error *err)
+{
+    bool began = false;
+    enum subtx_status status = sandbox->workspace
+                                   ? run_confined(sandbox, command, &outcome->result, &began, err)
+                                   : run_first(sandbox, command, &outcome->result, &began, err);
+    return began && command->use == WORKSPACE_WORK
+               ? keep_changes(sandbox, command, outcome, status, err)
+               : status;
 }

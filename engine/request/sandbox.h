@@ -8,6 +8,7 @@
 /* Zero but for the transaction, which it borrows. The rest is opened by the first command. */
 struct sandbox {
     struct subtx_transaction *transaction;
+    enum view_kind kind;
     struct confinement *confinement;
     struct workspace *workspace;
 };

@@ -23,6 +23,7 @@ static struct policy policy_of(const struct request *request)
 {
     return (struct policy){
         .root = request->root,
+        .sandbox = confine_wish(request->sandbox),
         .can_leak = request_can_leak(request),
         .net = request->net,
         .hosts = request->net ? (struct list){0} : request->allow_hosts,
@@ -174,6 +175,8 @@ static enum subtx_status run(struct shell *shell, const struct sandbox_command *
     outcome->result.hints = (struct buffer){0};
     redactor_blank(&blanking.redactor, buffer_bytes(&hints), &outcome->result.hints);
     account_for_scratch(work, outcome);
+    if (outcome->result.ran)
+        work->account.sandbox = confine_name(shell->sandbox.kind);
     work->last_command =
         (struct command_record){outcome->result.ran, outcome->result.exit_code, NULL};
     for (size_t i = 0; i < outcome->report.lost.count && i < LOST_LIMIT; i++)

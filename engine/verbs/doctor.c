@@ -19,9 +19,11 @@ static void check_settings(struct checkup *checkup, const struct request *flags)
     struct subtx_error err;
     AUTO(config_release) struct config config = {0};
     AUTO(request_release) struct request settings = {0};
-    if (config_load(flags->root, &config, &err) != SUBTX_OK ||
-        request_copy(flags, &settings, &err) != SUBTX_OK ||
-        config_fill_request(&config, &settings, &err) != SUBTX_OK) {
+    bool is_read = config_load(flags->root, &config, &err) == SUBTX_OK &&
+                   request_copy(flags, &settings, &err) == SUBTX_OK &&
+                   config_fill_request(&config, &settings, &err) == SUBTX_OK;
+    checkup_sandbox(checkup, flags->root, settings.sandbox);
+    if (!is_read) {
         checkup_add_error(checkup, "config", SEVERITY_PROBLEM, &err);
         return;
     }
@@ -40,7 +42,6 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     checkup_annexes(&checkup);
     checkup_store_disk(&checkup);
     checkup_project_disk(&checkup, root);
-    checkup_sandbox(&checkup, root);
     check_settings(&checkup, call->project);
 
     cJSON *checks = cJSON_CreateArray();

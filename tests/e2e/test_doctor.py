@@ -70,9 +70,10 @@ class DoctorTest(ProjectTest):
                 self.assertNotIn("hush", ended.stdout + ended.stderr)
         self.assertEqual(server.requests, [])
 
-    def test_a_missing_sandbox_is_a_warning(self):
+    def test_it_says_why_commands_would_run_in_a_mirror(self):
         checks = self.checks(env={"PATH": str(self.home)})
-        self.assert_check(checks["sandbox"], "warning", "bubblewrap")
+        self.assert_check(checks["sandbox"], "ok", "in a mirror")
+        self.assertIn("bubblewrap", checks["sandbox"]["advice"])
 
     @unittest.skipIf(os.geteuid() == 0, "root can write anywhere")
     def test_a_store_that_cannot_be_made_is_a_problem(self):

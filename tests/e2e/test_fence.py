@@ -306,7 +306,7 @@ class OtherSystems(SandboxTest):
         self.need("unshare", "mount")
         ended = self.subtx(
             *("-Urm", "sh", "-c", f'({setup}) || exit 77; exec "$@"', "sh", self.program),
-            *("exec", "--json", *flags, "--", "sh", "-c", script),
+            *("exec", "--json", "--sandbox", "overlay", *flags, "--", "sh", "-c", script),
             program="unshare",
             status=None,
         )
@@ -369,14 +369,16 @@ class OtherSystems(SandboxTest):
         env = {"PATH": f"{wrapper.parent}:{self.env['PATH']}"}
         self.assertEqual(self.exec("cat", input="once\n", env=env)["output"], "once\n")
         wrapper.write_text("#!/bin/sh\necho it is broken >&2; exit 1\n")
-        self.assertIn("(it is broken)", self.exec(":", env=env, status=2)["error"]["message"])
+        error = self.exec(":", "--sandbox", "overlay", env=env, status=2)["error"]
+        self.assertIn("(it is broken)", error["message"])
 
-    def test_without_bubblewrap_only_commands_are_refused(self):
+    def test_without_bubblewrap_only_commands_on_the_overlay_are_refused(self):
         env = {"PATH": str(self.root)}
+        overlay = ("--sandbox", "overlay")
         shutil.copy(shutil.which("bwrap"), self.root)  # one that a command could have written
-        error = self.exec("touch a", "--scope", ".", env=env, status=2)["error"]
+        error = self.exec("touch a", "--scope", ".", *overlay, env=env, status=2)["error"]
         self.assertIn("install the package bubblewrap", error["message"])
-        self.apply([{"tool": "mkdir", "path": "d"}], "--verify", "true", env=env, status=2)
+        self.apply([{"tool": "mkdir", "path": "d"}], "--verify", "true", *overlay, env=env, status=2)
         self.apply([{"tool": "mkdir", "path": "d"}], env=env)
 
 

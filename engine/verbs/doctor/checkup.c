@@ -135,13 +135,23 @@ void checkup_annexes(struct checkup *checkup)
     }
 }
 
-void checkup_sandbox(struct checkup *checkup, const char *root)
+void checkup_sandbox(struct checkup *checkup, const char *root, const char *setting)
 {
     struct subtx_error err;
-    if (confine_probe(root, &err) != SUBTX_OK)
+    struct confine_choice choice;
+    if (confine_probe(root, confine_wish(setting), &choice, &err) != SUBTX_OK) {
         checkup_add_error(checkup, "sandbox", SEVERITY_WARNING, &err);
-    else
-        checkup_add(checkup, (struct finding){"sandbox", SEVERITY_OK, "commands can run", NULL});
+        return;
+    }
+    struct finding finding = {"sandbox", SEVERITY_OK, "commands can run, on an overlay", NULL};
+    if (choice.no_overlay.status != SUBTX_OK) {
+        finding.message = "commands can run, in a mirror";
+        finding.advice =
+            arena_format(&checkup->arena, "On an overlay, %s", choice.no_overlay.message);
+    } else if (choice.kind == VIEW_MIRROR) {
+        finding.message = "commands can run, in a mirror, as the config asks";
+    }
+    checkup_add(checkup, finding);
 }
 
 void checkup_provider(struct checkup *checkup, const struct request *settings)

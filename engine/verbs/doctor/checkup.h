@@ -39,7 +39,8 @@ void checkup_project_disk(struct checkup *checkup, const char *root);
 /* Call these after checkup_store(). An annex that does not exist gets no finding. */
 void checkup_annexes(struct checkup *checkup);
 void checkup_store_disk(struct checkup *checkup);
-void checkup_sandbox(struct checkup *checkup, const char *root);
+/* `setting` is the config's `sandbox`, or NULL. */
+void checkup_sandbox(struct checkup *checkup, const char *root, const char *setting);
 /* The defaults that are in force, and the entries of `projects` that seem to miss their mark. */
 void checkup_projects(struct checkup *checkup, const struct config *config, const char *root);
 /* Uses no network, and shows no key or address. */
