@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
 # filesystems.sh BUILD [PLACE...]: runs the ordinary tests of a finished build in other places.
 #
-# The places are ext4, xfs, btrfs, tmpfs, overlay and user, which is a user other than root. Each
-# needs root to set up, and is skipped aloud where it cannot be. SUBTX_TESTS, a regular expression,
-# chooses the tests; by default they are the journal's, recovery's and the end-to-end ones.
+# The places are ext4, xfs, btrfs, tmpfs, overlay, bindfs and user, which is a user other than root.
+# Each needs root to set up, and is skipped aloud where it cannot be. SUBTX_TESTS, a regular
+# expression, chooses the tests; by default the journal's, recovery's and the end-to-end ones.
 set -euo pipefail
 
 build=$(realpath "${1:?usage: filesystems.sh BUILD [PLACE...]}")
 shift
 places=("$@")
-((${#places[@]} > 0)) || places=(ext4 xfs btrfs tmpfs overlay user)
+((${#places[@]} > 0)) || places=(ext4 xfs btrfs tmpfs overlay bindfs user)
 chosen=${SUBTX_TESTS:-'^(journal|recover|e2e)_'}
 unset SUBTX_FULL
 
@@ -52,6 +52,8 @@ prepare() {
             mount -t overlay -o "lowerdir=$disk/lower,upperdir=$disk/upper,workdir=$disk/work" \
                 overlay "$disk"
         ;;
+    # On tmpfs, which reuses no inode number: through FUSE nothing else tells two files apart.
+    bindfs) mount -t tmpfs -o size=4g tmpfs "$disk" && bindfs "$disk" "$disk" ;;
     *)
         echo "filesystems.sh: there is no place called $1" >&2
         exit 2
@@ -75,6 +77,9 @@ failed=()
 for place in "${places[@]}"; do
     echo "==> Testing with $place"
     runner=()
+    tests=$chosen
+    # Here the store is on FUSE too, which cannot hold a sandbox's layers.
+    [[ $place != bindfs ]] || tests=${SUBTX_TESTS:-'^(journal|recover)_'}
     [[ $place != user ]] || runner=(setpriv --reuid=65534 --regid=65534 --clear-groups)
     if ! prepare "$place"; then
         echo "SKIPPED: $place cannot be set up here"
@@ -86,7 +91,7 @@ for place in "${places[@]}"; do
         echo "subdirs([[$build]])" >"$disk/ctest/CTestTestfile.cmake"
         PATH=$(reachable_path) TMPDIR=$disk/tmp HOME=$disk/tmp "${runner[@]}" ctest \
             --test-dir "$disk/ctest" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-            --timeout 600 --tests-regex "$chosen" || failed+=("$place")
+            --timeout 600 --tests-regex "$tests" || failed+=("$place")
     fi
     unmount
 done

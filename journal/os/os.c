@@ -472,7 +472,7 @@ static int remove_entry(int dir_fd, const char *name, int top_fd, int depth, boo
     char unique[32];
     snprintf(unique, sizeof unique, "deep-%llu", (unsigned long long)info.inode);
     *moved_up = true;
-    return os_rename(dir_fd, name, top_fd, unique, OS_RENAME_NO_REPLACE);
+    return os_rename(dir_fd, name, top_fd, unique, OS_RENAME_REPLACE);
 }
 
 static int empty_folder(int fd, int top_fd, int depth, bool *moved_up)

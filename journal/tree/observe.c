@@ -51,9 +51,10 @@ static bool stays_busy(int fd)
 
 /*
  * On FUSE a lease sees only the writers of one name. When an open file loses that name, as it does
- * when it is put back by link(), libfuse keeps it beside the others under a hidden one.
+ * when it is put back by link(), libfuse keeps it beside the others under a hidden one. That may
+ * have an inode number of its own, so any such file that has several names counts.
  */
-static int find_hidden_writer(int dir_fd, const struct os_info *file, bool *found)
+static int find_hidden_writer(int dir_fd, bool *found)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct os_volume volume;
@@ -65,7 +66,7 @@ static int find_hidden_writer(int dir_fd, const struct os_info *file, bool *foun
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         struct os_info info;
         if (!text_starts_with(name, ".fuse_hidden") || os_stat(dir_fd, name, &info) < 0 ||
-            info.inode != file->inode)
+            info.names < 2)
             continue;
         AUTO_CLOSE int fd = os_open(dir_fd, name, O_RDONLY | O_NONBLOCK, 0);
         *found = fd >= 0 && stays_busy(fd);
@@ -83,7 +84,7 @@ int observe_writer(int dir_fd, const char *name, bool *busy)
     if (fd < 0)
         return fd;
     *busy = stays_busy(fd);
-    return *busy || info.names < 2 ? 0 : find_hidden_writer(dir_fd, &info, busy);
+    return *busy || info.names < 2 ? 0 : find_hidden_writer(dir_fd, busy);
 }
 
 static bool may_own(int dir_fd, const struct os_info *info)
@@ -120,7 +121,7 @@ static int observe_opened(const struct tree *tree, int dir_fd, const char *name,
     struct os_info info;
     int rc = os_stat(fd, "", &info);
     if (rc == 0 && S_ISREG(info.mode) && info.names > 1 && !seen->busy)
-        rc = find_hidden_writer(dir_fd, &info, &seen->busy);
+        rc = find_hidden_writer(dir_fd, &seen->busy);
     if (rc < 0)
         return rc;
     if (!S_ISREG(info.mode) && !S_ISDIR(info.mode))

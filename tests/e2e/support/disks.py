@@ -18,6 +18,19 @@ def mount(test, folder, *arguments):
     return folder
 
 
+def mount_bindfs(test, folder):
+    """Shows a new folder at `folder` through FUSE until the test ends. This needs no root."""
+    if not shutil.which("bindfs"):
+        test.skipTest("bindfs is not installed")
+    behind = test.base / "behind"
+    behind.mkdir()
+    command = ["bindfs", "--no-allow-other", behind, folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode != 0:
+        test.skipTest(f"cannot mount FUSE here: {done.stderr.strip()}")
+    test.addCleanup(subprocess.run, ["fusermount", "-uz", folder], check=True)
+
+
 def mount_small(test, kind, mebibytes, *mkfs_options):
     """A "tmpfs" or an "ext4" image of that size, under the test's base folder."""
     if kind == "tmpfs":
