@@ -1,5 +1,8 @@
 #include "engine/confine/fence_sockets.h"
 
+#include "engine/confine/network.h"
+#include "engine/confine/supervisor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -301,6 +304,8 @@ static int connect_by_name(const struct fence *fence, const struct fence_sockets
     struct listeners listeners = {0};
     if (is_tcp(wish) && !is_loopback(&wish->address))
         return -ENETUNREACH;
+    if (fence->reach->has_proxy && network_is_proxy(&wish->address.any))
+        return network_connect(fd, &wish->address.any, wish->size, SUPERVISOR_DOOR_FD);
     if (is_tcp(wish)) {
         unsigned port = ntohs(wish->address.four.sin_port); /* it is in one place in both */
         count_on_port(sockets, "/proc/self/net/tcp", port, &listeners);

@@ -4,7 +4,7 @@
  * A command never holds a socket that it could connect by itself. Landlock refuses it TCP, unless
  * it has the network. For a Unix socket it gets one end of a pair, which the supervisor replaces
  * with one that is connected, or listening. Without --net it can reach the listeners that it made,
- * which hear only the loopback, and the sockets that are exposed.
+ * which hear only the loopback, the sockets that are exposed, and its proxy (network.h).
  */
 #ifndef ENGINE_CONFINE_FENCE_SOCKETS_H
 #define ENGINE_CONFINE_FENCE_SOCKETS_H

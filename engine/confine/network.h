@@ -4,6 +4,8 @@
 
 #include "engine/confine/reach.h"
 
+#include <sys/socket.h>
+
 /* Names the proxy in the command's variables, in place of the user's own. */
 void network_add_variables(const struct policy *policy, struct reach *reach);
 
@@ -12,5 +14,13 @@ void network_add_variables(const struct policy *policy, struct reach *reach);
  * listener on that. A failure sets errno.
  */
 MUST_CHECK bool network_enter(int door_fd);
+
+/*
+ * Where there is no such namespace, a supervisor connects for the command. If `address` is the
+ * proxy's, network_connect() joins the TCP socket `fd`, which does not block, to the proxy. It
+ * gives 0 or a negative errno value.
+ */
+bool network_is_proxy(const struct sockaddr *address);
+MUST_CHECK int network_connect(int fd, const struct sockaddr *address, socklen_t size, int door_fd);
 
 #endif
