@@ -52,7 +52,8 @@ static bool stays_busy(int fd)
 /*
  * On FUSE a lease sees only the writers of one name. When an open file loses that name, as it does
  * when it is put back by link(), libfuse keeps it beside the others under a hidden one. That may
- * have an inode number of its own, so any such file that has several names counts.
+ * have an inode number of its own, so any such file counts that has a link left besides the hidden
+ * one.
  */
 static int find_hidden_writer(int dir_fd, bool *found)
 {
@@ -66,7 +67,7 @@ static int find_hidden_writer(int dir_fd, bool *found)
         const char *name = ((const struct os_entry *)entries.items[i])->name;
         struct os_info info;
         if (!text_starts_with(name, ".fuse_hidden") || os_stat(dir_fd, name, &info) < 0 ||
-            info.names < 2)
+            info.names == 0)
             continue;
         AUTO_CLOSE int fd = os_open(dir_fd, name, O_RDONLY | O_NONBLOCK, 0);
         *found = fd >= 0 && stays_busy(fd);
