@@ -1,5 +1,6 @@
 #include "engine/confine/bubblewrap.h"
 
+#include "engine/confine/assembly.h"
 #include "engine/confine/system.h"
 #include "journal/base/path.h"
 
@@ -24,6 +25,26 @@ static void say(struct planner *planner, const char *const *words)
 
 #define SAY(planner, ...) say(planner, (const char *const[]){__VA_ARGS__, NULL})
 
+/* Bubblewrap makes /proc, and so also what is mounted in it. */
+static bool is_left_to_bubblewrap(const struct mount *mount)
+{
+    return path_within(mount->target, "/proc");
+}
+
+static void add_mount(struct planner *planner, struct mount mount)
+{
+    if (mount.prepared)
+        list_add(&planner->call->prepared, planner->arena, mount.prepared);
+    if (is_left_to_bubblewrap(&mount)) {
+        SAY(planner, mount.option, mount.source);
+        SAY(planner, mount.target);
+        return;
+    }
+    struct mount *copy = arena_alloc(planner->arena, sizeof *copy);
+    if (list_add(&planner->call->mounts, planner->arena, copy))
+        *copy = mount;
+}
+
 /* A caller who stands in a masked folder starts in an empty one of that name. */
 static void say_start(struct planner *planner)
 {
@@ -33,25 +54,21 @@ static void say_start(struct planner *planner)
         planner->call->start =
             arena_format(planner->arena, MOUNTS_PROJECT "/%s", folder + strlen(root));
     else if (reach_is_blank(reach_at(planner->reach, folder)) || path_within(folder, "/dev"))
-        SAY(planner, "--dir", folder);
+        add_mount(planner, (struct mount){"--dir", .target = folder});
 }
 
-static void say_mounts(struct planner *planner, const struct list *mounts)
+static void say_mounts(struct planner *planner, const char *run, const struct list *mounts)
 {
-    SAY(planner, "--ro-bind", "/", "/");
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = mounts->items[i];
-        if (mount->prepared && list_add(&planner->call->prepared, planner->arena, mount->prepared))
-            mount->prepared->word = planner->call->words.count;
-        SAY(planner, mount->option, mount->source);
-        SAY(planner, mount->target);
-    }
+    /* The tree's own mounts say where devices work. */
+    SAY(planner, "--dev-bind", reach_join(planner->reach, run, ASSEMBLY_ROOT), "/");
+    for (size_t i = 0; i < mounts->count; i++)
+        add_mount(planner, *(const struct mount *)mounts->items[i]);
     if (planner->command->policy.makes_history)
         SAY(planner, "--bind", planner->command->policy.history, POLICY_HISTORY);
     say_start(planner);
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = mounts->items[i];
-        if (mount->is_sealed)
+        if (mount->is_sealed && is_left_to_bubblewrap(mount))
             SAY(planner, "--remount-ro", mount->target);
     }
 }
@@ -141,7 +158,7 @@ enum subtx_status bubblewrap_plan(const struct confined_command *command, struct
             "CAP_CHOWN");
     if (system_restricts_namespaces())
         say_no_namespaces(&planner);
-    say_mounts(&planner, &mounts);
+    say_mounts(&planner, run, &mounts);
     say_environment(&planner);
     say_command(&planner, terminal_fd);
     end_with_null(&call->words, arena);

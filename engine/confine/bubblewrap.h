@@ -18,6 +18,7 @@ struct bubblewrap_call {
     struct list words;       /* the program and its arguments, followed by NULL */
     struct list environment; /* followed by NULL */
     struct list prepared;    /* struct prepared */
+    struct list mounts;      /* struct mount: those for assembly.h, in their order */
     const char *start;       /* the command's folder, under MOUNTS_PROJECT; NULL if it is outside */
     bool forbid_namespaces;  /* the supervisor must, since bubblewrap cannot */
 };

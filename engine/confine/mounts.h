@@ -22,7 +22,6 @@ struct prepared {
     const char *folder; /* ...of this folder */
     bool is_writable;
     struct list added; /* relative paths of private folders that `folder` lacks */
-    size_t word;       /* the index of its option, and after it of its source, among the words */
 };
 
 struct mount {

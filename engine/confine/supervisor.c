@@ -1,5 +1,6 @@
 #include "engine/confine/supervisor.h"
 
+#include "engine/confine/assembly.h"
 #include "engine/confine/network.h"
 #include "engine/confine/renamer.h"
 #include "journal/os/clock.h"
@@ -120,14 +121,34 @@ static bool write_file(const char *name, const char *text)
     return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
 }
 
-static void prepare(const struct bubblewrap_call *call, const struct prepared *prepared)
+/* As bubblewrap gives up, since the cause may be a file that has just gone away. */
+static void require_mount(bool done, const char *target)
+{
+    if (done)
+        return;
+    dprintf(SUPERVISOR_STARTED_FD, "no mount on %s: %s\n", target, strerror(errno));
+    supervisor_report(SUPERVISOR_EXITED, EXIT_FAILURE);
+}
+
+static void prepare(const struct prepared *prepared)
 {
     if (prepared->text) {
         supervisor_require(write_file(prepared->name, prepared->text), SUPERVISOR_NO_NAMESPACE);
     } else if (!(prepared->is_writable ? mount_throwaway(prepared) : mount_read_only(prepared))) {
         /* A folder that can have no overlay is still shown, read-only. */
-        call->words.items[prepared->word] = "--ro-bind-try";
-        call->words.items[prepared->word + 1] = (void *)prepared->folder;
+        require_mount(assembly_show(prepared->folder, prepared->name), prepared->folder);
+    }
+}
+
+static void assemble(const struct list *mounts)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = mounts->items[i];
+        require_mount(assembly_add(mount), mount->target);
+    }
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = mounts->items[i];
+        require_mount(!mount->is_sealed || assembly_seal(mount), mount->target);
     }
 }
 
@@ -149,6 +170,7 @@ static void mount_all(const struct supervisor_orders *orders)
         SUPERVISOR_NO_NAMESPACE);
     supervisor_require(!orders->call->forbid_namespaces || forbid_namespaces(),
                        SUPERVISOR_NO_NAMESPACE);
+    supervisor_require(assembly_show("/", ASSEMBLY_ROOT), SUPERVISOR_NO_OVERLAY);
     struct stat root;
     supervisor_require(stat(orders->root, &root) == 0 &&
                            root.st_dev == orders->root_identity.st_dev &&
@@ -159,7 +181,8 @@ static void mount_all(const struct supervisor_orders *orders)
                            open(orders->call->start, O_PATH | O_DIRECTORY | O_CLOEXEC) >= 0,
                        SUPERVISOR_NO_FOLDER);
     for (size_t i = 0; i < orders->call->prepared.count; i++)
-        prepare(orders->call, orders->call->prepared.items[i]);
+        prepare(orders->call->prepared.items[i]);
+    assemble(&orders->call->mounts);
 }
 
 static _Noreturn void become_bubblewrap(const struct supervisor_orders *orders,

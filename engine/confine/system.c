@@ -109,7 +109,7 @@ static const char *cure_for(enum system_need need)
         return "AppArmor restricts user namespaces; give subtx a profile with the rule `userns,`, "
                "or as root run `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`";
     if (need == NEED_OVERLAY)
-        return "it takes Linux 5.11 or later with the overlay module, and a project on a local "
+        return "it takes Linux 5.12 or later with the overlay module, and a project on a local "
                "file system";
     if (need == NEED_BUBBLEWRAP)
         return "check that bubblewrap is 0.8 or later, and that `bwrap --unshare-all --ro-bind / / "
