@@ -97,6 +97,9 @@ enum subtx_status confine_probe(const char *root, enum sandbox_wish wish,
 enum subtx_status confine_check(const struct policy *policy, struct subtx_error *err)
 {
     TRY(policy_check(policy, err));
+    /* Then the first command tries the overlay, and a trial here would only start it twice. */
+    if (policy->sandbox == SANDBOX_AUTO && fence_probe("", &(struct subtx_error){0}) == SUBTX_OK)
+        return SUBTX_OK;
     struct confine_choice choice;
     return confine_probe(policy->root, policy->sandbox, &choice, err);
 }
