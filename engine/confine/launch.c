@@ -9,6 +9,7 @@
 #include "engine/confine/system.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
+#include "journal/os/clock.h"
 #include "journal/os/process.h"
 
 #include <errno.h>
@@ -105,6 +106,7 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
         [SUPERVISOR_DOOR_FD] =
             attempt->command->policy.hosts.count > 0 ? attempt->command->door_fd : -1,
     };
+    clock_await_file_time(attempt->command->view.since_ns);
     pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
     if (supervisor == 0 && orders->fence)
         fence_supervisor_main(orders->fence, orders->deadline_ms);

@@ -33,6 +33,7 @@ struct project_view {
     enum view_kind kind;
     const char *mirror; /* absolute */
     struct list lent;   /* clean paths of the project itself that may be read beside a mirror */
+    int64_t since_ns;   /* give it to clock_await_file_time() before the command starts */
 };
 
 #endif

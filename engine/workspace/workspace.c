@@ -148,17 +148,19 @@ static enum subtx_status learn_scratch(struct workspace *workspace, const struct
 }
 
 /*
- * A ctime may lag the true time by a tick. Once the lagging clock has reached the instant returned,
- * every earlier change has a ctime before it, and no later one has.
+ * Every earlier change has a ctime before the instant returned, and once that has been awaited no
+ * later one has. An overlay of the bare project copies and dates nothing, so there the wait can
+ * pass while the command's start is planned.
  */
-static int64_t draw_line_in_time(void)
+static int64_t draw_line_in_time(const struct workspace *workspace, enum workspace_use use)
 {
-    enum {
-        LONGEST_WAIT_MS = 50
-    }; /* in case the clock is set back */
-    int64_t line_ns = clock_ns(CLOCK_REALTIME) + 1;
-    for (int i = 0; i < LONGEST_WAIT_MS && clock_ns(CLOCK_REALTIME_COARSE) < line_ns; i++)
-        clock_sleep_ms(1);
+    int64_t line_ns = clock_file_ns() + 1;
+    AUTO(arena_release) struct arena arena = {0};
+    struct list drafted = {0};
+    draft_view_changes(transaction_view(workspace->transaction), &arena, &drafted);
+    if (workspace->kind == VIEW_MIRROR || use != WORKSPACE_WORK || drafted.count > 0 ||
+        arena.failed)
+        clock_await_file_time(line_ns);
     return line_ns;
 }
 
@@ -217,8 +219,9 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
     if (use == WORKSPACE_WORK)
         TRY(expire_scratch(workspace, err));
 
-    struct preparation preparation = {use, draw_line_in_time(), pace};
+    struct preparation preparation = {use, draw_line_in_time(workspace, use), pace};
     TRY(begin_view(workspace, view, err));
+    view->since_ns = preparation.since_ns;
     TRY(workspace->backend->prepare(workspace->folders, &preparation, view, &workspace->place,
                                     err));
     int rc = use == WORKSPACE_WORK ? begin_work(workspace, ignored, preparation.since_ns) : 0;

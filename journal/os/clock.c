@@ -38,3 +38,12 @@ int64_t clock_file_ns(void)
 {
     return clock_ns(CLOCK_REALTIME);
 }
+
+void clock_await_file_time(int64_t time_ns)
+{
+    enum {
+        LONGEST_WAIT_MS = 50 /* in case the clock is set back */
+    };
+    for (int i = 0; i < LONGEST_WAIT_MS && clock_ns(CLOCK_REALTIME_COARSE) < time_ns; i++)
+        clock_sleep_ms(1);
+}

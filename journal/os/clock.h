@@ -18,5 +18,7 @@ int64_t clock_ns(clockid_t clock);
 
 /* Since the epoch. No file that was written earlier has a later time. */
 int64_t clock_file_ns(void);
+/* A file's time may lag the true one by a tick. After this, no change gets one before `time_ns`. */
+void clock_await_file_time(int64_t time_ns);
 
 #endif
