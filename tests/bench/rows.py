@@ -105,6 +105,13 @@ def log_path(workshop: Workshop) -> Row:
                     take_turns(workshop, 101, among(many), among(few)), 1.5)
 
 
+def exec_start(workshop: Workshop) -> Row:
+    project = workshop.project(workshop.scaled(1_000))
+    measured = take_turns(workshop, 101, Side("subtx", lambda: sides.true_in_sandbox(project)),
+                          Side("bubblewrap", lambda: sides.true_in_bubblewrap(project)))
+    return slowdown("`exec -- true` on the overlay", measured, 2.5, "times bare bubblewrap")
+
+
 def edit(workshop: Workshop) -> Row:
     project = workshop.project(workshop.scaled(1_000), EDIT_BYTES)
     paths = project.spread(20)
@@ -194,6 +201,7 @@ ROWS: dict[str, Callable[[Workshop], Row]] = {
     "log-path": log_path,
     "exec": lambda workshop: by_tree_size(workshop, "`exec` of a one-line change", 21, 1.3,
                                           sides.append_in_sandbox),
+    "exec-start": exec_start,
     "edit": edit,
     "apply": batch,
     "paths": paths,

@@ -59,6 +59,17 @@ def append_in_sandbox(project: Project) -> list[Sample]:
     return [sample]
 
 
+def true_in_sandbox(project: Project) -> list[Sample]:
+    sample, result = subtx(project, "exec", "--", "true")
+    require(result["sandbox"] == "overlay", "the command did not run on the overlay")
+    return [sample]
+
+
+def true_in_bubblewrap(project: Project) -> list[Sample]:
+    return [project.spawn(shutil.which("bwrap") or "bwrap", "--unshare-all", "--ro-bind", "/", "/",
+                          "--dev", "/dev", "--proc", "/proc", "true")]
+
+
 def driver_job(project: Project, job: str, paths: list[str]) -> list[Sample]:
     stamp = new_stamp()
     samples = project.drive(job, stamp, *paths)
