@@ -1,9 +1,12 @@
 """Projects on FUSE, which cannot exchange two names, and projects that hold mount points."""
 
+import os
+import subprocess
+
 from support.calls import delete, move, write
 from support.crashing import crash
 from support.disks import mount, mount_bindfs
-from support.harness import ProjectTest
+from support.sandbox import SandboxTest
 
 CALLS = [write("v/new/file", "new"), delete("v/gone"), move("d", "v/e"), move("v/kept", "kept")]
 
@@ -37,8 +40,30 @@ class Work:
         self.subtx("redo")
         self.assert_tree(after)
 
+    def test_a_command_lands_after_its_check_and_is_undone(self):
+        script = "echo more >>v/b && rm v/gone && mv d v/e && mv v/kept kept"
+        self.exec(script, "--scope", ".", "--verify", "grep -q more v/b && test -f v/e/x")
+        self.assert_file("v/b", "v/b\nmore\n")
+        self.assert_file("v/e/x", "d/x\n")
+        self.assert_file("kept", "v/kept\n")
+        self.assert_absent("v/gone")
+        self.subtx("undo")
+        self.assert_tree(self.before)
 
-class BindfsTest(Work, ProjectTest):
+    def test_a_failed_check_leaves_nothing(self):
+        flags = ("--scope", ".", "--verify", "! grep -q more v/b")
+        self.assertEqual(self.exec("echo more >>v/b", *flags, status=1)["reason"], "verify_failed")
+        self.assert_tree(self.before)
+
+    def test_a_command_sees_an_edit_that_kept_the_size_and_the_time(self):
+        self.assertEqual(self.exec("cat v/b")["output"], "v/b\n")
+        times = os.stat(self.root / "v/b")
+        (self.root / "v/b").write_text("new\n")
+        os.utime(self.root / "v/b", ns=(times.st_atime_ns, times.st_mtime_ns))
+        self.assertEqual(self.exec("cat v/b")["output"], "new\n")
+
+
+class BindfsTest(Work, SandboxTest):
     def setUp(self):
         super().setUp()
         mount_bindfs(self, self.root)
@@ -53,7 +78,7 @@ class BindfsTest(Work, ProjectTest):
         self.assert_tree(self.before)
 
 
-class MountPointTest(Work, ProjectTest):
+class MountPointTest(Work, SandboxTest):
     def setUp(self):
         super().setUp()
         mount(self, self.root / "v", "-t", "tmpfs", "tmpfs")
@@ -63,3 +88,19 @@ class MountPointTest(Work, ProjectTest):
         result = self.apply([write("a", "new"), move("v", "w")], status=None)
         self.assertEqual(result["error"]["code"], "mount_point")
         self.assert_tree(self.before)
+
+    def test_a_command_that_removes_a_mount_point_lands_nothing(self):
+        for script in ("rm -r v", "mv v w"):
+            result = self.exec(f"echo new >a; {script}", "--scope", ".", status=None)
+            self.assertEqual(result["error"]["code"], "mount_point", script)
+            self.assert_tree(self.before)
+
+    def test_a_command_reads_a_mounted_file_and_cannot_change_it(self):
+        (self.base / "outside").write_text("outside\n")
+        subprocess.run(["mount", "--bind", self.base / "outside", self.root / "a"], check=True)
+        self.addCleanup(subprocess.run, ["umount", self.root / "a"], check=True)
+        before = self.snapshot()
+        self.assertEqual(self.exec("cat a")["output"], "outside\n")
+        result = self.exec("echo new >d/x; echo new >a", "--scope", ".", status=None)
+        self.assertEqual(result["error"]["code"], "mount_point")
+        self.assert_tree(before)
