@@ -48,6 +48,22 @@ static uint64_t count_processes(const struct descendants *group)
     return count;
 }
 
+/* A helper that is a fork of subtx holds a share of subtx's memory, which is not the command's. */
+static int check_memory(const struct watcher *watcher)
+{
+    const struct capped *capped = watcher->capped;
+    AUTO(buffer_release) struct buffer own = {0};
+    for (size_t i = 0; i < watcher->group.count; i++)
+        if (capped->helpers == 0 || watcher->group.items[i].parent != capped->supervisor)
+            buffer_append(&own, &watcher->group.items[i], sizeof *watcher->group.items);
+    if (own.failed)
+        return -ENOMEM;
+    struct descendants group = {.items = (void *)own.data, .count = own.size / sizeof *group.items};
+    return footprint_exceeds(&watcher->footprint, &group, capped->caps.memory_bytes)
+               ? TOO_MUCH_MEMORY
+               : WITHIN_CAPS;
+}
+
 static int look(struct watcher *watcher)
 {
     const struct capped *capped = watcher->capped;
@@ -65,9 +81,7 @@ static int look(struct watcher *watcher)
             footprint_add_mounts(&watcher->footprint, group->items[i].id);
         watcher->knows_mounts = true;
     }
-    return footprint_exceeds(&watcher->footprint, group, capped->caps.memory_bytes)
-               ? TOO_MUCH_MEMORY
-               : WITHIN_CAPS;
+    return check_memory(watcher);
 }
 
 /* Until there is a verdict, or subtx is gone. */

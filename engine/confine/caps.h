@@ -24,8 +24,9 @@ struct caps {
 struct capped {
     struct caps caps;
     pid_t supervisor; /* not to be reaped before caps_stop() */
-    size_t helpers;   /* how many processes below it are the sandbox's own; they start first */
-    int stop_fd;      /* a byte written here has the supervisor end the command */
+    /* The sandbox's own processes below it. They start first, and if any, its children are such. */
+    size_t helpers;
+    int stop_fd; /* a byte written here has the supervisor end the command */
 };
 
 /* Zero watches nothing. */

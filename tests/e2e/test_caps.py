@@ -124,6 +124,10 @@ class Fronts(SandboxTest):
         self.assertIn("more than 10 processes", str(told[1]))
         self.assertEqual(list(self.snapshot()), ["b"])
 
+    def test_what_subtx_itself_holds_does_not_count(self):
+        calls = [write("big", "x" * (12 << 20)), {"tool": "command", "command": "sleep 0.1"}]
+        self.apply(calls, "--scope", ".", "--max-memory", "4M")
+
     def test_a_verify_that_passes_a_cap_fails(self):
         result = self.apply([write("a")], "--verify", CROWD, *PROCESSES, status=1)
         self.assertEqual(result["reason"], "verify_failed")

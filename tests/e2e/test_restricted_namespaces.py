@@ -19,8 +19,8 @@ class RestrictedNamespaces(SandboxTest):
             f'exec setpriv --reuid {user} --regid {user} --clear-groups "$@"'
         )
         script = "unshare --user true 2>/dev/null && echo made || echo refused"
-        return self.subtx("--mount", "sh", "-c", setup, "sh", self.program, "exec", "--",
-                          "sh", "-c", script, program="unshare").stdout
+        return self.subtx("--mount", "sh", "-c", setup, "sh", self.program, "exec",
+                          "--sandbox", "overlay", "--", "sh", "-c", script, program="unshare").stdout
 
     def check(self, user):
         if os.geteuid() != 0 or self.subtx("-m", "true", program="unshare", status=None).returncode:
