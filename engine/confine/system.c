@@ -106,17 +106,15 @@ static const char *cure_for(enum system_need need)
         return "user namespaces are for root only; as root, run `sysctl -w "
                "kernel.unprivileged_userns_clone=1`";
     if (geteuid() != 0 && system_restricts_namespaces())
-        return "AppArmor restricts user namespaces; give subtx a profile with the rule `userns,`, "
-               "or as root run `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`";
+        return "AppArmor restricts user namespaces; install subtx from its .deb, which brings a "
+               "profile that allows them";
     if (need == NEED_OVERLAY)
         return "it takes Linux 5.12 or later with the overlay module, and a project on a local "
                "file system";
     if (need == NEED_BUBBLEWRAP)
         return "check that bubblewrap is 0.8 or later, and that `bwrap --unshare-all --ro-bind / / "
                "true` works";
-    return "in a container, start it with `--security-opt seccomp=unconfined --security-opt "
-           "apparmor=unconfined --security-opt systempaths=unconfined`; elsewhere, allow "
-           "unprivileged user namespaces";
+    return "containers usually forbid this, which the mirror does not need";
 }
 
 enum subtx_status system_refused(enum system_need need, const char *detail, struct subtx_error *err)
