@@ -18,7 +18,10 @@
 
 /* In the view's `layers`. It holds the command's home, its temporary files and the like. */
 #define FENCE_PRIVATE "private"
-#define FENCE_SHARED_MEMORY "shm" /* in that, for /dev/shm */
+/* In that. */
+#define FENCE_HOME "home"
+#define FENCE_TEMPORARY "tmp"
+#define FENCE_SHARED_MEMORY "shm" /* for /dev/shm */
 
 /* The memory is that of `reach`. Paths are absolute, without links. */
 struct fence {
@@ -26,6 +29,7 @@ struct fence {
     const char *root;
     const char *mirror;
     const char *private_folder;
+    struct list writable; /* the caches in it; see stand_in.h */
     const char *start;
     struct list words;       /* followed by NULL */
     struct list environment; /* followed by NULL */
@@ -40,6 +44,7 @@ struct fence {
 bool fence_closes(const struct reach_rule *rule);
 /* Whether it can read less, or write less, somewhere under `folder` than there. */
 bool fence_narrows_under(const struct fence *fence, const char *folder);
+/* Whether it is the command's own, or shared. */
 bool fence_lets_write(const struct fence *fence, const char *real);
 /* Where the descriptor leads. False if that is too long. */
 MUST_CHECK bool fence_path_of(int fd, char real[PATH_MAX]);

@@ -175,41 +175,42 @@ enum handling {
 static const struct trapped {
     const char *name;
     enum handling handling;
-    unsigned argument;
+    unsigned argument; /* which names the path, or the process */
+    bool has_folder;
 } trapped[] = {
-    {"openat", OPEN, 1},
-    {"open", OPEN, 0},
-    {"unlink", UNLINK, 0},
-    {"unlinkat", UNLINK, 1},
-    {"link", LINK, 1},
-    {"linkat", LINK, 3},
-    {"mkdir", MAKE_NAME, 0},
-    {"mkdirat", MAKE_NAME, 1},
-    {"symlink", MAKE_NAME, 1},
-    {"symlinkat", MAKE_NAME, 2},
-    {"rename", MAKE_NAME, 1},
-    {"renameat", MAKE_NAME, 3},
-    {"renameat2", MAKE_NAME, 3},
-    {"socket", SOCKET, 0},
-    {"socketpair", DATAGRAM_PAIR, 0},
-    {"bind", BIND, 0},
-    {"connect", CONNECT, 0},
-    {"kill", KILL, 0},
-    {"tkill", KILL_THREAD, 0},
-    {"pidfd_send_signal", KILL_BY_DESCRIPTOR, 0},
-    {"tgkill", ONLY_SELF, 0},
-    {"rt_sigqueueinfo", ONLY_SELF, 0},
-    {"rt_tgsigqueueinfo", ONLY_SELF, 0},
-    {"prlimit64", ONLY_SELF, 0},
-    {"sched_setaffinity", ONLY_SELF, 0},
-    {"sched_setparam", ONLY_SELF, 0},
-    {"sched_setscheduler", ONLY_SELF, 0},
-    {"sched_setattr", ONLY_SELF, 0},
-    {"setpriority", ONLY_SELF, 1},
-    {"ioprio_set", ONLY_SELF, 1},
-    {"fcntl", ONLY_SELF, 2},
-    {"setsid", WHILE_SERVED, 0},
-    {"setpgid", WHILE_SERVED, 0},
+    {"openat", OPEN, 1, true},
+    {"open", OPEN, 0, false},
+    {"unlink", UNLINK, 0, false},
+    {"unlinkat", UNLINK, 1, true},
+    {"link", LINK, 1, false},
+    {"linkat", LINK, 3, true},
+    {"mkdir", MAKE_NAME, 0, false},
+    {"mkdirat", MAKE_NAME, 1, true},
+    {"symlink", MAKE_NAME, 1, false},
+    {"symlinkat", MAKE_NAME, 2, true},
+    {"rename", MAKE_NAME, 1, false},
+    {"renameat", MAKE_NAME, 3, true},
+    {"renameat2", MAKE_NAME, 3, true},
+    {"socket", SOCKET, 0, false},
+    {"socketpair", DATAGRAM_PAIR, 0, false},
+    {"bind", BIND, 0, false},
+    {"connect", CONNECT, 0, false},
+    {"kill", KILL, 0, false},
+    {"tkill", KILL_THREAD, 0, false},
+    {"pidfd_send_signal", KILL_BY_DESCRIPTOR, 0, false},
+    {"tgkill", ONLY_SELF, 0, false},
+    {"rt_sigqueueinfo", ONLY_SELF, 0, false},
+    {"rt_tgsigqueueinfo", ONLY_SELF, 0, false},
+    {"prlimit64", ONLY_SELF, 0, false},
+    {"sched_setaffinity", ONLY_SELF, 0, false},
+    {"sched_setparam", ONLY_SELF, 0, false},
+    {"sched_setscheduler", ONLY_SELF, 0, false},
+    {"sched_setattr", ONLY_SELF, 0, false},
+    {"setpriority", ONLY_SELF, 1, false},
+    {"ioprio_set", ONLY_SELF, 1, false},
+    {"fcntl", ONLY_SELF, 2, false},
+    {"setsid", WHILE_SERVED, 0, false},
+    {"setpgid", WHILE_SERVED, 0, false},
 };
 
 struct table {
@@ -259,15 +260,16 @@ static int64_t handle(struct fence_calls *calls, const struct trapped *row,
                       const struct trap_call *call)
 {
     const struct fence *fence = calls->fence;
+    struct path_argument path = {row->argument, row->has_folder};
     switch (row->handling) {
     case OPEN:
-        return fence_open(fence, call, row->argument);
+        return fence_open(fence, call, path);
     case UNLINK:
-        return fence_unlink(fence, call, row->argument);
+        return fence_unlink(fence, call, path);
     case LINK:
-        return fence_link(fence, call, row->argument);
+        return fence_link(fence, call, path);
     case MAKE_NAME:
-        return fence_make_name(fence, call, row->argument);
+        return fence_make_name(fence, call, path);
     case SOCKET:
         return fence_socket(&calls->sockets, call);
     case DATAGRAM_PAIR:

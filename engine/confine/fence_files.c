@@ -135,11 +135,29 @@ static int64_t open_for_reading(const struct fence *fence, const struct trap_cal
     return FENCE_CONTINUE;
 }
 
-int64_t fence_open(const struct fence *fence, const struct trap_call *call, unsigned path_at)
+static int folder_of(const struct trap_call *call, struct path_argument at)
 {
-    int flags = (int)call->arguments[path_at + 1];
+    return at.has_folder ? (int)call->arguments[at.index - 1] : AT_FDCWD;
+}
+
+static void prepare_write(const struct fence *fence, const struct trap_call *call, int dir_fd,
+                          const char *path, enum stand_in_write write)
+{
+    AUTO_CLOSE int fd = *path == '/' ? -1 : trap_open(call, dir_fd, "", 0);
+    char whole[PATH_MAX] = "";
+    if (*path != '/' && (fd < 0 || !fence_path_of(fd, whole)))
+        return;
+    size_t used = strlen(whole);
+    if (snprintf(whole + used, PATH_MAX - used, "%s%s", used ? "/" : "", path) <
+        (int)(PATH_MAX - used))
+        stand_in_unfold(fence, whole, write);
+}
+
+int64_t fence_open(const struct fence *fence, const struct trap_call *call, struct path_argument at)
+{
+    int flags = (int)call->arguments[at.index + 1];
     char path[PATH_MAX];
-    if (flags & O_PATH || trap_read_text(call, call->arguments[path_at], path, sizeof path) < 0 ||
+    if (flags & O_PATH || trap_read_text(call, call->arguments[at.index], path, sizeof path) < 0 ||
         !*path)
         return FENCE_CONTINUE;
     const char *name = shared_memory_name(path);
@@ -151,11 +169,12 @@ int64_t fence_open(const struct fence *fence, const struct trap_call *call, unsi
     }
     bool writes = flags & (O_ACCMODE | O_CREAT | O_TRUNC);
     if (writes)
-        stand_in_unfold(fence, path, flags & O_EXCL ? WRITES_NAME : WRITES_CONTENT);
+        prepare_write(fence, call, folder_of(call, at), path,
+                      flags & O_EXCL ? MAKES_NAME : WRITES_CONTENT);
     if (writes && !text_starts_with(path, "/dev/pts/"))
         return FENCE_CONTINUE;
     char real[PATH_MAX];
-    AUTO_CLOSE int fd = find(call, path_at ? (int)call->arguments[0] : AT_FDCWD, path, flags, real);
+    AUTO_CLOSE int fd = find(call, folder_of(call, at), path, flags, real);
     if (fd < 0)
         return FENCE_CONTINUE;
     if (text_starts_with(real, "/dev/pts/"))
@@ -164,37 +183,41 @@ int64_t fence_open(const struct fence *fence, const struct trap_call *call, unsi
 }
 
 /* Whether it is in /dev/shm. Any other path is made ready for the change. */
-static bool read_name(const struct fence *fence, const struct trap_call *call, unsigned path_at,
-                      char path[PATH_MAX])
+static bool read_name(const struct fence *fence, const struct trap_call *call,
+                      struct path_argument at, enum stand_in_write write, char path[PATH_MAX])
 {
-    if (trap_read_text(call, call->arguments[path_at], path, PATH_MAX) < 0)
+    if (trap_read_text(call, call->arguments[at.index], path, PATH_MAX) < 0)
         return false;
-    stand_in_unfold(fence, path, WRITES_NAME);
+    prepare_write(fence, call, folder_of(call, at), path, write);
     return shared_memory_name(path) != NULL;
 }
 
-int64_t fence_unlink(const struct fence *fence, const struct trap_call *call, unsigned path_at)
+int64_t fence_unlink(const struct fence *fence, const struct trap_call *call,
+                     struct path_argument at)
 {
     char path[PATH_MAX];
-    if (!read_name(fence, call, path_at, path))
+    if (!read_name(fence, call, at, REMOVES_NAME, path))
         return FENCE_CONTINUE;
     AUTO_CLOSE int fd = open_shared_memory(fence);
     return unlinkat(fd, path_name(path), 0) == 0 ? 0 : -errno;
 }
 
-int64_t fence_link(const struct fence *fence, const struct trap_call *call, unsigned path_at)
+int64_t fence_link(const struct fence *fence, const struct trap_call *call, struct path_argument at)
 {
+    struct path_argument first = {at.has_folder ? 1 : 0, at.has_folder};
     char from[PATH_MAX];
     char to[PATH_MAX];
-    if (!read_name(fence, call, path_at, to) || !read_name(fence, call, path_at / 2, from))
+    if (!read_name(fence, call, at, MAKES_NAME, to) ||
+        !read_name(fence, call, first, REMOVES_NAME, from))
         return FENCE_CONTINUE;
     AUTO_CLOSE int fd = open_shared_memory(fence);
     return linkat(fd, path_name(from), fd, path_name(to), 0) == 0 ? 0 : -errno;
 }
 
-int64_t fence_make_name(const struct fence *fence, const struct trap_call *call, unsigned path_at)
+int64_t fence_make_name(const struct fence *fence, const struct trap_call *call,
+                        struct path_argument at)
 {
     char path[PATH_MAX];
-    read_name(fence, call, path_at, path);
+    read_name(fence, call, at, MAKES_NAME, path);
     return FENCE_CONTINUE;
 }

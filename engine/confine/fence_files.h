@@ -10,12 +10,20 @@
 
 #include "engine/confine/fence.h"
 
-/* `path_at` is the index of the path among the arguments, which is 1 after a descriptor. */
-int64_t fence_open(const struct fence *fence, const struct trap_call *call, unsigned path_at);
-int64_t fence_unlink(const struct fence *fence, const struct trap_call *call, unsigned path_at);
-/* The new name's index is 1, or 3 where each name has a descriptor. */
-int64_t fence_link(const struct fence *fence, const struct trap_call *call, unsigned path_at);
+/* Which of a call's arguments is the path; the last, if there are two. */
+struct path_argument {
+    unsigned index;
+    bool has_folder; /* the argument before it is a descriptor */
+};
+
+int64_t fence_open(const struct fence *fence, const struct trap_call *call,
+                   struct path_argument at);
+int64_t fence_unlink(const struct fence *fence, const struct trap_call *call,
+                     struct path_argument at);
+int64_t fence_link(const struct fence *fence, const struct trap_call *call,
+                   struct path_argument at);
 /* For any other call that makes a name. */
-int64_t fence_make_name(const struct fence *fence, const struct trap_call *call, unsigned path_at);
+int64_t fence_make_name(const struct fence *fence, const struct trap_call *call,
+                        struct path_argument at);
 
 #endif

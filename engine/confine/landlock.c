@@ -58,7 +58,7 @@ static void allow_fd(struct builder *builder, int fd, uint64_t rights)
 
 static void allow(struct builder *builder, const char *path, uint64_t rights)
 {
-    AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int fd = path ? open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
     allow_fd(builder, fd, rights);
 }
 
@@ -114,7 +114,11 @@ int landlock_build(const struct fence *fence, enum landlock_subject subject)
             allow_fifos(&builder, rule);
     }
     allow(&builder, fence->mirror, WRITE);
-    allow(&builder, fence->private_folder, WRITE);
+    allow(&builder, fence->private_folder, READ);
+    allow(&builder, reach_join(fence->reach, fence->private_folder, FENCE_TEMPORARY), WRITE);
+    allow(&builder, reach_join(fence->reach, fence->private_folder, FENCE_SHARED_MEMORY), WRITE);
+    for (size_t i = 0; i < fence->writable.count; i++)
+        allow(&builder, fence->writable.items[i], WRITE);
     for (size_t i = 0; i < COUNT_OF(devices); i++)
         allow(&builder, devices[i], OF_DEVICES);
     allow_fd(&builder, fence->terminal_fd, OF_DEVICES);

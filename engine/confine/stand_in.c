@@ -2,6 +2,7 @@
 
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
+#include "journal/os/file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -24,36 +25,66 @@ static int link_to(const char *target, int folder_fd, const char *name)
     return !target ? -ENOMEM : symlinkat(target, folder_fd, name) == 0 ? 0 : -errno;
 }
 
-static int fill(const struct fence *fence, const char *real, int fd)
+static bool is_cache(const struct reach_rule *rule)
+{
+    return rule && (rule->kind == REACH_THROWAWAY || rule->kind == REACH_PRIVATE);
+}
+
+/* The cache that a link leads to, as when ~/.cache is on another disk; else the entry itself. */
+static const char *follow_to_cache(struct reach *reach, const struct reach_entry *entry)
+{
+    const char *real = S_ISLNK(entry->type) ? reach_resolve(reach, entry->path) : NULL;
+    const struct reach_rule *rule = reach_at(reach, real);
+    if (!is_cache(rule) || strcmp(rule->path, real) != 0 ||
+        (rule->kind == REACH_PRIVATE && !rule->is_personal))
+        return entry->path;
+    return real;
+}
+
+static int make(struct fence *fence, const char *real, int folder_fd, const char *name,
+                bool in_cache);
+
+static int fill(struct fence *fence, const char *real, int fd, bool in_cache)
 {
     struct reach *reach = fence->reach;
     int rc = 0;
     for (const struct reach_entry *entry = reach_list(reach, real); rc == 0 && entry->path; entry++)
-        rc = stand_in_make(fence, entry->path, fd, entry->name);
+        rc = make(fence, in_cache ? entry->path : follow_to_cache(reach, entry), fd, entry->name,
+                  in_cache);
     for (size_t i = 0; rc == 0 && i < reach->rules.count; i++) {
         const struct reach_rule *rule = reach->rules.items[i];
         if (rule->is_missing && bytes_equal(path_parent(bytes_of(rule->path)), bytes_of(real)))
-            rc = stand_in_make(fence, rule->path, fd, path_name(rule->path));
+            rc = make(fence, rule->path, fd, path_name(rule->path), in_cache);
+        rc = rc == -EEXIST ? 0 : rc; /* it has appeared */
     }
-    return rc == -EEXIST ? 0 : rc; /* what was missing has appeared */
+    return rc;
 }
 
-int stand_in_make(const struct fence *fence, const char *real, int folder_fd, const char *name)
+static int make(struct fence *fence, const char *real, int folder_fd, const char *name,
+                bool in_cache)
 {
+    struct arena *arena = fence->reach->arena;
     const struct reach_rule *rule = reach_at(fence->reach, real);
     if (path_within(real, fence->root))
-        return link_to(
-            arena_format(fence->reach->arena, "%s%s", fence->mirror, real + strlen(fence->root)),
-            folder_fd, name);
+        return link_to(arena_format(arena, "%s%s", fence->mirror, real + strlen(fence->root)),
+                       folder_fd, name);
     bool has_own_rule = rule && strcmp(rule->path, real) == 0;
     bool is_made = has_rule_under(fence->reach, real) ||
-                   (has_own_rule && rule->is_folder &&
-                    (reach_is_blank(rule) || rule->kind == REACH_THROWAWAY));
+                   (has_own_rule && rule->is_folder && (reach_is_blank(rule) || is_cache(rule)));
     if (!is_made || (rule && rule->kind == REACH_SHARED))
         return reach_is_blank(rule) && !has_own_rule ? 0 : link_to(real, folder_fd, name);
     int rc = os_make_directory(folder_fd, name, 0700);
     AUTO_CLOSE int fd = rc < 0 ? rc : os_open(folder_fd, name, O_PATH | O_DIRECTORY, 0);
-    return fd < 0 ? fd : fill(fence, real, fd);
+    if (fd < 0)
+        return fd;
+    if (is_cache(rule) && !in_cache)
+        list_add(&fence->writable, arena, file_path_of(arena, fd));
+    return fill(fence, real, fd, in_cache || is_cache(rule));
+}
+
+int stand_in_make(struct fence *fence, const char *real, int folder_fd, const char *name)
+{
+    return make(fence, real, folder_fd, name, false);
 }
 
 static int make_links(const char *real, int folder_fd)
@@ -106,8 +137,8 @@ void stand_in_unfold(const struct fence *fence, const char *path, enum stand_in_
         struct stat info;
         if (strcmp(name, "..") == 0 || fstatat(fd, name, &info, AT_SYMLINK_NOFOLLOW) != 0)
             return;
-        if (S_ISLNK(info.st_mode) && (next || write == WRITES_CONTENT))
-            replace_link(fence, fd, name, next ? S_IFDIR : S_IFREG);
+        if (S_ISLNK(info.st_mode) && (next || write != REMOVES_NAME))
+            replace_link(fence, fd, name, next || write == MAKES_NAME ? S_IFDIR : S_IFREG);
         AUTO_CLOSE int above_fd = fd;
         fd = os_open(above_fd, name, O_PATH | O_DIRECTORY, 0);
     }
