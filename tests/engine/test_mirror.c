@@ -314,7 +314,7 @@ static void add_random_step(struct random *random, struct buffer *script)
         "rm -r $p; mkdir $p",
         "mv -T $p $q",
         "mv -T $p t; mv -T $q $p; mv -T t $q",
-        "test -e $q || cp -a $p $q",
+        "test -e $q -o ${q#$p/} != $q || cp -a $p $q", /* half a copy into itself is random */
         "ln -sT nowhere $p",
         "test -L $p || chmod 7$n$n $p",
         "touch -ch $p",
