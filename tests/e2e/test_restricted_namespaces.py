@@ -20,7 +20,8 @@ class RestrictedNamespaces(SandboxTest):
         )
         script = "unshare --user true 2>/dev/null && echo made || echo refused"
         return self.subtx("--mount", "sh", "-c", setup, "sh", self.program, "exec",
-                          "--sandbox", "overlay", "--", "sh", "-c", script, program="unshare").stdout
+                          "--sandbox", "overlay", "--", "sh", "-c", script,
+                          program="unshare").stdout
 
     def check(self, user):
         if os.geteuid() != 0 or self.subtx("-m", "true", program="unshare", status=None).returncode:
