@@ -63,8 +63,6 @@ static void say_mounts(struct planner *planner, const char *run, const struct li
     SAY(planner, "--dev-bind", reach_join(planner->reach, run, ASSEMBLY_ROOT), "/");
     for (size_t i = 0; i < mounts->count; i++)
         add_mount(planner, *(const struct mount *)mounts->items[i]);
-    if (planner->command->policy.makes_history)
-        SAY(planner, "--bind", planner->command->policy.history, POLICY_HISTORY);
     say_start(planner);
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = mounts->items[i];

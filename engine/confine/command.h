@@ -14,6 +14,23 @@ enum sandbox_wish {
     SANDBOX_MIRROR,
 };
 
+/* What a command gets in place of one of git's folders. See git_private.h. */
+struct private_git {
+    const char *real;
+    const char *path;
+    struct list shown; /* the paths of what it leads to, all read-only */
+    bool hides_history;
+    const char *history;       /* what then stands in for that, if anything */
+    bool has_private_worktree; /* it is only the common folder of the project's */
+};
+
+struct private_gits {
+    struct list folders;     /* struct private_git */
+    const char *fixed;       /* holds the read-only parts of them all */
+    const char *shown_under; /* what is shown is found under this, by its path; "" in a mirror */
+    const char *mirror_top;  /* of the working tree, if a mirror is only one folder of that */
+};
+
 /* Paths are absolute, unless they are said to be clean. */
 struct policy {
     const char *root;
@@ -34,10 +51,9 @@ struct policy {
     const char *history;
     struct list
         without_history; /* those of `repositories` whose history is hidden, with no stand-in */
-    bool makes_history;  /* this command fills that folder, which it sees at POLICY_HISTORY */
+    const char *output;  /* a folder that a command of subtx's own fills, which is shown writable */
+    struct private_gits git;
 };
-
-#define POLICY_HISTORY "/run/subtx-history"
 
 /* An attached command gets this process's input, and a terminal where its output goes to one. */
 enum attachment {
@@ -58,6 +74,7 @@ struct confined_command {
     struct project_view view;
     const char *folder; /* absolute: where it starts */
     struct list arguments;
+    bool is_trial; /* nothing that it writes is kept */
     struct streams streams;
     int64_t deadline_ms; /* monotonic */
     struct caps caps;

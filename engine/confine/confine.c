@@ -2,6 +2,8 @@
 
 #include "engine/confine/fence_plan.h"
 #include "engine/confine/git_history.h"
+#include "engine/confine/git_private.h"
+#include "engine/confine/launch.h"
 #include "engine/confine/policy.h"
 #include "engine/confine/proxy.h"
 #include "engine/confine/system.h"
@@ -26,6 +28,8 @@ struct confinement {
     struct arena arena;
     struct namespace namespace;
     struct git_history history;
+    struct git_private git;
+    bool has_survivors; /* perhaps, of the latest command or of one that prepared for it */
 };
 
 const char *confine_name(enum view_kind kind)
@@ -135,6 +139,7 @@ void confine_close(struct confinement *confinement)
     if (!confinement)
         return;
     git_history_release(&confinement->history);
+    git_private_release(&confinement->git);
     namespace_close(&confinement->namespace);
     arena_release(&confinement->arena);
     free(confinement);
@@ -145,6 +150,71 @@ struct folder_handle confine_memory(const struct confinement *confinement)
     return (struct folder_handle){confinement->namespace.memory_fd, confinement->namespace.memory};
 }
 
+struct attending {
+    struct git_private *git;
+    const struct confined_command *command;
+};
+
+static void attend(void *context)
+{
+    const struct attending *attending = context;
+    git_private_serve(attending->git);
+    if (attending->command->meanwhile)
+        attending->command->meanwhile(attending->command->context);
+}
+
+static enum subtx_status launch(struct confinement *confinement,
+                                const struct confined_command *command,
+                                struct command_result *result, struct subtx_error *err)
+{
+    enum subtx_status status = launch_run(&confinement->namespace, command, result, err);
+    confinement->has_survivors |= !result->all_ended;
+    result->all_ended = !confinement->has_survivors;
+    return status;
+}
+
+/*
+ * What the last command wrote has other inodes and times now that it is in the draft. Until git has
+ * looked at those files again, `git apply --index` would say that they do not match the index.
+ */
+static enum subtx_status refresh_index(struct confinement *confinement,
+                                       struct confined_command command, struct subtx_error *err)
+{
+    void *words[] = {"git", "update-index", "-q", "--unmerged", "--refresh"};
+    command.arguments = (struct list){words, COUNT_OF(words), COUNT_OF(words)};
+    command.folder = command.policy.root;
+    command.streams = (struct streams){0};
+    command.policy.hosts = (struct list){0};
+    AUTO(command_result_release) struct command_result result = {0};
+    return launch(confinement, &command, &result, err);
+}
+
+static enum subtx_status run_with_git(void *context, struct confined_command *command,
+                                      struct command_result *result, struct subtx_error *err)
+{
+    struct confinement *confinement = context;
+    struct git_private *git = &confinement->git;
+    enum subtx_status status = git_private_prepare(git, confinement->transaction, command, err);
+    struct confined_command attended = *command;
+    attended.meanwhile = attend;
+    attended.context = &(struct attending){git, command};
+    if (status == SUBTX_OK && git->has_staged && !command->is_trial) {
+        status = refresh_index(confinement, attended, err);
+        git_private_look_again(git);
+    }
+    if (status == SUBTX_OK)
+        status = launch(confinement, &attended, result, err);
+    struct subtx_error later;
+    enum subtx_status finished =
+        git_private_finish(git, command, status == SUBTX_OK ? err : &later);
+    return status == SUBTX_OK ? finished : status;
+}
+
+void confine_take_back(struct confinement *confinement)
+{
+    git_private_take_back(&confinement->git);
+}
+
 enum subtx_status confine_run(struct confinement *confinement, struct confined_command command,
                               struct command_result *result, struct subtx_error *err)
 {
@@ -153,17 +223,18 @@ enum subtx_status confine_run(struct confinement *confinement, struct confined_c
     AUTO(arena_release) struct arena arena = {0};
     command.policy.root = subtx_journal_root(journal);
     command.policy.store = file_path_of(&arena, journal_store_fd(journal));
+    confinement->has_survivors = false;
     command.policy.absent = command.view.absent;
     command.policy.repositories = guard_inner_repositories(transaction_guard(transaction));
     command.policy.secrets = guard_last_found(transaction_guard(transaction));
     if (!command.policy.store)
         return error_memory(err);
-    TRY(git_history_prepare(&confinement->history, transaction, &confinement->namespace, &command,
-                            err));
+    TRY(git_history_prepare(&confinement->history, transaction,
+                            (struct git_history_runner){run_with_git, confinement}, &command, err));
     AUTO(proxy_stop) struct proxy proxy = PROXY_STOPPED;
     TRY(proxy_start(&proxy, &command.policy.hosts, err));
     command.door_fd = proxy.door_fd;
-    enum subtx_status status = launch_run(&confinement->namespace, &command, result, err);
+    enum subtx_status status = run_with_git(confinement, &command, result, err);
     proxy_take_notes(&proxy, &result->hints);
     return status;
 }

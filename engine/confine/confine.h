@@ -59,5 +59,7 @@ struct folder_handle confine_memory(const struct confinement *confinement);
 MUST_CHECK enum subtx_status confine_run(struct confinement *confinement,
                                          struct confined_command command,
                                          struct command_result *result, struct subtx_error *err);
+/* The latest command's changes have been dropped, and so what it staged for git goes too. */
+void confine_take_back(struct confinement *confinement);
 
 #endif

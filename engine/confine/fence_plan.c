@@ -85,8 +85,6 @@ static void add_rules(const struct confined_command *command, struct reach *reac
         if (!fence_closes(reach_at(reach, path)))
             add_rule(reach, REACH_EMPTY, path);
     }
-    if (command->policy.makes_history)
-        add_rule(reach, REACH_SHARED, command->policy.history);
 }
 
 /* `path` itself, unless it is in the project by that name or by way of links outside. */

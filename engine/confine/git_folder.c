@@ -2,28 +2,14 @@
 
 #include "engine/confine/secret_files.h"
 #include "engine/confine/settings.h"
-#include "engine/secrets/git_config.h"
 #include "journal/base/path.h"
 #include "journal/os/file.h"
 
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
 
 enum {
-    REFLOGS_MAX = 64, /* that are read, in each repository */
-    NESTING_MAX = 16, /* of submodules, whose names may have several parts */
+    ALTERNATES_DEPTH_MAX = 6, /* as in git */
 };
-
-/* Text in which git repeats a URL as it was typed, as it does in every reflog. */
-static const char repeating_urls[] = "FETCH_HEAD MERGE_MSG logs/HEAD logs/refs/stash";
-/* What can hold no credential, or is dealt with here. All else, such as a stored password, goes. */
-static const char harmless_entries[] =
-    "HEAD *_HEAD index sharedindex.* refs packed-refs reftable info shallow commondir gitdir "
-    "logs description objects modules worktrees config config.worktree MERGE_MSG MERGE_MODE *.lock";
-/* These hold no credential, but may hold the contents of files. */
-static const char history_entries[] =
-    "COMMIT_EDITMSG lfs rr-cache rebase-merge rebase-apply sequencer annex";
 
 struct repository git_folder_find(struct arena *arena, const char *root)
 {
@@ -31,158 +17,81 @@ struct repository git_folder_find(struct arena *arena, const char *root)
     return repository.git_folder && *repository.top ? repository : (struct repository){0};
 }
 
-static void clean_urls(struct reach *reach, const char *path)
+/* For a mirror, at its own path. */
+static void show(const struct policy *policy, struct reach *reach, const char *path,
+                 bool is_writable)
 {
-    struct bytes text = file_read(reach->arena, path, O_NOFOLLOW);
-    AUTO(buffer_release) struct buffer clean = {0};
-    urls_without_credentials(text, &clean);
-    reach->arena->failed |= clean.failed;
-    if (text.data && (clean.size != text.size || reach_is_blank(reach_at(reach, path))))
+    const char *under = policy->git.shown_under;
+    if (path && *under)
+        reach_add(reach, (struct reach_rule){REACH_STAND_IN,
+                                             arena_format(reach->arena, "%s%s", under, path),
+                                             .text = path, .is_writable = is_writable});
+    else
         reach_add(reach,
-                  (struct reach_rule){REACH_REPLACED, reach_resolve(reach, path),
-                                      .text = arena_text(reach->arena, buffer_text(&clean))});
-}
-
-static void empty(struct reach *reach, const char *path)
-{
-    const char *real = reach_resolve(reach, path);
-    const struct reach_rule *around = reach_at(reach, real);
-    if (real && strcmp(real, path) == 0 && !(around && around->kind == REACH_REPLACED))
-        reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
-}
-
-/* False if there are more than `*left`. */
-static bool clean_reflogs(struct reach *reach, const char *folder, int *left)
-{
-    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path && --*left >= 0;
-         entry++) {
-        if (S_ISDIR(entry->type))
-            clean_reflogs(reach, entry->path, left);
-        else
-            clean_urls(reach, entry->path);
-    }
-    return *left >= 0;
-}
-
-/* Each mount costs time at every start, and a project may have a hundred submodules. */
-static bool holds_only_samples(struct reach *reach, const char *folder)
-{
-    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path; entry++)
-        if (fnmatch("*.sample", entry->name, 0) != 0)
-            return false;
-    return access(folder, R_OK) == 0;
+                  (struct reach_rule){is_writable ? REACH_SHARED : REACH_READ, .path = path});
 }
 
 /* Objects that are borrowed from other repositories. */
-static void add_alternates(const struct policy *policy, struct reach *reach, const char *objects,
-                           int depth)
+static void add_alternates(const struct policy *policy, struct reach *reach,
+                           const struct private_git *folder, const char *objects, int depth)
 {
     const char *rest =
         file_read(reach->arena, reach_join(reach, objects, "info/alternates"), 0).data;
-    for (const char *line; depth < NESTING_MAX && (line = reach_next(reach, &rest, '\n'));) {
+    for (const char *line;
+         depth < ALTERNATES_DEPTH_MAX && (line = reach_next(reach, &rest, '\n'));) {
         const char *path = *line == '/' ? line : reach_join(reach, objects, line);
-        if (policy->history)
-            empty(reach, reach_resolve(reach, path));
-        else
+        const char *real = reach_resolve(reach, path);
+        if (folder->hides_history)
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = real});
+        else if (*line == '/')
             reach_reveal(reach, path);
-        add_alternates(policy, reach, path, depth + 1);
+        else if (!reach_is_blank(reach_at(reach, real)) || reach_is_personal(reach, real))
+            show(policy, reach, real, false);
+        add_alternates(policy, reach, folder, real, depth + 1);
     }
 }
 
-static void clean_all_under(const struct policy *policy, struct reach *reach, const char *folder,
-                            int depth);
-
-static void clean_folder(const struct policy *policy, struct reach *reach, const char *folder,
-                         int depth)
+static void drop_rules_within(struct reach *reach, const char *folder)
 {
-    settings_add_git(reach, reach_join(reach, folder, "config"));
-    settings_add_git(reach, reach_join(reach, folder, "config.worktree"));
-    for (const struct reach_entry *entry = reach_list(reach, folder); entry->path; entry++) {
-        const char *name = entry->name;
-        const char *path = entry->path;
-        bool stays = (reach_is_among(harmless_entries, name) && strcmp(name, "config.lock") != 0) ||
-                     (!policy->history && reach_is_among(history_entries, name));
-        if (!stays && !(S_ISDIR(entry->type) && holds_only_samples(reach, path)))
-            empty(reach, path);
+    size_t kept = 0;
+    for (size_t i = 0; i < reach->rules.count; i++) {
+        const struct reach_rule *rule = reach->rules.items[i];
+        if (!path_within(rule->path, folder))
+            reach->rules.items[kept++] = reach->rules.items[i];
     }
-    const char *logs = reach_join(reach, folder, "logs");
-    if (!clean_reflogs(reach, logs, &(int){REFLOGS_MAX}))
-        empty(reach, logs);
-    for (const char *rest = repeating_urls, *name; (name = reach_next(reach, &rest, ' '));)
-        clean_urls(reach, reach_join(reach, folder, name));
-    const char *objects = reach_resolve(reach, reach_join(reach, folder, "objects"));
-    add_alternates(policy, reach, objects, 0);
-    if (policy->history)
-        empty(reach, objects);
-    else
-        reach_reveal(reach, reach_join(reach, folder, "objects"));
-    clean_all_under(policy, reach, reach_join(reach, folder, "modules"), depth + 1);
+    reach->rules.count = kept;
 }
 
-/* Each folder there that git keeps for a submodule. */
-static void clean_all_under(const struct policy *policy, struct reach *reach, const char *folder,
-                            int depth)
+void git_folder_add_private(const struct policy *policy, struct reach *reach)
 {
-    for (const struct reach_entry *entry = reach_list(reach, depth < NESTING_MAX ? folder : NULL);
-         entry->path; entry++) {
-        const char *path = entry->path;
-        if (reach_resolve(reach, reach_join(reach, path, "HEAD"))) {
-            clean_folder(policy, reach, path, depth);
-            empty(reach, reach_join(reach, path, "worktrees"));
+    struct list folders = {0};
+    for (size_t i = 0; i < policy->git.folders.count; i++) {
+        const struct private_git *folder = policy->git.folders.items[i];
+        if (!reach_is_blank(reach_at(reach, folder->real)))
+            list_add(&folders, reach->arena, folder);
+    }
+    for (size_t i = 0; i < folders.count; i++)
+        drop_rules_within(reach, ((const struct private_git *)folders.items[i])->real);
+    for (size_t i = 0; i < folders.count; i++) {
+        const struct private_git *folder = folders.items[i];
+        if (*policy->git.shown_under) {
+            reach_add(reach, (struct reach_rule){REACH_STAND_IN, folder->real, .text = folder->path,
+                                                 .is_writable = true});
         } else {
-            clean_all_under(policy, reach, path, depth + 1);
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = folder->real});
+            show(policy, reach, folder->path, true);
         }
     }
-}
-
-static void stand_in(const struct policy *policy, struct reach *reach, const char *folder,
-                     const char *name)
-{
-    reach_add(reach, (struct reach_rule){REACH_STAND_IN,
-                                         reach_resolve(reach, reach_join(reach, folder, name)),
-                                         .text = reach_join(reach, policy->history, name)});
-}
-
-static void hide_history(const struct policy *policy, struct reach *reach, const char *own,
-                         const char *common)
-{
-    stand_in(policy, reach, common, "objects");
-    stand_in(policy, reach, own, "index");
-    const char *path = reach_resolve(reach, reach_join(reach, common, "config"));
-    struct reach_rule *config = (struct reach_rule *)reach_at(reach, path);
-    /* Each of these would have git look for what is not there. */
-    if (!config || config->kind != REACH_REPLACED)
-        return;
-    config->is_unchanged = false;
-    config->text = arena_format(reach->arena,
-                                "%s[status]\n\trenames = false\n"
-                                "[diff]\n\tignoreSubmodules = all\n",
-                                config->text);
-}
-
-static void clean_repository(const struct policy *policy, struct reach *reach, const char *own,
-                             const char *common)
-{
-    clean_folder(policy, reach, common, 0);
-    /* Other worktrees' files are of no use here. */
-    empty(reach, reach_join(reach, common, "worktrees"));
-    if (strcmp(own, common) != 0) {
-        reach_add(reach, (struct reach_rule){REACH_READ, .path = own});
-        clean_folder(policy, reach, own, 0);
+    for (size_t i = 0; i < folders.count; i++) {
+        const struct private_git *folder = folders.items[i];
+        for (size_t j = 0; j < folder->shown.count; j++)
+            show(policy, reach, folder->shown.items[j], false);
     }
-    if (policy->history)
-        hide_history(policy, reach, own, common);
-}
-
-static void clean_inner_repositories(const struct policy *policy, struct reach *reach)
-{
-    for (size_t i = 0; i < policy->repositories.count; i++) {
-        const char *path = policy->repositories.items[i];
-        struct policy inner = {0};
-        for (size_t j = 0; j < policy->without_history.count; j++)
-            inner.history = policy->without_history.items[j] == path ? "" : inner.history;
-        clean_folder(&inner, reach, reach_join(reach, policy->root, path), 0);
-    }
+    if (folders.count > 0)
+        show(policy, reach, policy->git.fixed, false);
+    reach_add(reach, (struct reach_rule){REACH_READ, .path = policy->git.mirror_top});
+    if (policy->output)
+        show(policy, reach, policy->output, true);
 }
 
 const char *git_folder_outer_top(struct arena *arena, const char *root)
@@ -226,18 +135,20 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         if (paths[i])
             list_add(&folders, reach->arena, paths[i]);
     }
-    if (!policy->can_leak)
-        return folders;
-    if (repository.git_folder && strcmp(top, policy->root) != 0) {
+    if (policy->can_leak && repository.git_folder && strcmp(top, policy->root) != 0) {
         struct git_names tracked = git_names_read(reach->arena, repository.git_folder);
         secret_files_mask(reach, top, tracked.unknown ? NULL : &tracked);
     }
-    if (paths[0] && paths[1] && !reach_is_blank(reach_at(reach, paths[0])))
-        clean_repository(policy, reach, paths[1], paths[0]);
-    clean_inner_repositories(policy, reach);
-    /* What git no longer takes for a repository still holds its settings. */
-    if (is_here && S_ISDIR(info.st_mode) &&
-        !(repository.git_folder && strcmp(top, policy->root) == 0))
-        clean_folder(policy, reach, entry, 0);
+    for (size_t i = 0; i < policy->git.folders.count; i++) {
+        const struct private_git *folder = policy->git.folders.items[i];
+        if (reach_is_blank(reach_at(reach, folder->real)))
+            continue;
+        add_alternates(policy, reach, folder,
+                       reach_resolve(reach, reach_join(reach, folder->real, "objects")), 0);
+        if (policy->can_leak) {
+            settings_add_git(reach, reach_join(reach, folder->real, "config"));
+            settings_add_git(reach, reach_join(reach, folder->real, "config.worktree"));
+        }
+    }
     return folders;
 }

@@ -9,10 +9,12 @@
 struct repository git_folder_find(struct arena *arena, const char *root);
 
 /*
- * Makes them read-only, and takes out credentials and history as the policy asks. Returns the
- * folders that hold them.
+ * Lets them be found, read-only, with what their settings name and the objects that they borrow.
+ * Returns the folders that hold them.
  */
 struct list git_folder_add(const struct policy *policy, struct reach *reach);
+/* Then, after all other rules: puts the private folders of git_private.h in their places. */
+void git_folder_add_private(const struct policy *policy, struct reach *reach);
 
 /* The top of the working tree, if the project is only one folder of it. Else NULL. */
 const char *git_folder_outer_top(struct arena *arena, const char *root);

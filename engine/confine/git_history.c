@@ -1,6 +1,7 @@
 #include "engine/confine/git_history.h"
 
 #include "engine/confine/git_folder.h"
+#include "engine/confine/git_private.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
 #include "journal/base/sensitive.h"
@@ -16,35 +17,40 @@
 #define HISTORY_FOLDER "history"
 
 /*
- * It takes git's own folder, the top of the working tree, and "list" or "copy". The first writes
+ * It takes its own folder, the top of the working tree, and "list" or "copy". The first writes
  * the paths that commits touched to `touched`. The second reads `tracked`: those of the index that
  * are hidden.
  */
 static const char script[] =
-    "set -e; out=" POLICY_HISTORY "; export GIT_DIR=$1 GIT_WORK_TREE=$2; cd \"$2\"\n"
+    "set -e; out=$1; tmp=$out/tmp; mkdir \"$tmp\"; trap 'rm -rf \"$tmp\"' EXIT\n"
+    "export GIT_DIR=$2/.git GIT_WORK_TREE=$2; cd \"$2\"\n"
     "export GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=none\n"
     "git() { command git -c core.fsmonitor= -c core.hooksPath=/dev/null \"$@\"; }\n"
     "export GIT_LITERAL_PATHSPECS=1\n"
     "if [ \"$3\" = list ]; then\n"
-    "  git rev-list -n 10000 --all --reflog >/tmp/commits\n"
-    "  git diff-tree --stdin --root -r -c -z --name-only --no-commit-id </tmp/commits >/tmp/all\n"
-    "  LC_ALL=C sort -zu /tmp/all >$out/sorted; mv $out/sorted $out/touched; exit\n"
+    "  git rev-list -n 10000 --all --reflog >\"$tmp/commits\"\n"
+    "  git diff-tree --stdin --root -r -c -z --name-only --no-commit-id <\"$tmp/commits\" "
+    ">\"$tmp/all\"\n"
+    "  LC_ALL=C sort -zu \"$tmp/all\" >\"$out/sorted\"; mv \"$out/sorted\" \"$out/touched\"; exit\n"
     "fi\n"
     "GIT_ALTERNATE_OBJECT_DIRECTORIES=$(git rev-parse --git-path objects)\n"
-    "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=/tmp/objects\n"
-    "export GIT_INDEX_FILE=$out/index; mkdir -p /tmp/objects; cp -p \"$1/index\" $out/index\n"
+    "index=$(git rev-parse --git-path index)\n"
+    "export GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_OBJECT_DIRECTORY=\"$tmp/objects\"\n"
+    "export GIT_INDEX_FILE=\"$out/index\"; mkdir -p \"$tmp/objects\"; cp -p \"$index\" "
+    "\"$out/index\"\n"
     "git update-index --no-split-index\n"
-    "xargs -0r git ls-files -s -- <$out/tracked >/tmp/staged\n"
-    "cut -d ' ' -f 2 /tmp/staged >/tmp/hidden\n"
-    "git update-index -z --skip-worktree --stdin <$out/tracked || :\n"
+    "xargs -0r git ls-files -s -- <\"$out/tracked\" >\"$tmp/staged\"\n"
+    "cut -d ' ' -f 2 \"$tmp/staged\" >\"$tmp/hidden\"\n"
+    "git update-index -z --skip-worktree --stdin <\"$out/tracked\" || :\n"
     "{ git rev-list --all || :\n"
     "  git for-each-ref --format='%(objecttype) %(objectname)' | sed -n 's/^tag //p'\n"
     "  git rev-parse -q --verify 'HEAD^{tree}' || :\n"
     "  git ls-tree -r -d HEAD | sed -n 's/^040000 tree \\([0-9a-f]*\\).*/\\1/p'\n"
-    "  git ls-files -s | grep -v ^160000 | cut -d ' ' -f 2 | grep -vxFf /tmp/hidden || :\n"
-    "} | git cat-file --batch-check='%(objectname)' | sed '/ /d' >/tmp/kept\n"
-    "GIT_OBJECT_DIRECTORY=$out/objects git pack-objects -q --window=0 $out/objects/pack/pack "
-    "</tmp/kept\n";
+    "  git ls-files -s | grep -v ^160000 | cut -d ' ' -f 2 | grep -vxFf \"$tmp/hidden\" || :\n"
+    "} | git cat-file --batch-check='%(objectname)' | sed '/ /d' >\"$tmp/kept\"\n"
+    "GIT_OBJECT_DIRECTORY=\"$out/objects\" git pack-objects -q --window=0 "
+    "\"$out/objects/pack/pack\" "
+    "<\"$tmp/kept\"\n";
 
 /* Paths are from the top of the working tree, each with a NUL. */
 struct findings {
@@ -150,7 +156,7 @@ static const char *safe_path(struct arena *arena, const char *root)
 }
 
 /* If git is missing or fails, commands get less of the history, and never more. */
-static enum subtx_status run_script(const struct namespace *namespace,
+static enum subtx_status run_script(struct git_history_runner runner,
                                     const struct confined_command *command,
                                     const struct findings *findings, const char *job,
                                     struct subtx_error *err)
@@ -160,28 +166,30 @@ static enum subtx_status run_script(const struct namespace *namespace,
         return error_io(err, rc, "prepare", "the sandbox");
     const struct policy *policy = &command->policy;
     AUTO(arena_release) struct arena arena = {0};
+    const char *top = git_private_tree(&arena, command, findings->top);
     void *words[] = {"/usr/bin/env",
                      (void *)safe_path(&arena, policy->root),
                      "/bin/sh",
                      "-c",
                      (void *)script,
                      "subtx",
-                     (void *)findings->git_folder,
-                     (void *)findings->top,
+                     (void *)arena_format(&arena, "%s%s", git_private_shown_under(&command->view),
+                                          policy->history),
+                     (void *)(top ? top : findings->top),
                      (void *)job};
     if (arena.failed)
         return error_memory(err);
     struct confined_command own = {
-        {policy->root, policy->store, .absent = policy->absent, .history = policy->history,
-         .makes_history = true},
+        {policy->root, policy->store, .absent = policy->absent, .output = policy->history},
         command->view,
         policy->root,
         {words, COUNT_OF(words), COUNT_OF(words)},
         .deadline_ms = command->deadline_ms,
         .cancel = command->cancel,
+        .is_trial = true,
     };
     AUTO(command_result_release) struct command_result result = {0};
-    return launch_run(namespace, &own, &result, err);
+    return runner.run(runner.context, &own, &result, err);
 }
 
 /* `touched` holds paths from `top`, each with a NUL. */
@@ -225,11 +233,11 @@ void git_history_release(struct git_history *history)
 }
 
 static enum subtx_status list_touched(struct git_history *history, const struct findings *findings,
-                                      const struct namespace *namespace,
+                                      struct git_history_runner runner,
                                       const struct confined_command *command, struct arena *arena,
                                       struct subtx_error *err)
 {
-    TRY(run_script(namespace, command, findings, "list", err));
+    TRY(run_script(runner, command, findings, "list", err));
     struct bytes touched = file_read(
         arena,
         arena_format(arena, "/proc/self/fd/%d/" HISTORY_FOLDER "/touched", command->view.layers.fd),
@@ -252,7 +260,7 @@ static bool is_news(struct buffer *known, const struct buffer *state)
 
 enum subtx_status git_history_prepare(struct git_history *history,
                                       const struct subtx_transaction *transaction,
-                                      const struct namespace *namespace,
+                                      struct git_history_runner runner,
                                       struct confined_command *command, struct subtx_error *err)
 {
     struct policy *policy = &command->policy;
@@ -283,7 +291,7 @@ enum subtx_status git_history_prepare(struct git_history *history,
     if (!is_needed && is_news(&history->listed_from, &state)) {
         history->is_listed = false;
         buffer_resize(&history->made_from, 0);
-        TRY(list_touched(history, &findings, namespace, command, &arena, err));
+        TRY(list_touched(history, &findings, runner, command, &arena, err));
     }
     if (!is_needed && history->is_listed &&
         !any_is_hidden(transaction, policy->root, &findings, buffer_bytes(&history->touched),
@@ -292,7 +300,7 @@ enum subtx_status git_history_prepare(struct git_history *history,
         return arena.failed ? error_memory(err) : SUBTX_OK;
     }
     enum subtx_status status = is_news(&history->made_from, &state)
-                                   ? run_script(namespace, command, &findings, "copy", err)
+                                   ? run_script(runner, command, &findings, "copy", err)
                                    : SUBTX_OK;
     if (status != SUBTX_OK)
         buffer_resize(&history->made_from, 0);

@@ -9,7 +9,7 @@
 #ifndef ENGINE_CONFINE_GIT_HISTORY_H
 #define ENGINE_CONFINE_GIT_HISTORY_H
 
-#include "engine/confine/launch.h"
+#include "engine/confine/command.h"
 #include "journal/interface/transaction.h"
 
 /* Zero is empty. */
@@ -21,6 +21,13 @@ struct git_history {
     struct buffer made_from; /* what was hidden, and which index and HEAD there were */
 };
 
+/* Runs a command in the transaction's sandbox. */
+struct git_history_runner {
+    enum subtx_status (*run)(void *context, struct confined_command *command,
+                             struct command_result *result, struct subtx_error *err);
+    void *context;
+};
+
 void git_history_release(struct git_history *history);
 
 /*
@@ -29,7 +36,7 @@ void git_history_release(struct git_history *history);
  */
 MUST_CHECK enum subtx_status git_history_prepare(struct git_history *history,
                                                  const struct subtx_transaction *transaction,
-                                                 const struct namespace *namespace,
+                                                 struct git_history_runner runner,
                                                  struct confined_command *command,
                                                  struct subtx_error *err);
 

@@ -31,6 +31,10 @@ static const char no_file[] = "not found|no such file|ENOENT";
 static const char no_login[] =
     "E401|E403|401 |403 |407 |unauthorized|authentication|could not read "
     "username|no token found";
+static const char no_ref[] =
+    "cannot lock ref|HEAD.lock|packed-refs.lock|could not lock config file|"
+    "cannot save the current status|cannot lock references|"
+    "please tell me who you are";
 static const char no_variable[] = "dotenv|environment variable|env var";
 static const char no_object[] = "bad object|unable to read|bad file|invalid object|missing blob|"
                                 "could not get object|bad tree|not a valid object|"
@@ -177,10 +181,6 @@ static void hint_write(struct finder *finder, const char *path)
     const char *real = NULL;
     for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
         real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
-    if (real && path_in_git(real + 1))
-        hint(finder,
-             "git's refs, index and settings are read-only to commands, so git add, commit, "
-             "checkout and stash fail; change the files, and leave git to the user");
     const struct reach_rule *rule = reach_at(finder->reach, real);
     if (!real || is_out_of_bounds(finder, real) || (rule && rule->kind == REACH_SHARED))
         return;
@@ -366,7 +366,13 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
 {
     bool failed = exit_code != 0;
     struct finder finder = {&command->policy, command->folder, reach, .lines = lines};
-    if (failed || command->policy.expose.count > 0)
+    bool moves_ref = command->policy.git.folders.count > 0 && says(&finder, output, no_ref);
+    if (moves_ref)
+        hint(&finder,
+             "git's refs and settings are read-only to commands, since only the project's "
+             "files are kept, so commit, stash, switch, reset, tag and config fail; add, mv, "
+             "rm, apply and restore work, and for the rest leave git to the user");
+    if (!moves_ref && (failed || command->policy.expose.count > 0))
         find_writes(&finder, output);
     if (!failed)
         return;

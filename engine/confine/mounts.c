@@ -195,7 +195,8 @@ static void add_rule(struct planner *planner, const struct reach_rule *rule, con
         add_prepared(planner, path, (struct prepared){.text = rule->text});
         break;
     case REACH_STAND_IN:
-        add(planner, (struct mount){"--ro-bind", rule->text, .target = path});
+        add(planner,
+            (struct mount){rule->is_writable ? "--bind" : "--ro-bind", rule->text, .target = path});
         break;
     case REACH_LINK:
         add(planner, (struct mount){"--symlink", rule->text, .target = path});

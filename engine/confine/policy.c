@@ -174,6 +174,7 @@ static void add_personal(const struct policy *policy, struct reach *reach)
     reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = find_stores(policy, reach)});
     drop_absent(policy, reach);
     git_folder_let_find(policy, reach);
+    git_folder_add_private(policy, reach);
 }
 
 enum subtx_status policy_apply(const struct policy *policy, struct reach *reach,

@@ -107,7 +107,7 @@ void reach_add(struct reach *reach, struct reach_rule rule)
     struct stat info;
     rule.is_missing = lstat(rule.path, &info) != 0;
     rule.is_folder = rule.is_missing || S_ISDIR(info.st_mode);
-    if (rule.is_missing && rule.kind != REACH_PRIVATE)
+    if (rule.is_missing && rule.kind != REACH_PRIVATE && rule.kind != REACH_STAND_IN)
         return;
     struct reach_rule *place = (struct reach_rule *)reach_at(reach, rule.path);
     if (!place || strcmp(place->path, rule.path) != 0) {
@@ -167,7 +167,7 @@ static bool is_needed(const struct reach_rule *rule, const struct reach_rule *ar
     if (!around)
         return true;
     if (around->kind == REACH_STAND_IN)
-        return false;
+        return rule->is_writable;
     bool is_plain = rule->kind == REACH_EMPTY || rule->kind == REACH_READ ||
                     rule->kind == REACH_THROWAWAY || rule->kind == REACH_EXPOSED;
     if (rule->kind == REACH_EMPTY && !rule->is_folder && reach_is_blank(around))

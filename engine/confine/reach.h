@@ -12,16 +12,16 @@
 #include <sys/stat.h>
 
 enum reach_kind {
-    REACH_EMPTY,        /* an empty file or folder, read-only */
-    REACH_PRIVATE,      /* an empty folder that ends with the command; it need not exist outside */
-    REACH_READ,         /* read-only, and its sockets cannot be used */
-    REACH_THROWAWAY,    /* the same, but writes succeed and are thrown away */
-    REACH_EXPOSED,      /* read-only, and its sockets can be used */
-    REACH_SHARED,       /* really written */
-    REACH_REPLACED,     /* a read-only file that holds `text` */
-    REACH_STAND_IN,     /* the file or folder at the path `text` instead, read-only */
-    REACH_LINK,         /* a link to `text`, in an empty or private folder */
-    REACH_PROJECT,      /* the project's view */
+    REACH_EMPTY,     /* an empty file or folder, read-only */
+    REACH_PRIVATE,   /* an empty folder that ends with the command; it need not exist outside */
+    REACH_READ,      /* read-only, and its sockets cannot be used */
+    REACH_THROWAWAY, /* the same, but writes succeed and are thrown away */
+    REACH_EXPOSED,   /* read-only, and its sockets can be used */
+    REACH_SHARED,    /* really written */
+    REACH_REPLACED,  /* a read-only file that holds `text` */
+    REACH_STAND_IN,  /* the file or folder at the path `text` instead; it need not exist outside */
+    REACH_LINK,      /* a link to `text`, in an empty or private folder */
+    REACH_PROJECT,   /* the project's view */
     REACH_PROJECT_READ, /* a part of that view, read-only */
 };
 
@@ -30,6 +30,7 @@ struct reach_rule {
     const char *path; /* absolute; only a link's last component is a link */
     const char *text;
     bool is_unchanged; /* a replaced file holds the same outside */
+    bool is_writable;  /* a stand-in, which is otherwise read-only */
     bool is_folder;
     bool is_missing;  /* outside */
     bool is_personal; /* a home folder or the like, out of which toolchains may be let through */
@@ -54,7 +55,7 @@ const char *reach_resolve(struct reach *reach, const char *path);
  */
 const char *reach_follow(struct reach *reach, const char *path);
 
-/* Replaces any rule for the same path. Only a private folder may be missing. */
+/* Replaces any rule for the same path. Only a private folder or a stand-in may be missing. */
 void reach_add(struct reach *reach, struct reach_rule rule);
 /* The rule that decides at `path`, or NULL. */
 const struct reach_rule *reach_at(const struct reach *reach, const char *path);

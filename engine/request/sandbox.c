@@ -37,6 +37,8 @@ static enum subtx_status keep_changes(struct sandbox *sandbox,
         workspace_add_allowed(workspace, report, &later) != SUBTX_OK)
         transaction_note(sandbox->transaction,
                          "the command's changes could not be kept for redo: %s", later.message);
+    if (outcome->scratch_dropped)
+        confine_take_back(sandbox->confinement);
     workspace_reset(workspace, outcome->scratch_dropped ? SCRATCH_DROP_NEW : SCRATCH_KEEP_ALL);
     return status;
 }
@@ -54,6 +56,7 @@ static enum subtx_status run_confined(struct sandbox *sandbox,
         TRY(workspace_open(sandbox->transaction, sandbox->kind,
                            confine_memory(sandbox->confinement), &sandbox->workspace, err));
     struct confined_command confined = command->confined;
+    confined.is_trial = command->use != WORKSPACE_WORK;
     confined.meanwhile = command->use == WORKSPACE_WORK ? workspace_watch : NULL;
     confined.context = sandbox->workspace;
     TRY(copying_prepare(sandbox->workspace, command->use, command->ignored, &command->scratch,

@@ -1,6 +1,9 @@
 #include "engine/secrets/git_config.h"
 
+#include "journal/base/path.h"
 #include "journal/base/utf8.h"
+#include "journal/os/file.h"
+#include "journal/os/os.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -149,5 +152,45 @@ void git_config_without_credentials(struct bytes config, struct buffer *out)
         } else {
             return;
         }
+    }
+}
+
+const char *git_config_path(struct arena *arena, const char *line, const char *key,
+                            const char *folder)
+{
+    line += strspn(line, " \t");
+    size_t size = strlen(key);
+    if (strncasecmp(line, key, size) != 0 || line[size + strspn(line + size, " \t")] != '=')
+        return NULL;
+    struct bytes value = bytes_of(strchr(line, '=') + 1);
+    value = bytes_trim(bytes_take(&value, size_before(value, "#;")), " \t\r");
+    if (value.size >= 2 && value.data[0] == '"')
+        value = (struct bytes){value.data + 1, value.size - 2};
+    if (bytes_take_prefix(&value, "~/"))
+        folder = getenv("HOME");
+    else if (bytes_take_prefix(&value, "/"))
+        folder = "";
+    return folder ? arena_format(arena, "%s/%.*s", folder, (int)value.size, value.data) : NULL;
+}
+
+void git_config_includes(struct arena *arena, const char *path, struct list *paths)
+{
+    AUTO(buffer_release) struct buffer clean = {0};
+    struct bytes text = file_read(arena, path, 0);
+    if (!text.data)
+        return;
+    git_config_without_credentials(text, &clean);
+    arena->failed |= clean.failed;
+    const char *folder = arena_bytes(arena, path_parent(bytes_of(path)));
+    bool includes = false;
+    for (struct bytes rest = buffer_bytes(&clean); rest.size > 0;) {
+        const char *line = arena_bytes(arena, bytes_take_until(&rest, '\n'));
+        if (line && *line == '[')
+            includes = strncasecmp(line, "[include", strlen("[include")) == 0;
+        const char *named = line && includes ? git_config_path(arena, line, "path", folder) : NULL;
+        AUTO_FREE char *real = NULL;
+        if (named && os_real_path(named, &real) == 0 && !list_has(paths, real) &&
+            list_add(paths, arena, arena_text(arena, real)))
+            git_config_includes(arena, real, paths);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef ENGINE_SECRETS_GIT_CONFIG_H
 #define ENGINE_SECRETS_GIT_CONFIG_H
 
+#include "journal/base/arena.h"
 #include "journal/base/buffer.h"
 
 /*
@@ -17,5 +18,11 @@ void git_config_without_credentials(struct bytes config, struct buffer *out);
  * that has no password, as in `ssh://git@host`.
  */
 void urls_without_credentials(struct bytes text, struct buffer *out);
+
+/* The path that a line of settings gives for `key`, or NULL. A relative one is in `folder`. */
+const char *git_config_path(struct arena *arena, const char *line, const char *key,
+                            const char *folder);
+/* Adds the real path of each file that the one at `path` includes, at any depth or condition. */
+void git_config_includes(struct arena *arena, const char *path, struct list *paths);
 
 #endif

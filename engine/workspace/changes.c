@@ -238,12 +238,6 @@ static bool is_unchanged(const struct changes *changes, const struct entry *entr
            hash_equal(&before, &after);
 }
 
-/* Git rewrites a nested repository's index even when it is only asked to look. */
-static bool is_git_index(const char *path)
-{
-    return path_in_git(path) && strcmp(path_name(path), "index") == 0;
-}
-
 static enum subtx_status read_file(struct reader *reader, const struct entry *entry,
                                    struct subtx_error *err)
 {
@@ -255,8 +249,7 @@ static enum subtx_status read_file(struct reader *reader, const struct entry *en
     struct os_info saved;
     enum base base = S_ISDIR(entry->real.mode) ? BASE_CURRENT : find_base(reader, entry, &saved);
     if (is_unchanged(changes, entry, NULL) ||
-        (base == BASE_SAVED && is_unchanged(changes, entry, &saved)) ||
-        (entry->real.mode && is_git_index(entry->path)))
+        (base == BASE_SAVED && is_unchanged(changes, entry, &saved)))
         return SUBTX_OK;
     check_publishable(changes, entry);
     if (S_ISDIR(entry->real.mode))
@@ -409,6 +402,18 @@ static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
     return SUBTX_OK;
 }
 
+/*
+ * A clone inside the project has no private folder for git unless a search has found it. What git
+ * stages there is dropped all the same, and it rewrites the index even when asked only to look.
+ */
+static bool is_staged_for_git(const struct entry *entry)
+{
+    const char *name = path_name(entry->path);
+    return path_in_git(entry->path) && entry->real.mode && !entry->parent->opaque &&
+           (S_ISDIR(entry->upper.mode) ? strcmp(name, "objects") == 0
+                                       : S_ISREG(entry->upper.mode) && strcmp(name, "index") == 0);
+}
+
 static enum subtx_status read_entry(struct reader *reader, const struct entry *parent,
                                     const char *name, struct subtx_error *err)
 {
@@ -420,6 +425,8 @@ static enum subtx_status read_entry(struct reader *reader, const struct entry *p
     int rc = source_stat(reader->changes->upper, parent->upper_fd, entry.path, &entry.upper);
     if (rc < 0)
         return error_io(err, rc, "look at", entry.path);
+    if (is_staged_for_git(&entry))
+        return SUBTX_OK;
 
     /* Opening may lift its mode, so a second reading goes by what the first one found. */
     uint32_t *mode = map_ensure(&reader->first_modes, &reader->changes->arena, bytes_of(entry.path),

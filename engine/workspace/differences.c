@@ -107,6 +107,13 @@ static int compare_folder(struct search *search, int parent_fd, const char *name
     return found.is_own || search->differences->all.count > count ? note(search, found) : 0;
 }
 
+/* While a command runs, and after a kill, a link stands for each of the project's `.git`. */
+static bool is_link_to_git(const char *name, const struct os_info *info,
+                           const struct manifest_entry *copy)
+{
+    return copy && S_ISLNK(info->mode) && strcmp(name, ".git") == 0;
+}
+
 static int compare_entry(struct search *search, int folder_fd, const char *name,
                          const struct manifest_entry *copy)
 {
@@ -116,7 +123,8 @@ static int compare_entry(struct search *search, int folder_fd, const char *name,
         info = LAYER_WHITEOUT;
     else if (rc < 0)
         return rc == -ENOENT ? 0 : rc;
-    else if (!S_ISDIR(info.mode) && manifest_is_intact(copy, &info))
+    else if ((!S_ISDIR(info.mode) && manifest_is_intact(copy, &info)) ||
+             is_link_to_git(name, &info, copy))
         return 0;
 
     size_t size = search->path.size;

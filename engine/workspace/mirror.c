@@ -9,10 +9,12 @@
  */
 #include "engine/workspace/mirror.h"
 
+#include "engine/secrets/git_config.h"
 #include "engine/workspace/hidden.h"
 #include "engine/workspace/layer.h"
 #include "engine/workspace/pool.h"
 #include "engine/workspace/refresh.h"
+#include "journal/git/git.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
 #include "journal/os/file.h"
@@ -34,10 +36,12 @@ struct copy {
     struct differences kept; /* scratch */
     struct list absent;
     struct list lent;
+    struct list repositories;
     struct list secret_like;
     char *path;
     size_t entries;
     int64_t since_ns;
+    int64_t ready_ns; /* by the store's clock, after all the copying */
     bool is_compared; /* `found` is up to date */
     bool is_in_use;   /* by a command, of which some process may be left */
 };
@@ -86,6 +90,12 @@ static void discard(const struct mirrors *mirrors, struct copy *copy)
 static int locate(const struct mirrors *mirrors, struct copy *copy)
 {
     const char *root = subtx_journal_root(journal_of(mirrors));
+    /* Git knows a subfolder's files by their paths from the repository's top. */
+    const char *top = repository_around(&copy->arena, root).top;
+    const char *below = top ? root + strlen(top) : "";
+    int rc = pool_descend(&copy->place, path_parent(bytes_of(below + (*below == '/'))));
+    if (rc < 0)
+        return rc;
     const char *parent = file_path_of(&copy->arena, copy->place.parent_fd);
     free(copy->path);
     copy->path = parent ? text_format("%s/%s", parent, root[1] ? path_name(root) : "root") : NULL;
@@ -179,7 +189,7 @@ static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
 {
     arena_release(&copy->arena);
     copy->arena = (struct arena){0};
-    copy->absent = copy->lent = copy->secret_like = (struct list){0};
+    copy->absent = copy->lent = copy->repositories = copy->secret_like = (struct list){0};
     copy->is_compared = false;
     int rc = copy->place.number ? 0 : pool_take(mirrors->transaction, &copy->place);
     if (rc == 0)
@@ -195,15 +205,17 @@ static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
         differences_release(&copy->kept);
     }
     manifest->conditions = conditions;
-    return *is_warm ? 0 : pool_clear(&copy->place);
+    rc = *is_warm ? 0 : pool_clear(&copy->place);
+    return *is_warm || rc < 0 ? rc : locate(mirrors, copy);
 }
 
 /* Until the store's clock has moved on, a command could write to a copy and leave its ctime. */
-static int await_later_ctime(int fd, int64_t newest_ns)
+static int await_later_ctime(int fd, int64_t newest_ns, int64_t *now_ns)
 {
     int64_t deadline_ms = clock_monotonic_ms() + LONGEST_TICK_MS;
     for (struct os_info probe;; clock_sleep_ms(1)) {
         int rc = futimens(fd, NULL) == 0 ? os_stat(fd, "", &probe) : -errno;
+        *now_ns = rc < 0 ? 0 : probe.changed_ns;
         if (rc < 0 || probe.changed_ns > newest_ns || clock_monotonic_ms() > deadline_ms)
             return rc;
     }
@@ -228,6 +240,26 @@ static enum subtx_status lend(const struct mirrors *mirrors, struct copy *copy,
     return copy->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
+/* What git's settings include may hold a credential. Git is given a cleaned copy elsewhere. */
+static void hide_included(const struct mirrors *mirrors, struct arena *arena, struct list *hidden)
+{
+    const char *root = subtx_journal_root(journal_of(mirrors));
+    struct repository repository = repository_around(arena, root);
+    const char *const settings[][2] = {{repository.common_folder, "config"},
+                                       {repository.git_folder, "config.worktree"},
+                                       {getenv("HOME"), ".gitconfig"}};
+    struct list paths = {0};
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (settings[i][0])
+            git_config_includes(arena, arena_format(arena, "%s/%s", settings[i][0], settings[i][1]),
+                                &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        if (path_within(path, root) && path[strlen(root)] && !git_surely_tracks(repository, path))
+            list_add(hidden, arena, path + strlen(root) + 1);
+    }
+}
+
 static enum subtx_status bring_up_to_date(const struct mirrors *mirrors, struct copy *copy,
                                           const struct preparation *preparation,
                                           struct subtx_error *err)
@@ -244,13 +276,16 @@ static enum subtx_status bring_up_to_date(const struct mirrors *mirrors, struct 
                               .arena = &copy->arena};
     list_add_all(&refresh.hidden, &copy->arena, hidden.absent);
     list_add_all(&refresh.hidden, &copy->arena, hidden.cleaned);
+    if (transaction_guard(mirrors->transaction))
+        hide_included(mirrors, &copy->arena, &refresh.hidden);
     enum subtx_status status = refresh_mirror(&refresh, err);
     copy->secret_like = refresh.secret_like;
+    copy->repositories = refresh.repositories;
     copy->entries = refresh.entries;
     TRY(status);
     int rc = refresh.has_changed ? manifest_write(copy->place.fd, &copy->manifest) : 0;
     if (rc == 0)
-        rc = await_later_ctime(copy->place.fd, refresh.newest_ns);
+        rc = await_later_ctime(copy->place.fd, refresh.newest_ns, &copy->ready_ns);
     if (rc == 0)
         rc = open_top(copy);
     if (rc == 0 && preparation->use != WORKSPACE_WORK)
@@ -305,6 +340,8 @@ static enum subtx_status mirror_prepare(void *self, const struct preparation *pr
     view->mirror = copy->path;
     view->absent = copy->absent;
     view->lent = copy->lent;
+    view->repositories = copy->repositories;
+    view->copied_ns = copy->ready_ns;
     *place = (struct workplace){{.fd = copy->fd, .differences = &copy->found},
                                 &copy->manifest,
                                 (int64_t)copy->entries * LOOK_AT_ONE_NS,

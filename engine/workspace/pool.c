@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 
@@ -127,6 +128,20 @@ int pool_take_again(const struct subtx_transaction *transaction, uint64_t number
         clock_sleep_ms(1);
     }
     return fd < 0 ? fd : fill(place, number, take_fd(&fd));
+}
+
+int pool_descend(struct pool_place *place, struct bytes folders)
+{
+    cleanup_close(&place->parent_fd);
+    place->parent_fd = os_open_directory(place->fd, TREE);
+    while (place->parent_fd >= 0 && folders.size > 0) {
+        struct bytes part = bytes_take_until(&folders, '/');
+        char name[NAME_MAX + 1];
+        snprintf(name, sizeof name, "%.*s", (int)part.size, part.data);
+        AUTO_CLOSE int above_fd = place->parent_fd;
+        place->parent_fd = open_or_make(above_fd, name);
+    }
+    return place->parent_fd < 0 ? place->parent_fd : 0;
 }
 
 int pool_clear(struct pool_place *place)

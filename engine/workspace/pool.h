@@ -26,7 +26,9 @@ MUST_CHECK int pool_take(const struct subtx_transaction *transaction, struct poo
 /* For a resumed transaction. -ENOENT unless it held that one. */
 MUST_CHECK int pool_take_again(const struct subtx_transaction *transaction, uint64_t number,
                                struct pool_place *place);
-/* Removes the copy. */
+/* Has the copy lie under those folders, which are made. `folders` is a clean path, or empty. */
+MUST_CHECK int pool_descend(struct pool_place *place, struct bytes folders);
+/* Removes the copy, and those folders. */
 MUST_CHECK int pool_clear(struct pool_place *place);
 /* These three do nothing to a place that is not held. The first leaves it as a kill would. */
 void pool_leave(struct pool_place *place);

@@ -476,6 +476,9 @@ static enum subtx_status refresh_entry(struct walk *walk, struct folder *folder,
         TRY(may_show(walk, folder, entry, &may));
     }
     folder->has_gaps |= !may;
+    if (!may && strcmp(entry->name, ".git") == 0)
+        list_add(&walk->refresh->repositories, walk->refresh->arena,
+                 arena_bytes(walk->refresh->arena, path));
     if (!may)
         return leave_out(walk, folder, entry);
 

@@ -27,6 +27,7 @@ struct refresh {
     bool has_changed;         /* the manifest */
     int64_t newest_ns;        /* the latest ctime that it gave to anything */
     struct list environments; /* Python's virtual ones, that are just as in the project */
+    struct list repositories; /* each `.git` that was left out */
     struct list secret_like;  /* copies that have the name of a secret file */
 };
 
