@@ -17,12 +17,13 @@ foreach(source ${sources})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 # The same suites on file systems that offer less: see rig/disk.h.
+set(only_power_cut "every_scenario_*")
 foreach(run kill:bindfs failing_calls:bindfs other_writers:bindfs other_writers:no_exchange
             power_cut:no_flags power_cut:no_exchange)
   string(REPLACE ":" ";" run ${run})
   list(GET run 0 suite)
   list(GET run 1 disk)
-  add_test(NAME crash_${suite}_${disk} COMMAND crash_${suite})
+  add_test(NAME crash_${suite}_${disk} COMMAND crash_${suite} ${only_${suite}})
   set_tests_properties(crash_${suite}_${disk} PROPERTIES ENVIRONMENT SUBTX_TEST_DISK=${disk}
                                                          SKIP_RETURN_CODE 77)
 endforeach()
