@@ -83,6 +83,13 @@ class FolderRenames(SandboxTest):
         self.assertEqual((self.root / "b/d").stat().st_ino, inode)
         self.assert_absent("a")
 
+    def test_git_mv_of_a_folder_lands_as_one_move(self):
+        self.git("init", "-q")
+        self.git("add", ".")
+        inode = (self.root / "a").stat().st_ino
+        self.exec("git mv a b/c", "--scope", ".")
+        self.assertEqual((self.root / "b/c").stat().st_ino, inode)
+
     def test_nested_and_repeated_renames(self):
         self.assert_as_without_sandbox("""
 writer = open("a/sub/two", "a")
@@ -135,7 +142,7 @@ attempt("c/bare", "bare")
         self.assert_tree(before)
 
     @unittest.skipIf(MIRROR, "the overlay's own")
-    def test_what_is_read_only_for_the_command_stays(self):
+    def test_mount_points_read_only_folders_and_the_real_git_folder_stay(self):
         self.git("init", "-q")
         (self.base / "beside/inner").mkdir(parents=True)
         before = self.snapshot()
@@ -146,7 +153,7 @@ attempt("../beside/inner", "../beside/moved")
 attempt("a", "../a")
 """, "--expose", self.base / "beside")
         errors = [line.split()[-1] for line in result["output"].splitlines()]
-        self.assertEqual(errors, ["EBUSY", "EROFS", "EROFS", "EXDEV"])
+        self.assertEqual(errors, ["EBUSY", "done", "EROFS", "EXDEV"])
         self.assert_tree(before)
 
     def test_a_command_that_ends_in_mid_rename_leaves_it_whole(self):
