@@ -18,7 +18,8 @@ enum sandbox_wish {
 struct private_git {
     const char *real;
     const char *path;
-    struct list shown; /* the paths of what it leads to, all read-only */
+    struct list shown;  /* the paths of what it leads to, all read-only */
+    const char *config; /* the text of that file, or NULL */
     bool hides_history;
     const char *history;       /* what then stands in for that, if anything */
     bool has_private_worktree; /* it is only the common folder of the project's */

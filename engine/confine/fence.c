@@ -10,8 +10,7 @@
 bool fence_closes(const struct reach_rule *rule)
 {
     return reach_is_blank(rule) ||
-           (rule && (rule->kind == REACH_PROJECT || rule->kind == REACH_REPLACED ||
-                     rule->kind == REACH_STAND_IN));
+           (rule && (rule->kind == REACH_PROJECT || rule->kind == REACH_REPLACED));
 }
 
 bool fence_narrows_under(const struct fence *fence, const char *folder)

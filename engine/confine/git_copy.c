@@ -180,6 +180,8 @@ static int put_settings(const struct git_copy *copy, const char *path, const cha
     else
         rc = copy_includes(copy, path, buffer_text(&clean), &out, includes);
     buffer_printf(&out, "%s", more);
+    if (strcmp(name, "config") == 0)
+        copy->folder->config = arena_text(copy->reach->arena, buffer_text(&clean));
     if (clean.failed || out.failed)
         return -ENOMEM;
     return rc < 0 ? rc : put(copy->fixed_fd, name, buffer_bytes(&out));

@@ -18,7 +18,7 @@
 struct git_copy {
     struct reach *reach; /* only for its arena */
     const struct policy *policy;
-    struct private_git *folder; /* whose `shown` is filled in */
+    struct private_git *folder; /* whose `shown` and `config` are filled in */
     int fd;
     int fixed_fd;       /* the read-only folder */
     const char *fixed;  /* as the command sees it */

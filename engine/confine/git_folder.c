@@ -67,8 +67,11 @@ void git_folder_add_private(const struct policy *policy, struct reach *reach)
     struct list folders = {0};
     for (size_t i = 0; i < policy->git.folders.count; i++) {
         const struct private_git *folder = policy->git.folders.items[i];
-        if (!reach_is_blank(reach_at(reach, folder->real)))
-            list_add(&folders, reach->arena, folder);
+        if (reach_is_blank(reach_at(reach, folder->real)))
+            continue;
+        list_add(&folders, reach->arena, folder);
+        add_alternates(policy, reach, folder,
+                       reach_resolve(reach, reach_join(reach, folder->real, "objects")), 0);
     }
     for (size_t i = 0; i < folders.count; i++)
         drop_rules_within(reach, ((const struct private_git *)folders.items[i])->real);
@@ -143,9 +146,14 @@ struct list git_folder_add(const struct policy *policy, struct reach *reach)
         const struct private_git *folder = policy->git.folders.items[i];
         if (reach_is_blank(reach_at(reach, folder->real)))
             continue;
-        add_alternates(policy, reach, folder,
-                       reach_resolve(reach, reach_join(reach, folder->real, "objects")), 0);
+        const char *objects = reach_resolve(reach, reach_join(reach, folder->real, "objects"));
+        /* Either may be a link that leads out of the folder. */
+        if (folder->hides_history)
+            reach_add(reach, (struct reach_rule){REACH_EMPTY, .path = objects});
         if (policy->can_leak) {
+            reach_add(reach, (struct reach_rule){
+                                 REACH_EMPTY, .path = reach_resolve(
+                                                  reach, reach_join(reach, folder->real, "logs"))});
             settings_add_git(reach, reach_join(reach, folder->real, "config"));
             settings_add_git(reach, reach_join(reach, folder->real, "config.worktree"));
         }

@@ -9,7 +9,7 @@
 struct repository git_folder_find(struct arena *arena, const char *root);
 
 /*
- * Lets them be found, read-only, with what their settings name and the objects that they borrow.
+ * Lets them be found, read-only, with what their settings name.
  * Returns the folders that hold them.
  */
 struct list git_folder_add(const struct policy *policy, struct reach *reach);

@@ -180,7 +180,8 @@ static enum subtx_status run_script(struct git_history_runner runner,
     if (arena.failed)
         return error_memory(err);
     struct confined_command own = {
-        {policy->root, policy->store, .absent = policy->absent, .output = policy->history},
+        {policy->root, policy->store, .expose = policy->expose, .absent = policy->absent,
+         .output = policy->history},
         command->view,
         policy->root,
         {words, COUNT_OF(words), COUNT_OF(words)},

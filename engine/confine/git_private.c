@@ -47,8 +47,7 @@ struct maker {
 
 const char *git_private_shown_under(const struct project_view *view)
 {
-    /* /dev is the sandbox's own, whatever is exposed. */
-    return view->kind == VIEW_MIRROR ? "" : "/dev/subtx";
+    return view->kind == VIEW_MIRROR ? "" : REACH_SHOWN;
 }
 
 const char *git_private_tree(struct arena *arena, const struct confined_command *command,

@@ -202,7 +202,7 @@ static void find_writes(struct finder *finder, const char *output)
     bool is_named = false;
     bool is_seen = false;
     for (const char *line; (line = reach_next(finder->reach, &output, '\n'));) {
-        if (!says(finder, line, refused_write))
+        if (!says(finder, line, refused_write) || says(finder, line, no_ref))
             continue;
         is_seen = true;
         const char *last = NULL; /* as in "cannot move A to B" */
@@ -268,7 +268,7 @@ static void find_in_mirror(struct finder *finder, const char *output)
         hint(finder, "the command ran in a mirror, whose paths may be too long for a socket's; "
                      "give the socket a relative path, or set SUBTX_HOME to a shorter one");
     for (const char *line; (line = reach_next(finder->reach, &output, '\n'));)
-        if (says(finder, line, refused_in_mirror))
+        if (says(finder, line, refused_in_mirror) && !says(finder, line, no_ref))
             for (const char *path; (path = next_path(finder, &line));)
                 hint_denied(finder, path);
 }
@@ -335,21 +335,31 @@ static bool fails_to_connect_quietly(const struct list *words, int exit_code)
     return false;
 }
 
+/* `shown` is what the command was given of the settings at `path`. */
+static void hint_login(struct finder *finder, const char *path, const char *shown)
+{
+    const char *text = file_read(finder->reach->arena, path, 0).data;
+    static const char *const signs[] = {"auth", "token", "password", "credential"};
+    bool lost = text && strstr(text, "://") && strchr(text, '@') && !strchr(shown, '@');
+    for (size_t j = 0; text && j < COUNT_OF(signs); j++)
+        lost |= strcasestr(text, signs[j]) && !strcasestr(shown, signs[j]);
+    if (lost)
+        hint(finder, "the credentials in %s were left out; --expose %s lets them through",
+             show(finder, path), show(finder, path));
+}
+
 /* Settings that lost what may be a login. */
 static void find_logins(struct finder *finder)
 {
     for (size_t i = 0; i < finder->reach->rules.count; i++) {
         const struct reach_rule *rule = finder->reach->rules.items[i];
-        const char *text = rule->kind == REACH_REPLACED
-                               ? file_read(finder->reach->arena, rule->path, 0).data
-                               : NULL;
-        static const char *const signs[] = {"auth", "token", "password", "credential"};
-        bool lost = text && strstr(text, "://") && strchr(text, '@') && !strchr(rule->text, '@');
-        for (size_t j = 0; text && j < COUNT_OF(signs); j++)
-            lost |= strcasestr(text, signs[j]) && !strcasestr(rule->text, signs[j]);
-        if (lost)
-            hint(finder, "the credentials in %s were left out; --expose %s lets them through",
-                 show(finder, rule->path), show(finder, rule->path));
+        if (rule->kind == REACH_REPLACED)
+            hint_login(finder, rule->path, rule->text);
+    }
+    for (size_t i = 0; i < finder->policy->git.folders.count; i++) {
+        const struct private_git *folder = finder->policy->git.folders.items[i];
+        if (folder->config)
+            hint_login(finder, reach_join(finder->reach, folder->real, "config"), folder->config);
     }
 }
 
@@ -372,7 +382,7 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
              "git's refs and settings are read-only to commands, since only the project's "
              "files are kept, so commit, stash, switch, reset, tag and config fail; add, mv, "
              "rm, apply and restore work, and for the rest leave git to the user");
-    if (!moves_ref && (failed || command->policy.expose.count > 0))
+    if (failed || command->policy.expose.count > 0)
         find_writes(&finder, output);
     if (!failed)
         return;

@@ -106,9 +106,7 @@ int landlock_build(const struct fence *fence, enum landlock_subject subject)
         allow_under(&builder, NULL, "/");
     for (size_t i = 0; i < fence->reach->rules.count; i++) {
         const struct reach_rule *rule = fence->reach->rules.items[i];
-        if (rule->kind == REACH_STAND_IN)
-            allow(&builder, rule->text, READ);
-        else if (!fence_closes(rule) && rule->kind != REACH_LINK)
+        if (!fence_closes(rule) && rule->kind != REACH_LINK)
             allow_under(&builder, rule, rule->path);
         if (rule->kind == REACH_EXPOSED)
             allow_fifos(&builder, rule);

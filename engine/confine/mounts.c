@@ -195,6 +195,8 @@ static void add_rule(struct planner *planner, const struct reach_rule *rule, con
         add_prepared(planner, path, (struct prepared){.text = rule->text});
         break;
     case REACH_STAND_IN:
+        if (path_within(path, REACH_SHOWN) && !is_tmpfs(mount_around(planner, REACH_SHOWN)))
+            add(planner, (struct mount){"--tmpfs", .target = REACH_SHOWN, .is_sealed = true});
         add(planner,
             (struct mount){rule->is_writable ? "--bind" : "--ro-bind", rule->text, .target = path});
         break;

@@ -11,17 +11,20 @@
 
 #include <sys/stat.h>
 
+/* On an overlay, a read-only folder for stand-ins that have no place of their own. */
+#define REACH_SHOWN "/dev/subtx"
+
 enum reach_kind {
-    REACH_EMPTY,     /* an empty file or folder, read-only */
-    REACH_PRIVATE,   /* an empty folder that ends with the command; it need not exist outside */
-    REACH_READ,      /* read-only, and its sockets cannot be used */
-    REACH_THROWAWAY, /* the same, but writes succeed and are thrown away */
-    REACH_EXPOSED,   /* read-only, and its sockets can be used */
-    REACH_SHARED,    /* really written */
-    REACH_REPLACED,  /* a read-only file that holds `text` */
-    REACH_STAND_IN,  /* the file or folder at the path `text` instead; it need not exist outside */
-    REACH_LINK,      /* a link to `text`, in an empty or private folder */
-    REACH_PROJECT,   /* the project's view */
+    REACH_EMPTY,        /* an empty file or folder, read-only */
+    REACH_PRIVATE,      /* an empty folder that ends with the command; it need not exist outside */
+    REACH_READ,         /* read-only, and its sockets cannot be used */
+    REACH_THROWAWAY,    /* the same, but writes succeed and are thrown away */
+    REACH_EXPOSED,      /* read-only, and its sockets can be used */
+    REACH_SHARED,       /* really written */
+    REACH_REPLACED,     /* a read-only file that holds `text` */
+    REACH_STAND_IN,     /* the file or folder at the path `text` instead; only on an overlay */
+    REACH_LINK,         /* a link to `text`, in an empty or private folder */
+    REACH_PROJECT,      /* the project's view */
     REACH_PROJECT_READ, /* a part of that view, read-only */
 };
 

@@ -87,13 +87,14 @@ class Index(GitTest):
         self.git("commit", "--allow-empty", "-m", "later")
         attempts = (
             "commit -qam more,stash -q,checkout -q other,switch -q --detach,switch -qc new,tag v2,"
-            "tag -d v1,branch new,branch -D other,update-ref refs/heads/main v1^0,config a.b c,"
+            "tag -d v1,gc -q,branch new,branch -D other,update-ref refs/heads/main v1^0,config a.b c,"
             "symbolic-ref HEAD refs/heads/other,reset -q --hard other"
         ).split(",")
         who = "-c user.name=a -c user.email=a@host.invalid"
         script = "; ".join(f"git {who} {words} && echo 'DID {words}'" for words in attempts)
         result = self.run_git(f"echo new >a; {script}; git log --format=%s; git tag", "--net")
         self.assertNotIn("DID", result["output"])
+        self.assertNotIn("busy", result["output"])
         self.assertRegex(result["output"], "later\nstart\nv1\n")
         self.assertIn("refs and settings are read-only", " ".join(result["notes"]))
 
@@ -142,6 +143,13 @@ class Layouts(GitTest):
             script = f"set -e; (cd m; {work}; ! git tag t 2>&-); cd clone; {work}"
             self.assertEqual(self.run_git(script, *flags)["output"], f"{name}\n{name}\n")
         self.assertEqual(record(self.root / "clone/.git"), before)
+
+    def test_a_clone_that_borrows_objects(self):
+        self.fill()
+        clone = self.base / "clone"
+        self.git("clone", "--shared", ".", clone)
+        self.write(clone / ".git/objects/info/alternates", f"../../../{self.root.name}/.git/objects")
+        self.assert_works("--net", "--expose", self.root, folder=clone)
 
     def test_with_hidden_history(self):
         self.write("key", "made-up\n")

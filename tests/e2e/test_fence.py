@@ -30,8 +30,9 @@ class Files(SandboxTest):
 
     def test_git_is_readable_and_read_only(self):
         self.write(".git/config", "kept\n")
-        script = "grep kept .git/config && ! (echo x >.git/config) && ! mv .git x && ! rm -r .git"
-        self.exec(script, "--scope", ".")
+        self.exec("grep kept .git/config && ! (echo x >.git/config)", "--scope", ".")
+        for script in ["mv .git x", "rm -r .git"]:
+            self.exec(script, "--scope", ".", status=1)
         self.assert_file(".git/config", "kept\n")
 
     def test_writes_in_caches_and_in_tmp_succeed_and_are_thrown_away(self):
