@@ -171,6 +171,13 @@ static void clean_keys(const struct policy *policy, struct reach *reach, const c
     }
 }
 
+void settings_clean(const struct policy *policy, const char *text, struct buffer *cleaned)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    clean_keys(policy, &(struct reach){.arena = &arena}, text, cleaned);
+    cleaned->failed |= arena.failed;
+}
+
 /* Such a file of the project is the work's to read and change. */
 static bool is_tracked(struct reach *reach, const char *real)
 {

@@ -1,5 +1,6 @@
 #include "engine/request/copying.h"
 
+#include "engine/confine/settings.h"
 #include "journal/os/clock.h"
 
 #include <inttypes.h>
@@ -55,14 +56,21 @@ static enum subtx_status step(void *context, struct copy_progress done, struct s
     return SUBTX_OK;
 }
 
+static void clean(void *context, const char *settings, struct buffer *cleaned)
+{
+    const struct copying *copying = context;
+    settings_clean(&copying->command->policy, settings, cleaned);
+}
+
 enum subtx_status copying_prepare(struct workspace *workspace, enum workspace_use use,
                                   enum ignored_paths ignored, const struct list *scratch,
                                   struct confined_command *command, struct subtx_error *err)
 {
     struct copying copying = {
         command, .due_ms = has_terminal(command) ? clock_monotonic_ms() + QUIET_MS : INT64_MAX};
-    enum subtx_status status = workspace_prepare(
-        workspace, use, ignored, scratch, (struct pace){step, &copying}, &command->view, err);
+    enum subtx_status status =
+        workspace_prepare(workspace, use, ignored, scratch,
+                          (struct copy_hooks){step, clean, &copying}, &command->view, err);
     if (copying.has_shown)
         show(ERASE_LINE);
     return status;

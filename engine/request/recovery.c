@@ -24,7 +24,7 @@ enum subtx_status recovery_salvage(struct subtx_journal *journal, uint64_t numbe
     if (status == SUBTX_OK || status == SUBTX_TIMEOUT) /* the store is only busy */
         return status;
     AUTO_FREE char *name = text_format("uncollected-%" PRIu64, number);
-    if (!name || workspace_set_aside(work_fd, journal_store_fd(journal), name) < 0)
+    if (!name || workspace_set_aside(journal, number, work_fd, name) < 0)
         return status;
     return error_set(
         err, SUBTX_IO, "uncollected",

@@ -7,8 +7,8 @@
 #ifndef ENGINE_WORKSPACE_BACKEND_H
 #define ENGINE_WORKSPACE_BACKEND_H
 
+#include "engine/workspace/copier.h"
 #include "engine/workspace/leftovers.h"
-#include "engine/workspace/pace.h"
 #include "engine/workspace/scratch.h"
 #include "engine/workspace/source.h"
 #include "engine/workspace/view.h"
@@ -22,7 +22,7 @@ enum workspace_use {
 struct preparation {
     enum workspace_use use;
     int64_t since_ns; /* what changes from now on has this ctime or a later one */
-    struct pace pace;
+    struct copy_hooks hooks;
 };
 
 /* Where the changes of the latest command that was not a trial are. */

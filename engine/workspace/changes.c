@@ -425,7 +425,8 @@ static enum subtx_status read_entry(struct reader *reader, const struct entry *p
     int rc = source_stat(reader->changes->upper, parent->upper_fd, entry.path, &entry.upper);
     if (rc < 0)
         return error_io(err, rc, "look at", entry.path);
-    if (is_staged_for_git(&entry))
+    /* In an opaque folder, add_missing() has what is gone. */
+    if (is_staged_for_git(&entry) || (parent->opaque && layer_is_whiteout(&entry.upper)))
         return SUBTX_OK;
 
     /* Opening may lift its mode, so a second reading goes by what the first one found. */
@@ -440,7 +441,8 @@ static enum subtx_status read_entry(struct reader *reader, const struct entry *p
         return error_io(err, fd, "open", entry.path);
     entry.upper_fd = fd;
     reader->replaced_any |= entry.real.mode && !S_ISDIR(entry.real.mode);
-    entry.opaque = is_folder && (parent->opaque || source_is_opaque(reader->changes->upper, fd));
+    entry.opaque =
+        is_folder && (parent->opaque || source_is_opaque(reader->changes->upper, fd, entry.path));
     return read_judged(reader, &entry, err);
 }
 

@@ -88,6 +88,8 @@ static int compare_folder(struct search *search, int parent_fd, const char *name
 {
     bool is_new = !copy || !S_ISDIR(copy->mode);
     struct difference found = {.info = *info, .is_own = is_new || copy->mode != info->mode};
+    found.is_replaced =
+        !is_new && (copy->inode != info->inode || copy->size_or_birth != info->birth_ns);
     if (is_new && (search->depth >= MANIFEST_DEPTH_LIMIT || search->path.size > SUBTX_PATH_MAX)) {
         found.is_unlisted = true;
         return note(search, found);
@@ -104,7 +106,9 @@ static int compare_folder(struct search *search, int parent_fd, const char *name
         fchmod(fd, info->mode & ALLPERMS);
     if (rc < 0 && (!is_running || rc == -ENOMEM))
         return rc;
-    return found.is_own || search->differences->all.count > count ? note(search, found) : 0;
+    return found.is_own || found.is_replaced || search->differences->all.count > count
+               ? note(search, found)
+               : 0;
 }
 
 /* While a command runs, and after a kill, a link stands for each of the project's `.git`. */

@@ -20,6 +20,7 @@ struct difference {
      */
     int64_t made_ns;
     bool is_own;        /* and not only a folder above others */
+    bool is_replaced;   /* a folder in the place of another */
     bool is_unlisted;   /* a folder that could not be entered; all in it counts as different */
     struct list inside; /* struct os_entry */
 };

@@ -22,9 +22,10 @@ void manifest_release(struct manifest *manifest)
 static void encode_entry(struct buffer *record, const struct manifest_entry *entry)
 {
     encode_text(record, entry->name);
-    const uint64_t numbers[] = {entry->original,    entry->is_doubtful,          entry->mode,
-                                entry->inode,       (uint64_t)entry->changed_ns, entry->size,
-                                entry->inside.count};
+    const uint64_t numbers[] = {
+        entry->original,    entry->is_doubtful,          entry->mode,
+        entry->inode,       (uint64_t)entry->changed_ns, entry->size_or_birth,
+        entry->inside.count};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         encode_number(record, numbers[i]);
     for (size_t i = 0; i < entry->inside.count; i++)
@@ -59,7 +60,7 @@ static void decode_entry(struct decoder *decoder, struct arena *arena, int depth
     entry->mode = (uint32_t)decode_at_most(decoder, UINT16_MAX);
     entry->inode = decode_number(decoder);
     entry->changed_ns = (int64_t)decode_number(decoder);
-    entry->size = decode_number(decoder);
+    entry->size_or_birth = decode_number(decoder);
     size_t count = decode_count(decoder);
     decoder->failed |= count > 0 && depth > MANIFEST_DEPTH_LIMIT;
     for (const char *last = ""; count > 0 && !decoder->failed; count--) {

@@ -22,9 +22,9 @@ struct manifest_entry {
     /* Of the copy. The mode is 0 if the original was left out. */
     uint32_t mode;
     uint64_t inode;
-    int64_t changed_ns; /* of a folder: 0 unless it held only what is in `inside` */
-    uint64_t size;
-    struct list inside; /* struct manifest_entry, sorted by name */
+    int64_t changed_ns;     /* of a folder: 0 unless it held only what is in `inside` */
+    uint64_t size_or_birth; /* the second, of a folder, outlives reuse of its inode's number */
+    struct list inside;     /* struct manifest_entry, sorted by name */
 };
 
 /* Zero is empty. */

@@ -14,6 +14,7 @@
 #include "engine/workspace/layer.h"
 #include "engine/workspace/pool.h"
 #include "engine/workspace/refresh.h"
+#include "engine/workspace/sieve.h"
 #include "journal/git/git.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
@@ -87,9 +88,9 @@ static void discard(const struct mirrors *mirrors, struct copy *copy)
     forget(copy);
 }
 
-static int locate(const struct mirrors *mirrors, struct copy *copy)
+static int locate(const struct subtx_journal *journal, struct copy *copy)
 {
-    const char *root = subtx_journal_root(journal_of(mirrors));
+    const char *root = subtx_journal_root(journal);
     /* Git knows a subfolder's files by their paths from the repository's top. */
     const char *top = repository_around(&copy->arena, root).top;
     const char *below = top ? root + strlen(top) : "";
@@ -193,7 +194,7 @@ static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
     copy->is_compared = false;
     int rc = copy->place.number ? 0 : pool_take(mirrors->transaction, &copy->place);
     if (rc == 0)
-        rc = locate(mirrors, copy);
+        rc = locate(journal_of(mirrors), copy);
     const char *conditions = rc < 0 ? NULL : describe_conditions(copy, &copy->arena);
     if (!conditions)
         return rc < 0 ? rc : -ENOMEM;
@@ -206,7 +207,7 @@ static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
     }
     manifest->conditions = conditions;
     rc = *is_warm ? 0 : pool_clear(&copy->place);
-    return *is_warm || rc < 0 ? rc : locate(mirrors, copy);
+    return *is_warm || rc < 0 ? rc : locate(journal_of(mirrors), copy);
 }
 
 /* Until the store's clock has moved on, a command could write to a copy and leave its ctime. */
@@ -272,12 +273,12 @@ static enum subtx_status bring_up_to_date(const struct mirrors *mirrors, struct 
                               &copy->manifest,
                               &copy->kept,
                               .since_ns = preparation->since_ns,
-                              .pace = preparation->pace,
+                              .hooks = preparation->hooks,
                               .arena = &copy->arena};
-    list_add_all(&refresh.hidden, &copy->arena, hidden.absent);
-    list_add_all(&refresh.hidden, &copy->arena, hidden.cleaned);
+    refresh.hidden.cleaned = hidden.cleaned;
+    list_add_all(&refresh.hidden.absent, &copy->arena, hidden.absent);
     if (transaction_guard(mirrors->transaction))
-        hide_included(mirrors, &copy->arena, &refresh.hidden);
+        hide_included(mirrors, &copy->arena, &refresh.hidden.absent);
     enum subtx_status status = refresh_mirror(&refresh, err);
     copy->secret_like = refresh.secret_like;
     copy->repositories = refresh.repositories;
@@ -292,7 +293,7 @@ static enum subtx_status bring_up_to_date(const struct mirrors *mirrors, struct 
         rc = layer_renew_times(copy->fd, transaction_view(mirrors->transaction),
                                preparation->since_ns);
     if (rc < 0)
-        return error_io(err, rc, "make the sandbox's copy of", "the project");
+        return copier_judge(rc, "", err);
     return lend(mirrors, copy, &refresh.environments, err);
 }
 
@@ -302,9 +303,8 @@ static enum subtx_status prepare_copy(const struct mirrors *mirrors, struct copy
 {
     bool is_warm = false;
     int rc = load(mirrors, copy, &is_warm);
-    enum subtx_status status = rc < 0
-                                   ? error_io(err, rc, "make the sandbox's copy of", "the project")
-                                   : bring_up_to_date(mirrors, copy, preparation, err);
+    enum subtx_status status =
+        rc < 0 ? copier_judge(rc, "", err) : bring_up_to_date(mirrors, copy, preparation, err);
     bool was_stopped = status == SUBTX_CANCELLED || status == SUBTX_TIMEOUT;
     if (status == SUBTX_OK ||
         (is_warm && was_stopped && manifest_read(copy->place.fd, &copy->manifest) == 0))
@@ -329,6 +329,8 @@ static enum subtx_status mirror_prepare(void *self, const struct preparation *pr
         is_trial && mirrors->first.kept.all.count > 0 ? &mirrors->second : &mirrors->first;
     bool goes_on = preparation->use == WORKSPACE_TRIAL_GOING_ON && mirrors->tried == copy;
     mirrors->latest = mirrors->tried = NULL;
+    if (!is_trial)
+        give_back(mirrors, &mirrors->second);
     if (copy->is_in_use)
         discard(mirrors, copy);
     if (!goes_on || !copy->place.number)
@@ -358,7 +360,7 @@ static int mirror_reopen(void *self, uint64_t number, int64_t since_ns, struct w
     copy->is_in_use = true;
     copy->since_ns = since_ns;
     if (rc == 0)
-        rc = locate(mirrors, copy);
+        rc = locate(journal_of(mirrors), copy);
     if (rc == 0)
         rc = manifest_read(copy->place.fd, &copy->manifest);
     if (rc == 0)
@@ -380,63 +382,11 @@ static void mirror_confirm_end(void *self)
         mirrors->latest->is_in_use = false;
 }
 
-/* Scratch. What is not kept is put right by the next refresh. */
-
-struct sieve {
-    struct map wanted;  /* with all in them */
-    struct map dropped; /* likewise */
-    struct map masking; /* these stay only as folders */
-    int64_t drop_since_ns;
-};
-
-static bool is_within_any(const struct map *paths, const char *path)
-{
-    for (struct bytes at = bytes_of(path); paths->count > 0 && at.size > 0; at = path_parent(at))
-        if (map_get(paths, at))
-            return true;
-    return false;
-}
-
-static bool passes(const void *context, const struct difference *difference)
-{
-    const struct sieve *sieve = context;
-    const char *path = difference->path;
-    /* A .gitignore may be all that makes the rest of its folder scratch. */
-    bool is_too_new = sieve->drop_since_ns && difference->made_ns >= sieve->drop_since_ns &&
-                      strcmp(path_name(path), ".gitignore") != 0;
-    return !is_too_new && is_within_any(&sieve->wanted, path) &&
-           !is_within_any(&sieve->dropped, path) &&
-           (S_ISDIR(difference->info.mode) || !map_get(&sieve->masking, bytes_of(path)));
-}
-
-static void add_paths(struct map *map, struct arena *arena, const struct list *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        map_put(map, arena, bytes_of(paths->items[i]), map);
-}
-
-static enum subtx_status sift(struct copy *copy, const struct differences *from,
-                              struct sieve *sieve, struct arena *arena, struct list *left,
-                              struct subtx_error *err)
-{
-    add_paths(&sieve->wanted, arena, left);
-    if (arena->failed || differences_select(from, passes, sieve, &copy->kept) < 0)
-        return error_memory(err);
-    size_t count = 0;
-    for (size_t i = 0; i < left->count; i++)
-        if (map_get(&copy->kept.by_path, bytes_of(left->items[i])))
-            left->items[count++] = left->items[i];
-    left->count = count;
-    return SUBTX_OK;
-}
-
 static enum subtx_status mirror_reset(void *self, struct list *scratch, int64_t drop_since_ns,
                                       struct subtx_error *err)
 {
     struct copy *copy = &((struct mirrors *)self)->first;
-    AUTO(arena_release) struct arena arena = {0};
-    struct sieve sieve = {.drop_since_ns = drop_since_ns};
-    return sift(copy, &copy->found, &sieve, &arena, scratch, err);
+    return sieve_found(&copy->found, drop_since_ns, &copy->kept, scratch, err);
 }
 
 static enum subtx_status mirror_expire(void *self, const struct expiry *expiry, struct list *left,
@@ -446,26 +396,10 @@ static enum subtx_status mirror_expire(void *self, const struct expiry *expiry, 
     struct copy *copy = &mirrors->first;
     if (copy->is_in_use)
         discard(mirrors, copy);
-    if (copy->kept.all.count == 0) {
-        left->count = 0;
-        return SUBTX_OK;
-    }
-    AUTO(arena_release) struct arena arena = {0};
-    struct sieve sieve = {.drop_since_ns = expiry->since_ns};
-    struct list hidden = {0};
-    struct source scratch = {.fd = copy->fd, .differences = &copy->kept};
-    TRY(hidden_find(mirrors->transaction, scratch, &arena, &hidden, err));
-    add_paths(&sieve.dropped, &arena, &hidden);
-    for (size_t i = 0; i < expiry->changed.count; i++) {
-        const char *path = expiry->changed.items[i];
-        struct os_info now;
-        if (draft_view_stat(transaction_view(mirrors->transaction), path, &now) < 0 ||
-            !S_ISDIR(now.mode))
-            map_put(&sieve.dropped, &arena, bytes_of(path), path);
-        for (struct bytes at = bytes_of(path); at.size > 0; at = path_parent(at))
-            map_put(&sieve.masking, &arena, at, path);
-    }
-    return sift(copy, &copy->kept, &sieve, &arena, left, err);
+    if (copy->kept.all.count > 0)
+        return sieve_again(mirrors->transaction, copy->fd, expiry, &copy->kept, left, err);
+    left->count = 0;
+    return SUBTX_OK;
 }
 
 const struct backend mirror_backend = {
@@ -478,3 +412,16 @@ const struct backend mirror_backend = {
     .confirm_end = mirror_confirm_end,
     .reset = mirror_reset,
 };
+
+int mirror_set_aside(const struct subtx_journal *journal, uint64_t transaction, const char *name)
+{
+    AUTO(forget) struct copy copy = {.fd = -1};
+    int rc = pool_take_from(journal, transaction, &copy.place);
+    if (rc == 0)
+        rc = locate(journal, &copy);
+    if (rc == 0)
+        rc = os_rename(copy.place.parent_fd, path_name(copy.path), journal_store_fd(journal), name,
+                       OS_RENAME_REPLACE);
+    pool_leave(&copy.place);
+    return rc;
+}

@@ -6,4 +6,9 @@
 
 extern const struct backend mirror_backend;
 
+/* Moves the copy that a dead transaction holds to `name` in the store. Gives 0 or a negative errno
+ * value. */
+MUST_CHECK int mirror_set_aside(const struct subtx_journal *journal, uint64_t transaction,
+                                const char *name);
+
 #endif

@@ -179,10 +179,21 @@ void pool_discard(const struct subtx_journal *journal, struct pool_place *place)
     pool_leave(place);
 }
 
-int pool_set_aside(int store_fd, uint64_t number, const char *name)
+int pool_take_from(const struct subtx_journal *journal, uint64_t holder, struct pool_place *place)
 {
-    AUTO_CLOSE int fd = lock(open_place(store_fd, number));
-    return fd < 0 ? fd : os_rename(fd, TREE, store_fd, name, OS_RENAME_REPLACE);
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    AUTO_CLOSE int pool_fd = os_open_directory(journal_store_fd(journal), POOL);
+    int rc = pool_fd < 0 ? pool_fd : os_list(pool_fd, &arena, &entries);
+    for (size_t i = 0; rc == 0 && i < entries.count; i++) {
+        const char *name = ((const struct os_entry *)entries.items[i])->name;
+        AUTO_CLOSE int fd = os_open_directory(pool_fd, name);
+        if (fd < 0 || holder_of(fd) != holder)
+            continue;
+        fd = lock(take_fd(&fd));
+        return fd < 0 ? fd : fill(place, strtoull(name, NULL, 10), take_fd(&fd));
+    }
+    return rc < 0 ? rc : -ENOENT;
 }
 
 static uint64_t disk_usage(int fd, int depth)

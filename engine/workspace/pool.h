@@ -34,8 +34,9 @@ MUST_CHECK int pool_clear(struct pool_place *place);
 void pool_leave(struct pool_place *place);
 void pool_give_back(struct pool_place *place);
 void pool_discard(const struct subtx_journal *journal, struct pool_place *place);
-/* Moves the copy out of the pool. */
-MUST_CHECK int pool_set_aside(int store_fd, uint64_t number, const char *name);
+/* Takes the first of which that dead transaction is the holder, or gives -ENOENT. */
+MUST_CHECK int pool_take_from(const struct subtx_journal *journal, uint64_t holder,
+                              struct pool_place *place);
 
 struct pool_tally {
     uint64_t removed;

@@ -1,7 +1,6 @@
 #include "engine/workspace/refresh.h"
 
 #include "engine/workspace/layer.h"
-#include "engine/workspace/source.h"
 #include "journal/base/sensitive.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
@@ -16,6 +15,7 @@
 /* Of the few paths that are not simply as on the disk. The folders above them have one too. */
 struct mark {
     bool is_hidden;
+    bool is_cleaned;
     bool is_drafted; /* or something in it is */
 };
 
@@ -25,7 +25,7 @@ struct walk {
     struct map marks;
     struct os_info store;
     struct buffer path; /* of the entry in hand */
-    struct copy_progress done;
+    struct copier copier;
     uint64_t keeps_ctime; /* a FUSE device that has shown a ctime other than the mtime */
     struct subtx_error *err;
 };
@@ -63,31 +63,19 @@ static const char *path_of(const struct walk *walk)
 
 static enum subtx_status judge(const struct walk *walk, int rc)
 {
-    return rc < 0 ? error_io(walk->err, rc, "make the sandbox's copy of",
-                             walk->path.size > 0 ? path_of(walk) : "the project")
-                  : SUBTX_OK;
-}
-
-static enum subtx_status step(struct walk *walk)
-{
-    struct pace pace = walk->refresh->pace;
-    return pace.step ? pace.step(pace.context, walk->done, walk->err) : SUBTX_OK;
+    return copier_judge(rc, path_of(walk), walk->err);
 }
 
 /* Looking at the project */
 
-static int stat_real(const struct folder *folder, const char *name, struct os_info *info)
-{
-    struct statx fresh; /* the kernel would answer from what it was told a moment ago */
-    if (folder->is_fuse)
-        statx(folder->real_fd, name, AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
-              &fresh);
-    return os_stat(folder->real_fd, name, info);
-}
-
 static bool is_drafted(const struct entry *entry)
 {
     return entry->mark && entry->mark->is_drafted;
+}
+
+static bool is_cleaned(const struct entry *entry)
+{
+    return entry->mark && entry->mark->is_cleaned;
 }
 
 static enum subtx_status look_up(struct walk *walk, const struct folder *folder,
@@ -95,7 +83,7 @@ static enum subtx_status look_up(struct walk *walk, const struct folder *folder,
 {
     int rc = is_drafted(entry) ? draft_view_entry(walk->view, path_of(walk), walk->refresh->arena,
                                                   &entry->original)
-                               : stat_real(folder, entry->name, &entry->original.info);
+                               : os_stat(folder->real_fd, entry->name, &entry->original.info);
     return os_is_missing(rc) || rc == -EACCES ? SUBTX_OK : judge(walk, rc);
 }
 
@@ -113,7 +101,9 @@ static enum subtx_status may_show(struct walk *walk, const struct folder *folder
     *may = !(entry->mark && entry->mark->is_hidden) &&
            !(name[0] == '.' && (path_in_git(name) || path_is_temporary(name))) &&
            folder->depth < MANIFEST_DEPTH_LIMIT && walk->path.size <= SUBTX_PATH_MAX;
-    if (!*may || !is_moved(walk, folder, entry))
+    if (is_cleaned(entry))
+        *may &= walk->copier.hooks.clean && S_ISREG(entry->original.info.mode);
+    if (!*may || is_cleaned(entry) || !is_moved(walk, folder, entry))
         return SUBTX_OK;
     /* The searches for what is hidden pass over some folders, from which it may have come. */
     enum subtx_status status =
@@ -205,11 +195,14 @@ static enum subtx_status take_note(struct walk *walk, struct entry *entry, bool 
         note->name = arena_text(arena, entry->name);
     if (!note || !note->name)
         return error_memory(walk->err);
-    *note =
-        (struct manifest_entry){note->name,  original,
-                                is_doubtful, copy->mode,
-                                copy->inode, copy->changed_ns,
-                                copy->size,  S_ISDIR(copy->mode) ? note->inside : (struct list){0}};
+    *note = (struct manifest_entry){note->name,
+                                    original,
+                                    is_doubtful,
+                                    copy->mode,
+                                    copy->inode,
+                                    copy->changed_ns,
+                                    S_ISDIR(copy->mode) ? copy->birth_ns : copy->size,
+                                    S_ISDIR(copy->mode) ? note->inside : (struct list){0}};
     entry->note = note;
     refresh->has_changed = true;
     if (copy->changed_ns > refresh->newest_ns)
@@ -226,60 +219,6 @@ static enum subtx_status leave_out(struct walk *walk, struct folder *folder, str
     return SUBTX_OK;
 }
 
-static enum subtx_status copy_bytes(struct walk *walk, int from_fd, int to_fd, uint64_t size)
-{
-    if (layer_clone(from_fd, to_fd)) {
-        walk->done.bytes += size;
-        return SUBTX_OK;
-    }
-    for (off_t offset = 0;;) {
-        ssize_t copied = layer_copy_more(from_fd, to_fd, &offset);
-        if (copied <= 0)
-            return judge(walk, (int)copied);
-        walk->done.bytes += (uint64_t)copied;
-        if ((uint64_t)offset >= size)
-            return SUBTX_OK; /* if it has grown, so has its ctime */
-        TRY(step(walk));
-    }
-}
-
-/* `made` stays false if the original has just gone, or cannot be read. */
-static enum subtx_status copy_file(struct walk *walk, const struct folder *folder,
-                                   const struct entry *entry, bool *made)
-{
-    const struct os_info *info = &entry->original.info;
-    AUTO_CLOSE int from_fd = -1;
-    if (entry->original.drafted)
-        TRY(draft_view_open(walk->view, path_of(walk), &from_fd, walk->err));
-    else if (is_drafted(entry))
-        from_fd = source_open((struct source){.view = walk->view}, path_of(walk));
-    else
-        from_fd = os_open(folder->real_fd, entry->name, O_RDONLY | O_NONBLOCK, 0);
-    struct os_info opened;
-    int rc = from_fd < 0 ? from_fd : os_stat(from_fd, "", &opened);
-    if (rc < 0 || !S_ISREG(opened.mode))
-        return os_is_missing(rc) || rc == -EACCES || rc == -EPERM ? SUBTX_OK : judge(walk, rc);
-    AUTO_CLOSE int fd = os_open(folder->copy_fd, entry->name, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    TRY(judge(walk, fd));
-    TRY(copy_bytes(walk, from_fd, fd, opened.size));
-    *made = true;
-    return judge(walk, layer_dress(fd, info->mode, info->owner, info->group));
-}
-
-static enum subtx_status copy_link(struct walk *walk, const struct folder *folder,
-                                   const struct entry *entry, bool *made)
-{
-    AUTO(buffer_release) struct buffer text = {0};
-    int rc = source_read_link((struct source){.view = walk->view}, path_of(walk), &text);
-    if (rc < 0)
-        return !entry->original.drafted && (os_is_missing(rc) || rc == -EINVAL) ? SUBTX_OK
-                                                                                : judge(walk, rc);
-    links_to_mirror(walk->refresh->kept->ends, path_of(walk), &text);
-    *made = true;
-    return judge(walk,
-                 text.failed ? -ENOMEM : os_make_link(folder->copy_fd, entry->name, text.data));
-}
-
 static enum subtx_status refresh_file(struct walk *walk, struct folder *folder, struct entry *entry)
 {
     struct refresh *refresh = walk->refresh;
@@ -288,22 +227,21 @@ static enum subtx_status refresh_file(struct walk *walk, struct folder *folder, 
     if (sensitive_secrecy(path_of(walk)) != SECRET_NEVER)
         list_add(&refresh->secret_like, refresh->arena, arena_text(refresh->arena, path_of(walk)));
     if (has_own_ctime(walk, folder, &entry->original) && manifest_is_intact(note, &entry->copy) &&
-        note->size == entry->copy.size && !note->is_doubtful &&
+        note->size_or_birth == entry->copy.size && !note->is_doubtful && !is_cleaned(entry) &&
         note->original == manifest_stamp(&entry->original))
         return SUBTX_OK;
 
-    TRY(step(walk));
+    TRY(copier_step(&walk->copier, walk->err));
     TRY(remove_copy(walk, folder, entry));
     open_up(folder);
     await_next_tick(walk, info->changed_ns);
-    bool made = false;
-    TRY((S_ISLNK(info->mode) ? copy_link : copy_file)(walk, folder, entry, &made));
-    if (made) {
-        walk->done.files++;
-        os_touch(folder->copy_fd, entry->name, info->modified_ns);
-        TRY(judge(walk, os_stat(folder->copy_fd, entry->name, &entry->copy)));
-    }
-    return take_note(walk, entry, info->changed_ns >= refresh->since_ns);
+    struct copy_order order = {path_of(walk), &entry->original,
+                               is_drafted(entry) ? -1 : folder->real_fd, folder->copy_fd,
+                               is_cleaned(entry)};
+    TRY(copier_copy(&walk->copier, order, walk->err));
+    int rc = os_stat(folder->copy_fd, entry->name, &entry->copy);
+    TRY(judge(walk, rc == -ENOENT ? 0 : rc));
+    return take_note(walk, entry, info->changed_ns >= refresh->since_ns || order.is_cleaned);
 }
 
 /* Folders */
@@ -405,7 +343,7 @@ static enum subtx_status refresh_inside(struct walk *walk, struct folder *folder
     struct list notes =
         entry->note && folder->original.mode ? entry->note->inside : (struct list){0};
     bool is_intact = !folder->holds_scratch && manifest_is_intact(entry->note, &entry->copy);
-    TRY(step(walk));
+    TRY(copier_step(&walk->copier, walk->err));
     TRY(judge(walk, list_original(walk, folder, entry, &arena, &listed)));
     TRY(judge(walk, is_intact ? 0 : os_list(folder->copy_fd, &arena, &present)));
     TRY(merge(walk, folder, &listed, is_intact ? NULL : &present, &notes));
@@ -483,7 +421,7 @@ static enum subtx_status refresh_entry(struct walk *walk, struct folder *folder,
         return leave_out(walk, folder, entry);
 
     uint32_t mode = entry->original.info.mode;
-    const struct difference *scratch = entry->scratch;
+    const struct difference *scratch = entry->scratch = is_cleaned(entry) ? NULL : entry->scratch;
     /* Its note stays too, so that it differs again, and from the version that it masks. */
     if (scratch && scratch->is_own && (!S_ISDIR(entry->copy.mode) || scratch->is_unlisted)) {
         entry->note = mode || entry->copy.mode ? entry->note : NULL;
@@ -507,8 +445,9 @@ static void mark_all(struct walk *walk, const struct list *paths, struct mark ho
             if (!mark)
                 return;
             mark->is_hidden |= added.is_hidden;
+            mark->is_cleaned |= added.is_cleaned;
             mark->is_drafted |= added.is_drafted;
-            added.is_hidden = false;
+            added.is_hidden = added.is_cleaned = false;
         }
     }
 }
@@ -519,7 +458,8 @@ static enum subtx_status refresh_top(struct walk *walk)
     struct list drafted = {0};
     draft_view_changes(walk->view, refresh->arena, &drafted);
     mark_all(walk, &drafted, (struct mark){.is_drafted = true});
-    mark_all(walk, &refresh->hidden, (struct mark){.is_hidden = true});
+    mark_all(walk, &refresh->hidden.absent, (struct mark){.is_hidden = true});
+    mark_all(walk, &refresh->hidden.cleaned, (struct mark){.is_cleaned = true});
     if (refresh->arena->failed)
         return error_memory(walk->err);
 
@@ -540,6 +480,7 @@ static enum subtx_status refresh_top(struct walk *walk)
 enum subtx_status refresh_mirror(struct refresh *refresh, struct subtx_error *err)
 {
     struct walk walk = {refresh, transaction_view(refresh->transaction), .err = err};
+    walk.copier = (struct copier){walk.view, refresh->kept->ends, .hooks = refresh->hooks};
     enum subtx_status status = refresh_top(&walk);
     buffer_release(&walk.path);
     return status;

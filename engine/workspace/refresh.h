@@ -8,8 +8,9 @@
 #ifndef ENGINE_WORKSPACE_REFRESH_H
 #define ENGINE_WORKSPACE_REFRESH_H
 
+#include "engine/workspace/copier.h"
 #include "engine/workspace/differences.h"
-#include "engine/workspace/pace.h"
+#include "engine/workspace/hidden.h"
 #include "journal/interface/transaction.h"
 
 /* Set the first group and zero the rest. */
@@ -18,9 +19,9 @@ struct refresh {
     int parent_fd; /* of the mirror */
     struct manifest *manifest;
     const struct differences *kept; /* scratch, which stays as it is */
-    struct list hidden;             /* paths */
-    int64_t since_ns;               /* what changes from now on has this ctime or a later one */
-    struct pace pace;
+    struct hidden hidden;
+    int64_t since_ns; /* what changes from now on has this ctime or a later one */
+    struct copy_hooks hooks;
     struct arena *arena; /* for the lists */
 
     size_t entries;

@@ -48,9 +48,10 @@ int source_stat(struct source source, int parent_fd, const char *path, struct os
     return 0;
 }
 
-bool source_is_opaque(struct source source, int folder_fd)
+bool source_is_opaque(struct source source, int folder_fd, const char *path)
 {
-    return !source.differences && layer_is_opaque(folder_fd);
+    const struct difference *difference = difference_at(source, path);
+    return source.differences ? difference && difference->is_replaced : layer_is_opaque(folder_fd);
 }
 
 int source_open(struct source source, const char *path)

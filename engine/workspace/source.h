@@ -19,7 +19,7 @@ MUST_CHECK int source_list(struct source source, const char *folder, struct aren
 /* Of a layer's `path`, which is in the folder `parent_fd`. */
 MUST_CHECK int source_stat(struct source source, int parent_fd, const char *path,
                            struct os_info *info);
-bool source_is_opaque(struct source source, int folder_fd);
+bool source_is_opaque(struct source source, int folder_fd, const char *path);
 /* A descriptor for reading a file, which never blocks on a FIFO. */
 MUST_CHECK int source_open(struct source source, const char *path);
 MUST_CHECK int source_read_link(struct source source, const char *path, struct buffer *text);

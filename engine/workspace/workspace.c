@@ -4,7 +4,6 @@
 #include "engine/workspace/layer.h"
 #include "engine/workspace/mirror.h"
 #include "engine/workspace/overlay.h"
-#include "engine/workspace/pool.h"
 #include "engine/workspace/uncollected.h"
 #include "journal/base/glob.h"
 #include "journal/interface/project.h"
@@ -203,7 +202,7 @@ static int begin_work(struct workspace *workspace, enum ignored_paths ignored, i
 
 enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
                                     enum ignored_paths ignored, const struct list *scratch,
-                                    struct pace pace, struct project_view *view,
+                                    struct copy_hooks hooks, struct project_view *view,
                                     struct subtx_error *err)
 {
     if (workspace->failure.status != SUBTX_OK) {
@@ -219,7 +218,7 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
     if (use == WORKSPACE_WORK)
         TRY(expire_scratch(workspace, err));
 
-    struct preparation preparation = {use, draw_line_in_time(workspace, use), pace};
+    struct preparation preparation = {use, draw_line_in_time(workspace, use), hooks};
     TRY(begin_view(workspace, view, err));
     view->since_ns = preparation.since_ns;
     TRY(workspace->backend->prepare(workspace->folders, &preparation, view, &workspace->place,
@@ -369,12 +368,11 @@ enum subtx_status workspace_salvage(struct subtx_transaction *transaction, struc
     return rc < 0 ? error_io(err, rc, "clear", "the command's layer") : SUBTX_OK;
 }
 
-int workspace_set_aside(int work_fd, int store_fd, const char *name)
+int workspace_set_aside(const struct subtx_journal *journal, uint64_t number, int work_fd,
+                        const char *name)
 {
-    AUTO(arena_release) struct arena arena = {0};
-    struct uncollected command;
-    int rc = uncollected_read(work_fd, &arena, &command) == 0 && command.mirror
-                 ? pool_set_aside(store_fd, command.mirror, name)
-                 : overlay_set_aside(work_fd, store_fd, name);
+    int rc = overlay_set_aside(work_fd, journal_store_fd(journal), name);
+    if (rc == -ENOENT)
+        rc = mirror_set_aside(journal, number, name);
     return rc < 0 && rc != -ENOENT ? rc : uncollected_remove(work_fd);
 }

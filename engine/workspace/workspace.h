@@ -43,7 +43,7 @@ DEFINE_CLEANUP(struct workspace, workspace_close)
 /* The patterns in `scratch` hold for later commands too. The view lasts until the next call. */
 MUST_CHECK enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_use use,
                                                enum ignored_paths ignored,
-                                               const struct list *scratch, struct pace pace,
+                                               const struct list *scratch, struct copy_hooks hooks,
                                                struct project_view *view, struct subtx_error *err);
 /* Takes the workspace. Call it often while the command runs. */
 void workspace_watch(void *workspace);
@@ -81,6 +81,7 @@ MUST_CHECK enum subtx_status workspace_salvage(struct subtx_transaction *transac
  * If that cannot be done, this moves the command's files to `name` in the store, so that
  * recovery can go on. Gives 0 or a negative errno value.
  */
-MUST_CHECK int workspace_set_aside(int work_fd, int store_fd, const char *name);
+MUST_CHECK int workspace_set_aside(const struct subtx_journal *journal, uint64_t number,
+                                   int work_fd, const char *name);
 
 #endif

@@ -381,7 +381,8 @@ int os_set_mode(int fd, mode_t mode)
 
 void os_touch(int dir_fd, const char *name, int64_t modified_ns)
 {
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+    /* Older FUSE programs set both times or neither. */
+    const struct timespec times[] = {{.tv_nsec = UTIME_NOW},
                                      {modified_ns / 1000000000, modified_ns % 1000000000}};
     utimensat(dir_fd, name, modified_ns ? times : NULL, AT_SYMLINK_NOFOLLOW);
 }

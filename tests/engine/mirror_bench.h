@@ -12,7 +12,7 @@ struct bench {
     struct workspace *workspace;
     struct project_view view;
     struct workspace_report report;
-    struct pace pace;
+    struct copy_hooks hooks;
 };
 
 #define AUTO_BENCH AUTO(bench_release) struct bench
@@ -47,7 +47,7 @@ static inline enum subtx_status prepare(struct bench *bench, enum workspace_use 
                                         struct subtx_error *err)
 {
     struct list scratch = {(void *[]){"out"}, 1, 1};
-    return workspace_prepare(bench->workspace, use, IGNORED_WORK_IF_NAMED, &scratch, bench->pace,
+    return workspace_prepare(bench->workspace, use, IGNORED_WORK_IF_NAMED, &scratch, bench->hooks,
                              &bench->view, err);
 }
 

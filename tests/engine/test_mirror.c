@@ -155,6 +155,39 @@ static void holds_no_secret_longer_than_it_is_shown(void **state)
     assert_true(file_exists(".env"));
 }
 
+static void keep_first_line(void *context, const char *settings, struct buffer *cleaned)
+{
+    (void)context;
+    buffer_append(cleaned, settings, strcspn(settings, "\n"));
+}
+
+static void shows_secret_settings_only_cleaned(void **state)
+{
+    const struct fixture *fixture = *state;
+    struct subtx_error err;
+    write_file(".npmrc", "fund=false\n_authToken=dummy-secret\n");
+    struct bench bench = begin();
+    bench.hooks.clean = keep_first_line;
+    run(&bench, "grep -q dummy-secret .npmrc");
+    assert_ok(transaction_raise_guard(bench.transaction, SUBTX_GUARD_SECRETS, &err));
+    run(&bench, "test $(cat .npmrc) = fund=false");
+    assert_false(bench.report.has_changes || store_holds(fixture, "dummy-secret"));
+    start(&bench, WORKSPACE_WORK, "chmod u+w .npmrc && echo a=1 >>.npmrc");
+    assert_error(finish(&bench, &err), SUBTX_DENIED, "hidden");
+    commit(&bench);
+    run_alone("grep -q dummy-secret .npmrc");
+}
+
+static void takes_ignored_files_along_with_a_folder_that_is_made_again(void **state)
+{
+    (void)state;
+    run_shell("echo own >.gitignore && mkdir d e && echo a >d/a && echo 1 >d/own && echo 2 >e/own");
+    run_alone("mv d moved && mkdir d && rm -r e && mkdir e");
+    assert_file("moved/own", "1\n");
+    assert_absent("d/own");
+    assert_absent("e/own");
+}
+
 static void links_lead_where_they_should(void **state)
 {
     (void)state;
@@ -258,7 +291,7 @@ static void survives_a_refresh_that_is_cut_short(void **state)
         pid_t child = round % 2 ? fork() : 0;
         if (child == 0) {
             AUTO_BENCH bench = begin();
-            bench.pace = (struct pace){round % 2 ? die_at : stop_at, &left};
+            bench.hooks = (struct copy_hooks){round % 2 ? die_at : stop_at, .context = &left};
             assert_status(prepare(&bench, WORKSPACE_WORK, &err), SUBTX_CANCELLED);
         } else {
             await_kill(child);
@@ -374,6 +407,8 @@ int main(void)
         fixture_test(keeps_scratch_to_its_transaction),
         fixture_test(gives_each_transaction_a_mirror_of_its_own),
         fixture_test(holds_no_secret_longer_than_it_is_shown),
+        fixture_test(shows_secret_settings_only_cleaned),
+        fixture_test(takes_ignored_files_along_with_a_folder_that_is_made_again),
         fixture_test(links_lead_where_they_should),
         fixture_test(lends_only_an_untouched_environment_that_is_ignored),
         fixture_test(merges_with_a_save_or_conflicts_but_never_guesses),
