@@ -112,6 +112,12 @@ static int finish_exchange(struct swap *swap, const char *aside)
 {
     int fd = swap->folder_fd;
     int rc = sync_names(swap, fd);
+    if (rc == 0)
+        rc = os_rename(fd, aside, fd, swap->temporary.name, OS_RENAME_REPLACE);
+    if (rc != -ENOTDIR)
+        return rc;
+    /* Somebody had just put a folder in the file's place, and a folder replaces no file. */
+    rc = os_unlink(fd, swap->temporary.name);
     return rc < 0 ? rc : os_rename(fd, aside, fd, swap->temporary.name, OS_RENAME_REPLACE);
 }
 

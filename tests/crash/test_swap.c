@@ -146,6 +146,21 @@ static void a_save_of_the_same_bytes_is_not_taken_for_our_second_name(void **sta
     }
 }
 
+static void a_folder_that_takes_the_files_place_gets_its_name_back(void **state)
+{
+    static const struct scenario scenario = {.name = "write", .acts = {"write a task; commit"}};
+    const struct suite *suite = *state;
+    AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
+    for (size_t calls = 3; calls < 10; calls++) {
+        struct tracee *tracee = stop_before_swap(&scene);
+        assert_int_equal(run_shell("rm a && mkdir a && echo theirs >a/x"), 0);
+        kill_after(tracee, calls < 9 ? calls : NO_KILL);
+        recover(SUBTX_CHOICE_DEFER);
+        assert_file("a/x", "theirs\n");
+        assert_false(tree_has(".subtx-tmp"));
+    }
+}
+
 static void a_writer_is_still_seen_after_its_file_was_put_back(void **state)
 {
     static const char *const acts[] = {"write a task; commit", "delete a; commit",
@@ -198,6 +213,7 @@ int main(int argc, char **argv)
         crash_test(two_saves_at_any_two_calls_both_survive),
         crash_test(a_save_behind_the_mount_survives_at_any_call),
         crash_test(a_save_of_the_same_bytes_is_not_taken_for_our_second_name),
+        crash_test(a_folder_that_takes_the_files_place_gets_its_name_back),
         crash_test(a_writer_is_still_seen_after_its_file_was_put_back),
         crash_test(a_file_gets_its_name_back_in_a_folder_that_was_moved_after_the_kill),
         crash_test(recovery_knows_its_files_after_the_project_is_mounted_again),
