@@ -376,6 +376,35 @@ static enum subtx_status judge(struct reader *reader, struct entry *entry,
     return SUBTX_OK;
 }
 
+/*
+ * Where the project's file system ignores case, the mirror's may not. After `mv src Src` the new
+ * name would seem to be there already, and only the removal of the old one would be left.
+ */
+static bool is_other_spelling(struct changes *changes, const struct entry *entry)
+{
+    const struct originals *originals = changes->originals;
+    if (!originals->copied || !entry->real.mode || originals_stamp(originals, entry->path) != 0 ||
+        is_fresh(changes, entry))
+        return false;
+    AUTO(arena_release) struct arena arena = {0};
+    struct list entries = {0};
+    int rc = source_list(changes->project, entry->parent->path, &arena, &entries);
+    for (size_t i = 0; rc == 0 && i < entries.count; i++)
+        if (strcmp(((const struct os_entry *)entries.items[i])->name, path_name(entry->path)) == 0)
+            return false;
+    return true;
+}
+
+static void refuse_spelling(struct changes *changes, const char *path)
+{
+    changes_refuse(changes, path);
+    if (is_faultless(changes))
+        error_fill(&changes->fault, SUBTX_INVALID, "exists", path,
+                   "the project's file system takes %.1500s for a name that it has already, as if "
+                   "it ignored case; choose another name, or rename it by hand",
+                   path);
+}
+
 static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
                                      struct subtx_error *err)
 {
@@ -390,6 +419,8 @@ static enum subtx_status read_judged(struct reader *reader, struct entry *entry,
     size_t items_before = reader->items;
     if (layer_is_whiteout(&entry->upper))
         TRY(add_gone(reader, entry->path, NULL, err));
+    else if (is_other_spelling(changes, entry))
+        refuse_spelling(changes, entry->path);
     else if (entry->upper_fd < 0)
         TRY(read_file(reader, entry, err));
     else if (S_ISDIR(entry->real.mode))
