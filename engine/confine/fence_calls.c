@@ -15,6 +15,8 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -46,7 +48,7 @@ static const char allowed[] =
     "get_mempolicy set_mempolicy riscv_flush_icache "
     /* Processes. */
     "fork vfork execve execveat exit exit_group wait4 waitid pidfd_open getpid getppid gettid "
-    "getpgid getpgrp getsid prctl arch_prctl personality set_tid_address set_robust_list rseq "
+    "getpgid getpgrp getsid arch_prctl personality set_tid_address set_robust_list rseq "
     "futex futex_waitv futex_wake futex_wait futex_requeue restart_syscall getrlimit setrlimit "
     "getrusage times getpriority ioprio_get getcpu sched_yield sched_getaffinity sched_getparam "
     "sched_getscheduler sched_getattr sched_get_priority_max sched_get_priority_min "
@@ -114,6 +116,17 @@ static const unsigned long allowed_controls[] = {
     F_GETSIG, F_SETSIG,        F_GETPIPE_SZ, F_SETPIPE_SZ, F_ADD_SEALS,  F_GET_SEALS,
 };
 
+/*
+ * What a leak checker needs. Landlock keeps them among the command's processes. With options, two
+ * processes could hold each other at their exits, beyond any signal.
+ */
+static const unsigned long allowed_traces[] = {
+    PTRACE_ATTACH, PTRACE_CONT, PTRACE_DETACH, PTRACE_GETREGSET,
+#ifdef PT_GETREGS
+    PT_GETREGS,
+#endif
+};
+
 #define IS(argument, value)         \
     {                               \
         TRAP_IS, argument, value, 0 \
@@ -131,6 +144,10 @@ static const struct trap_rule conditional[] = {
     {"clone", TRAP_ALLOW, .when = {MASKED(0, NAMESPACES, 0)}},
     /* With a listener of its own, it could answer for a supervisor that has been killed. */
     {"seccomp", TRAP_ALLOW, .when = {MASKED(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)}},
+    /* It succeeds and does nothing, as the supervisor could not serve a process that it cannot
+       read. */
+    {"prctl", TRAP_REFUSE, 0, {MASKED(0, UINT64_MAX, PR_SET_DUMPABLE)}},
+    {"prctl", TRAP_ALLOW, .when = {IS_NOT(0, PR_SET_DUMPABLE)}},
     /* Landlock does not judge the fourth access mode, which opens anything for ioctl(). */
     {"open", TRAP_NOTIFY, .when = {MASKED(1, O_RDWR, 0)}},
     {"open", TRAP_NOTIFY, .when = {MASKED(1, O_ACCMODE, O_RDWR)}},
@@ -244,6 +261,9 @@ int fence_calls_compile(struct fence_calls *calls, struct trap_filter *filter)
         add(&table, (struct trap_rule){"ioctl", TRAP_ALLOW, .when = {IS(1, allowed_requests[i])}});
     for (size_t i = 0; i < COUNT_OF(allowed_controls); i++)
         add(&table, (struct trap_rule){"fcntl", TRAP_ALLOW, .when = {IS(1, allowed_controls[i])}});
+    for (size_t i = 0; i < COUNT_OF(allowed_traces); i++)
+        add(&table, (struct trap_rule){"ptrace", TRAP_ALLOW,
+                                       .when = {MASKED(0, UINT64_MAX, allowed_traces[i])}});
     for (size_t i = 0; i < COUNT_OF(conditional); i++)
         add(&table, conditional[i]);
     enum trap_action internet = reach->net ? TRAP_ALLOW : TRAP_NOTIFY;

@@ -20,6 +20,7 @@ enum {
     TYPE_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
     HANDSHAKE_MS = 20, /* it takes longer only if the listener's queue is full */
     LINE_BYTES = 512,
+    OWN_NAME_ADDRESS = 0x7f000101, /* 127.0.1.1, which Debian gives the host's name */
 };
 
 union address {
@@ -188,22 +189,6 @@ static int listen_at(struct fence_sockets *sockets, const struct wish *wish, int
     return listens ? 0 : -errno;
 }
 
-int64_t fence_bind(const struct fence *fence, struct fence_sockets *sockets,
-                   const struct trap_call *call)
-{
-    struct wish wish;
-    if (read_wish(call, &wish) < 0 || !(is_unix(&wish) || (is_tcp(&wish) && !fence->reach->net)))
-        return FENCE_CONTINUE;
-    AUTO_CLOSE int fd = socket_for(sockets, &wish);
-    if (fd < 0)
-        return fd;
-    if (is_unix(&wish))
-        return conclude(&wish, fd, listen_at(sockets, &wish, fd));
-    if (wish.address.any.sa_family == AF_INET6) /* it would bind the socket to another device */
-        wish.address.six.sin6_scope_id = 0;
-    return conclude(&wish, fd, bind(fd, &wish.address.any, wish.size) == 0 ? 0 : -errno);
-}
-
 static const char *field_of(const char *line, int index)
 {
     line += strspn(line, " ");
@@ -242,6 +227,37 @@ static void count_on_port(const struct fence_sockets *sockets, const char *table
         fclose(file);
 }
 
+static struct listeners listeners_on_port(const struct fence_sockets *sockets,
+                                          const struct wish *wish)
+{
+    struct listeners listeners = {0};
+    unsigned port = ntohs(wish->address.four.sin_port); /* it is in one place in both */
+    if (port != 0) {
+        count_on_port(sockets, "/proc/self/net/tcp", port, &listeners);
+        count_on_port(sockets, "/proc/self/net/tcp6", port, &listeners);
+    }
+    return listeners;
+}
+
+int64_t fence_bind(const struct fence *fence, struct fence_sockets *sockets,
+                   const struct trap_call *call)
+{
+    struct wish wish;
+    if (read_wish(call, &wish) < 0 || !(is_unix(&wish) || (is_tcp(&wish) && !fence->reach->net)))
+        return FENCE_CONTINUE;
+    /* With SO_REUSEPORT it would take the clients of a server outside. */
+    if (is_tcp(&wish) && listeners_on_port(sockets, &wish).others > 0)
+        return -EADDRINUSE;
+    AUTO_CLOSE int fd = socket_for(sockets, &wish);
+    if (fd < 0)
+        return fd;
+    if (is_unix(&wish))
+        return conclude(&wish, fd, listen_at(sockets, &wish, fd));
+    if (wish.address.any.sa_family == AF_INET6) /* it would bind the socket to another device */
+        wish.address.six.sin6_scope_id = 0;
+    return conclude(&wish, fd, bind(fd, &wish.address.any, wish.size) == 0 ? 0 : -errno);
+}
+
 /* A line ends with "INODE @NAME", where each NUL of the name is an @ too. */
 static void count_abstract(const struct fence_sockets *sockets, const struct wish *wish,
                            struct listeners *listeners)
@@ -262,6 +278,7 @@ static void count_abstract(const struct fence_sockets *sockets, const struct wis
         fclose(file);
 }
 
+/* Others of 127/8 may be translated to another port, as Docker's name server at 127.0.0.11 is. */
 static bool is_loopback(const union address *address)
 {
     const struct in6_addr *six = &address->six.sin6_addr;
@@ -269,7 +286,7 @@ static bool is_loopback(const union address *address)
         return IN6_IS_ADDR_LOOPBACK(six) || IN6_IS_ADDR_UNSPECIFIED(six);
     uint32_t four = ntohl(address->any.sa_family == AF_INET ? address->four.sin_addr.s_addr
                                                             : six->s6_addr32[3]);
-    return four == INADDR_ANY || four >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return four == INADDR_ANY || four == INADDR_LOOPBACK || four == OWN_NAME_ADDRESS;
 }
 
 static int connect_to(int fd, const union address *address, socklen_t size)
@@ -306,13 +323,10 @@ static int connect_by_name(const struct fence *fence, const struct fence_sockets
         return -ENETUNREACH;
     if (fence->reach->has_proxy && network_is_proxy(&wish->address.any))
         return network_connect(fd, &wish->address.any, wish->size, SUPERVISOR_DOOR_FD);
-    if (is_tcp(wish)) {
-        unsigned port = ntohs(wish->address.four.sin_port); /* it is in one place in both */
-        count_on_port(sockets, "/proc/self/net/tcp", port, &listeners);
-        count_on_port(sockets, "/proc/self/net/tcp6", port, &listeners);
-    } else if (!fence->reach->net) {
+    if (is_tcp(wish))
+        listeners = listeners_on_port(sockets, wish);
+    else if (!fence->reach->net)
         count_abstract(sockets, wish, &listeners);
-    }
     if (!fence->reach->net && (listeners.own == 0 || listeners.others > 0))
         return -ECONNREFUSED;
     return connect_to(fd, &wish->address, wish->size);

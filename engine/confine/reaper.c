@@ -2,10 +2,10 @@
 
 #include "engine/confine/descendants.h"
 #include "engine/confine/system.h"
-#include "journal/os/process.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +13,7 @@
 
 enum {
     WALKS_MAX = 8,
+    PAUSE_MS = 1,
 };
 
 bool reaper_has(pid_t id)
@@ -61,23 +62,42 @@ static void kill_with_group(pid_t child)
     kill(child, SIGKILL);
 }
 
-static bool end_if_child(pid_t process, void *context)
+struct ending {
+    pid_t first; /* 0 once it is reaped */
+    int status;
+};
+
+/* It must not wait: a child that is traced cannot be reaped until its tracer has been killed. */
+static void end_child(pid_t child, struct ending *ending)
 {
-    (void)context;
+    kill_with_group(child);
+    siginfo_t info = {0};
+    waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | __WALL);
+    if (info.si_pid && child == ending->first)
+        *ending = (struct ending){0, info.si_status + (info.si_code == CLD_EXITED ? 0 : 128)};
+}
+
+static bool end_if_child(pid_t process, void *ending)
+{
     struct process_state state;
-    if (descendants_read_state(process, &state) && state.parent == getpid()) {
-        kill_with_group(process);
-        waitpid(process, NULL, __WALL);
-    }
+    if (descendants_read_state(process, &state) && state.parent == getpid())
+        end_child(process, ending);
     return false;
+}
+
+static bool has_children(void)
+{
+    siginfo_t ignored;
+    return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD;
 }
 
 int reaper_end_all(pid_t first)
 {
-    kill_with_group(first);
-    int status = process_wait(first);
-    siginfo_t ignored;
-    while (waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 || errno != ECHILD)
-        reaper_find(end_if_child, NULL);
-    return status;
+    struct ending ending = {first, 0};
+    end_child(first, &ending);
+    while (has_children()) {
+        poll(NULL, 0, PAUSE_MS);
+        reaper_find(end_if_child, &ending);
+    }
+    return ending.status;
 }

@@ -117,7 +117,10 @@ static void replace_link(const struct fence *fence, int folder_fd, const char *n
         !fence_path_of(fd, real))
         return;
     const struct reach_rule *rule = reach_at(fence->reach, real);
-    if (!rule || rule->kind != REACH_THROWAWAY)
+    /* The path of a file that has been replaced ends in " (deleted)", and so misses its rule. */
+    struct stat named;
+    if (!rule || rule->kind != REACH_THROWAWAY || lstat(real, &named) != 0 ||
+        named.st_dev != info.st_dev || named.st_ino != info.st_ino)
         return;
     if ((type == S_IFDIR ? make_links(real, folder_fd) : make_copy(fd, &info, folder_fd)) == 0)
         renameat2(folder_fd, UNFOLDING, folder_fd, name, RENAME_EXCHANGE);

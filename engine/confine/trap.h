@@ -45,7 +45,7 @@ struct trap_condition {
 struct trap_rule {
     const char *name;
     enum trap_action action;
-    int error; /* for TRAP_REFUSE, positive */
+    int error; /* for TRAP_REFUSE, positive; or 0, to feign success */
     struct trap_condition when[2];
 };
 
