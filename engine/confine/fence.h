@@ -16,6 +16,7 @@
 #include "engine/confine/reach.h"
 #include "engine/confine/trap.h"
 
+#define FENCE_SHORTCUTS "/tmp"
 /* In the view's `layers`. It holds the command's home, its temporary files and the like. */
 #define FENCE_PRIVATE "private"
 /* In that. */
@@ -30,10 +31,11 @@ struct fence {
     const char *mirror;
     const char *private_folder;
     struct list writable; /* the caches in it; see stand_in.h */
+    const char *shortcut; /* a link in /tmp to its temporary files, or NULL */
     const char *start;
     struct list words;       /* followed by NULL */
     struct list environment; /* followed by NULL */
-    int terminal_fd;         /* which of the command's descriptors is a terminal, or -1 */
+    int terminal_fd;         /* the supervisor's descriptor of the command's terminal, or -1 */
 };
 
 /* What a handler of a trapped call may return, besides the call's result or a negative errno. */

@@ -23,10 +23,19 @@ static int64_t reopen(const struct trap_call *call, int path_fd, int flags)
     return fence_hand_over(call, fd, flags);
 }
 
-static int64_t open_text(const struct trap_call *call, const char *text, int flags)
+/* libgit2 fails on /etc/gitconfig unless it can read as much as stat() told. */
+static int64_t open_replaced(const struct trap_call *call, const struct reach_rule *rule, int flags)
 {
+    AUTO(buffer_release) struct buffer text = {0};
+    struct stat info;
+    if (rule->kind == REACH_REPLACED) {
+        buffer_append_text(&text, rule->text);
+        if (path_within(rule->path, "/etc") && stat(rule->path, &info) == 0)
+            while (!text.failed && text.size < (size_t)info.st_size)
+                buffer_append_byte(&text, '\n');
+    }
     AUTO_CLOSE int fd = memfd_create("replaced", MFD_CLOEXEC);
-    if (fd < 0 || write(fd, text, strlen(text)) != (ssize_t)strlen(text))
+    if (fd < 0 || text.failed || write(fd, buffer_text(&text), text.size) != (ssize_t)text.size)
         return -EIO;
     return reopen(call, fd, flags);
 }
@@ -129,7 +138,7 @@ static int64_t open_for_reading(const struct fence *fence, const struct trap_cal
         return FENCE_CONTINUE;
     const struct reach_rule *rule = reach_at(fence->reach, real);
     if (rule && !rule->is_folder && (rule->kind == REACH_REPLACED || rule->kind == REACH_EMPTY))
-        return open_text(call, rule->kind == REACH_EMPTY ? "" : rule->text, flags);
+        return open_replaced(call, rule, flags);
     if (!fence_closes(rule) && fence_narrows_under(fence, real))
         return reopen(call, fd, (flags & ~O_ACCMODE) | O_DIRECTORY);
     return FENCE_CONTINUE;
@@ -153,6 +162,19 @@ static void prepare_write(const struct fence *fence, const struct trap_call *cal
         stand_in_unfold(fence, whole, write);
 }
 
+/* A build opens little else, and finding where each leads would double what the trap costs. */
+static bool is_plain_file(const struct fence *fence, const char *path, int flags)
+{
+    if (flags & O_DIRECTORY)
+        return false;
+    const char *ending = strrchr(path, '.');
+    if (ending && strcmp(ending, ".h") == 0)
+        return true;
+    return path_within(path, fence->mirror) ||
+           ((text_starts_with(path, "/usr/") || text_starts_with(path, "/lib")) &&
+            !reach_at(fence->reach, path));
+}
+
 int64_t fence_open(const struct fence *fence, const struct trap_call *call, struct path_argument at)
 {
     int flags = (int)call->arguments[at.index + 1];
@@ -171,7 +193,7 @@ int64_t fence_open(const struct fence *fence, const struct trap_call *call, stru
     if (writes)
         prepare_write(fence, call, folder_of(call, at), path,
                       flags & O_EXCL ? MAKES_NAME : WRITES_CONTENT);
-    if (writes && !text_starts_with(path, "/dev/pts/"))
+    if (writes ? !text_starts_with(path, "/dev/pts/") : is_plain_file(fence, path, flags))
         return FENCE_CONTINUE;
     char real[PATH_MAX];
     AUTO_CLOSE int fd = find(call, folder_of(call, at), path, flags, real);

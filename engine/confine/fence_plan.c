@@ -3,16 +3,22 @@
 #include "engine/confine/home.h"
 #include "engine/confine/landlock.h"
 #include "engine/confine/stand_in.h"
+#include "engine/confine/supervisor.h"
 #include "engine/workspace/layer.h"
 #include "journal/base/path.h"
 #include "journal/os/process.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/uio.h>
 
 #define REFUSED(err, lead, format, ...) \
     error_set(err, SUBTX_UNSUPPORTED, "no_sandbox", "%s, because " format, lead, __VA_ARGS__)
+
+enum {
+    TMPDIR_BYTES_MAX = 64,
+};
 
 /* Only a new process can tell, since a filter is for good. It stays until its input ends. */
 static _Noreturn void try_listener(const struct trap_filter *filter)
@@ -146,7 +152,7 @@ static const char *folder_for(struct planner *planner, const char *name, const c
     if (*real != '/' || path_within(real, fence->root))
         return in_mirror(fence, value);
     if (planner->home && planner->home[1] && path_within(real, planner->home))
-        return arena_format(fence->reach->arena, "%s/home%s", fence->private_folder,
+        return arena_format(fence->reach->arena, "%s/" FENCE_HOME "%s", fence->private_folder,
                             real + strlen(planner->home));
     return make_private(planner, name, real);
 }
@@ -157,12 +163,26 @@ static void set(struct fence *fence, const char *name, const char *value)
     list_add(&fence->environment, arena, value ? arena_format(arena, "%s=%s", name, value) : NULL);
 }
 
+/* Programs add some 40 bytes to TMPDIR for a socket, whose path can have only 107. */
+static const char *shorten(struct fence *fence, const char *path)
+{
+    uint64_t number = 0;
+    if (!path || strlen(path) <= TMPDIR_BYTES_MAX || getentropy(&number, sizeof number) != 0)
+        return path;
+    const char *link =
+        arena_format(fence->reach->arena, FENCE_SHORTCUTS "/subtx-%016" PRIx64, number);
+    if (!link || symlink(path, link) != 0)
+        return path;
+    fence->shortcut = link;
+    return link;
+}
+
 static void add_variables(struct planner *planner)
 {
     struct fence *fence = planner->fence;
     struct reach *reach = fence->reach;
-    set(fence, "HOME", make_private(planner, "home", planner->home));
-    set(fence, "TMPDIR", make_private(planner, "tmp", NULL));
+    set(fence, "HOME", make_private(planner, FENCE_HOME, planner->home));
+    set(fence, "TMPDIR", shorten(fence, make_private(planner, FENCE_TEMPORARY, NULL)));
     set(fence, "PWD", fence->start);
     for (size_t i = 0; i < reach->variables.count; i++) {
         const char *entry = reach->variables.items[i];
@@ -194,7 +214,7 @@ enum subtx_status fence_plan(const struct confined_command *command, struct reac
         command->policy.root,
         reach_resolve(reach, command->view.mirror),
         reach_join(reach, reach_resolve(reach, layers->path), FENCE_PRIVATE),
-        .terminal_fd = terminal_fd,
+        .terminal_fd = terminal_fd == STDERR_FILENO ? SUPERVISOR_ERROR_FD : terminal_fd,
     };
     if (fd < 0 || !fence->mirror || !fence->private_folder)
         return error_io(err, fd < 0 ? fd : -ENOENT, "prepare", "the sandbox");
@@ -213,6 +233,12 @@ enum subtx_status fence_plan(const struct confined_command *command, struct reac
     if (planner.rc < 0)
         return error_io(err, planner.rc, "prepare", "the sandbox");
     return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
+void fence_release(struct fence *fence)
+{
+    if (fence->shortcut)
+        unlink(fence->shortcut);
 }
 
 void fence_clear(const struct project_view *view)

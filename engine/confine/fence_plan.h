@@ -15,6 +15,8 @@ MUST_CHECK enum subtx_status fence_probe(const char *lead, struct subtx_error *e
 MUST_CHECK enum subtx_status fence_plan(const struct confined_command *command, struct reach *reach,
                                         int terminal_fd, struct fence *fence,
                                         struct subtx_error *err);
+/* Even after a failure. Zero is empty. */
+void fence_release(struct fence *fence);
 /* Removes the private folder, if it can, once all that the command started has ended. */
 void fence_clear(const struct project_view *view);
 

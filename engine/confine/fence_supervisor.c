@@ -148,6 +148,8 @@ _Noreturn void fence_supervisor_main(const struct fence *fence, int64_t deadline
     struct service service = {.calls.fence = fence};
     start(fence, &service);
     bool in_time = serve_until_end(&service, deadline_ms);
-    supervisor_report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT,
-                      reaper_end_all(service.command));
+    int status = reaper_end_all(service.command);
+    if (fence->shortcut) /* subtx may have been killed */
+        unlink(fence->shortcut);
+    supervisor_report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, status);
 }

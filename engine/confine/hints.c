@@ -1,5 +1,6 @@
 #include "engine/confine/hints.h"
 
+#include "engine/confine/fence.h"
 #include "engine/confine/git_folder.h"
 #include "engine/confine/policy.h"
 #include "engine/text/name.h"
@@ -47,6 +48,7 @@ struct finder {
     struct buffer *lines;
     size_t count;
     size_t paths;
+    const char *stand_in; /* what a command in a mirror has for $HOME, or NULL */
 };
 
 PRINTF_LIKE(2, 3) static void hint(struct finder *finder, const char *format, ...)
@@ -145,6 +147,8 @@ static const char *next_path(struct finder *finder, const char **rest)
             size = strcspn(++word, "'\"\n");
         *rest = size > 0 ? word + size : word + (strncmp(word, "\xe2\x80\x98", 3) == 0 ? 3 : 1);
         size_t lead = *word == '~' ? 1 : text_starts_with(word, "$HOME") ? 5 : 0;
+        if (finder->stand_in && text_starts_with(word, finder->stand_in))
+            lead = strlen(finder->stand_in);
         const char *base = lead > 0 ? getenv("HOME") : *word == '/' ? "" : finder->folder;
         if (size <= lead || !memchr(word, '/', size) || !base)
             continue;
@@ -248,8 +252,11 @@ static void hint_denied(struct finder *finder, const char *path)
     for (struct bytes at = bytes_of(path); !real && at.size > 1; at = path_parent(at))
         real = reach_resolve(finder->reach, arena_bytes(finder->reach->arena, at));
     const struct reach_rule *rule = reach_at(finder->reach, real);
-    if (!real || is_the_kernels(real))
+    if (!real || is_the_kernels(real) ||
+        (finder->policy->store && path_within(real, finder->policy->store)))
         return;
+    if (reach_is_blank(rule) && reach_resolve(finder->reach, path))
+        return; /* hint_read() tells of it */
     if (path_within(real, finder->policy->root) && !path_in_git(real + 1))
         hint(finder,
              "the command ran in a mirror, where %s is closed, or read-only, for being in the real "
@@ -258,7 +265,7 @@ static void hint_denied(struct finder *finder, const char *path)
     else if (rule && rule->kind == REACH_PRIVATE && !rule->is_personal)
         hint(finder, "the command ran in a mirror, where %s is closed; use $TMPDIR",
              show(finder, rule->path));
-    else if (!reach_is_blank(rule))
+    else
         hint_write(finder, path);
 }
 
@@ -376,6 +383,9 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
 {
     bool failed = exit_code != 0;
     struct finder finder = {&command->policy, command->folder, reach, .lines = lines};
+    if (command->view.kind == VIEW_MIRROR)
+        finder.stand_in =
+            reach_join(reach, command->view.layers.path, FENCE_PRIVATE "/" FENCE_HOME);
     bool moves_ref = command->policy.git.folders.count > 0 && says(&finder, output, no_ref);
     if (moves_ref)
         hint(&finder,
@@ -384,12 +394,12 @@ void hints_find(const struct confined_command *command, struct reach *reach, con
              "rm, apply and restore work, and for the rest leave git to the user");
     if (failed || command->policy.expose.count > 0)
         find_writes(&finder, output);
+    if (!moves_ref && finder.stand_in && (failed || command->policy.expose.count > 0))
+        find_in_mirror(&finder, output);
     if (!failed)
         return;
     find_shell_text(&finder, &command->arguments, output, exit_code);
     find_programs(&finder, output);
-    if (command->view.kind == VIEW_MIRROR)
-        find_in_mirror(&finder, output);
     if (!reach->net && (says(&finder, output, no_network) ||
                         (!reach->has_proxy && says(&finder, output, no_index)) ||
                         fails_to_connect_quietly(&command->arguments, exit_code)))

@@ -122,6 +122,8 @@ int landlock_build(const struct fence *fence, enum landlock_subject subject)
     allow_fd(&builder, fence->terminal_fd, OF_DEVICES);
     if (!is_command)
         allow(&builder, "/dev/pts", OF_DEVICES);
+    if (!is_command && fence->shortcut)
+        allow(&builder, reach_resolve(fence->reach, FENCE_SHORTCUTS), RIGHT(REMOVE_FILE));
     if (fence->reach->arena->failed)
         return -ENOMEM;
     return builder.rc < 0 ? builder.rc : take_fd(&fd);

@@ -18,7 +18,7 @@ int landlock_abi(void);
 
 enum landlock_subject {
     LANDLOCK_COMMAND,
-    LANDLOCK_SUPERVISOR, /* may read anything, and write what the command may, and terminals */
+    LANDLOCK_SUPERVISOR, /* may read all, and write little more than the command */
 };
 
 /* Gives a descriptor of the rules. */

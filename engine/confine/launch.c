@@ -197,7 +197,7 @@ static enum subtx_status try_once(const struct namespace *namespace,
     struct bubblewrap_call call = {0};
     struct reach reach = {.arena = &arena};
     TRY(policy_apply(&command->policy, &reach, err));
-    struct fence fence = {0};
+    AUTO(fence_release) struct fence fence = {0};
     bool is_mirror = command->view.kind == VIEW_MIRROR;
     TRY(is_mirror
             ? fence_plan(command, &reach, relay->terminal_fd, &fence, err)

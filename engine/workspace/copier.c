@@ -71,7 +71,8 @@ static enum subtx_status copy_file(struct copier *copier, struct copy_order orde
     TRY(order.is_cleaned ? copier_judge(copy_cleaned(copier, from_fd, fd), order.path, err)
                          : copy_bytes(copier, order.path, from_fd, fd, opened.size, err));
     const struct os_info *info = &order.original->info;
-    rc = layer_dress(fd, order.is_cleaned ? 0444 : info->mode, info->owner, info->group);
+    /* Not the original's owner: root's command has no capability to write another's file. */
+    rc = layer_dress(fd, order.is_cleaned ? 0444 : info->mode, geteuid(), getegid());
     return copier_judge(rc, order.path, err);
 }
 

@@ -322,14 +322,13 @@ static int dress_folder(const struct folder *folder, struct entry *entry, bool w
     const struct os_info *wanted = folder->original.mode ? &folder->original : &entry->copy;
     const struct os_info *was = &entry->copy;
     if (!folder->is_open && (was_intact || !folder->original.mode) && was->mode == wanted->mode &&
-        (was->modified_ns == wanted->modified_ns || !wanted->modified_ns) &&
-        (geteuid() != 0 || (was->owner == wanted->owner && was->group == wanted->group)))
+        (was->modified_ns == wanted->modified_ns || !wanted->modified_ns))
         return 0;
     if (folder->original.mode) {
         layer_strip(folder->copy_fd);
         os_touch(folder->parent->copy_fd, entry->name, wanted->modified_ns);
     }
-    int rc = layer_dress(folder->copy_fd, wanted->mode, wanted->owner, wanted->group);
+    int rc = layer_dress(folder->copy_fd, wanted->mode, geteuid(), getegid());
     return rc < 0 ? rc : os_stat(folder->copy_fd, "", &entry->copy);
 }
 
