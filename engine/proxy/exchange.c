@@ -84,6 +84,7 @@ static bool strike_local(const struct exchange *exchange, struct addrinfo *addre
         struct host host;
         if (host_from_socket(each->ai_addr, &host) &&
             (!host_is_local(&host, interfaces) ||
+             host_is_own_address(&exchange->request.host, &host) ||
              host_is_allowed(&host, &exchange->terms->rules))) {
             has_any = true;
             continue;

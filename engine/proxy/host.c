@@ -210,6 +210,11 @@ static bool is_in(const struct host *host, const struct range *ranges, size_t co
 
 #define IS_IN(host, ranges) is_in(host, ranges, COUNT_OF(ranges))
 
+bool host_is_own_address(const struct host *name, const struct host *address)
+{
+    return host_is_localhost(name) && IS_IN(address, loopback);
+}
+
 bool host_rules_name_loopback(const struct list *rules)
 {
     for (size_t i = 0; i < rules->count; i++) {

@@ -41,6 +41,8 @@ bool host_rules_name_loopback(const struct list *rules);
 
 /* Whether it is `localhost` or a name under that. */
 bool host_is_localhost(const struct host *host);
+/* Whether naming `name` is naming the local `address`, as with `localhost` and loopback. */
+bool host_is_own_address(const struct host *name, const struct host *address);
 /* Whether the first `bits` of two addresses are the same. */
 bool host_shares_prefix(const struct host *a, const struct host *b, unsigned bits);
 /* Whether an address is not of the public internet, or is that of one of the `interfaces`. */

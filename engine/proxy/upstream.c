@@ -99,7 +99,8 @@ void upstream_choose(const struct request_head *request, struct upstream *upstre
                                          NULL};
     const char *variable =
         first_set(request->is_tunnel && request->host.port != HTTP_PORT ? secure : plain);
-    if (!variable || is_exempt(&request->host))
+    /* To a proxy on another machine, `localhost` would be that machine. */
+    if (!variable || host_is_localhost(&request->host) || is_exempt(&request->host))
         return;
     upstream->variable = variable;
     upstream->is_usable = parse(bytes_trim(bytes_of(getenv(variable)), " \t\r\n"), upstream);

@@ -289,7 +289,8 @@ static enum subtx_status fill_from_file(const struct config *config, struct requ
 enum subtx_status config_fill_request(const struct config *config, struct request *request,
                                       struct subtx_error *err)
 {
-    if (request->net && request->allow_hosts.count > 0)
+    request->has_host_flag = request->allow_hosts.count > 0;
+    if (request->net && request->has_host_flag)
         return error_set(err, SUBTX_INVALID, "usage",
                          "--net gives the whole network, so --allow-host would limit nothing; give "
                          "only one of them");

@@ -32,7 +32,7 @@ static enum subtx_status take_fence(struct work *work, struct subtx_error *err)
     *joined = *caller;
     joined->for_model = stored->for_model;
     joined->allow_hosts = stored->allow_hosts;
-    joined->net |= stored->net;
+    joined->net |= stored->net && !caller->has_host_flag;
     joined->key_variables = stored->key_variables;
     joined->env = stored->env;
     joined->expose = stored->expose;

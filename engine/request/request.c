@@ -136,6 +136,7 @@ static const struct flag other_fields[] = {
     {ROW("key-variables", FLAG_TEXTS, key_variables, NULL, NULL)},
     {ROW("configured-verify", FLAG_TEXTS, configured_verify, NULL, NULL)},
     {ROW("configured-review", FLAG_SWITCH, configured_review, NULL, NULL)},
+    {ROW("has-host-flag", FLAG_SWITCH, has_host_flag, NULL, NULL)},
     {ROW("for-model", FLAG_SWITCH, for_model, NULL, NULL)},
     {ROW("history-days", FLAG_COUNT, history_days, NULL, NULL)},
     {ROW("history-bytes", FLAG_COUNT, history_bytes, NULL, NULL), .maximum = LARGEST_COUNT},

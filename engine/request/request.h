@@ -66,6 +66,7 @@ struct request {
     uint64_t max_memory_bytes;
     uint64_t max_processes;
     struct list allow_hosts; /* `net` overrides it */
+    bool has_host_flag;      /* not only the config named hosts, so no `net` is inherited */
     const char *sandbox;     /* NULL is "auto" */
     bool net;
     struct list env;

@@ -64,7 +64,7 @@ static void join_settings(struct request *request, const struct request *old)
     join_lists(request, &request->expose, &old->expose);
     join_lists(request, &request->share, &old->share);
     join_lists(request, &request->allow_hosts, &old->allow_hosts);
-    request->net |= old->net;
+    request->net |= old->net && !request->has_host_flag;
     request->commands |= old->commands;
 }
 

@@ -55,14 +55,12 @@ class Basics(HostTest):
         self.exec(f"curl -s --noproxy '*' {self.site.url}", *self.allow, status=1)
         self.assertEqual((len(self.site.requests), self.other.requests), (1, []))
 
-    def test_a_name_for_a_local_address_needs_that_address_named(self):
-        script = f"curl -sf http://Docs.localhost.:{self.site.port}"
-        (note,) = self.exec(script, "--allow-host", "*.localhost", status=1)["notes"]
-        self.assertIn(f"local address; --allow-host {self.site.host} lets", note)
-        self.exec(script, *self.allow, status=1)
-        self.assertEqual(self.site.requests, [])
-        result = self.exec(script, "--allow-host", "*.localhost", *self.allow)
-        self.assertEqual(result["output"], "welcome\n")
+    def test_naming_localhost_names_loopback(self):
+        name = f"localhost:{self.site.port}"
+        script = f"curl -s {name} localhost:{self.other.port} >/dev/null; curl -sf {name}"
+        self.assertEqual(self.exec(script, "--allow-host", name)["output"], "welcome\n")
+        self.exec(f"curl -sf http://Docs.localhost.:{self.site.port}", "--allow-host", "*.localhost")
+        self.assertEqual((len(self.site.requests), self.other.requests), (3, []))
 
 
 BasicsAsOrdinaryUser = as_ordinary_user(Basics)
@@ -71,6 +69,21 @@ BasicsAsOrdinaryUser = as_ordinary_user(Basics)
 class Requests(HostTest):
     def raw(self, text):
         return self.subtx_json("exec", *self.allow, "--", "python3", "-c", RAW, input=text)
+
+    def test_a_name_for_a_local_address_needs_that_address_named(self):
+        if os.geteuid() != 0 or self.subtx("-m", "true", program="unshare", status=None).returncode:
+            self.skipTest("only root can have a list of hosts of its own")
+        hosts = self.write(self.base / "hosts", "127.0.0.1 docs.test\n")
+
+        def fetch(*flags):
+            return self.subtx("-m", "sh", "-c", f'mount --bind {hosts} /etc/hosts && exec "$@"', "sh",
+                              self.program, "exec", *flags, "--", "curl", "-s",
+                              f"docs.test:{self.site.port}", program="unshare").stdout
+
+        self.assertIn(f"local address; --allow-host {self.site.host} lets",
+                      fetch("--allow-host", "docs.test", "--allow-host", "localhost"))
+        self.assertEqual(self.site.requests, [])
+        self.assertEqual(fetch("--allow-host", "docs.test", *self.allow), "welcome\n")
 
     def test_no_request_rides_behind_an_allowed_one(self):
         result = self.raw(f"GET {self.site.url} HTTP/1.1\r\nHost: other\r\n\r\n"
@@ -205,6 +218,10 @@ class OwnProxy(HostTest):
         self.exec(f"curl -sf {self.site.url}", *self.allow, env={"no_proxy": "a, 127.0.0.0/8"})
         self.assertEqual((self.proxy.requests, len(self.site.requests)), ([], 1))
 
+    def test_localhost_is_this_machine(self):
+        self.exec(f"curl -sf localhost:{self.site.port}", "--allow-host", "localhost")
+        self.assertEqual((self.proxy.requests, len(self.site.requests)), ([], 1))
+
     def test_one_that_cannot_be_used_is_named_and_not_passed_by(self):
         for scheme, cause in [("http", "answered 407"), ("socks5", "http://[USER")]:
             result = self.exec(f"curl -s {self.site.url}", *self.allow,
@@ -245,6 +262,16 @@ class Settings(HostTest):
         self.subtx("accept", draft)
         self.assertEqual(len(self.site.requests), 3)
 
+    def test_the_flag_narrows_the_whole_network_of_earlier_work_and_the_config_does_not(self):
+        self.write(self.home / ".config/subtx/config.json",
+                   json.dumps({"projects": {str(self.root): {"allow_hosts": [self.site.host]}}}))
+        draft = self.exec("echo a >a", "--scope", ".", "--review", "--net", status=None)["id"]
+        fetch = f"curl -s {self.other.url}"
+        self.assertEqual(self.exec(fetch, "--in", draft)["output"], "welcome\n")
+        refusal = self.refusal_of(self.other.host)
+        self.assertIn(refusal, self.exec(fetch, "--in", draft, *self.allow)["output"])
+        self.assertEqual(len(self.other.requests), 1)
+
     def test_a_child_is_told_what_was_refused(self):
         call = {"tool": "command", "command": f"curl -so /dev/null {self.other.url}"}
         result = self.apply([call], *self.allow)
@@ -265,3 +292,12 @@ class Models(HostTest, ServerTest):
         refusal = client.refusal("exec", command="true", allow_hosts=[self.site.host])
         self.assertIn("allow_hosts", refusal["message"])
         self.assertEqual(len(self.site.requests), 2)
+
+    def test_the_flag_narrows_the_whole_network_of_resumed_work(self):
+        turn = {"calls": [{"tool": "command", "command": f"curl -s {self.other.url}"}]}
+        model = ["--max-steps", "1", *self.script(turn, "Done.")]
+        first = self.subtx_json("run", "--scope", ".", "--commands", "--net", *model, "fetch",
+                                status=1)["id"]
+        result = self.subtx_json("resume", first, "again", *self.allow, *model, status=1)
+        self.assertIn(self.refusal_of(self.other.host), result["notes"])
+        self.assertEqual(len(self.other.requests), 1)
