@@ -20,7 +20,7 @@ static const char copied[] = "HEAD *_HEAD MERGE_MSG MERGE_MODE gitdir descriptio
 static const char shown[] = "refs packed-refs reftable shallow";
 static const char cleaned[] = "info logs";
 /* These hold no credential, but may hold the contents of files. */
-static const char with_history[] = "rebase-merge rebase-apply sequencer annex";
+static const char with_history[] = "rebase-merge rebase-apply sequencer";
 static const char made_apart[] = "index sharedindex.* objects modules commondir config "
                                  "config.worktree lfs rr-cache MERGE_RR AUTO_MERGE *.lock *.ipc "
                                  "*_EDITMSG SQUASH_MSG gc.* " BORROWED;
@@ -223,16 +223,16 @@ static int add_objects(const struct git_copy *copy)
     return info_fd < 0 ? info_fd : put(info_fd, "alternates", bytes_of("../" BORROWED "\n"));
 }
 
-/* Git LFS writes a file in its `tmp` each time that it is asked whether one has changed. */
-static int add_large_files(const struct git_copy *copy)
+/* A writable folder `name`, with only the `objects` of the real one. */
+static int add_large_files(const struct git_copy *copy, const char *name)
 {
-    if (copy->folder->hides_history && !is_open(copy, "lfs"))
+    if (copy->folder->hides_history && !is_open(copy, name))
         return 0;
-    const char *objects = show_entry(copy, "lfs/objects");
+    const char *objects = show_entry(copy, reach_join(copy->reach, name, "objects"));
     if (!objects)
         return 0;
-    int rc = os_make_directory(copy->fd, "lfs", 0700);
-    AUTO_CLOSE int fd = rc < 0 ? rc : os_open_directory(copy->fd, "lfs");
+    int rc = os_make_directory(copy->fd, name, 0700);
+    AUTO_CLOSE int fd = rc < 0 ? rc : os_open_directory(copy->fd, name);
     return fd < 0 ? fd : put_link(fd, "objects", objects);
 }
 
@@ -251,8 +251,12 @@ int git_copy_fill(const struct git_copy *copy)
         rc = put_link(copy->fd, "HEAD.lock", "commands cannot move git's refs");
     if (rc == 0 && copy->common)
         return put(copy->fd, "commondir", bytes_of(copy->common));
+    /* Git LFS writes a file in its `tmp` each time that it is asked whether one has changed. */
     if (rc == 0)
-        rc = add_large_files(copy);
+        rc = add_large_files(copy, "lfs");
+    /* git-annex keeps the logins of its remotes beside its objects. */
+    if (rc == 0 && !is_open(copy, "annex"))
+        rc = add_large_files(copy, "annex");
     return rc < 0 ? rc : add_objects(copy);
 }
 

@@ -43,6 +43,7 @@ struct maker {
     const struct confined_command *command;
     struct reach reach;
     bool is_mirror;
+    bool hides_more; /* than from the command before, which may have staged those files */
 };
 
 const char *git_private_shown_under(const struct project_view *view)
@@ -225,7 +226,8 @@ static void inherit(struct maker *maker, struct folder *folder, int fd)
         known->state = state;
     AUTO_CLOSE int earlier_fd = open_private(maker->git, EARLIER, folder);
     struct list entries = {0};
-    if (earlier_fd < 0 || os_list(earlier_fd, maker->reach.arena, &entries) < 0)
+    if (earlier_fd < 0 || maker->hides_more ||
+        os_list(earlier_fd, maker->reach.arena, &entries) < 0)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         const struct os_entry *entry = entries.items[i];
@@ -367,6 +369,33 @@ static int make_all(struct maker *maker)
     return rc;
 }
 
+/* With the rules, since a file that was staged may be gone. */
+static struct list list_hidden(struct maker *maker)
+{
+    struct list hidden = {0};
+    list_add_all(&hidden, maker->reach.arena, maker->command->policy.absent);
+    const struct subtx_scope *scope = NULL;
+    for (size_t level = 0; (scope = transaction_scope_at(maker->transaction, level)); level++)
+        for (size_t i = 0; i < scope_rule_count(scope); i++)
+            if (scope_rule_at(scope, i).rule == SUBTX_RULE_HIDE)
+                list_add(&hidden, maker->reach.arena, scope_rule_at(scope, i).pattern);
+    return hidden;
+}
+
+/* True if any of it is new. */
+static bool note_hidden(struct git_private *git, struct list hidden)
+{
+    size_t known = 0;
+    for (size_t i = 0; i < hidden.count; i++)
+        known += map_get(&git->hidden, bytes_of(hidden.items[i])) != NULL;
+    arena_release(&git->hidden_arena);
+    git->hidden_arena = (struct arena){0};
+    git->hidden = (struct map){0};
+    for (size_t i = 0; i < hidden.count; i++)
+        map_put(&git->hidden, &git->hidden_arena, bytes_of(hidden.items[i]), git);
+    return known < hidden.count;
+}
+
 enum subtx_status git_private_prepare(struct git_private *git,
                                       const struct subtx_transaction *transaction,
                                       struct confined_command *command, struct subtx_error *err)
@@ -381,6 +410,7 @@ enum subtx_status git_private_prepare(struct git_private *git,
                           command,
                           {.arena = arena},
                           .is_mirror = command->view.kind == VIEW_MIRROR};
+    maker.hides_more = !command->is_trial && note_hidden(git, list_hidden(&maker));
     find_all(&maker);
     command->policy.git = (struct private_gits){
         git->folders,
@@ -470,5 +500,6 @@ void git_private_take_back(struct git_private *git)
 void git_private_release(struct git_private *git)
 {
     arena_release(&git->command_arena);
+    arena_release(&git->hidden_arena);
     arena_release(&git->arena);
 }

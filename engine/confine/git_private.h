@@ -7,18 +7,21 @@
  * project; git_copy.h says what they hold. An overlay has each mounted at the real one's path, and
  * in a mirror a link named `.git` leads to it. They are made anew for each command. The index and
  * the new objects are handed on from one command of a transaction to the next, until the user
- * commits or checks something out. A trial neither gets them nor leaves any.
+ * commits or checks something out, or more is hidden. A trial neither gets them nor leaves any.
  */
 #ifndef ENGINE_CONFINE_GIT_PRIVATE_H
 #define ENGINE_CONFINE_GIT_PRIVATE_H
 
 #include "engine/confine/command.h"
+#include "journal/base/map.h"
 #include "journal/interface/transaction.h"
 
 /* Zero is empty. */
 struct git_private {
     struct arena arena;
     struct list known; /* each real folder so far; its place here names its private one */
+    struct arena hidden_arena;
+    struct map hidden; /* paths and patterns, from the latest command that was no trial */
     bool has_staged;   /* the latest command that was no trial wrote an index */
 
     /* The latest command's. */

@@ -3,6 +3,7 @@
 import os
 
 from support.calls import run_child
+from support.model_server import ModelServer
 from support.sandbox import SandboxTest, as_ordinary_user
 
 PATCH = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new\n"
@@ -158,6 +159,30 @@ class Layouts(GitTest):
         result = self.run_git(f"{script}; true", "--net", "--hide", "key")
         self.assertIn("M  a\nD  b\nA  moved\n", result["output"])
         self.assertNotIn("made-up", result["output"])
+
+    def test_an_annex_shows_its_objects_and_not_its_logins(self):
+        self.git("init")
+        self.write(".git/annex/objects/large", "content\n")
+        self.write(".git/annex/creds/remote", "made-up\n")
+        output = self.run_git("cat .git/annex/*/*", "--net")["output"]
+        self.assertEqual(output, "content\n")
+
+    def test_what_a_parent_staged_does_not_show_a_nested_child_what_is_hidden(self):
+        def command(script):
+            return {"calls": [{"tool": "command", "command": script}]}
+
+        self.git("init")
+        self.write("notes", "made-up\n")
+        scope = {"all": ["b"], "hide": ["notes"]}
+        server = ModelServer(self, [
+            command("git add notes"),
+            {"calls": [{"tool": "delegate", "instruction": "help", "scope": scope}]},
+            command("git cat-file --batch-all-objects --batch >b && echo looked >>b"),
+            "Helped.",
+            "Done.",
+        ])
+        self.subtx("run", *server.flags(), "--commands", "--scope", ".", "go")
+        self.assert_file("b", "looked\n")
 
     def test_what_gets_past_the_locks_is_refused(self):
         self.fill()
