@@ -196,33 +196,6 @@ static void replace(struct reach *reach, const char *real, struct bytes original
                          .is_unchanged = bytes_equal(original, buffer_bytes(text))});
 }
 
-/* The path that a cleaned line of git's settings gives for `key`, or NULL. */
-static const char *path_for(struct reach *reach, const char *line, const char *key,
-                            const char *folder)
-{
-    line += strspn(line, "\t");
-    size_t size = strlen(key);
-    if (strncasecmp(line, key, size) != 0 || line[size + strspn(line + size, " \t")] != '=')
-        return NULL;
-    struct bytes value = trimmed(bytes_of(strchr(line, '=') + 1));
-    if (value.size >= 2 && value.data[0] == '"')
-        value = (struct bytes){value.data + 1, value.size - 2};
-    const char *path = arena_bytes(reach->arena, value);
-    if (path && text_starts_with(path, "~/"))
-        return reach_join(reach, getenv("HOME"), path + 2);
-    return !path || *path == '/' ? path : reach_join(reach, folder, path);
-}
-
-/* A proxy for one URL or remote would override that which the command's variables name. */
-static void drop_git_proxies(struct reach *reach, struct buffer *clean)
-{
-    const char *rest = arena_buffer(reach->arena, clean);
-    buffer_release(clean);
-    for (const char *line; (line = reach_next(reach, &rest, '\n'));)
-        if (*line && !path_for(reach, line, "proxy", ""))
-            buffer_printf(clean, "%s\n", line);
-}
-
 static void add_git(struct reach *reach, const char *path, int depth)
 {
     const char *real = reach_follow(reach, path);
@@ -233,7 +206,7 @@ static void add_git(struct reach *reach, const char *path, int depth)
     AUTO(buffer_release) struct buffer clean = {0};
     git_config_without_credentials(text, &clean);
     if (reach->has_proxy)
-        drop_git_proxies(reach, &clean);
+        git_config_drop_proxies(reach->arena, &clean);
     /* A command could have written it, and so what it names is not shown. */
     bool is_in_project = around && around->kind == REACH_PROJECT;
     replace(reach, real, text, &clean);
@@ -246,9 +219,9 @@ static void add_git(struct reach *reach, const char *path, int depth)
         if (*line == '[')
             includes = strncasecmp(line, "[include", strlen("[include")) == 0;
         if (includes && depth < INCLUDE_DEPTH_MAX)
-            add_git(reach, path_for(reach, line, "path", folder), depth + 1);
-        reach_reveal(reach, path_for(reach, line, "excludesfile", NULL));
-        reach_reveal(reach, path_for(reach, line, "attributesfile", NULL));
+            add_git(reach, git_config_path(reach->arena, line, "path", folder), depth + 1);
+        reach_reveal(reach, git_config_path(reach->arena, line, "excludesfile", NULL));
+        reach_reveal(reach, git_config_path(reach->arena, line, "attributesfile", NULL));
     }
 }
 

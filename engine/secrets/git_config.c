@@ -173,6 +173,17 @@ const char *git_config_path(struct arena *arena, const char *line, const char *k
     return folder ? arena_format(arena, "%s/%.*s", folder, (int)value.size, value.data) : NULL;
 }
 
+void git_config_drop_proxies(struct arena *arena, struct buffer *config)
+{
+    const char *text = arena_buffer(arena, config);
+    buffer_release(config);
+    for (struct bytes rest = bytes_of(text ? text : ""); rest.size > 0;) {
+        const char *line = arena_bytes(arena, bytes_take_until(&rest, '\n'));
+        if (line && !git_config_path(arena, line, "proxy", ""))
+            buffer_printf(config, "%s\n", line);
+    }
+}
+
 void git_config_includes(struct arena *arena, const char *path, struct list *paths)
 {
     AUTO(buffer_release) struct buffer clean = {0};

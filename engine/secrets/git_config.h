@@ -22,6 +22,8 @@ void urls_without_credentials(struct bytes text, struct buffer *out);
 /* The path that a line of settings gives for `key`, or NULL. A relative one is in `folder`. */
 const char *git_config_path(struct arena *arena, const char *line, const char *key,
                             const char *folder);
+/* Takes out each proxy, since one for a URL or a remote overrides that which variables name. */
+void git_config_drop_proxies(struct arena *arena, struct buffer *config);
 /* Adds the real path of each file that the one at `path` includes, at any depth or condition. */
 void git_config_includes(struct arena *arena, const char *path, struct list *paths);
 
