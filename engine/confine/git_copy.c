@@ -174,6 +174,8 @@ static int put_settings(const struct git_copy *copy, const char *path, const cha
         buffer_append(&clean, text.data, text.size);
     else
         git_config_without_credentials(text, &clean);
+    if (copy->policy->hosts.count > 0)
+        git_config_drop_proxies(copy->reach->arena, &clean);
     int rc = 0;
     if (*copy->policy->git.shown_under)
         buffer_append(&out, clean.data, clean.size);

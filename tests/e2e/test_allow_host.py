@@ -192,6 +192,10 @@ class Tools(HostTest):
         result = self.exec(script, "--allow-host", site.host, env={"no_proxy": "127.0.0.1"})
         self.assertEqual(result["output"], "fetched\n")
         self.assertIn(self.refusal_of(site.host), self.exec(script, *self.allow, status=1)["notes"])
+        self.git("init")
+        self.git("config", f"http.{site.url}.proxy", self.other.url)
+        script = f"GIT_SSL_CAINFO=trusted.txt git ls-remote {site.url}/.git"
+        self.assertIn("HEAD", self.exec(script, "--allow-host", site.host)["output"])
 
 
 class OwnProxy(HostTest):

@@ -88,8 +88,8 @@ class Index(GitTest):
         self.git("commit", "--allow-empty", "-m", "later")
         attempts = (
             "commit -qam more,stash -q,checkout -q other,switch -q --detach,switch -qc new,tag v2,"
-            "tag -d v1,gc -q,branch new,branch -D other,update-ref refs/heads/main v1^0,config a.b c,"
-            "symbolic-ref HEAD refs/heads/other,reset -q --hard other"
+            "tag -d v1,branch new,branch -D other,update-ref refs/heads/main v1^0,config a.b c,"
+            "symbolic-ref HEAD refs/heads/other,gc -q,reset -q --hard other"
         ).split(",")
         who = "-c user.name=a -c user.email=a@host.invalid"
         script = "; ".join(f"git {who} {words} && echo 'DID {words}'" for words in attempts)
@@ -149,7 +149,8 @@ class Layouts(GitTest):
         self.fill()
         clone = self.base / "clone"
         self.git("clone", "--shared", ".", clone)
-        self.write(clone / ".git/objects/info/alternates", f"../../../{self.root.name}/.git/objects")
+        borrowed = f"../../../{self.root.name}/.git/objects"
+        self.write(clone / ".git/objects/info/alternates", borrowed)
         self.assert_works("--net", "--expose", self.root, folder=clone)
 
     def test_with_hidden_history(self):
