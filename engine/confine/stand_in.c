@@ -25,16 +25,27 @@ static int link_to(const char *target, int folder_fd, const char *name)
     return !target ? -ENOMEM : symlinkat(target, folder_fd, name) == 0 ? 0 : -errno;
 }
 
+/* A link would give the real file's size, and libgit2 reads just as much as stat() tells. */
+static int write_text(const char *text, int folder_fd, const char *name)
+{
+    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, 0400);
+    return fd < 0 ? fd : os_write_all(fd, bytes_of(text));
+}
+
 static bool is_cache(const struct reach_rule *rule)
 {
     return rule && (rule->kind == REACH_THROWAWAY || rule->kind == REACH_PRIVATE);
 }
 
-/* The cache that a link leads to, as when ~/.cache is on another disk; else the entry itself. */
-static const char *follow_to_cache(struct reach *reach, const struct reach_entry *entry)
+/* The cache or replaced file that a link leads to, as into ~/dotfiles; else the entry itself. */
+static const char *follow(struct reach *reach, const struct reach_entry *entry)
 {
     const char *real = S_ISLNK(entry->type) ? reach_resolve(reach, entry->path) : NULL;
     const struct reach_rule *rule = reach_at(reach, real);
+    if (!real || !rule)
+        return entry->path;
+    if (rule->kind == REACH_REPLACED)
+        return real;
     if (!is_cache(rule) || strcmp(rule->path, real) != 0 ||
         (rule->kind == REACH_PRIVATE && !rule->is_personal))
         return entry->path;
@@ -49,8 +60,7 @@ static int fill(struct fence *fence, const char *real, int fd, bool in_cache)
     struct reach *reach = fence->reach;
     int rc = 0;
     for (const struct reach_entry *entry = reach_list(reach, real); rc == 0 && entry->path; entry++)
-        rc = make(fence, in_cache ? entry->path : follow_to_cache(reach, entry), fd, entry->name,
-                  in_cache);
+        rc = make(fence, in_cache ? entry->path : follow(reach, entry), fd, entry->name, in_cache);
     for (size_t i = 0; rc == 0 && i < reach->rules.count; i++) {
         const struct reach_rule *rule = reach->rules.items[i];
         if (rule->is_missing && bytes_equal(path_parent(bytes_of(rule->path)), bytes_of(real)))
@@ -69,6 +79,9 @@ static int make(struct fence *fence, const char *real, int folder_fd, const char
         return link_to(arena_format(arena, "%s%s", fence->mirror, real + strlen(fence->root)),
                        folder_fd, name);
     bool has_own_rule = rule && strcmp(rule->path, real) == 0;
+    if (has_own_rule && !rule->is_folder &&
+        (rule->kind == REACH_REPLACED || rule->kind == REACH_EMPTY))
+        return write_text(rule->kind == REACH_EMPTY ? "" : rule->text, folder_fd, name);
     bool is_made = has_rule_under(fence->reach, real) ||
                    (has_own_rule && rule->is_folder && (reach_is_blank(rule) || is_cache(rule)));
     if (!is_made || (rule && rule->kind == REACH_SHARED))

@@ -213,8 +213,8 @@ class Programs(MirrorTest):
     def test_its_own_listeners_terminals_and_shared_memory_work(self):
         self.python(f"""
             import multiprocessing
-            local = socket.AF_UNIX
-            for family, address in (socket.AF_INET, ("", 0)), (local, "s"), (local, "\\0{self.base}"):
+            for address in ("", 0), "s", "\\0{self.base}":
+                family = socket.AF_UNIX if isinstance(address, str) else socket.AF_INET
                 server = socket.create_server(address, family=family)
                 client = socket.socket(family)
                 client.connect(server.getsockname())
@@ -253,6 +253,12 @@ class Programs(MirrorTest):
         script = "true >/dev/tty && true >/dev/stderr"
         process = self.start("exec", "--sandbox", "mirror", "--", "sh", "-c", script, stderr=inner)
         self.assertEqual(process.wait(), 0)
+
+    def test_cleaned_settings_have_the_size_of_what_can_be_read(self):
+        self.write(self.home / "dotfiles/npmrc", "fund=false\n//host/:_authToken=made-up\n")
+        (self.home / ".npmrc").symlink_to("dotfiles/npmrc")
+        result = self.exec("stat -Lc %s ~/.npmrc; cat ~/.npmrc")
+        self.assertEqual(result["output"], "11\nfund=false\n")
 
     def test_a_write_to_tmp_says_where_to_write(self):
         result = self.exec(f"touch $TMPDIR/a && touch {self.base}-a", status=1)
