@@ -416,8 +416,13 @@ static enum subtx_status refresh_entry(struct walk *walk, struct folder *folder,
     if (!may && strcmp(entry->name, ".git") == 0)
         list_add(&walk->refresh->repositories, walk->refresh->arena,
                  arena_bytes(walk->refresh->arena, path));
-    if (!may)
+    /* A command may have made a stand-in for a secret file that git ignores. */
+    bool stands_in =
+        entry->mark && entry->mark->is_hidden && entry->scratch && entry->scratch->is_own;
+    if (!may && !stands_in)
         return leave_out(walk, folder, entry);
+    if (!may)
+        entry->original = (struct view_entry){0};
 
     uint32_t mode = entry->original.info.mode;
     const struct difference *scratch = entry->scratch = is_cleaned(entry) ? NULL : entry->scratch;
