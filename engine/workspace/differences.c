@@ -77,7 +77,7 @@ static int compare_inside(struct search *search, int fd, const struct os_info *i
         j += order >= 0;
         if (order < 0)
             rc = compare_entry(search, fd, entry->name, NULL);
-        else if (order == 0 || copy->mode != 0)
+        else if (copy && (order == 0 || copy->mode != 0))
             rc = compare_entry(search, fd, copy->name, copy);
     }
     return rc;

@@ -214,7 +214,7 @@ static int load(const struct mirrors *mirrors, struct copy *copy, bool *is_warm)
 static int await_later_ctime(int fd, int64_t newest_ns, int64_t *now_ns)
 {
     int64_t deadline_ms = clock_monotonic_ms() + LONGEST_TICK_MS;
-    for (struct os_info probe;; clock_sleep_ms(1)) {
+    for (struct os_info probe = {0};; clock_sleep_ms(1)) {
         int rc = futimens(fd, NULL) == 0 ? os_stat(fd, "", &probe) : -errno;
         *now_ns = rc < 0 ? 0 : probe.changed_ns;
         if (rc < 0 || probe.changed_ns > newest_ns || clock_monotonic_ms() > deadline_ms)

@@ -46,7 +46,7 @@ MUST_CHECK enum subtx_status workspace_prepare(struct workspace *workspace, enum
                                                const struct list *scratch, struct copy_hooks hooks,
                                                struct project_view *view, struct subtx_error *err);
 /* Takes the workspace. Call it often while the command runs. */
-void workspace_watch(void *workspace);
+void workspace_watch(void *context);
 /* Says that no process of the command is left. Without that, its mirror is never used again. */
 void workspace_confirm_end(struct workspace *workspace);
 /* A change that cannot stand is no failure yet. */
