@@ -71,6 +71,7 @@ static void attend(struct attempt *attempt)
     const struct confined_command *command = attempt->command;
     struct pollfd watches[WATCH_COUNT] = {0};
     while (!watches[WATCH_REPORT].revents && !attempt->cancelled) {
+        attempt->relay->has_started = attempt->ran;
         relay_watch(attempt->relay, watches);
         watches[WATCH_STARTED] = (struct pollfd){attempt->started[0], POLLIN, 0};
         watches[WATCH_REPORT] = (struct pollfd){attempt->report[0], POLLIN, 0};
@@ -178,7 +179,7 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
         return error_set(err, SUBTX_TIMEOUT, "command_timeout",
                          "the command ran out of time and was killed; do less at once, or raise "
                          "--command-timeout");
-    if (!attempt->has_report && attempt->command->view.kind == VIEW_MIRROR)
+    if (!attempt->has_report)
         return error_set(err, SUBTX_IO, "io",
                          "the process that supervises the command was killed; check the free "
                          "memory, and run it again");

@@ -97,7 +97,7 @@ int relay_open(struct relay *relay, const struct streams *options, struct transc
 /* The keys may be the shell's, or those of a pager further down the pipeline. */
 static bool may_read_input(const struct relay *relay)
 {
-    return relay->input_fd >= 0 && !terminal_is_in_background(STDIN_FILENO) &&
+    return relay->has_started && relay->input_fd >= 0 && !terminal_is_in_background(STDIN_FILENO) &&
            (relay->terminal.raw || !terminal_is_taken(STDIN_FILENO));
 }
 

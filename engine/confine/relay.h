@@ -23,6 +23,7 @@ struct relay {
     int input_fd;       /* where its input is written; -1 once ended */
     char input[PIPE_BUF];
     size_t input_size;
+    bool has_started; /* Set it. No input is read before, as another sandbox may run the command. */
     bool interrupted; /* by the terminal's interrupt key */
 };
 

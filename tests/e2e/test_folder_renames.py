@@ -36,6 +36,10 @@ while not os.path.exists("more"):
 """
 
 
+def children(parent):
+    return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+
+
 class FolderRenames(SandboxTest):
     def setUp(self):
         super().setUp()
@@ -192,9 +196,6 @@ class Failures(SandboxTest):
         self.assert_tree(before)
 
     def test_nothing_lands_if_the_renamer_is_killed(self):
-        def children(parent):
-            return Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-
         gate = Gate(self)
         process = self.start_exec(f"echo >new; {gate.script}", "--scope", ".", *gate.flags)
         gate.wait()
@@ -202,6 +203,17 @@ class Failures(SandboxTest):
         (renamer,) = (each for each in children(supervisor) if not children(each))
         os.kill(int(renamer), signal.SIGKILL)
         self.assertIn("renames", json.loads(self.finish(process, 1).stdout)["error"]["message"])
+        self.assert_absent("new")
+
+    def test_nothing_lands_if_the_supervisor_is_killed(self):
+        # Nobody then knows whether a rename is whole, or whether the command still writes.
+        gate = Gate(self)
+        process = self.start_exec(f"echo >new; {gate.script}", "--scope", ".", "--ok-exit", "137",
+                                  *gate.flags)
+        gate.wait()
+        (supervisor,) = children(process.pid)
+        os.kill(int(supervisor), signal.SIGKILL)
+        self.assertIn("supervises", json.loads(self.finish(process, 1).stdout)["error"]["message"])
         self.assert_absent("new")
 
     def test_subtx_runs_inside_its_own_sandbox_or_says_why_not(self):
