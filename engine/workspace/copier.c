@@ -66,6 +66,7 @@ static enum subtx_status copy_file(struct copier *copier, struct copy_order orde
     if (rc < 0 || !S_ISREG(opened.mode))
         return copier_judge(rc, order.path, err);
 
+    copier->had_writer = !order.original->drafted && os_has_writer(from_fd);
     AUTO_CLOSE int fd = os_open(order.to_fd, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     TRY(copier_judge(fd, order.path, err));
     TRY(order.is_cleaned ? copier_judge(copy_cleaned(copier, from_fd, fd), order.path, err)
@@ -90,6 +91,7 @@ enum subtx_status copier_copy(struct copier *copier, struct copy_order order,
                               struct subtx_error *err)
 {
     const struct os_info *info = &order.original->info;
+    copier->had_writer = false;
     TRY(S_ISLNK(info->mode) ? copier_judge(copy_link(copier, order), order.path, err)
                             : copy_file(copier, order, err));
     os_touch(order.to_fd, path_name(order.path), info->modified_ns);

@@ -24,6 +24,7 @@ struct copier {
     struct link_ends ends;
     struct copy_hooks hooks;
     struct copy_progress done;
+    bool had_writer; /* the latest original was open for writing, so its ctime proves nothing */
 };
 
 struct copy_order {

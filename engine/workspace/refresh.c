@@ -241,7 +241,8 @@ static enum subtx_status refresh_file(struct walk *walk, struct folder *folder, 
     TRY(copier_copy(&walk->copier, order, walk->err));
     int rc = os_stat(folder->copy_fd, entry->name, &entry->copy);
     TRY(judge(walk, rc == -ENOENT ? 0 : rc));
-    return take_note(walk, entry, info->changed_ns >= refresh->since_ns || order.is_cleaned);
+    bool may_change_unseen = info->changed_ns >= refresh->since_ns || walk->copier.had_writer;
+    return take_note(walk, entry, may_change_unseen || order.is_cleaned);
 }
 
 /* Folders */
