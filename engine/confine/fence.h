@@ -1,7 +1,7 @@
 /*
  * fence.h: what confines a command in a mirror, as plain data.
  *
- * It takes no namespace, mount or privilege, and no more of Landlock than ABI 4 has.
+ * It takes no namespace, mount or privilege, and needs no more of Landlock than ABI 4 has.
  *
  *     Landlock (landlock.h)     decides what can be read and written, and refuses TCP
  *     seccomp (fence_calls.h)   refuses every system call that is not known to be harmless

@@ -3,6 +3,7 @@
 #include "engine/confine/fence_files.h"
 #include "engine/confine/fence_metadata.h"
 #include "engine/confine/fence_signals.h"
+#include "engine/confine/landlock.h"
 
 #include <asm/termbits.h>
 #include <assert.h>
@@ -127,6 +128,8 @@ static const unsigned long allowed_traces[] = {
 #endif
 };
 
+#define NEGATIVE (UINT64_C(1) << 31) /* the sign of an int */
+
 #define IS(argument, value)         \
     {                               \
         TRAP_IS, argument, value, 0 \
@@ -163,8 +166,7 @@ static const struct trap_rule conditional[] = {
     {"socketpair", TRAP_ALLOW,
      .when = {IS(0, AF_UNIX), MASKED(1, SOCKET_TYPE_MASK, SOCK_SEQPACKET)}},
     {"socketpair", TRAP_NOTIFY, .when = {IS(0, AF_UNIX), MASKED(1, SOCKET_TYPE_MASK, SOCK_DGRAM)}},
-    {"kill", TRAP_ALLOW, .when = {MASKED(0, UINT64_MAX, 0)}},
-    {"kill", TRAP_NOTIFY, .when = {IS_NOT(0, 0)}},
+    {"kill", TRAP_NOTIFY, .when = {MASKED(0, NEGATIVE, NEGATIVE)}},
     {"prlimit64", TRAP_ALLOW, .when = {MASKED(0, UINT64_MAX, 0)}},
     {"prlimit64", TRAP_NOTIFY, .when = {IS_NOT(0, 0)}},
     {"setpriority", TRAP_NOTIFY, .when = {IS(0, PRIO_PROCESS)}},
@@ -266,6 +268,9 @@ int fence_calls_compile(struct fence_calls *calls, struct trap_filter *filter)
                                        .when = {MASKED(0, UINT64_MAX, allowed_traces[i])}});
     for (size_t i = 0; i < COUNT_OF(conditional); i++)
         add(&table, conditional[i]);
+    /* A trapped call can fail with EINTR, as the second kill does in dash's `kill $a $b`. */
+    enum trap_action signals = landlock_judges_signals() ? TRAP_ALLOW : TRAP_NOTIFY;
+    add(&table, (struct trap_rule){"kill", signals, .when = {MASKED(0, NEGATIVE, 0)}});
     enum trap_action internet = reach->net ? TRAP_ALLOW : TRAP_NOTIFY;
     add(&table, (struct trap_rule){"socket", internet, .when = {IS(0, AF_INET)}});
     add(&table, (struct trap_rule){"socket", internet, .when = {IS(0, AF_INET6)}});

@@ -54,6 +54,15 @@ static int open_shared_memory(const struct fence *fence)
     return open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* The C library's tmpfile() ignores TMPDIR. */
+static int64_t open_nameless(const struct fence *fence, const struct trap_call *call, int flags)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" FENCE_TEMPORARY, fence->private_folder);
+    int kept = flags & (O_TMPFILE | O_ACCMODE | O_EXCL | O_APPEND);
+    return fence_hand_over(call, open(path, kept | O_NOFOLLOW | O_CLOEXEC, 0600), flags);
+}
+
 static bool holds_terminal(pid_t process, void *line)
 {
     AUTO(arena_release) struct arena arena = {0};
@@ -189,6 +198,8 @@ int64_t fence_open(const struct fence *fence, const struct trap_call *call, stru
         return fence_hand_over(
             call, openat(folder_fd, name, kept | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600), flags);
     }
+    if ((flags & O_TMPFILE) == O_TMPFILE && strcmp(path, P_tmpdir) == 0)
+        return open_nameless(fence, call, flags);
     bool writes = flags & (O_ACCMODE | O_CREAT | O_TRUNC);
     if (writes)
         prepare_write(fence, call, folder_of(call, at), path,

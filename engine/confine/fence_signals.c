@@ -45,8 +45,8 @@ int64_t fence_kill(const struct trap_call *call)
     pid_t target = (pid_t)call->arguments[0];
     int number = (int)call->arguments[1];
     pid_t sender = reaper_process_of(call->thread);
-    if (target > 0)
-        return target == sender ? FENCE_CONTINUE : send_to(target, number);
+    if (target >= 0)
+        return target == 0 || target == sender ? FENCE_CONTINUE : send_to(target, number);
     if (target == -1) {
         struct broadcast broadcast = {sender, number, -ESRCH};
         reaper_find(send_unless_sender, &broadcast);

@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -26,6 +28,7 @@ struct service {
     pid_t command;
     int listener;
     int ended_fd;
+    atomic_bool is_ending;
     struct trap_call waiting[WAITING_MAX]; /* those that would block */
     size_t waiting_count;
 };
@@ -69,7 +72,7 @@ static void start(const struct fence *fence, struct service *service)
     AUTO_CLOSE int command_rules = checked(landlock_build(fence, LANDLOCK_COMMAND));
     AUTO_CLOSE int own_rules = checked(landlock_build(fence, LANDLOCK_SUPERVISOR));
     checked(landlock_enter(own_rules));
-    int ends[2];
+    int ends[2] = {-1, -1};
     service->ended_fd = supervisor_watch_children();
     supervisor_require(service->ended_fd >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
                            socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0,
@@ -119,26 +122,31 @@ static bool has_ended(const struct service *service)
     }
 }
 
-/* False if the time ran out. */
-static bool serve_until_end(struct service *service, int64_t deadline_ms)
+/* A thread of its own, since a command can make a call wait, and must still be ended in time. */
+static void *serve_until_end(void *context)
 {
-    struct pollfd watched[] = {
-        {service->listener, POLLIN, 0},
-        {service->ended_fd, POLLIN, 0},
-        {SUPERVISOR_STOP_FD, POLLIN, 0},
-    };
-    for (int left_ms; (left_ms = clock_left_ms(deadline_ms)) > 0;) {
-        if (poll(watched, COUNT_OF(watched), service->waiting_count ? RETRY_MS : left_ms) < 0)
-            continue;
-        if (watched[2].revents || (watched[1].revents && has_ended(service)))
-            return true;
+    struct service *service = context;
+    struct pollfd watched = {service->listener, POLLIN, 0};
+    while (!(watched.revents & POLLHUP)) {
+        poll(&watched, 1, service->waiting_count ? RETRY_MS : -1);
+        if (service->is_ending)
+            break;
         serve_waiting(service);
         struct trap_call call;
-        if (watched[0].revents & POLLHUP)
-            watched[0].fd = -1;
-        else if (watched[0].revents & POLLIN && trap_receive(service->listener, &call) == 0)
+        if (watched.revents & POLLIN && trap_receive(service->listener, &call) == 0)
             serve(service, call);
     }
+    return NULL;
+}
+
+/* False if the time ran out. */
+static bool wait_for_end(const struct service *service, int64_t deadline_ms)
+{
+    struct pollfd watched[] = {{service->ended_fd, POLLIN, 0}, {SUPERVISOR_STOP_FD, POLLIN, 0}};
+    for (int left_ms; (left_ms = clock_left_ms(deadline_ms)) > 0;)
+        if (poll(watched, COUNT_OF(watched), left_ms) > 0 &&
+            (watched[1].revents || has_ended(service)))
+            return true;
     return false;
 }
 
@@ -147,9 +155,13 @@ _Noreturn void fence_supervisor_main(const struct fence *fence, int64_t deadline
     setsid();
     struct service service = {.calls.fence = fence};
     start(fence, &service);
-    bool in_time = serve_until_end(&service, deadline_ms);
+    pthread_t server;
+    int rc = -pthread_create(&server, NULL, serve_until_end, &service);
+    bool in_time = rc < 0 || wait_for_end(&service, deadline_ms);
+    service.is_ending = true;
     int status = reaper_end_all(service.command);
     if (fence->shortcut) /* subtx may have been killed */
         unlink(fence->shortcut);
+    checked(rc);
     supervisor_report(in_time ? SUPERVISOR_EXITED : SUPERVISOR_TIMED_OUT, status);
 }

@@ -10,10 +10,13 @@
 
 #define RIGHT(name) LANDLOCK_ACCESS_FS_##name
 
-/* TRUNCATE and the network's rights are newer than the oldest headers that we build with. */
+/* TRUNCATE, scopes and the network's rights are newer than the oldest headers that we build with.
+ */
 enum {
     TRUNCATE = 1 << 14,
     BIND_AND_CONNECT = 3,
+    SCOPE_SIGNALS = 2,
+    ABI_WITH_SCOPES = 6,
     ALL = (1 << 15) - 1,
     READ = RIGHT(EXECUTE) | RIGHT(READ_FILE) | RIGHT(READ_DIR),
     WRITE = ALL & ~(RIGHT(MAKE_CHAR) | RIGHT(MAKE_BLOCK)),
@@ -24,6 +27,7 @@ enum {
 struct ruleset_attributes {
     uint64_t handled_for_files;
     uint64_t handled_for_network;
+    uint64_t scoped; /* an older kernel takes it if it is 0 */
 };
 
 static const char *const devices[] = {"/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
@@ -40,6 +44,11 @@ int landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     return abi < 0 ? -errno : (int)abi;
+}
+
+bool landlock_judges_signals(void)
+{
+    return landlock_abi() >= ABI_WITH_SCOPES;
 }
 
 /* What has gone meanwhile, or is a link, needs no rule. */
@@ -96,6 +105,7 @@ int landlock_build(const struct fence *fence, enum landlock_subject subject)
     struct ruleset_attributes attributes = {
         is_command ? ALL : ALL & ~READ,
         is_command && !fence->reach->net ? BIND_AND_CONNECT : 0,
+        is_command && landlock_judges_signals() ? SCOPE_SIGNALS : 0,
     };
     AUTO_CLOSE int fd =
         (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0);

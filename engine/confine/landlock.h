@@ -15,6 +15,8 @@ enum {
 
 /* The kernel's. */
 int landlock_abi(void);
+/* Whether the command's rules keep its signals among its own processes. */
+bool landlock_judges_signals(void);
 
 enum landlock_subject {
     LANDLOCK_COMMAND,
