@@ -7,11 +7,11 @@
 #include <sys/syscall.h>
 
 /* Stands in for a file system that ignores case, as far as this one name goes. */
-int statx(int fd, const char *name, int flags, unsigned mask, struct statx *info)
+int statx(int fd, const char *path, int flags, unsigned mask, struct statx *buf)
 {
-    long rc = syscall(SYS_statx, fd, name, flags, mask, info);
-    if (rc < 0 && errno == ENOENT && strcmp(name, "Docs") == 0)
-        rc = syscall(SYS_statx, fd, "docs", flags, mask, info);
+    long rc = syscall(SYS_statx, fd, path, flags, mask, buf);
+    if (rc < 0 && errno == ENOENT && strcmp(path, "Docs") == 0)
+        rc = syscall(SYS_statx, fd, "docs", flags, mask, buf);
     return (int)rc;
 }
 
