@@ -33,6 +33,35 @@ static const char *real_of(const struct git_copy *copy, const char *name)
     return reach_join(copy->reach, copy->folder->real, name);
 }
 
+/* With `in_part`, also if it only holds something that is. */
+static bool is_hidden(const struct policy *policy, const char *real, bool in_part)
+{
+    size_t size = strlen(policy->root);
+    if (!real || !path_within(real, policy->root) || !real[size])
+        return false;
+    const char *clean = real + size + 1;
+    for (size_t i = 0; i < policy->absent.count; i++)
+        if (path_within(clean, policy->absent.items[i]) ||
+            (in_part && path_within(policy->absent.items[i], clean)))
+            return true;
+    return false;
+}
+
+bool git_copy_is_hidden(const struct policy *policy, const char *real)
+{
+    return is_hidden(policy, real, false);
+}
+
+/*
+ * A pattern that happens to match the name of a branch or a pack must not take all the others. And
+ * our own search of the history, which alone has an `output`, must miss no commit.
+ */
+static bool is_left_out(const struct git_copy *copy, const char *name)
+{
+    return !copy->policy->output &&
+           is_hidden(copy->policy, real_of(copy, name), !reach_is_among("refs objects", name));
+}
+
 /* Exposing a folder that merely holds git's frees nothing in that. */
 static bool is_open(const struct git_copy *copy, const char *name)
 {
@@ -68,7 +97,8 @@ static const char *show(const struct git_copy *copy, const char *real)
 
 static const char *show_entry(const struct git_copy *copy, const char *name)
 {
-    return show(copy, reach_resolve(copy->reach, real_of(copy, name)));
+    return is_left_out(copy, name) ? NULL
+                                   : show(copy, reach_resolve(copy->reach, real_of(copy, name)));
 }
 
 /* Git repeats a URL as it was typed, in FETCH_HEAD and in every reflog. */
@@ -106,7 +136,7 @@ static int link_fixed(const struct git_copy *copy, const char *name)
 static int add_entry(const struct git_copy *copy, const struct reach_entry *entry)
 {
     const char *name = entry->name;
-    if (reach_is_among(made_apart, name) ||
+    if (reach_is_among(made_apart, name) || is_left_out(copy, name) ||
         (strcmp(name, "worktrees") == 0 && copy->folder->has_private_worktree))
         return 0;
     if (reach_is_among(copied, name))
@@ -166,7 +196,7 @@ static int put_settings(const struct git_copy *copy, const char *path, const cha
 {
     const char *real = reach_resolve(copy->reach, path);
     struct bytes text = file_read(copy->reach->arena, real, 0);
-    if (!text.data)
+    if (!text.data || is_hidden(copy->policy, real, false))
         return 0;
     AUTO(buffer_release) struct buffer clean = {0};
     AUTO(buffer_release) struct buffer out = {0};
@@ -241,7 +271,7 @@ static int add_large_files(const struct git_copy *copy, const char *name)
 int git_copy_fill(const struct git_copy *copy)
 {
     /* One mount then serves for all. */
-    if (is_open(copy, ""))
+    if (is_open(copy, "") && !is_hidden(copy->policy, copy->folder->real, true))
         show(copy, copy->folder->real);
     int rc = add_settings(copy);
     for (const struct reach_entry *entry = reach_list(copy->reach, copy->folder->real);

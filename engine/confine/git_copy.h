@@ -30,5 +30,7 @@ struct git_copy {
 MUST_CHECK int git_copy_fill(const struct git_copy *copy);
 /* The name of something that stood for a ref or a setting, and has been replaced; or NULL. */
 const char *git_copy_find_change(int fd, struct bytes head);
+/* Whether the absolute path `real` is one of the project's that are hidden, or is in one. */
+bool git_copy_is_hidden(const struct policy *policy, const char *real);
 
 #endif

@@ -99,7 +99,7 @@ static struct folder *add(struct maker *maker, const char *path, struct private_
     struct reach *reach = &maker->reach;
     like.real = reach_resolve(reach, path);
     struct folder *folder = find(maker->git, like.real);
-    if (folder || !like.real)
+    if (folder || !like.real || git_copy_is_hidden(&maker->command->policy, like.real))
         return folder;
     struct known *known = learn(maker->git, like.real);
     folder = arena_alloc(reach->arena, sizeof *folder);
@@ -134,12 +134,9 @@ static void add_inner(struct maker *maker, const char *entry)
 {
     const struct policy *policy = &maker->command->policy;
     struct reach *reach = &maker->reach;
-    for (size_t i = 0; i < policy->absent.count; i++)
-        if (path_within(entry, policy->absent.items[i]))
-            return;
     const char *path = reach_join(reach, policy->root, entry);
     const char *top = path ? arena_bytes(reach->arena, path_parent(bytes_of(path))) : NULL;
-    if (!top)
+    if (!top || git_copy_is_hidden(policy, path))
         return;
     struct private_git like = {.hides_history = list_has(&policy->without_history, entry)};
     struct folder *folder =
@@ -244,7 +241,8 @@ static int add_index(struct maker *maker, struct folder *folder, int fd)
     struct reach *reach = &maker->reach;
     const struct confined_command *command = maker->command;
     folder->is_inherited = stat_index(fd).mode != 0;
-    if (folder->is_inherited || folder->seen.has_private_worktree)
+    if (folder->is_inherited || folder->seen.has_private_worktree ||
+        git_copy_is_hidden(&command->policy, reach_join(reach, folder->seen.real, "index")))
         return 0;
     const char *common = (folder->common ? folder->common : folder)->seen.real;
     const char *config = file_read(reach->arena, reach_join(reach, common, "config"), 0).data;
@@ -349,7 +347,9 @@ static int make(struct maker *maker, struct folder *folder, int set_fd, int fixe
     folder->index_before = stat_index(fd);
     if (rc == 0 && copy.tree)
         rc = add_rules_above(maker, folder->top, copy.tree);
-    return rc == 0 && copy.tree ? add_link(maker, copy.tree, folder->seen.path) : rc;
+    if (rc < 0 || !copy.tree || git_copy_is_hidden(policy, reach_join(reach, folder->top, ".git")))
+        return rc;
+    return add_link(maker, copy.tree, folder->seen.path);
 }
 
 static int make_all(struct maker *maker)

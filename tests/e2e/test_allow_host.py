@@ -59,7 +59,7 @@ class Basics(HostTest):
         name = f"localhost:{self.site.port}"
         script = f"curl -s {name} localhost:{self.other.port} >/dev/null; curl -sf {name}"
         self.assertEqual(self.exec(script, "--allow-host", name)["output"], "welcome\n")
-        self.exec(f"curl -sf http://Docs.localhost.:{self.site.port}", "--allow-host", "*.localhost")
+        self.exec(f"curl -sf Docs.localhost.:{self.site.port}", "--allow-host", "*.localhost")
         self.assertEqual((len(self.site.requests), self.other.requests), (3, []))
 
 
@@ -76,8 +76,8 @@ class Requests(HostTest):
         hosts = self.write(self.base / "hosts", "127.0.0.1 docs.test\n")
 
         def fetch(*flags):
-            return self.subtx("-m", "sh", "-c", f'mount --bind {hosts} /etc/hosts && exec "$@"', "sh",
-                              self.program, "exec", *flags, "--", "curl", "-s",
+            return self.subtx("-m", "sh", "-c", f'mount --bind {hosts} /etc/hosts && exec "$@"',
+                              "sh", self.program, "exec", *flags, "--", "curl", "-s",
                               f"docs.test:{self.site.port}", program="unshare").stdout
 
         self.assertIn(f"local address; --allow-host {self.site.host} lets",

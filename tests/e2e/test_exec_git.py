@@ -161,6 +161,19 @@ class Layouts(GitTest):
         self.assertIn("M  a\nD  b\nA  moved\n", result["output"])
         self.assertNotIn("made-up", result["output"])
 
+    def test_what_is_hidden_of_gits_folder_is_absent(self):
+        self.fill()
+        self.git("config", "a.b", "made-up")
+        self.write(".git/hooks/deploy", "made-up\n")
+        read = f"cat {{.git,/dev/subtx$PWD/.git,{self.root}/.git}}/{{config,hooks/deploy}} 2>&-"
+        script = f"bash -c '{read}'; git log --format=%s 2>&-; ls -d .git 2>&-; true"
+        for flags, shown in [
+            (["--hide", ".git"], ""),
+            (["--hide", ".git", "--net"], ""),
+            (["--hide", ".git/config", "--hide", "**/deploy"], "start\n.git\n"),
+        ]:
+            self.assertEqual(self.run_git(script, *flags)["output"], shown)
+
     def test_an_annex_shows_its_objects_and_not_its_logins(self):
         self.git("init")
         self.write(".git/annex/objects/large", "content\n")
