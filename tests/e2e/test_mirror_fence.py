@@ -1,6 +1,7 @@
 """The promises of the mirror's fence. Every file, socket and process here is the test's own.
 
-It uses no more of Landlock than ABI 4 has, so a newer kernel hides no gap from these tests.
+It uses no more of Landlock than ABI 4 has, so a newer kernel hides no gap from these tests, but
+for a kill() of one process, which Landlock judges from ABI 6 on. Signals by pidfd go the older way.
 """
 
 import json
