@@ -175,6 +175,25 @@ def store_size(workshop: Workshop) -> Row:
                [Side("subtx", samples=[sample])], size / 1e6, 40, "MB")
 
 
+def mirror(workshop: Workshop) -> Row:
+    project = workshop.project(workshop.scaled(20_000))
+    first = Side("the first, which copies", samples=sides.append_in_sandbox(project, "mirror"))
+    measured = take_turns(workshop, 21,
+                          Side("subtx", lambda: sides.append_in_sandbox(project, "mirror")),
+                          Side("`find -printf`", lambda: sides.find_all(project)))
+    return slowdown(f"`exec` of a one-line change in a warm mirror of {len(project.paths):,} files",
+                    [*measured, first], 4, "times `find`")
+
+
+def build(workshop: Workshop, sandbox: str) -> Row:
+    project = workshop.own_source()
+    measured = take_turns(workshop, 3,
+                          Side(sandbox, lambda: sides.build(project, sandbox), warms_up=False),
+                          Side("none", lambda: sides.build(project, None), warms_up=False))
+    return slowdown(f"a build of subtx's journal on the {sandbox}, against no sandbox", measured,
+                    1.15)
+
+
 def big_file(workshop: Workshop) -> Row:
     size = workshop.scaled(512)
     project = workshop.project(workshop.scaled(1_000))
@@ -202,6 +221,9 @@ ROWS: dict[str, Callable[[Workshop], Row]] = {
     "exec": lambda workshop: by_tree_size(workshop, "`exec` of a one-line change", 21, 1.3,
                                           sides.append_in_sandbox),
     "exec-start": exec_start,
+    "mirror": mirror,
+    "build-overlay": lambda workshop: build(workshop, "overlay"),
+    "build-mirror": lambda workshop: build(workshop, "mirror"),
     "edit": edit,
     "apply": batch,
     "paths": paths,

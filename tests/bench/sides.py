@@ -50,9 +50,9 @@ def edit_and_commit(project: Project, paths: list[str]) -> list[Sample]:
     return [sample]
 
 
-def append_in_sandbox(project: Project) -> list[Sample]:
+def append_in_sandbox(project: Project, sandbox: str = "overlay") -> list[Sample]:
     stamp, path = new_stamp(), project.paths[1]
-    sample, result = subtx(project, "exec", "--scope", ".", "--",
+    sample, result = subtx(project, "exec", "--sandbox", sandbox, "--scope", ".", "--",
                            "sh", "-c", f"echo {stamp} >>{path}")
     require(result["write_targets"] == [path], "the command's change was not published")
     project.require_stamp([path], stamp)
@@ -68,6 +68,26 @@ def true_in_sandbox(project: Project) -> list[Sample]:
 def true_in_bubblewrap(project: Project) -> list[Sample]:
     return [project.spawn(shutil.which("bwrap") or "bwrap", "--unshare-all", "--ro-bind", "/", "/",
                           "--dev", "/dev", "--proc", "/proc", "true")]
+
+
+def find_all(project: Project) -> list[Sample]:
+    sample = project.spawn("find", ".", "-printf", "%p %s %T@ %C@ %i %m\\n")
+    require(project.paths[-1] in project.output(), "a file was not listed")
+    return [sample]
+
+
+def build(project: Project, sandbox: str | None) -> list[Sample]:
+    """Configures and compiles the project, which is subtx's source, from nothing."""
+    script = ("cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Debug && "
+              "cmake --build build --target subtx_journal")
+    fence: list[str | Path] = []
+    if sandbox:
+        fence = [project.workshop.program, "exec", "--sandbox", sandbox, "--"]
+    sample = project.spawn(*fence, "sh", "-c", script)
+    require("Linking" in project.output(), "the build did not end")
+    if not sandbox:
+        shutil.rmtree(project.root / "build")
+    return [sample]
 
 
 def driver_job(project: Project, job: str, paths: list[str]) -> list[Sample]:

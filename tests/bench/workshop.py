@@ -93,6 +93,15 @@ class Workshop:
             self.trees[files, file_bytes] = root, paths
         return Project(self, *self.trees[files, file_bytes])
 
+    def own_source(self) -> "Project":
+        """A copy of subtx's source, as a real project."""
+        root = self.folder / f"source-{new_stamp()}"
+        left_out = shutil.ignore_patterns("build", "build-*", ".git", "node_modules")
+        shutil.copytree(Path(__file__).parents[2], root, ignore=left_out)
+        project = Project(self, root, [])
+        project.run("git", "init", "--quiet")
+        return project
+
 
 def generate(root: Path, files: int, file_bytes: int) -> list[str]:
     chance = random.Random(files)
