@@ -93,7 +93,7 @@ static enum subtx_status look_up(struct changes *changes, struct entry *entry,
 static bool is_in_moved_folder(struct reader *reader, const struct entry *entry)
 {
     static const bool answers[] = {false, true};
-    if (!entry->origin || reader->changes->originals->copied)
+    if (!entry->origin)
         return false;
     struct bytes folder = path_parent(bytes_of(entry->origin));
     struct originals *originals = reader->changes->originals;
