@@ -42,3 +42,12 @@ subtx_add_program(subtx_with_greet e2e/support/greet.c)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(contained e2e/support/contained.c)
 target_link_libraries(contained PkgConfig::SECCOMP)
+
+# The sandbox's tests run again as in a container, where commands go to the mirror by themselves.
+foreach(name allow_host caps draft_commands draft_edges exec exec_git exec_random exec_tools fence
+             folder_renames merge_queue ok_exit reach secrets verify)
+  add_test(NAME e2e_${name}_in_container COMMAND contained python3 -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+  set_tests_properties(e2e_${name}_in_container PROPERTIES
+                       ENVIRONMENT "SUBTX=${PROJECT_BINARY_DIR}/subtx;SUBTX_TEST_SANDBOX=mirror")
+endforeach()

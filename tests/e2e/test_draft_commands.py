@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 from support.calls import delete, move, read, run_child, write
+from support.container import TMP
 from support.harness import PATIENCE_S
 from support.model_server import ModelServer
 from support.sandbox import Gate, SandboxTest, as_ordinary_user
@@ -126,7 +127,7 @@ class Merging(CommandTest):
 
     def test_a_version_that_was_not_saved_in_time_is_never_guessed(self):
         self.write("a", LINES)
-        script = "cp a /tmp/a; echo ready; read _; sed s/^5$/five/ /tmp/a >a"
+        script = f"cp a {TMP}/a; echo ready; read _; sed s/^5$/five/ {TMP}/a >a"
         process = self.start_exec(script, "--scope", ".", stdin=subprocess.PIPE)
         process.stderr.readline()
         self.write("a", LINES.replace("35", "theirs"))

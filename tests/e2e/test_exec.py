@@ -5,6 +5,7 @@ import os
 import subprocess
 
 from support.model_server import ModelServer
+from support.container import MIRROR, TMP
 from support.sandbox import Gate, SandboxTest, as_ordinary_user
 
 
@@ -115,7 +116,9 @@ class Publishing(SandboxTest):
     def test_a_caller_may_stand_in_a_folder_that_the_command_cannot_see(self):
         flags = ["--root", self.root, "--scope", self.root]
         self.write(self.base / "elsewhere" / "unseen", "")
-        result = self.exec("ls; touch ../project/a", *flags, cwd="../elsewhere")
+        target = self.root / "a" if MIRROR else "../project/a"
+        words = ["sh", "-c", 'ls 2>/dev/null; touch "$0"', target]
+        result = self.subtx_json("exec", *flags, "--", *words, cwd="../elsewhere")
         self.assertEqual((result["output"], result["write_targets"]), ("", ["a"]))
 
     def test_a_folder_to_start_in_that_has_gone_is_named(self):
@@ -294,7 +297,7 @@ class OtherWriters(SandboxTest):
     def test_nothing_is_published_over_a_strangers_change(self):
         for before, stranger, after in [
             ("echo mine >d/a", "echo theirs >d/a", "touch other"),
-            ("cat d/a >/tmp/a", "echo theirs >d/a", "sed s/a/b/ /tmp/a >d/a"),
+            (f"cat d/a >{TMP}/a", "echo theirs >d/a", f"sed s/a/b/ {TMP}/a >d/a"),
             ("echo mine >>d/a", "rm d/a", ":"),
             ("sed -i s/a/b/ d/a", "rm d/a", ":"),
             ("touch d/mine", "rm -r d", ":"),
@@ -322,7 +325,8 @@ class OtherWriters(SandboxTest):
                 self.root = self.base / f"project{number}"
                 self.write("src/in/a", "ours\n")
                 self.write("new/in/a", "theirs\n")
-                self.race("cat src/in/a >/tmp/a", stranger, after)
+                is_known = MIRROR and stranger.endswith("mv old src")  # to be the file it copied
+                self.race(f"cat src/in/a >{TMP}/a", stranger, after, status=int(not is_known))
 
     def test_saving_files_in_a_folder_and_in_its_parent_is_no_conflict(self):
         self.write("src/in/a", "a\n")

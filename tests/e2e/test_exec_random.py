@@ -25,7 +25,7 @@ OPERATIONS = [
     "mv {0} {1}",
     "mv -T {0} {1}",
     "mv -T {0} swap && mv -T {1} {0}; mv -T swap {1}",
-    "test ! -e {1} && cp -a {0} /tmp/$$ && mv /tmp/$$ {1}; rm -rf /tmp/$$",
+    "t=${{TMPDIR:-/tmp}}/$$; test ! -e {1} && cp -a {0} $t && mv $t {1}; rm -rf $t",
     "ln -sfT nowhere/{word} {0}",
     "chmod {mode} {0}",
 ]

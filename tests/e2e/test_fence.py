@@ -11,6 +11,7 @@ import socket
 import termios
 import tty
 
+from support.container import MIRROR, TMP, overlay_only
 from support.harness import PATIENCE_S
 from support.sandbox import SandboxTest, as_ordinary_user
 
@@ -19,7 +20,8 @@ class Files(SandboxTest):
     def test_nothing_outside_the_project_is_written(self):
         outside = self.write(self.base / "outside" / "file", "kept\n")
         (self.root / "link").symlink_to(outside)
-        script = f"cat {outside}; ! (echo x >{outside}) && ! (echo x >link) && test ! -w /usr"
+        script = f"cat {outside}; ! (echo x >{outside}) && ! (echo x >link)"
+        script += " && ! mkdir /usr/subtx-test" if MIRROR else " && test ! -w /usr"
         self.assertIn("kept", self.exec(script, "--scope", ".", "--expose", outside)["output"])
         self.assertEqual(outside.read_text(), "kept\n")
 
@@ -38,7 +40,9 @@ class Files(SandboxTest):
     def test_writes_in_caches_and_in_tmp_succeed_and_are_thrown_away(self):
         self.write(self.home / "notes", "kept\n")
         name = f"{self.base}-private"
-        self.exec(f"grep kept ~/notes && mkdir -p ~/.cache/a ~/.npm/a && touch {name}")
+        script = f"grep kept ~/notes && mkdir -p ~/.cache/a ~/.npm/a && touch {TMP}/a"
+        self.exec(f"test ! -e {TMP}/a && {script}; touch {name}", status=int(MIRROR))
+        self.exec(f"test ! -e {TMP}/a && {script}")
         self.assertEqual(os.listdir(self.home), ["notes"])
         self.assert_file(self.home / "notes", "kept\n")
         self.assertFalse(os.path.exists(name))
@@ -63,7 +67,7 @@ class Files(SandboxTest):
         names = [".ssh/id", ".netrc", ".aws/credentials", ".config/subtx/token", ".claude.json"]
         for name in names:
             self.write(self.home / name, f"made-up {name}\n")
-        script = "grep -rh made-up ~; :"
+        script = "grep -Rsh made-up ~; :"
         self.assertEqual(self.exec(script)["output"], "")
         flags = ["--expose", self.home / ".ssh/id", "--expose", self.home / ".aws"]
         result = self.exec(script, *flags)
@@ -132,7 +136,7 @@ class Sockets(SandboxTest):
         self.assertTrue(self.connects(socket.AF_UNIX, path, "--expose", path))
 
     def test_run_is_private(self):
-        self.assertEqual(self.exec("ls -A /run | grep -vx current-system; :")["output"], "")
+        self.assertEqual(self.exec("ls -A /run 2>&- | grep -vx current-system; :")["output"], "")
 
 
 class Lifetime(SandboxTest):
@@ -229,7 +233,7 @@ class Terminal(SandboxTest):
 
     def test_in_a_shell_the_keys_interrupt_and_stop_only_its_job(self):
         process = self.start_shell("--scope", ".")
-        job = b"echo $((6 * 7)) >/tmp/number; tail -f /tmp/number\r"
+        job = f"echo $((6 * 7)) >{TMP}/number; tail -f {TMP}/number\r".encode()
         self.enter(b"touch a; " + job, b"42")
         self.enter(b"\x03")
         self.enter(job, b"42")
@@ -300,6 +304,7 @@ class Terminal(SandboxTest):
         self.assertEqual(select.select([self.inner], [], [], 0)[0], [])
 
 
+@overlay_only
 class OtherSystems(SandboxTest):
     """Each system is made in a namespace of the test's own."""
 
@@ -379,8 +384,9 @@ class OtherSystems(SandboxTest):
         shutil.copy(shutil.which("bwrap"), self.root)  # one that a command could have written
         error = self.exec("touch a", "--scope", ".", *overlay, env=env, status=2)["error"]
         self.assertIn("install the package bubblewrap", error["message"])
-        self.apply([{"tool": "mkdir", "path": "d"}], "--verify", "true", *overlay, env=env, status=2)
-        self.apply([{"tool": "mkdir", "path": "d"}], env=env)
+        calls = [{"tool": "mkdir", "path": "d"}]
+        self.apply(calls, "--verify", "true", *overlay, env=env, status=2)
+        self.apply(calls, env=env)
 
 
 FilesAsOrdinaryUser = as_ordinary_user(Files)

@@ -6,11 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import unittest
 from pathlib import Path
 
 from support import disks
-from support.container import MIRROR
+from support.container import MIRROR, overlay_only
 from support.harness import snapshot
 from support.sandbox import Gate, SandboxTest, as_ordinary_user
 
@@ -128,6 +127,8 @@ attempt("a", "c", 0, 99)
 """)
 
     def test_read_only_folders(self):
+        if MIRROR and self.user is None and os.geteuid() == 0:
+            self.skipTest("root has no capabilities in a mirror")
         for folder in ("a/sub/deep", "a", "b"):
             (self.root / folder).chmod(0o555)
         self.assert_as_without_sandbox("""
@@ -145,7 +146,7 @@ attempt("c/bare", "bare")
         self.assertEqual(result["output"], "['deep', 'two']\n")
         self.assert_tree(before)
 
-    @unittest.skipIf(MIRROR, "the overlay's own")
+    @overlay_only
     def test_mount_points_read_only_folders_and_the_real_git_folder_stay(self):
         self.git("init", "-q")
         (self.base / "beside/inner").mkdir(parents=True)
@@ -183,7 +184,7 @@ attempt("a", "../a")
 FolderRenamesAsOrdinaryUser = as_ordinary_user(FolderRenames)
 
 
-@unittest.skipIf(MIRROR, "the overlay's own")
+@overlay_only
 class Failures(SandboxTest):
     def test_a_full_store_fails_the_rename_and_moves_nothing(self):
         self.env["SUBTX_HOME"] = str(disks.mount_small(self, "ext4", 32) / "state")

@@ -7,6 +7,7 @@ import socket
 import tempfile
 from pathlib import Path
 
+from support.container import MIRROR, TMP, overlay_only
 from support.harness import snapshot
 from support.model_server import ModelServer
 from support.sandbox import SandboxTest, as_ordinary_user
@@ -47,7 +48,7 @@ class Home(ReachTest):
         names = ["other/.env", ".bashrc", ".cursor/mcp.json", ".cache/editor/a", ".npm/_logs/a"]
         for name in names:
             self.at_home(name, "made-up\n")
-        script = "grep -rl made-up ~ | wc -l"
+        script = "grep -Rls made-up ~ | wc -l"
         self.assertEqual(self.leaky(script)["output"], "0\n")
         self.assertEqual(self.leaky(script, "--expose", self.base)["output"], "0\n")
         self.assertEqual(self.leaky(script, "--expose", self.home / "other")["output"], "1\n")
@@ -84,7 +85,7 @@ class Home(ReachTest):
         for name in ["bin/notes.txt", "bin/old/notes", "lib/notes"]:
             self.at_home(name, "made-up\n")
         self.on_path(self.home / "bin")
-        self.assertEqual(self.leaky("tool; grep -rs made-up ~; :")["output"], "code\n")
+        self.assertEqual(self.leaky("tool; grep -Rs made-up ~; :")["output"], "code\n")
 
     def test_a_checkout_that_a_variable_leads_to_keeps_its_secret_files(self):
         self.make(self.home / "tool/bin/tool", "cat ~/tool/lib/data ~/library/a/code.py")
@@ -94,7 +95,7 @@ class Home(ReachTest):
             self.at_home(name, "made-up\n")
         self.on_path(self.home / "tool/bin")
         env = {"PYTHONPATH": str(self.home / "library")}
-        self.assertEqual(self.leaky("tool; grep -rs made-up ~; :", env=env)["output"], "code\n" * 2)
+        self.assertEqual(self.leaky("tool; grep -Rs made-up ~; :", env=env)["output"], "code\n" * 2)
 
     def test_a_link_that_a_command_could_have_made_is_not_followed(self):
         self.make(self.home / "private/bin/deploy", "echo made-up")
@@ -102,7 +103,7 @@ class Home(ReachTest):
         (self.root / "tools").mkdir()
         (self.root / "tools/deploy").symlink_to(self.home / "private/bin/deploy")
         self.on_path(self.root / "bin", self.root / "tools")
-        self.assertEqual(self.leaky("grep -r made-up ~; :")["output"], "")
+        self.assertEqual(self.leaky("grep -Rs made-up ~; :")["output"], "")
         result = self.leaky("tools/deploy", status=1)
         self.assert_notes(result, f"--expose {self.home}/private/bin/deploy ")
 
@@ -112,9 +113,11 @@ class Home(ReachTest):
             self.write(moved / name, "made-up\n")
             self.env[f"XDG_{name.split('/')[0].upper()}_HOME"] = str(moved / name.split("/")[0])
         self.write(moved / "config/pip/pip.conf", "[global]\ntimeout = 7\n")
-        output = self.leaky(f"grep -rh 'made-up\\|timeout' {moved}")["output"]
+        script = f"grep -Rsh 'made-up\\|timeout' $XDG_CONFIG_HOME {moved} | sort -u"
+        output = self.leaky(script)["output"]
         self.assertEqual(output, "timeout = 7\n")
 
+    @overlay_only  # for the test's own namespace
     def test_so_are_the_password_files_home_folders(self):
         self.need("unshare", "mount")
         homes = self.outside_tmp()
@@ -164,7 +167,8 @@ class Home(ReachTest):
         for run in [self.exec, self.leaky]:
             for folder in ["~/", "~/.claude/"]:
                 result = run(f"mv report.txt {folder}", "--scope", ".", status=1)
-                self.assert_notes(result, "--share")
+                closed = MIRROR and folder == "~/.claude/" and run == self.leaky
+                self.assert_notes(result, "--expose" if closed else "--share")
                 self.assert_file("report.txt", "kept\n")
             run("cd; echo new >>.cache/pip/old && mkdir -p .cache/new .npm/new .cargo/registry")
         self.assertEqual(snapshot(self.home), before)
@@ -271,8 +275,9 @@ class Sockets(ReachTest):
         self.assertIn(f"--expose {path} ", " ".join(result["notes"]))
         self.exec(f"{self.CONNECT} {path}", "--expose", path)
         own = "s = socket.socket(1); s.bind(p); s.listen(); socket.socket(1).connect(p)"
-        for place in ["/tmp/own", "own"]:
-            self.exec(f"python3 -c 'import socket; p = \"{place}\"; {own}' && rm {place}")
+        for place in [f"{TMP}/own", "own"]:
+            code = f"import socket, sys; p = sys.argv[1]; {own}"
+            self.exec(f"python3 -c '{code}' {place} && rm {place}")
 
 
 class Checkouts(ReachTest):
@@ -295,14 +300,17 @@ class Checkouts(ReachTest):
         self.write(part / "a", "changed\n")
         for run in [self.exec, self.leaky]:
             self.assertEqual(run("git status -suno", "--root", part, cwd=part)["output"], " M a\n")
-        result = self.leaky("cat ../.env ../.env.test", "--root", part, cwd=part)
+        result = self.leaky(f"cat {part}/../.env {part}/../.env.test", "--root", part, cwd=part)
         self.assertEqual(result["output"], "tracked\n")
 
     def test_git_never_takes_a_closed_folders_files_for_deleted(self):
         top = Path(shutil.move(self.repository(), self.home / "top"))
         part = top / "part"
-        result = self.leaky("git status -s", "--root", part, cwd=part, status=1)
-        self.assertIn(f"--expose {top} ", " ".join(result["notes"]))
+        result = self.leaky("git status -s", "--root", part, cwd=part, status=int(not MIRROR))
+        if MIRROR:
+            self.assertEqual(result["output"], "")
+        else:
+            self.assertIn(f"--expose {top} ", " ".join(result["notes"]))
         result = self.leaky("git status -suno", "--root", part, "--expose", top, cwd=part)
         self.assertEqual(result["output"], "")
 
@@ -312,7 +320,7 @@ class Checkouts(ReachTest):
             self.write(top.parent / name, "made-up\n")
         self.write(top.parent / "go/go.env", "setting\n")
         (top / ".env.local").symlink_to("../shared/live")
-        script = "cat .env.local ../.env ../other/.env ../go/go.env"
+        script = f"cat .env.local; cd {top.parent}; cat .env other/.env go/go.env"
         self.assertEqual(self.leaky(script, cwd=top)["output"], "setting\n")
         self.assertEqual(self.exec(script, cwd=top)["output"].count("made-up"), 3)
         self.leaky("test -s .env.local", "--expose", top / ".env.local", cwd=top)
@@ -374,7 +382,7 @@ class Git(ReachTest):
         self.at_home("ignored", "*.swp\n.local-*\n")
         for name in ["FETCH_HEAD", "config.bak", "credentials"]:
             self.write(f".git/{name}", f"{url}\n")
-        script = "git remote -v; git config -l; git reflog; grep -r t0ken ~ .; git status -s"
+        script = "git remote -v; git config -l; git reflog; grep -Rs t0ken ~ .; git status -s"
         for folder in [self.root, tree]:
             self.write(folder / "a", "new\n")
             self.write(folder / "a.swp", "")
@@ -450,7 +458,7 @@ class Child(ReachTest):
         self.write("config/.env.production", "KEY=made-up-project\n")
         self.env.update(STRIPE_SK="made-up-variable")
         commands = [
-            "env; git remote -v; cat .git/config; cat .env; grep -r 'made.up' ~ .",
+            "env; git remote -v; cat .git/config; cat .env; grep -Rs 'made.up' ~ .",
             "cat ~/.bashrc",
             "sed -i s/1/0/ main.c && make test && git status --short",
         ]

@@ -4,6 +4,7 @@ import os
 import select
 import shutil
 
+from support.container import MIRROR, SANDBOX
 from support.harness import PATIENCE_S, SUBTX, ProjectTest
 
 NOBODY = 65534
@@ -28,7 +29,11 @@ class SandboxTest(ProjectTest):
             self.skipTest(self.refusal)
 
     def find_refusal(self):
-        error = self.subtx_json("exec", "--", "true", status=None)["error"]
+        result = self.subtx_json("exec", "--", "true", status=None)
+        error = result["error"]
+        if not error and result["sandbox"] != SANDBOX:
+            self.assertFalse(MIRROR, "the container let the overlay run")
+            return "this system has no overlay; the mirror's run of these tests counts"
         return error["message"] if error and error["code"] == "no_sandbox" else ""
 
     def hand_over(self):
