@@ -152,6 +152,9 @@ bool assembly_add(const struct mount *mount)
         return add_tmpfs(mount->target);
     if (is(mount, "--dev"))
         return add_devices();
+    /* Moved and not copied, since bubblewrap reads the whole mount table several times. */
+    if (mount->prepared && mount->prepared->folder)
+        return attach(open(mount->prepared->name, O_PATH | O_CLOEXEC), mount->target);
     int tree = copy_tree(mount->source, HARMLESS | (is(mount, "--bind") ? 0 : MOUNT_ATTR_RDONLY));
     return (tree < 0 && errno == ENOENT && is(mount, "--ro-bind-try")) ||
            attach(tree, mount->target);
