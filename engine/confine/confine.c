@@ -194,7 +194,11 @@ static enum subtx_status run_with_git(void *context, struct confined_command *co
 {
     struct confinement *confinement = context;
     struct git_private *git = &confinement->git;
-    enum subtx_status status = git_private_prepare(git, confinement->transaction, command, err);
+    /* Folders are made and removed far quicker in memory, which only an overlay has. */
+    struct folder_handle parent =
+        command->view.kind == VIEW_OVERLAY ? confine_memory(confinement) : command->view.layers;
+    enum subtx_status status =
+        git_private_prepare(git, confinement->transaction, parent, command, err);
     struct confined_command attended = *command;
     attended.meanwhile = attend;
     attended.context = &(struct attending){git, command};

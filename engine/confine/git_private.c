@@ -14,7 +14,8 @@
 #define WORK "git"
 #define TRIAL "git-trial"
 #define EARLIER "git-earlier" /* what WORK was, with the indexes to take back to */
-#define FIXED "git-fixed"     /* the read-only parts */
+/* The read-only parts, likewise, in a folder of the caller's choice. */
+#define FIXED "git-fixed"
 
 enum {
     NESTING_MAX = 16, /* of submodules, whose names may have several parts */
@@ -352,7 +353,7 @@ static int make(struct maker *maker, struct folder *folder, int set_fd, int fixe
     return add_link(maker, copy.tree, folder->seen.path);
 }
 
-static int make_all(struct maker *maker)
+static int make_all(struct maker *maker, int fixed_parent_fd)
 {
     int layers_fd = maker->command->view.layers.fd;
     bool is_trial = maker->command->is_trial;
@@ -362,7 +363,7 @@ static int make_all(struct maker *maker)
     if (rc < 0 && rc != -ENOENT)
         return rc;
     AUTO_CLOSE int set_fd = open_new(layers_fd, is_trial ? TRIAL : WORK);
-    AUTO_CLOSE int fixed_fd = open_new(layers_fd, FIXED);
+    AUTO_CLOSE int fixed_fd = open_new(fixed_parent_fd, FIXED);
     rc = 0;
     for (size_t i = 0; rc == 0 && i < maker->git->folders.count; i++)
         rc = make(maker, maker->git->folders.items[i], set_fd, fixed_fd);
@@ -398,7 +399,8 @@ static bool note_hidden(struct git_private *git, struct list hidden)
 
 enum subtx_status git_private_prepare(struct git_private *git,
                                       const struct subtx_transaction *transaction,
-                                      struct confined_command *command, struct subtx_error *err)
+                                      struct folder_handle parent, struct confined_command *command,
+                                      struct subtx_error *err)
 {
     struct arena *arena = &git->command_arena;
     arena_release(arena);
@@ -414,7 +416,7 @@ enum subtx_status git_private_prepare(struct git_private *git,
     find_all(&maker);
     command->policy.git = (struct private_gits){
         git->folders,
-        arena_format(arena, "%s/" FIXED, command->view.layers.path),
+        arena_format(arena, "%s/" FIXED, parent.path),
         git_private_shown_under(&command->view),
         maker.is_mirror
             ? git_private_tree(arena, command, git_folder_outer_top(arena, command->policy.root))
@@ -424,7 +426,7 @@ enum subtx_status git_private_prepare(struct git_private *git,
         return error_memory(err);
     if (git->folders.count == 0)
         return SUBTX_OK;
-    int rc = make_all(&maker);
+    int rc = make_all(&maker, parent.fd);
     if (arena->failed || git->arena.failed)
         return error_memory(err);
     return rc < 0 ? error_io(err, rc, "prepare", "git's folder for the command") : SUBTX_OK;

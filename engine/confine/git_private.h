@@ -33,9 +33,13 @@ struct git_private {
 
 void git_private_release(struct git_private *git);
 
-/* Fills in `command->policy.git`. Finish afterwards, even if this fails. */
+/*
+ * Fills in `command->policy.git`. The read-only parts are made in `parent`. Finish afterwards, even
+ * if this fails.
+ */
 MUST_CHECK enum subtx_status git_private_prepare(struct git_private *git,
                                                  const struct subtx_transaction *transaction,
+                                                 struct folder_handle parent,
                                                  struct confined_command *command,
                                                  struct subtx_error *err);
 /* Call it often while the command runs. */
