@@ -10,12 +10,11 @@
 #include <errno.h>
 #include <string.h>
 
-/* Among the layers. Each holds an entry for each real folder. */
+/* In the parent. Each holds an entry for each real folder. */
 #define WORK "git"
 #define TRIAL "git-trial"
 #define EARLIER "git-earlier" /* what WORK was, with the indexes to take back to */
-/* The read-only parts, likewise, in a folder of the caller's choice. */
-#define FIXED "git-fixed"
+#define FIXED "git-fixed"     /* the read-only parts */
 
 enum {
     NESTING_MAX = 16, /* of submodules, whose names may have several parts */
@@ -191,7 +190,7 @@ static void find_all(struct maker *maker)
 static int open_private(struct git_private *git, const char *set, const struct folder *folder)
 {
     const char *path = arena_format(&git->command_arena, "%s/%s", set, folder->known->name);
-    return path ? os_open_beneath(git->layers_fd, path) : -ENOMEM;
+    return path ? os_open_beneath(git->parent.fd, path) : -ENOMEM;
 }
 
 /* Zero if there is none. */
@@ -319,7 +318,7 @@ static int make(struct maker *maker, struct folder *folder, int set_fd, int fixe
     AUTO_CLOSE int fixed_fd = open_new(fixed_set_fd, name);
     if (fd < 0 || fixed_fd < 0)
         return fd < 0 ? fd : fixed_fd;
-    folder->seen.path = arena_format(reach->arena, "%s/%s/%s", command->view.layers.path,
+    folder->seen.path = arena_format(reach->arena, "%s/%s/%s", maker->git->parent.path,
                                      command->is_trial ? TRIAL : WORK, name);
     folder->head = file_read(reach->arena, reach_join(reach, folder->seen.real, "HEAD"), 0);
     const struct private_git *common = folder->common ? &folder->common->seen : NULL;
@@ -353,17 +352,17 @@ static int make(struct maker *maker, struct folder *folder, int set_fd, int fixe
     return add_link(maker, copy.tree, folder->seen.path);
 }
 
-static int make_all(struct maker *maker, int fixed_parent_fd)
+static int make_all(struct maker *maker)
 {
-    int layers_fd = maker->command->view.layers.fd;
+    int parent_fd = maker->git->parent.fd;
     bool is_trial = maker->command->is_trial;
-    int rc = is_trial ? 0 : os_remove_tree(layers_fd, EARLIER);
+    int rc = is_trial ? 0 : os_remove_tree(parent_fd, EARLIER);
     if (rc == 0 && !is_trial)
-        rc = os_rename(layers_fd, WORK, layers_fd, EARLIER, OS_RENAME_REPLACE);
+        rc = os_rename(parent_fd, WORK, parent_fd, EARLIER, OS_RENAME_REPLACE);
     if (rc < 0 && rc != -ENOENT)
         return rc;
-    AUTO_CLOSE int set_fd = open_new(layers_fd, is_trial ? TRIAL : WORK);
-    AUTO_CLOSE int fixed_fd = open_new(fixed_parent_fd, FIXED);
+    AUTO_CLOSE int set_fd = open_new(parent_fd, is_trial ? TRIAL : WORK);
+    AUTO_CLOSE int fixed_fd = open_new(parent_fd, FIXED);
     rc = 0;
     for (size_t i = 0; rc == 0 && i < maker->git->folders.count; i++)
         rc = make(maker, maker->git->folders.items[i], set_fd, fixed_fd);
@@ -405,7 +404,7 @@ enum subtx_status git_private_prepare(struct git_private *git,
     struct arena *arena = &git->command_arena;
     arena_release(arena);
     *arena = (struct arena){0};
-    git->layers_fd = command->view.layers.fd;
+    git->parent = parent;
     git->folders = git->links = (struct list){0};
     struct maker maker = {git,
                           transaction,
@@ -426,7 +425,7 @@ enum subtx_status git_private_prepare(struct git_private *git,
         return error_memory(err);
     if (git->folders.count == 0)
         return SUBTX_OK;
-    int rc = make_all(&maker, parent.fd);
+    int rc = make_all(&maker);
     if (arena->failed || git->arena.failed)
         return error_memory(err);
     return rc < 0 ? error_io(err, rc, "prepare", "git's folder for the command") : SUBTX_OK;

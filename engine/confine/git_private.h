@@ -26,17 +26,14 @@ struct git_private {
 
     /* The latest command's. */
     struct arena command_arena;
-    int layers_fd; /* borrowed */
+    struct folder_handle parent; /* borrowed */
     struct list folders;
     struct list links; /* in a mirror */
 };
 
 void git_private_release(struct git_private *git);
 
-/*
- * Fills in `command->policy.git`. The read-only parts are made in `parent`. Finish afterwards, even
- * if this fails.
- */
+/* Makes them in `parent`, and fills in `command->policy.git`. Finish afterwards, come what may. */
 MUST_CHECK enum subtx_status git_private_prepare(struct git_private *git,
                                                  const struct subtx_transaction *transaction,
                                                  struct folder_handle parent,
