@@ -1,5 +1,6 @@
 #include "engine/confine/fence_plan.h"
 
+#include "engine/confine/editable.h"
 #include "engine/confine/home.h"
 #include "engine/confine/landlock.h"
 #include "engine/confine/stand_in.h"
@@ -196,6 +197,28 @@ static void add_variables(struct planner *planner)
     }
 }
 
+static void add_editable_installs(const struct project_view *view, const char *root,
+                                  struct reach *reach)
+{
+    AUTO(buffer_release) struct buffer folders = {0};
+    editable_find(reach, getenv("VIRTUAL_ENV"), root, &folders);
+    for (size_t i = 0; i < view->lent.count; i++)
+        editable_find(reach, reach_join(reach, root, view->lent.items[i]), root, &folders);
+    if (folders.size == 0)
+        return;
+    struct list *variables = &reach->variables;
+    for (size_t i = 0; i < variables->count; i++) {
+        const char *entry = variables->items[i];
+        if (text_starts_with(entry, "PYTHONPATH=")) {
+            char *longer = arena_format(reach->arena, "%s%s", entry, buffer_text(&folders));
+            variables->items[i] = longer ? longer : variables->items[i];
+            return;
+        }
+    }
+    list_add(variables, reach->arena,
+             arena_format(reach->arena, "PYTHONPATH=%s", buffer_text(&folders) + 1));
+}
+
 static void end_with_null(struct list *list, struct arena *arena)
 {
     if (list_add(list, arena, ""))
@@ -222,6 +245,7 @@ enum subtx_status fence_plan(const struct confined_command *command, struct reac
     fence->start = in_mirror(fence, command->folder);
     struct planner planner = {fence, fd, reach_resolve(reach, getenv("HOME")), 0};
     make_private(&planner, FENCE_SHARED_MEMORY, NULL);
+    add_editable_installs(&command->view, fence->root, reach);
     add_variables(&planner);
 
     static const char *const starter[] = {"/bin/sh", "-c", "exec \"$@\"", "subtx"};

@@ -67,6 +67,21 @@ class RealTools(SandboxTest):
         self.assertIn("Ran 1 test", result["output"])
         self.assertEqual(result["discarded"], ["__pycache__"])
 
+    def test_an_editable_install_imports_the_work_and_not_the_real_files(self):
+        self.env["PATH"] = f"/usr/bin:{self.env['PATH']}"
+        self.need("python3")
+        self.write(".gitignore", ".venv\n")
+        self.write("src/answer.py", "value = 1\n")
+        self.subtx("-m", "venv", "--without-pip", ".venv", program="python3")
+        packages = next(self.root.glob(".venv/lib/*/site-packages"))
+        self.write(packages / "answer.pth", f"{self.root}/src\n")
+        shebang = f"#!{self.root}/.venv/bin/python -B\n"
+        self.write(".venv/bin/check", f"{shebang}import answer; assert answer.value < 3\n", 0o755)
+        flags = ["--scope", "src", "--verify", ".venv/bin/check"]
+        self.exec("echo value = 2 >src/answer.py", *flags)
+        failed = self.exec("echo value = 3 >src/answer.py", *flags, status=1)
+        self.assertIn("AssertionError", failed["verify"]["output"])
+
     def test_npm(self):
         self.need("npm")
         self.write("package.json", json.dumps({"scripts": {"test": "node -p 6*7"}}))
