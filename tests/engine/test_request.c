@@ -10,7 +10,7 @@ static void set_every_flag(struct request *request)
 {
     static const char *const samples[][2] = {
         [FLAG_TEXT] = {"caf\xe9 \"\\x41\""},
-        [FLAG_CHOICE] = {"accept"},
+        [FLAG_SIZE] = {"64M"},
         [FLAG_FILE] = {"a"},
         [FLAG_COUNT] = {"3"},
         [FLAG_SECONDS] = {"1.001"},
@@ -23,8 +23,11 @@ static void set_every_flag(struct request *request)
     struct subtx_error err;
     struct flag_context context = {&request->arena, "/p", "/p/x*"};
     for (const struct flag_group *const *group = request_flag_groups; *group; group++)
-        for (const struct flag *flag = (*group)->flags; flag->name; flag++)
-            assert_ok(flag_set(flag, samples[flag->type], &context, request, &err));
+        for (const struct flag *flag = (*group)->flags; flag->name; flag++) {
+            const char *last[] = {flag->type == FLAG_CHOICE ? strrchr(flag->value, '|') + 1 : NULL};
+            const char *const *sample = *last ? last : samples[flag->type];
+            assert_ok(flag_set(flag, sample, &context, request, &err));
+        }
 }
 
 static void every_flag_survives_the_way_to_a_worker(void **state)
