@@ -24,8 +24,10 @@ static void set_every_flag(struct request *request)
     struct flag_context context = {&request->arena, "/p", "/p/x*"};
     for (const struct flag_group *const *group = request_flag_groups; *group; group++)
         for (const struct flag *flag = (*group)->flags; flag->name; flag++) {
-            const char *last[] = {flag->type == FLAG_CHOICE ? strrchr(flag->value, '|') + 1 : NULL};
-            const char *const *sample = *last ? last : samples[flag->type];
+            const char *own[] = {flag->type == FLAG_CHOICE ? strrchr(flag->value, '|') + 1 : NULL};
+            if (strcmp(flag->name, "allow-host") == 0)
+                *own = "example.invalid";
+            const char *const *sample = *own ? own : samples[flag->type];
             assert_ok(flag_set(flag, sample, &context, request, &err));
         }
 }
