@@ -12,7 +12,8 @@ journal/tree journal/store journal/plan journal/publish journal/draft journal/tr
 journal/history
 recover
 engine/text engine/json engine/http engine/secrets engine/provider engine/tools engine/agent
-engine/workspace engine/proxy engine/confine engine/request engine/worker engine/runs engine/board engine/cron
+engine/workspace engine/proxy engine/confine engine/rpc engine/vendor
+engine/request engine/worker engine/runs engine/board engine/cron
 engine/chat engine/scheduler engine/hooks engine/verbs engine/mcp engine/api engine/cli'
 
 # All of the journal that the engine may use, besides its public header.

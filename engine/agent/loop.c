@@ -33,6 +33,7 @@ struct loop {
     struct list messages; /* from the inbox */
     bool has_history;     /* the conversation holds more than the task */
     bool just_restarted;
+    struct turn_kept kept;
 };
 
 static uint64_t steps_left(const struct loop *loop)
@@ -123,7 +124,8 @@ static void charge(struct budget *budget, const struct subtx_child *child,
     budget->input_tokens += turn->input_tokens;
     budget->output_tokens += turn->output_tokens;
     budget->unreported_tokens += turn->unreported_tokens;
-    if (!budget->max_tokens || turn->input_tokens || turn->output_tokens || turn->unreported_tokens)
+    if (!budget->max_tokens || turn->same_step || turn->input_tokens || turn->output_tokens ||
+        turn->unreported_tokens)
         return;
     /* Otherwise the cap would never stop a child on a server that reports no usage. */
     size_t size = strlen(child->prompt) + conversation_size(&child->conversation) + turn->text.size;
@@ -193,6 +195,7 @@ static enum subtx_status request_turn(struct loop *loop, struct subtx_turn *turn
                "the provider failed and gave no cause");
     enum subtx_status status =
         child->provider.complete(child->provider.context, &prompt, turn, err);
+    child->result.provider_requests -= turn->same_step;
     if (!is_context_full(status, err) || turn->output_tokens > 0)
         charge(loop->budget, child, turn);
     TRY(check_interruption(loop, err));
@@ -393,7 +396,8 @@ static enum subtx_status take_turn(struct loop *loop, struct subtx_error *err)
     TRY(check_caps(loop, err));
     take_messages(loop, false);
 
-    AUTO(turn_release) struct subtx_turn turn = {.retrying = announce_retry, .context = loop};
+    AUTO(turn_release)
+    struct subtx_turn turn = {.retrying = announce_retry, .context = loop, .kept = &loop->kept};
     enum subtx_status status = request_turn(loop, &turn, err);
     if (is_context_full(status, err) && loop->restart)
         return start_afresh(loop, err);
@@ -438,6 +442,7 @@ const struct subtx_result *loop_until_done(struct subtx_child *child, const stru
     enum subtx_status status = SUBTX_OK;
     while (status == SUBTX_OK && !loop.finished)
         status = take_turn(&loop, &child->error);
+    turn_kept_release(&loop.kept);
 
     struct arena *arena = &child->conversation.arena;
     list_add(&child->earlier_tasks, arena, arena_text(arena, task->instruction));

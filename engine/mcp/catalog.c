@@ -74,8 +74,9 @@ static int compare_order(const void *first, const void *second)
                                           : strcmp(a->tool.name, b->tool.name);
 }
 
-void catalog_add_tools(cJSON *parent, const struct mcp_settings *settings)
+static void add_tools(void *context, cJSON *parent)
 {
+    const struct mcp_settings *settings = context;
     AUTO(arena_release) struct arena arena = {0};
     struct list verbs = {0};
     const struct verb *verb = NULL;
@@ -88,8 +89,9 @@ void catalog_add_tools(cJSON *parent, const struct mcp_settings *settings)
         add_tool(tools, verbs.items[i], settings);
 }
 
-void catalog_add_instructions(cJSON *parent, const struct mcp_settings *settings)
+static void add_instructions(void *context, cJSON *parent)
 {
+    const struct mcp_settings *settings = context;
     const struct request *base = settings->base;
     AUTO(buffer_release) struct buffer text = {0};
     buffer_printf(
@@ -117,4 +119,14 @@ void catalog_add_instructions(cJSON *parent, const struct mcp_settings *settings
         scope_describe(base->ceiling, &text);
     }
     json_add(parent, "instructions", text.failed ? NULL : cJSON_CreateString(buffer_text(&text)));
+}
+
+static bool has_tool(const char *name)
+{
+    return catalog_find(name) != NULL;
+}
+
+struct mcp_offer catalog_offer(const struct mcp_settings *settings)
+{
+    return (struct mcp_offer){add_tools, add_instructions, has_tool, (void *)settings};
 }

@@ -3,12 +3,12 @@
 #define ENGINE_MCP_CATALOG_H
 
 #include "engine/mcp/settings.h"
+#include "engine/rpc/protocol.h"
 #include "engine/verbs/common/verb.h"
 
 /* NULL if there is no such tool. */
 const struct verb *catalog_find(const char *name);
-void catalog_add_tools(cJSON *parent, const struct mcp_settings *settings);
-/* How the tools fit together, and what this server's flags allow. */
-void catalog_add_instructions(cJSON *parent, const struct mcp_settings *settings);
+/* The tools, how they fit together, and what this server's flags allow. */
+struct mcp_offer catalog_offer(const struct mcp_settings *settings);
 
 #endif

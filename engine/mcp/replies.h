@@ -8,7 +8,7 @@
 #ifndef ENGINE_MCP_REPLIES_H
 #define ENGINE_MCP_REPLIES_H
 
-#include "engine/mcp/protocol.h"
+#include "engine/mcp/catalog.h"
 
 /* Zero is empty. */
 struct replies {

@@ -51,12 +51,11 @@ static enum subtx_status start_call(struct server *server, struct mcp_call *call
     return query_pool_start(&server->queries, call, tool, arguments, err);
 }
 
-static void on_call(void *context, struct mcp_call *call, const struct verb *tool,
-                    const cJSON *arguments)
+static void on_call(void *context, struct mcp_call *call, const char *name, const cJSON *arguments)
 {
     struct server *server = context;
     struct subtx_error err;
-    if (start_call(server, call, tool, arguments, &err) != SUBTX_OK)
+    if (start_call(server, call, catalog_find(name), arguments, &err) != SUBTX_OK)
         replies_refuse(&server->replies, call, &err);
 }
 
@@ -152,7 +151,7 @@ enum subtx_status mcp_serve(const struct mcp_settings *settings, const struct su
 {
     AUTO(server_release) struct server server = {.cancel = cancel};
     server.session = (struct mcp_session){
-        .settings = settings,
+        .offer = catalog_offer(settings),
         .handlers = {on_call, on_cancel, &server},
         .peer.message_limit_bytes = JSON_MAX_BYTES,
     };

@@ -6,6 +6,18 @@
 
 #include <subtx/engine.h>
 
+/* What a provider keeps from one turn of a task to the next. Zero is nothing. */
+struct turn_kept {
+    void *state;
+    void (*release)(void *state);
+};
+
+static inline void turn_kept_release(struct turn_kept *kept)
+{
+    if (kept->state)
+        kept->release(take_pointer(&kept->state));
+}
+
 struct subtx_turn {
     struct arena arena;
     struct buffer text;
@@ -15,7 +27,10 @@ struct subtx_turn {
     uint64_t output_tokens;
     uint64_t unreported_tokens; /* spent but in neither count; they count towards the cap */
     enum subtx_stop stop;
-    bool scripted; /* a person prepared it */
+    bool scripted;  /* a person prepared it */
+    bool same_step; /* its calls belong to the same reply of the model as the last turn's */
+
+    struct turn_kept *kept; /* from the loop, which releases it when the task ends */
 
     /* Optional, from whoever asks for the turn: gets a line before each wait for the server. */
     void (*retrying)(void *context, const char *line);

@@ -6,6 +6,7 @@
 #include "engine/confine/environment.h"
 #include "engine/proxy/host.h"
 #include "engine/tools/toolbox.h"
+#include "engine/vendor/vendors.h"
 #include "journal/base/path.h"
 
 #include <string.h>
@@ -329,7 +330,18 @@ enum subtx_status request_open_provider(const struct request *request,
         .max_output_field = request->max_output_field,
         .idle_timeout_ms = request->idle_timeout_ms,
     };
-    return subtx_provider_open(&options, provider, err);
+    if (text_starts_with(request->model, VENDORS_PREFIX))
+        return vendors_open(&options, request->root, provider, err);
+    enum subtx_status status = subtx_provider_open(&options, provider, err);
+    if (status == SUBTX_OK || (request->model && *request->model))
+        return status;
+    AUTO(buffer_release) struct buffer agents = {0};
+    vendors_name_installed(request->root, &agents);
+    if (agents.size > 0)
+        error_fill(err, status, "no_model", NULL,
+                   "%s; or to %s, which needs no key, since that agent is installed", err->message,
+                   buffer_text(&agents));
+    return status;
 }
 
 enum subtx_status request_open_journal(const struct request *request, uint64_t flags,

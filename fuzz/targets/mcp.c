@@ -18,6 +18,7 @@ enum {
 
 /* Stands in for the workers. Calls of `task_wait` are held, so that they can be cancelled. */
 struct stand_in {
+    const struct mcp_settings *settings;
     struct mcp_session session;
     struct replies replies;
     struct mcp_call *held[HELD_LIMIT];
@@ -47,7 +48,7 @@ static enum subtx_status translate(const struct stand_in *front, const struct ve
                                    const cJSON *arguments, struct subtx_error *err)
 {
     TRY(flags_check_arguments(tool->parameters, arguments, err));
-    const struct mcp_settings *settings = front->session.settings;
+    const struct mcp_settings *settings = front->settings;
     assert_in_range(arguments_wait_ms(arguments, (int64_t)settings->wait_ms), 0, settings->wait_ms);
     if (!tool->prepare)
         return SUBTX_OK;
@@ -57,9 +58,9 @@ static enum subtx_status translate(const struct stand_in *front, const struct ve
     return SUBTX_OK;
 }
 
-static void on_call(void *context, struct mcp_call *call, const struct verb *tool,
-                    const cJSON *arguments)
+static void on_call(void *context, struct mcp_call *call, const char *name, const cJSON *arguments)
 {
+    const struct verb *tool = catalog_find(name);
     struct stand_in *front = context;
     struct subtx_error err;
     mcp_call_progress(call, "started");
@@ -94,7 +95,8 @@ static size_t converse(const struct mcp_settings *settings, struct bytes input, 
                        struct buffer *output)
 {
     struct stand_in front = {
-        .session = {settings,
+        .settings = settings,
+        .session = {catalog_offer(settings),
                     {on_call, on_cancel, &front},
                     .peer.message_limit_bytes = MESSAGE_LIMIT_BYTES},
     };

@@ -2,6 +2,7 @@
 
 #include "engine/confine/confine.h"
 #include "engine/request/runner.h"
+#include "engine/vendor/vendors.h"
 #include "journal/base/hash.h"
 #include "journal/base/path.h"
 #include "journal/interface/project.h"
@@ -157,9 +158,13 @@ void checkup_sandbox(struct checkup *checkup, const char *root, const char *sett
 void checkup_provider(struct checkup *checkup, const struct request *settings)
 {
     if (!settings->model || !*settings->model) {
-        checkup_add(checkup, (struct finding){"provider", SEVERITY_WARNING,
-                                              "no model is set, so `subtx run` needs --model",
-                                              "Set SUBTX_MODEL to PROTOCOL/NAME for a default."});
+        AUTO(buffer_release) struct buffer agents = {0};
+        vendors_name_installed(settings->root, &agents);
+        const char *cure = arena_format(&checkup->arena, "Set SUBTX_MODEL to %s for a default.",
+                                        agents.size > 0 ? buffer_text(&agents) : "PROTOCOL/NAME");
+        checkup_add(checkup,
+                    (struct finding){"provider", SEVERITY_WARNING,
+                                     "no model is set, so `subtx run` needs --model", cure});
         return;
     }
     struct subtx_error err;
@@ -169,7 +174,12 @@ void checkup_provider(struct checkup *checkup, const struct request *settings)
         return;
     }
     subtx_provider_close(provider);
-    const char *message = arena_format(
-        &checkup->arena, "the settings for %s are complete; no request was sent", settings->model);
+    const char *message =
+        text_starts_with(settings->model, VENDORS_PREFIX)
+            ? arena_format(&checkup->arena,
+                           "the program for %s is installed; its login was not tried",
+                           settings->model)
+            : arena_format(&checkup->arena, "the settings for %s are complete; no request was sent",
+                           settings->model);
     checkup_add(checkup, (struct finding){"provider", SEVERITY_OK, message, NULL});
 }

@@ -1,4 +1,4 @@
-#include "engine/mcp/raw.h"
+#include "engine/rpc/raw.h"
 
 #include "engine/text/space.h"
 

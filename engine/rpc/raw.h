@@ -4,8 +4,8 @@
  * An id must go back as it came, whatever a double would make of its digits, and also when the
  * message around it is malformed or too large to keep. Nothing here validates: check what it finds.
  */
-#ifndef ENGINE_MCP_RAW_H
-#define ENGINE_MCP_RAW_H
+#ifndef ENGINE_RPC_RAW_H
+#define ENGINE_RPC_RAW_H
 
 #include "journal/base/buffer.h"
 

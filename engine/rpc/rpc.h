@@ -3,11 +3,11 @@
  *
  * It refuses what is malformed or too large by itself, and knows no method.
  */
-#ifndef ENGINE_MCP_RPC_H
-#define ENGINE_MCP_RPC_H
+#ifndef ENGINE_RPC_RPC_H
+#define ENGINE_RPC_RPC_H
 
 #include "engine/json/value.h"
-#include "engine/mcp/raw.h"
+#include "engine/rpc/raw.h"
 
 enum rpc_code {
     RPC_PARSE_ERROR = -32700,

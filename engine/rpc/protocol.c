@@ -1,4 +1,4 @@
-#include "engine/mcp/protocol.h"
+#include "engine/rpc/protocol.h"
 
 #include "engine/json/print.h"
 
@@ -115,17 +115,29 @@ static struct mcp_call *call_new(const struct message *message)
     return NULL;
 }
 
-void mcp_call_reply(struct mcp_call *call, struct bytes document, bool is_error)
+static void reply_to_call(struct mcp_call *call, struct bytes text, struct bytes structure,
+                          bool is_error)
 {
-    /* Some clients show their model only the text, and others only the structure. */
     cJSON *result = new_result(call->stateless);
     cJSON *content = json_add_object(json_add_array(result, "content"), NULL);
     json_add_string(content, "type", "text");
-    json_add_bytes(content, "text", document);
-    json_add_printed(result, "structuredContent", document);
+    json_add_bytes(content, "text", text);
+    if (structure.size > 0)
+        json_add_printed(result, "structuredContent", structure);
     json_add_bool(result, "isError", is_error);
     rpc_reply(&call->address, "result", result);
     call_free(call);
+}
+
+void mcp_call_reply(struct mcp_call *call, struct bytes document, bool is_error)
+{
+    /* Some clients show their model only the text, and others only the structure. */
+    reply_to_call(call, document, document, is_error);
+}
+
+void mcp_call_reply_text(struct mcp_call *call, const char *text, bool is_error)
+{
+    reply_to_call(call, bytes_of(text), (struct bytes){0}, is_error);
 }
 
 void mcp_call_progress(struct mcp_call *call, const char *message)
@@ -155,10 +167,11 @@ static const char *handshake_version(const char *name)
     return NULL;
 }
 
-static void add_introduction(cJSON *result, const struct mcp_settings *settings)
+static void add_introduction(cJSON *result, const struct mcp_offer *offer)
 {
     json_add_object(json_add_object(result, "capabilities"), "tools");
-    catalog_add_instructions(result, settings);
+    if (offer->add_instructions)
+        offer->add_instructions(offer->context, result);
 }
 
 /* What is listed depends on the server's flags, which a cache cannot know. */
@@ -180,7 +193,7 @@ static void initialize(const struct message *message)
     cJSON *result = new_result(message->stateless);
     json_add_string(result, "protocolVersion", version ? version : handshake_versions[0]);
     add_server_info(result, "serverInfo");
-    add_introduction(result, session->settings);
+    add_introduction(result, &session->offer);
     rpc_reply(&message->rpc->address, "result", result);
 }
 
@@ -188,14 +201,15 @@ static void discover(const struct message *message)
 {
     cJSON *result = new_result(message->stateless);
     json_add_string(json_add_array(result, "supportedVersions"), NULL, STATELESS_VERSION);
-    add_introduction(result, message->session->settings);
+    add_introduction(result, &message->session->offer);
     reply_uncached(message, result);
 }
 
 static void list_tools(const struct message *message)
 {
     cJSON *result = new_result(message->stateless);
-    catalog_add_tools(result, message->session->settings);
+    const struct mcp_offer *offer = &message->session->offer;
+    offer->add_tools(offer->context, result);
     reply_uncached(message, result);
 }
 
@@ -203,10 +217,10 @@ static void call_tool(const struct message *message)
 {
     const struct rpc_address *to = &message->rpc->address;
     const char *name = json_string(message->rpc->params, "name");
-    const struct verb *tool = name ? catalog_find(name) : NULL;
+    const struct mcp_offer *offer = &message->session->offer;
     const cJSON *arguments = NULL;
     struct subtx_error err;
-    if (!tool) {
+    if (!name || (offer->has_tool && !offer->has_tool(name))) {
         rpc_refuse(to, RPC_INVALID_PARAMS, "there is no tool `%.100s`; tools/list names them",
                    name ? name : "");
     } else if (json_get_object(message->rpc->params, "arguments", JSON_OPTIONAL, &arguments,
@@ -218,10 +232,23 @@ static void call_tool(const struct message *message)
         const struct mcp_handlers *handlers = &message->session->handlers;
         struct mcp_call *call = call_new(message);
         if (call)
-            handlers->call(handlers->context, call, tool, arguments);
+            handlers->call(handlers->context, call, name, arguments);
         else
             rpc_refuse(to, RPC_INTERNAL_ERROR, "out of memory");
     }
+}
+
+static void cancel_call(struct mcp_call *call)
+{
+    const struct mcp_handlers *handlers = &call->session->handlers;
+    handlers->cancel(handlers->context, call);
+    call_free(call);
+}
+
+void mcp_session_cancel_all(struct mcp_session *session)
+{
+    while (session->calls)
+        cancel_call(session->calls);
 }
 
 /* One client sends this after every call, so a call that has its reply is left as it is. */
@@ -231,10 +258,8 @@ static void cancel(const struct message *message)
     struct raw_search search = {.path = path};
     struct mcp_session *session = message->session;
     struct mcp_call *call = find_call(session, rpc_find_id(&search, message->rpc->text));
-    if (call) {
-        session->handlers.cancel(session->handlers.context, call);
-        call_free(call);
-    }
+    if (call)
+        cancel_call(call);
 }
 
 /* The older versions are listed too, so that a client knows that it can fall back. */

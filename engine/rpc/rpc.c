@@ -1,4 +1,4 @@
-#include "engine/mcp/rpc.h"
+#include "engine/rpc/rpc.h"
 
 #include "engine/json/print.h"
 #include "engine/text/space.h"
