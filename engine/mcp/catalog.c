@@ -23,7 +23,8 @@ static void add_parameter(cJSON *properties, const struct flag *flag)
     };
     cJSON *schema = json_add_object(properties, flag_key(flag).text);
     json_add_string(schema, "type", types[flag->type]);
-    json_add_string(schema, "description", flag->tool_help);
+    if (*flag->tool_help)
+        json_add_string(schema, "description", flag->tool_help);
     if (flag->type == FLAG_COUNT || flag->type == FLAG_SECONDS) {
         json_add_integer(schema, "minimum", !flag->allows_zero);
     } else if (flag->type == FLAG_TEXTS) {
@@ -40,6 +41,7 @@ static void add_parameter(cJSON *properties, const struct flag *flag)
     }
 }
 
+/* The list goes into each of a parent's requests, so it says nothing that a refusal can say. */
 static void add_tool(cJSON *tools, const struct verb *verb, const struct mcp_settings *settings)
 {
     cJSON *tool = json_add_object(tools, NULL);
@@ -49,13 +51,14 @@ static void add_tool(cJSON *tools, const struct verb *verb, const struct mcp_set
     json_add_string(schema, "type", "object");
     cJSON *properties = json_add_object(schema, "properties");
     cJSON *required = json_add_array(schema, "required");
-    json_add_bool(schema, "additionalProperties", false);
     for (const struct flag *flag = verb->parameters; flag && flag->name; flag++) {
         if (flag->tool_help)
             add_parameter(properties, flag);
         if (flag->required)
             json_add_string(required, NULL, flag_key(flag).text);
     }
+    if (cJSON_GetArraySize(required) == 0)
+        cJSON_DeleteItemFromObject(schema, "required");
     cJSON *hints = json_add_object(tool, "annotations");
     json_add_bool(hints, "readOnlyHint", verb->effect == EFFECT_READS);
     json_add_bool(hints, "destructiveHint", verb->effect == EFFECT_REPLACES);

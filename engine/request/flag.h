@@ -46,7 +46,7 @@ struct flag {
     bool configurable; /* config.json may give its default */
     bool per_project;  /* only an entry of its `projects` may */
     enum flag_place place;
-    const char *tool_help;             /* for a model; NULL unless MCP offers it */
+    const char *tool_help;             /* NULL unless MCP offers it; "" if its name says all */
     bool required;                     /* by MCP */
     void (*add_schema)(cJSON *schema); /* what is inside an object or an array; may be NULL */
     const char *key;                   /* in JSON, if that is not made from its name */

@@ -1,7 +1,7 @@
 #include "engine/verbs/common/parameters.h"
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "By default the one that waits"},
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the one that waits"},
     {PATHS_ROW},
     {0},
 };
@@ -32,5 +32,5 @@ const struct verb verb_accept = {
     .tool = {.name = "accept",
              .order = 62,
              .reach = REACH_RUNS_COMMANDS,
-             .description = "Verify and land a waiting draft. If that fails it goes on waiting."},
+             .description = "Verify and land a waiting draft; on failure it still waits."},
 };

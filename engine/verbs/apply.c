@@ -3,48 +3,57 @@
 
 #include <string.h>
 
-/* A tool's own schema, with the member that names it. */
-static void add_change(cJSON *choices, const char *name, const char *description,
-                       const char *schema_text)
+/* Adds what is new of a call's arguments to `properties`, and how to call it to `forms`. */
+static void add_call(cJSON *properties, struct buffer *forms, const char *name,
+                     const char *schema_text)
 {
     AUTO_JSON cJSON *own = schema_text ? document_parse(bytes_of(schema_text)) : NULL;
     if (!cJSON_IsObject(own))
-        json_fail(choices);
-    cJSON *change = json_add_object(choices, NULL);
-    json_add_string(change, "type", "object");
-    json_add_string(change, "description", description);
-    cJSON *properties = json_add_object(change, "properties");
-    cJSON *tool = json_add_object(properties, "tool");
-    json_add_string(tool, "type", "string");
-    json_add_string(json_add_array(tool, "enum"), NULL, name);
-    cJSON *required = json_add_array(change, "required");
-    json_add_string(required, NULL, "tool");
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach (item, json_member(own, "properties"))
-        json_add_copy(properties, item->string, item);
-    cJSON_ArrayForEach (item, json_member(own, "required"))
-        json_add_copy(required, NULL, item);
+        json_fail(properties);
+    buffer_printf(forms, "%s%s", forms->size ? " " : "", name);
+    const char *separator = "(";
+    const cJSON *argument = NULL;
+    cJSON_ArrayForEach (argument, json_member(own, "properties")) {
+        bool required = false;
+        const cJSON *key = NULL;
+        cJSON_ArrayForEach (key, json_member(own, "required"))
+            required |= strcmp(key->valuestring, argument->string) == 0;
+        buffer_printf(forms, "%s%s%s", separator, argument->string, required ? "" : "?");
+        separator = ",";
+        if (!json_member(properties, argument->string))
+            json_add_copy(json_add_object(properties, argument->string), "type",
+                          json_member(argument, "type"));
+    }
+    buffer_append_text(forms, ")");
 }
 
+/* One schema for all calls, since a schema for each would be a quarter of the list of tools. */
 static void add_changes_schema(cJSON *schema)
 {
     AUTO(arena_release) struct arena arena = {0};
-    cJSON *choices = json_add_array(json_add_object(schema, "items"), "anyOf");
+    AUTO(buffer_release) struct buffer forms = {0};
+    cJSON *call = json_add_object(schema, "items");
+    json_add_string(call, "type", "object");
+    cJSON *properties = json_add_object(call, "properties");
+    json_add_string(json_add_object(properties, "tool"), "type", "string");
+    json_add_string(json_add_array(call, "required"), NULL, "tool");
     const struct tool_info *tool = NULL;
     for (size_t i = 0; (tool = tool_at(i)); i++)
-        add_change(choices, tool->name, tool->description, tool_schema(tool, &arena));
-    add_change(choices, "command",
-               "Run shell text in the sandbox. What it changes needs a `scope`.",
-               "{\"properties\":{\"command\":{\"type\":\"string\"}},\"required\":[\"command\"]}");
+        add_call(properties, &forms, tool->name, tool_schema(tool, &arena));
+    add_call(properties, &forms, "command",
+             "{\"properties\":{\"command\":{\"type\":\"string\"}},\"required\":[\"command\"]}");
+    buffer_append_text(
+        &forms, ". `old` must match exactly, once unless `all`. `pattern` is PCRE. "
+                "`offset` is a line, from 1. `move` never overwrites. `command` needs a `scope`.");
+    json_add(call, "description", forms.failed ? NULL : cJSON_CreateString(buffer_text(&forms)));
 }
 
 static const struct flag parameters[] = {
     {ARGUMENT("file", TEXT, OPTIONAL)},
     {TOOL_ONLY("changes", ARRAY,
-               "Calls, run in order, such as "
-               "[{\"tool\":\"edit\",\"path\":\"a.c\",\"old\":\"foo\",\"new\":\"bar\"}]"),
+               "Such as [{\"tool\":\"edit\",\"path\":\"a.c\",\"old\":\"foo\",\"new\":\"bar\"}]"),
      .required = true, .add_schema = add_changes_schema},
-    {SCOPE_ROW(SCOPE_FORM "By default, just the paths that the calls name.")},
+    {TOOL_ONLY("scope", OBJECT, SCOPE_FORM ", as for `exec`. Default: those the calls name")},
     {VERIFY_ROW},
     {JOIN_ROW},
     {DRY_RUN_ROW},
@@ -96,15 +105,11 @@ const struct verb verb_apply = {
     .request_flags = {&request_scope_flags, &request_transaction_flags, &request_command_flags,
                       &request_background_flags},
     .effect = EFFECT_REPLACES,
-    .tool = {.name = "apply",
-             .order = 20,
-             .reach = REACH_RUNS_COMMANDS,
-             .description = "Run a list of file calls (read, list, search, write, edit, delete, "
-                            "move, mkdir, command) as "
-                            "one transaction, with no model: all take effect or none. `results` "
-                            "holds what each returned. "
-                            "With `id` they join that open transaction, and a failure undoes only "
-                            "this call. To `write` "
-                            "over a file, give as `if_hash` the hash that ends a whole `read` of "
-                            "it; `edit` needs none."},
+    .tool =
+        {.name = "apply",
+         .order = 20,
+         .reach = REACH_RUNS_COMMANDS,
+         .description =
+             "Run file calls in order as one transaction, with no model: all take effect or none. "
+             "To `write` over a file, give as `if_hash` the hash that ends a whole `read` of it."},
 };

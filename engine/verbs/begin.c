@@ -11,9 +11,8 @@ static enum subtx_status prepare(const struct call *call, struct request *reques
 }
 
 static const struct flag begin_parameters[] = {
-    {SCOPE_ROW("What its calls may change, such as {\"all\":[\"src\"]}. " SCOPE_FORM),
-     .required = true},
-    {TOOL_ONLY("description", TEXT, "One line for `status` and `log`")},
+    {SCOPE_ROW(SCOPE_FORM), .required = true},
+    {TOOL_ONLY("description", TEXT, "For `log`")},
     {REVIEW_ROW},
     {LIVE_ROW},
     {0},
@@ -26,10 +25,8 @@ static const struct verb begin = {
     .effect = EFFECT_ADDS,
     .tool = {.name = "begin",
              .order = 40,
-             .description =
-                 "Open a draft that spans several calls, for you or your sub-agent. Pass its `id` "
-                 "to `apply` and `exec`, then `commit` or `rollback`. Only those calls see it: "
-                 "other tools see and edit the real files. If left open it rolls back."},
+             .description = "Open a draft. Pass its `id` to `apply` and `exec`, which alone see "
+                            "it, then `commit` or `rollback`. If left open it rolls back."},
 };
 
 static const struct verb commit = {
@@ -37,13 +34,11 @@ static const struct verb commit = {
     .role = ROLE_COMMITS,
     .prepare = prepare,
     .effect = EFFECT_REPLACES,
-    .tool =
-        {.name = "commit",
-         .order = 50,
-         .reach = REACH_RUNS_COMMANDS,
-         .description =
-             "Land the work from `begin`, merged with others' edits. If `verify` fails or edits "
-             "conflict, all of it rolls back; to test and go on, use `exec` with the `id` first."},
+    .tool = {.name = "commit",
+             .order = 50,
+             .reach = REACH_RUNS_COMMANDS,
+             .description = "Land work from `begin`, merged with others' edits. If `verify` fails "
+                            "or edits conflict it all rolls back, so test with `exec` first."},
 };
 
 static const struct verb rollback = {
@@ -51,11 +46,9 @@ static const struct verb rollback = {
     .role = ROLE_ROLLS_BACK,
     .prepare = prepare,
     .effect = EFFECT_REPLACES,
-    .tool =
-        {.name = "rollback",
-         .order = 60,
-         .description =
-             "End a transaction from `begin` and drop its work. `redo` can still bring it back."},
+    .tool = {.name = "rollback",
+             .order = 60,
+             .description = "Drop work from `begin`; `redo` can bring it back."},
 };
 
 const struct verb verb_begin = {

@@ -12,11 +12,10 @@
 #include <string.h>
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, OPTIONAL),
-     .tool_help = "A transaction's id or a prefix of it; by default the latest with changes"},
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the latest with changes"},
     {PATHS_ROW},
     {OPTION("stat", SWITCH, NULL, "list the changed paths with their counts of lines"),
-     .tool_help = "Only paths and counts of lines"},
+     .tool_help = "Only line counts"},
     {.name = "offset", .type = FLAG_COUNT, PAGE_OFFSET},
     {PAGE_LIMIT_ROW},
     {0},
@@ -178,8 +177,5 @@ const struct verb verb_diff = {
     .effect = EFFECT_READS,
     .tool = {.name = "diff",
              .order = 90,
-             .description =
-                 "Show a transaction's work as a patch, whether it is open, committed or rolled "
-                 "back. A long "
-                 "patch comes in pages: call again with `next_offset` until that is null."},
+             .description = "Show any transaction's patch, in pages until `next_offset` is null."},
 };

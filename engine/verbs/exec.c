@@ -4,9 +4,8 @@
 
 static const struct flag parameters[] = {
     {ARGUMENT("words", TEXTS, OPTIONAL)},
-    {TOOL_ONLY("command", TEXT, "Shell text, run in the project root"), .required = true},
-    {SCOPE_ROW("What the command may change. " SCOPE_FORM
-               "By default nothing, or with `id` the transaction's scope.")},
+    {TOOL_ONLY("command", TEXT, ""), .required = true},
+    {SCOPE_ROW(SCOPE_FORM ". Default: none, or those of `id`")},
     {VERIFY_ROW},
     {JOIN_ROW},
     {BACKGROUND_ROW},
@@ -80,8 +79,6 @@ const struct verb verb_exec = {
              .order = 30,
              .reach = REACH_RUNS_COMMANDS,
              .description =
-                 "Run a shell command, such as a formatter or the tests, in a sandbox. Its changes "
-                 "land only if it exits 0 and all are inside `scope`; git-ignored output outside "
-                 "it is discarded. Gives `exit_code` and `output`. With `id` it joins that open "
-                 "transaction, and a failure undoes only this call."},
+                 "Run shell text in a sandbox at the project root. Changes land only if it exits 0 "
+                 "and all are in `scope`; git-ignored output outside it is dropped."},
 };

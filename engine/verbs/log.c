@@ -12,8 +12,8 @@ enum {
 };
 
 static const struct flag parameters[] = {
-    {OPTION("limit", COUNT, "N", "show only the newest N"), .tool_help = "How many (10)"},
-    {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only those that touched these"},
+    {OPTION("limit", COUNT, "N", "show only the newest N"), .tool_help = ""},
+    {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Touching these"},
     {0},
 };
 
@@ -109,7 +109,5 @@ const struct verb verb_log = {
     .skips_config = true,
     .pages = true,
     .effect = EFFECT_READS,
-    .tool = {.name = "log",
-             .order = 80,
-             .description = "List the results of ended transactions, newest first."},
+    .tool = {.name = "log", .order = 80, .description = "List ended transactions, newest first."},
 };

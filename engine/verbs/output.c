@@ -93,6 +93,5 @@ const struct verb verb_output = {
     .effect = EFFECT_READS,
     .tool = {.name = "task_output",
              .order = 190,
-             .description =
-                 "Read what a background run has printed or done so far, a page at a time."},
+             .description = "Read a run's output so far, in pages."},
 };

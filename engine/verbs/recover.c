@@ -16,13 +16,11 @@ static const struct flag parameters[] = {
          "choice", CHOICE, "keep|restore|merge|defer",
          "the answer for held paths: keep what is there, restore the snapshot, take out only the "
          "transaction's lines, or decide later"),
-     .tool_help =
-         "For held paths: keep what is there, restore the snapshot over the other writer's edit, "
-         "merge (take out only the transaction's lines), or defer (the default)"},
-    {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Answer for these paths only"},
+     .tool_help = "keep what is there; restore over the other's edit (ask the user first); merge: "
+                  "take out only our lines; defer (default)"},
+    {ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only these"},
     {OPTION("keep", TEXT, "ID", "land this crashed transaction's work, after its verify")},
-    {OPTION("dry-run", SWITCH, NULL, "only tell what would be done"),
-     .tool_help = "Only tell what would be done"},
+    {OPTION("dry-run", SWITCH, NULL, "only tell what would be done"), .tool_help = "Only tell"},
     {0},
 };
 
@@ -177,12 +175,9 @@ const struct verb verb_recover = {
     .examples = {"subtx recover", "subtx recover --dry-run", "subtx recover --choice merge src/a.c",
                  "subtx recover --keep 3f9c"},
     .effect = EFFECT_REPLACES,
-    .tool =
-        {.name = "recover",
-         .order = 120,
-         .tells_state = true,
-         .description =
-             "Take back crashed transactions, and answer for held paths: those that a rollback "
-             "left alone "
-             "because somebody else had changed them. Ask the user before choosing \"restore\"."},
+    .tool = {.name = "recover",
+             .order = 120,
+             .tells_state = true,
+             .description = "Take back crashed work, and settle held paths: those a rollback left "
+                            "because another had changed them."},
 };

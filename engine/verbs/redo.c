@@ -1,8 +1,7 @@
 #include "engine/verbs/common/parameters.h"
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, OPTIONAL),
-     .tool_help = "By default the newest work that was rolled back or undone"},
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the newest"},
     {PATHS_ROW},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
@@ -38,7 +37,5 @@ const struct verb verb_redo = {
     .tool = {.name = "redo",
              .order = 110,
              .reach = REACH_RUNS_COMMANDS,
-             .description = "Apply work that was rolled back, undone or a dry run, as a new "
-                            "transaction, without asking "
-                            "the model again."},
+             .description = "Apply rolled-back, undone or dry-run work, with no model."},
 };

@@ -3,7 +3,7 @@
 #include "engine/verbs/common/terminal.h"
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "By default the one that waits"},
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the one that waits"},
     {0},
 };
 

@@ -2,9 +2,9 @@
 #include "engine/verbs/common/parameters.h"
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, REQUIRED), .required = true, .tool_help = "Waiting or rolled-back work"},
-    {ARGUMENT("message", TEXT, OPTIONAL), .tool_help = "What to mend or do next"},
-    {SCOPE_ROW("Adds to the work's own")},
+    {ARGUMENT("id", TEXT, REQUIRED), .required = true, .tool_help = ""},
+    {ARGUMENT("message", TEXT, OPTIONAL), .tool_help = "What to do next"},
+    {TOOL_ONLY("scope", OBJECT, SCOPE_FORM ", added to its own")},
     {VERIFY_ROW},
     {BACKGROUND_ROW},
     {0},
@@ -48,6 +48,6 @@ const struct verb verb_resume = {
     .tool = {.name = "resume",
              .order = 115,
              .reach = REACH_ASKS_MODEL,
-             .description = "Have a new child go on with work that stopped or waits, under the "
-                            "same scope and verify. Returns as `delegate` does."},
+             .description = "As `delegate`, going on with waiting or rolled-back work under its "
+                            "own scope and verify."},
 };

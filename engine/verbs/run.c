@@ -9,18 +9,14 @@
 
 static const struct flag parameters[] = {
     {ARGUMENT("instruction", TEXT, REQUIRED), .required = true,
-     .tool_help = "The whole task: goal, files, constraints and what to report. The child sees "
-                  "nothing of your conversation."},
-    {SCOPE_ROW("What the child may change, such as {\"all\":[\"src/parser\"]}. " SCOPE_FORM
-               "{} is read-only."),
-     .required = true},
-    {TOOL_ONLY("max-steps", COUNT, "Cap on model requests (12), never above the server's own")},
+     .tool_help = "The whole task; the child sees nothing of your conversation"},
+    {SCOPE_ROW(SCOPE_FORM ". `all` is write and delete; {} is read-only"), .required = true},
+    {TOOL_ONLY("max-steps", COUNT, "Model requests (12)")},
     {VERIFY_ROW},
     {BACKGROUND_ROW},
     {TOOL_ONLY("name", TEXT,
-               "Make a teammate: it runs in the background, keeps its conversation, and starts a "
-               "new transaction for each `task_send`")},
-    {TOOL_ONLY("team", TEXT, "The teammate's team")},
+               "Make a background teammate that keeps its conversation for `task_send`")},
+    {TOOL_ONLY("team", TEXT, "The teammate's")},
     {DRY_RUN_ROW},
     {REVIEW_ROW},
     {LIVE_ROW},
@@ -112,10 +108,7 @@ const struct verb verb_run = {
              .order = 10,
              .reach = REACH_ASKS_MODEL,
              .description =
-                 "Give a self-contained task to a child agent that reads the project and edits a "
-                 "draft inside `scope`. If it finishes and `verify` passes, that lands and "
-                 "`outcome` is \"committed\"; otherwise nothing lands and `reason` says why. Trust "
-                 "`outcome`, not the child's `reply`. Several may run at once; edits are merged. A "
-                 "slow one returns `status` "
-                 "\"running\" and an `id` for `task_wait`."},
+                 "Have a child agent do a task in a draft, which lands only if it finishes and "
+                 "`verify` passes. Trust `outcome` and `reason`, not its `reply`. Several may run "
+                 "at once. If `status` is \"running\", call `task_wait`."},
 };

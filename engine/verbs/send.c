@@ -4,7 +4,7 @@
 
 static const struct flag parameters[] = {
     {RUN_ID_ROW},
-    {ARGUMENT("message", TEXT, REQUIRED), .required = true, .tool_help = "What to tell it"},
+    {ARGUMENT("message", TEXT, REQUIRED), .required = true, .tool_help = ""},
     {0},
 };
 
@@ -67,8 +67,5 @@ const struct verb verb_send = {
     .tool = {.name = "task_send",
              .order = 200,
              .reach = REACH_ASKS_MODEL,
-             .description = "Send a message to a running child, which gets it before its next "
-                            "step, or give an idle "
-                            "teammate its next task. `status` is \"ok\", \"not_found\" or "
-                            "\"terminal\" (it has ended)."},
+             .description = "Send a running child a message, or an idle teammate its next task."},
 };

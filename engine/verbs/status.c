@@ -37,6 +37,5 @@ const struct verb verb_status = {
     .tool = {.name = "status",
              .order = 70,
              .tells_state = true,
-             .description = "List the project's transactions that are open, have crashed or wait "
-                            "for `accept` or `recover`."},
+             .description = "List open, crashed and waiting transactions."},
 };

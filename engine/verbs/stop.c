@@ -90,9 +90,7 @@ const struct verb verb_stop = {
     .examples = {"subtx stop 3f9a", "subtx stop --all"},
     .skips_config = true,
     .effect = EFFECT_REPLACES,
-    .tool =
-        {.name = "task_stop",
-         .order = 170,
-         .description =
-             "Stop a background run and roll back its unfinished work, or delete a board task."},
+    .tool = {.name = "task_stop",
+             .order = 170,
+             .description = "Stop a run and roll back its work, or delete a board task."},
 };

@@ -16,24 +16,24 @@ enum {
 #define UNLINK_ROW OPTION("unlink", TEXTS, "ID", "remove the link with that task")
 #define METADATA_ROW                                                                 \
     OPTION("metadata", OBJECT, "JSON", "an object to merge in; null removes a key"), \
-        .tool_help = "Merged into what is there; null removes a key"
+        .tool_help = "Merged; null removes a key"
 /* clang-format off */
 #define FIELD_ROWS                                                                       \
     {OPTION("description", TEXT, "TEXT", "the details"),                                 \
-     .tool_help = "What is to be done, in full"},                                        \
+     .tool_help = ""},                                        \
     {OPTION("active-form", TEXT, "TEXT", "what to show while it is in progress"),        \
-     .tool_help = "Shown while in progress, such as \"Fixing the parser\""},             \
+     .tool_help = "Title while in progress"},             \
     {OPTION("status", CHOICE, "pending|in_progress|completed|deleted", "its status"),    \
-     .tool_help = "A task cannot start while a blocker is unfinished"},                  \
+     .tool_help = ""},                  \
     {OPTION("owner", TEXT, "NAME", "take the task; an empty name releases it"),          \
-     .tool_help = "Who takes it; fails if another has it. \"\" gives it up."},           \
+     .tool_help = "Fails if taken; \"\" releases"},           \
     {OPTION("position", COUNT, "N", "its place in the list (the end)")},                 \
-    {TOOL_ONLY("position", COUNT, "Its place in the list; last by default"),             \
+    {TOOL_ONLY("position", COUNT, ""),             \
      .allows_zero = true, .maximum = JSON_EXACT_LIMIT - 1},                              \
     {OPTION("blocks", TEXTS, "ID", "that task must wait for this one"),                  \
-     .tool_help = "Ids of tasks that must wait for this one; adds to the links"},        \
+     .tool_help = "Ids to add"},        \
     {OPTION("blocked-by", TEXTS, "ID", "this task must wait for that one"),              \
-     .tool_help = "Ids of tasks that this one waits for; adds to the links"}
+     .tool_help = "Ids to add"}
 /* clang-format on */
 
 static const struct flag session_parameters[] = {{SESSION_ROW}, {0}};
@@ -43,7 +43,7 @@ static const struct flag id_parameters[] = {
 static const struct flag create_parameters[] = {
     {ARGUMENT("title", TEXT, OPTIONAL)},
     {SESSION_ROW},
-    {SUBJECT_ROW, .required = true, .tool_help = "A short title"},
+    {SUBJECT_ROW, .required = true, .tool_help = ""},
     FIELD_ROWS,
     {UNLINK_ROW},
     {METADATA_ROW},
@@ -51,12 +51,11 @@ static const struct flag create_parameters[] = {
 };
 
 static const struct flag update_parameters[] = {
-    {ARGUMENT("id", TEXT, REQUIRED), .required = true,
-     .tool_help = "A board task's id, such as \"1\""},
+    {ARGUMENT("id", TEXT, REQUIRED), .required = true, .tool_help = ""},
     {SESSION_ROW},
-    {SUBJECT_ROW, .tool_help = "A new title"},
+    {SUBJECT_ROW, .tool_help = ""},
     FIELD_ROWS,
-    {UNLINK_ROW, .tool_help = "Ids of tasks whose links with this one go"},
+    {UNLINK_ROW, .tool_help = "Ids to remove from both"},
     {METADATA_ROW},
     {0},
 };
@@ -178,8 +177,7 @@ static const struct verb create = {
     .effect = EFFECT_ADDS,
     .tool = {.name = "task_create",
              .order = 130,
-             .description = "Add a task to the project's durable board, which agents share for "
-                            "planning. It runs nothing."},
+             .description = "Add a task to the shared planning board. It runs nothing."},
 };
 
 static const struct verb get = {
@@ -195,7 +193,7 @@ static const struct verb get = {
     .effect = EFFECT_READS,
     .tool = {.name = "task_get",
              .order = 140,
-             .description = "Get a board task, or the state and usage of a background run."},
+             .description = "Get a board task, or a run's state and usage."},
 };
 
 static const struct verb list = {
@@ -211,8 +209,7 @@ static const struct verb list = {
     .effect = EFFECT_READS,
     .tool = {.name = "task_list",
              .order = 150,
-             .description =
-                 "List the board's `tasks` in order, and the live and recent background `runs`."},
+             .description = "List board `tasks` and background `runs`."},
 };
 
 static const struct verb update = {
@@ -229,8 +226,8 @@ static const struct verb update = {
     .effect = EFFECT_REPLACES,
     .tool = {.name = "task_update",
              .order = 160,
-             .description = "Change the given fields of a board task. To take one, set `owner` and "
-                            "`status` together."},
+             .description = "Change a board task. To take it, set `owner` and `status` together. A "
+                            "blocked task cannot start."},
 };
 
 static const struct verb stop = {

@@ -1,8 +1,7 @@
 #include "engine/verbs/common/parameters.h"
 
 static const struct flag parameters[] = {
-    {ARGUMENT("id", TEXT, OPTIONAL),
-     .tool_help = "By default the newest commit not yet undone, whoever made it"},
+    {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the newest not undone, whoever's"},
     {PATHS_ROW},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
@@ -35,10 +34,10 @@ const struct verb verb_undo = {
     .examples = {"subtx undo", "subtx undo -- src/main.c", "subtx undo 3f9c --dry-run"},
     .request_flags = {&request_transaction_flags, &request_command_flags},
     .effect = EFFECT_REPLACES,
-    .tool = {.name = "undo",
-             .order = 100,
-             .reach = REACH_RUNS_COMMANDS,
-             .description = "Take back a committed transaction, as a new one. Later edits are "
-                            "merged around; if they are "
-                            "in the way, nothing changes and they are named."},
+    .tool =
+        {.name = "undo",
+         .order = 100,
+         .reach = REACH_RUNS_COMMANDS,
+         .description =
+             "Take back committed work, keeping later edits. If they conflict, nothing changes."},
 };

@@ -10,7 +10,7 @@ static const struct flag parameters[] = {
     {RUN_ID_ROW},
     {OPTION("timeout", SECONDS, "S",
             "give up after this long, with exit status 124; the run goes on"),
-     .allows_zero = true, .tool_help = "Seconds to wait at most; 0 only looks"},
+     .allows_zero = true, .tool_help = "Seconds; 0 only looks"},
     {OPTION("ended", SWITCH, NULL, "wait for a teammate to end, and not just to go idle")},
     {0},
 };
@@ -73,7 +73,6 @@ const struct verb verb_wait = {
     .effect = EFFECT_READS,
     .tool = {.name = "task_wait",
              .order = 180,
-             .description = "Wait for a background run to end, or a teammate to go idle, and get "
-                            "its result. While it "
-                            "returns `status` \"running\", call it again."},
+             .description = "Get a run's result, or an idle teammate's. While `status` is "
+                            "\"running\", call again."},
 };

@@ -1,6 +1,7 @@
 """`subtx mcp` on the wire: both generations, bad messages, and the official clients."""
 
 import json
+import re
 import shutil
 import unittest
 
@@ -81,6 +82,24 @@ class Generations(ServerTest):
         self.assertEqual(having("destructiveHint"), {*TOOLS} - looking - {"begin", "task_create"})
         self.assertEqual(having("openWorldHint"), {"delegate", "resume", "task_send"})
         self.assertIn("exec", having("openWorldHint", "--net"))
+
+    def test_the_list_of_tools_stays_light(self):
+        for flags in (), ("--net", "--review", "--scope", "src", "--verify", "true"):
+            client = self.serve(*flags)
+            client.send({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+            line = client.receive_line()
+            self.assertEqual(len(json.loads(line)["result"]["tools"]), len(TOOLS))
+            self.assertLess(len(line), 16000)
+
+    def test_apply_tells_the_form_of_each_call(self):
+        tools = self.serve().request("tools/list")["result"]["tools"]
+        call = tools[TOOLS.index("apply")]["inputSchema"]["properties"]["changes"]["items"]
+        forms = dict(re.findall(r"(\w+)\((.*?)\)", call["description"]))
+        self.assertEqual(" ".join(forms), "read list search write edit delete move mkdir command")
+        self.assertEqual(forms["edit"], "path,old,new,all?,encoding?,if_hash?")
+        named = set(re.findall(r"\w+", " ".join(forms.values())))
+        self.assertEqual({*call["properties"]}, {"tool", *named})
+        self.assertEqual(call["properties"]["all"], {"type": "boolean"})
 
 
 class BadMessages(ServerTest):

@@ -12,9 +12,13 @@ enum {
     PAGE_MOST_BYTES = 256 << 10,
 };
 
+/* Several tools have a scope, so its rules go by their names, without the child's descriptions. */
 void add_scope_schema(cJSON *schema)
 {
     AUTO_JSON cJSON *scope = document_parse(bytes_of(SCOPE_SCHEMA));
+    cJSON *rule = NULL;
+    cJSON_ArrayForEach (rule, json_member(scope, "properties"))
+        cJSON_DeleteItemFromObject(rule, "description");
     json_add(schema, "properties", cJSON_DetachItemFromObject(scope, "properties"));
 }
 

@@ -12,31 +12,23 @@
 
 /* The MCP front puts these six into the request itself, within the server's flags. */
 #define SCOPE_ROW(text) TOOL_ONLY("scope", OBJECT, text), .add_schema = add_scope_schema
-#define VERIFY_ROW            \
-    TOOL_ONLY("verify", TEXT, \
-              "Shell command, such as the tests, that must pass for the work to stay")
-#define DRY_RUN_ROW \
-    TOOL_ONLY("dry-run", SWITCH, "Do it, but do not land it; `diff` shows it, `redo` applies it")
-#define REVIEW_ROW TOOL_ONLY("review", SWITCH, "Wait for `accept`, instead of landing")
-#define LIVE_ROW TOOL_ONLY("live", SWITCH, "Work in the real tree, and not in a draft")
-#define BACKGROUND_ROW TOOL_ONLY("background", SWITCH, "Return the id at once; see `task_wait`")
+#define VERIFY_ROW TOOL_ONLY("verify", TEXT, "Shell command that must pass")
+#define DRY_RUN_ROW TOOL_ONLY("dry-run", SWITCH, "Do not land; see `diff`, `redo`")
+#define REVIEW_ROW TOOL_ONLY("review", SWITCH, "Wait for `accept`")
+#define LIVE_ROW TOOL_ONLY("live", SWITCH, "In the real tree, not a draft")
+#define BACKGROUND_ROW TOOL_ONLY("background", SWITCH, "Return an id for `task_wait`")
 
-#define PATHS_ROW ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only these files or folders"
+#define PATHS_ROW ARGUMENT("paths", TEXTS, OPTIONAL), .tool_help = "Only these"
 
-#define SCOPE_FORM "Paths or globs from the project root; a path covers all under it. "
-#define JOIN_ROW \
-    TOOL_ONLY("id", TEXT, "Work inside this transaction from `begin`, and do not commit")
-#define OPEN_ID_ROW TOOL_ONLY("id", TEXT, "From `begin`"), .required = true
-#define RUN_ID_ROW                                    \
-    ARGUMENT("id", TEXT, REQUIRED), .required = true, \
-                                    .tool_help = "A run's id, or a teammate's name"
-#define TASK_OR_RUN_ID \
-    .required = true, .tool_help = "A board task's id, a run's id, or a teammate's name"
-#define SESSION_HELP "Another board than the server's"
-#define PAGE_OFFSET                                       \
-    .allows_zero = true, .maximum = JSON_EXACT_LIMIT - 1, \
-    .tool_help = "The `next_offset` of the last page"
-#define PAGE_LIMIT_ROW TOOL_ONLY("limit", COUNT, "Bytes in a page (10000, at most 262144)")
+#define SCOPE_FORM "Paths or globs that may change, such as {\"all\":[\"src\"]}"
+#define JOIN_ROW TOOL_ONLY("id", TEXT, "Join this `begin`; a failure undoes only this call")
+#define OPEN_ID_ROW TOOL_ONLY("id", TEXT, ""), .required = true
+#define RUN_ID_ROW ARGUMENT("id", TEXT, REQUIRED), .required = true, .tool_help = "Run or teammate"
+#define TASK_OR_RUN_ID .required = true, .tool_help = "Task, run or teammate"
+#define SESSION_HELP "Another board"
+#define PAGE_OFFSET \
+    .allows_zero = true, .maximum = JSON_EXACT_LIMIT - 1, .tool_help = "Last `next_offset`"
+#define PAGE_LIMIT_ROW TOOL_ONLY("limit", COUNT, "Bytes (10000)")
 
 enum {
     PAGE_LEAST_BYTES = 4, /* the longest character */
