@@ -37,6 +37,9 @@ class AgentTest(ProjectTest):
     create(path, text), shell(command), mcp(tool, **arguments)
                             a turn that calls its own tool, or one of the server named subtx
     edit(path, old, new)    a list of turns, since some must read first
+    sub_agent(prompt, *turns)
+                            a list of turns that start one and wait while it takes `turns`
+    forbid(program)         adds a rule of the user's against running it
     """
 
     def setUp(self):
@@ -115,10 +118,16 @@ class ClaudeTest(AgentTest):
     def mcp(self, tool, **arguments):
         return call(f"mcp__subtx__{tool}", **arguments)
 
+    def sub_agent(self, prompt, *turns):
+        self.model.sub_agents[prompt] = [*turns, "Finished."]
+        kind = {"subagent_type": "general-purpose", "run_in_background": False}
+        return [call("Agent", description=prompt, prompt=prompt, **kind)]
+
+    def forbid(self, program):
+        self.add_settings(permissions={"deny": [f"Bash({program}:*)"]})
+
 
 class CodexTest(AgentTest):
-    """gpt-5.5 has plain tools. Later models have one tool, `exec`, which runs JavaScript."""
-
     program = "codex"
     installed = ".bin/codex"
     settings = ".codex/config.toml"
@@ -151,6 +160,8 @@ class CodexTest(AgentTest):
     def headless(self, prompt, again):
         flags = ["--dangerously-bypass-hook-trust", "--skip-git-repo-check"]
         flags += ["-c", "sandbox_mode=workspace-write"]
+        if "mcp_servers.subtx" in (self.home / self.settings).read_text():
+            flags += ["-c", "mcp_servers.subtx.default_tools_approval_mode=approve"]
         return ["exec", *["resume", "--last"] * again, *flags, prompt]
 
     def patch(self, *lines):
@@ -168,6 +179,37 @@ class CodexTest(AgentTest):
 
     def mcp(self, tool, **arguments):
         return {"calls": [{"tool": tool, "namespace": "mcp__subtx", "arguments": arguments}]}
+
+    def forbid(self, program):
+        rule = f'prefix_rule(pattern=["{program}"], decision="forbidden")\n'
+        self.write(self.home / ".codex/rules/default.rules", rule)
+
+
+class CodexCodeModeTest(CodexTest):
+    """The models after gpt-5.5 call tools from JavaScript, and can have sub-agents."""
+
+    model_name = "gpt-6.3-astra"
+
+    def script(self, tool, argument):
+        text = f"text(JSON.stringify(await tools.{tool}({json.dumps(argument)})))"
+        return {"calls": [{"tool": "exec", "raw_input": text}]}
+
+    def patch(self, *lines):
+        return self.script("apply_patch", super().patch(*lines)["calls"][0]["raw_input"])
+
+    def shell(self, command):
+        return self.script("exec_command", {"cmd": command})
+
+    def mcp(self, tool, **arguments):
+        return self.script(f"mcp__subtx__{tool}", arguments)
+
+    def sub_agent(self, prompt, *turns):
+        self.model.sub_agents[prompt] = [*turns, "Finished."]
+        spawn = {"tool": "spawn_agent", "task_name": "helper", "message": prompt}
+        return [
+            {"calls": [{**each, "namespace": "collaboration"}]}
+            for each in (spawn, {"tool": "wait_agent"})
+        ]
 
 
 class OpencodeTest(AgentTest):
@@ -205,6 +247,13 @@ class OpencodeTest(AgentTest):
     def mcp(self, tool, **arguments):
         return call(f"subtx_{tool}", **arguments)
 
+    def sub_agent(self, prompt, *turns):
+        self.model.sub_agents[prompt] = [*turns, "Finished."]
+        return [call("task", description=prompt, prompt=prompt, subagent_type="general")]
+
+    def forbid(self, program):
+        self.add_settings(permission={"bash": {"*": "allow", f"{program} *": "deny"}})
+
 
 class GeminiTest(AgentTest):
     program = "gemini"
@@ -241,3 +290,12 @@ class GeminiTest(AgentTest):
 
     def mcp(self, tool, **arguments):
         return call(f"mcp_subtx_{tool}", **arguments)
+
+    def sub_agent(self, prompt, *turns):
+        ending = call("complete_task", result={"response": "Finished."})
+        self.model.sub_agents[prompt] = [*turns, ending]
+        return [call("invoke_agent", agent_name="generalist", prompt=prompt)]
+
+    def forbid(self, program):
+        rule = f'toolName = "run_shell_command"\ncommandPrefix = "{program}"\ndecision = "deny"\n'
+        self.write(self.home / ".gemini/policies/own.toml", f"[[rule]]\n{rule}priority = 900\n")
