@@ -20,6 +20,8 @@ static const char *const cures[][2] = {
     [CONDITION_STORE_DAMAGED] = {"; run `subtx doctor` to see how to set it aside"},
     [CONDITION_STORE_SUSPECT] = {"; if this goes on, run `subtx doctor`"},
     [CONDITION_WAITING] = {"; `subtx accept ", "` lands it, and `subtx reject` turns it down"},
+    [CONDITION_INFERRED] = {"; look at `subtx diff ",
+                            "`, and undo it with --inferred take or --inferred leave"},
     [CONDITION_NOT_CRASHED] = {"; if it was rolled back, `subtx redo ", "` brings its work back"},
 };
 

@@ -54,6 +54,7 @@ enum condition {
     CONDITION_STORE_SUSPECT,
     CONDITION_NOT_CRASHED, /* so it can be redone if it was rolled back */
     CONDITION_WAITING,
+    CONDITION_INFERRED, /* so its undo must be told what to do with those steps */
 };
 
 /* As error_path(). `path` and the id `transaction` may be NULL. */

@@ -79,6 +79,61 @@ static enum subtx_status spare_ignored(struct subtx_transaction *transaction, st
     return SUBTX_OK;
 }
 
+/* Adds a copy of each of the steps' paths that is in `inferred`. */
+static void add_inferred(const struct list *steps, const struct map *inferred, struct arena *arena,
+                         struct list *paths)
+{
+    for (size_t i = 0; i < steps->count; i++) {
+        const struct step *step = steps->items[i];
+        const char *ends[] = {step->path, step->destination};
+        for (size_t j = 0; j < COUNT_OF(ends); j++)
+            if (ends[j] && map_get(inferred, bytes_of(ends[j])))
+                list_add(paths, arena, arena_text(arena, ends[j]));
+    }
+}
+
+/* As spare_ignored(), for the paths at which the agent's edits cannot be parted from inferred ones.
+ */
+static enum subtx_status spare_inferred(struct subtx_transaction *transaction,
+                                        const struct map *inferred, struct plan *plan,
+                                        struct list *spared, struct subtx_error *err)
+{
+    struct arena *arena = &transaction->arena;
+    size_t held = 0;
+    spared->count = 0;
+    for (size_t i = 0; i < plan->held.count; i++) {
+        const struct unit *unit = plan->held.items[i];
+        size_t known = spared->count;
+        add_inferred(&unit->steps, inferred, arena, spared);
+        if (spared->count == known)
+            plan->held.items[held++] = plan->held.items[i];
+    }
+    plan->held.count = held;
+    return arena->failed ? error_memory(err) : SUBTX_OK;
+}
+
+static enum subtx_status refuse_inferred(const struct header *target, const struct map *inferred,
+                                         const struct list *steps, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO(buffer_release) struct buffer names = {0};
+    struct list paths = {0};
+    add_inferred(steps, inferred, &arena, &paths);
+    if (paths.count == 0)
+        return arena.failed ? error_memory(err) : SUBTX_OK;
+    list_sort_unique(&paths);
+    size_t named = 0;
+    for (; named < paths.count && names.size < CONFLICT_LIST_BYTES; named++)
+        buffer_printf(&names, "%s%s", named > 0 ? ", " : "", (const char *)paths.items[named]);
+    if (named < paths.count)
+        buffer_printf(&names, ", and %zu more", paths.count - named);
+    return error_condition(
+        err, SUBTX_INVALID, "inferred", paths.items[0], CONDITION_INFERRED, target->id,
+        "nothing was undone, because some of %s is only inferred: %.1600s changed while the "
+        "agent's commands ran, which a person's save would have done too",
+        target->id, buffer_text(&names));
+}
+
 static enum subtx_status refuse_held(const struct header *target, enum purpose purpose,
                                      const struct list *held, struct subtx_error *err)
 {
@@ -133,15 +188,56 @@ static enum subtx_status look_at_rest(struct subtx_transaction *target, const st
     return SUBTX_OK;
 }
 
+/* Gives the steps to take back. An undo of recorded work must have been told about inferred ones.
+ */
+static enum subtx_status choose_steps(struct subtx_transaction *target, enum purpose purpose,
+                                      struct subtx_list paths,
+                                      struct subtx_transaction *transaction, struct map *inferred,
+                                      struct split *steps, struct subtx_error *err)
+{
+    struct header *header = &target->header;
+    enum subtx_inferred choice = transaction->options.inferred;
+    if (paths.count > 0 && !header->in_parts && target_is_reached(header, purpose) &&
+        !(purpose == PURPOSE_UNDO && header->agent && header->leaves_inferred))
+        return refuse_repeat(header, purpose, true, err);
+    if (!target_inferred_paths(target, inferred))
+        return error_memory(err);
+    if (purpose == PURPOSE_UNDO || inferred->count == 0)
+        header->leaves_inferred = choice == SUBTX_INFERRED_LEAVE && inferred->count > 0;
+    transaction->header.leaves_inferred = header->leaves_inferred;
+    TRY(target_steps(target, purpose, paths, steps, err));
+    return purpose == PURPOSE_UNDO && choice == SUBTX_INFERRED_REFUSE
+               ? refuse_inferred(header, inferred, &steps->part, err)
+               : SUBTX_OK;
+}
+
+static enum subtx_status note_spared(struct subtx_transaction *transaction, struct list *mixed,
+                                     struct subtx_error *err)
+{
+    struct list *spared = &transaction->remarks.changed_by_others;
+    if (spared->count > 0)
+        transaction_note(transaction, "%s%s changed since, and stays, because git ignores it",
+                         (const char *)spared->items[0],
+                         spared->count > 1 ? ", like some other files, has" : " has");
+    list_sort_unique(mixed);
+    if (mixed->count > 0)
+        transaction_note(transaction,
+                         "%s%s stays as it is, because the agent's edits there cannot be parted "
+                         "from the inferred ones",
+                         (const char *)mixed->items[0],
+                         mixed->count > 1 ? ", like some other files," : "");
+    list_add_all(spared, &transaction->arena, *mixed);
+    return transaction->arena.failed ? error_memory(err) : SUBTX_OK;
+}
+
 static enum subtx_status carry_out(struct subtx_transaction *target, enum purpose purpose,
                                    struct subtx_list paths, bool named,
                                    struct subtx_transaction *transaction, struct subtx_error *err)
 {
     const struct header *header = &target->header;
-    if (paths.count > 0 && !header->in_parts && target_is_reached(header, purpose))
-        return refuse_repeat(header, purpose, true, err);
-    struct split steps;
-    TRY(target_steps(target, purpose, paths, &steps, err));
+    struct map inferred = {0};
+    struct split steps = {0};
+    TRY(choose_steps(target, purpose, paths, transaction, &inferred, &steps, err));
     bool in_part = transaction->header.is_partial = steps.rest.count > 0;
 
     AUTO(project_oracle_release)
@@ -149,9 +245,12 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
     struct oracle oracle = project_oracle(&project);
     struct plan plan;
     struct list *spared = &transaction->remarks.changed_by_others;
+    struct list mixed = {0};
     for (bool outdated = true; outdated;) {
         TRY(plan_undo(&steps.part, POLICY_MERGE, &oracle, &target->plan_arena, &plan, err));
         bool blocked = derived_is_blocked(transaction, &plan);
+        if (!blocked && header->leaves_inferred)
+            TRY(spare_inferred(transaction, &inferred, &plan, &mixed, err));
         if (!blocked && purpose == PURPOSE_UNDO)
             TRY(spare_ignored(transaction, &plan, spared, err));
         if (!blocked)
@@ -163,10 +262,7 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
         outdated = blocked || transaction->claiming.waits > waits;
     }
 
-    if (spared->count > 0)
-        transaction_note(transaction, "%s%s changed since, and stays, because git ignores it",
-                         (const char *)spared->items[0],
-                         spared->count > 1 ? ", like some other files, has" : " has");
+    TRY(note_spared(transaction, &mixed, err));
     if (plan.actions.count == 0)
         transaction_note(transaction, "there was nothing left to change");
     TRY(derived_add(transaction, &project, &plan, err));

@@ -5,12 +5,36 @@
 
 #include <string.h>
 
+bool target_inferred_paths(struct subtx_transaction *transaction, struct map *paths)
+{
+    struct arena *arena = &transaction->arena;
+    for (size_t i = 0; i < transaction->steps.count; i++) {
+        const struct step *step = transaction->steps.items[i];
+        if (step->inferred)
+            map_put(paths, arena, bytes_of(step->path), step);
+        if (step->inferred && step->destination)
+            map_put(paths, arena, bytes_of(step->destination), step);
+    }
+    return !arena->failed;
+}
+
+static void drop_inferred(struct list *steps)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < steps->count; i++)
+        if (!((const struct step *)steps->items[i])->inferred)
+            steps->items[kept++] = steps->items[i];
+    steps->count = kept;
+}
+
 /* The work as steps in force: as it was for an undo, and mirrored for a redo. */
 static bool gather(struct subtx_transaction *target, enum purpose purpose, struct list *steps)
 {
     struct list work = {0};
     if (!transaction_work(target, &target->arena, &work))
         return false;
+    if (target->header.agent && target->header.leaves_inferred)
+        drop_inferred(&work);
     if (purpose == PURPOSE_REDO)
         return steps_mirror(&work, &target->arena, steps);
     for (size_t i = 0; i < work.count; i++) {
@@ -37,6 +61,7 @@ struct earlier {
     struct subtx_transaction *transaction;
     enum purpose purpose;
     struct list steps;
+    struct map inferred; /* its paths that have such steps */
 };
 
 /* Mirrors the steps of the partial undos or redos of it since the last whole one, if they stand. */
@@ -64,7 +89,10 @@ static enum subtx_status read_earlier(struct records *records, void *context,
         for (size_t i = 0; i < steps.count; i++) {
             struct step *step = steps.items[i];
             step->taken_out = header.purpose == earlier->purpose;
-            if (step_is_work(step))
+            /* There, such a part did something else than all of the work would: go by the tree. */
+            bool differs = (header.leaves_inferred || target->leaves_inferred) &&
+                           map_get(&earlier->inferred, bytes_of(step->path));
+            if (step_is_work(step) && !differs)
                 list_add(&work, lasting, step);
         }
         if (lasting->failed || !steps_mirror(&work, lasting, &earlier->steps))
@@ -84,7 +112,9 @@ static enum subtx_status collect(struct subtx_transaction *transaction, enum pur
     const struct store *store = &transaction->journal->store;
     /* The undo of an undo is recorded as a redo. */
     bool flipped = transaction->header.purpose == PURPOSE_UNDO && purpose == PURPOSE_UNDO;
-    struct earlier earlier = {transaction, flipped ? PURPOSE_REDO : purpose, {0}};
+    struct earlier earlier = {transaction, flipped ? PURPOSE_REDO : purpose, {0}, {0}};
+    if (!target_inferred_paths(transaction, &earlier.inferred))
+        return error_memory(err);
     if (transaction->header.in_parts)
         TRY(database_read(store->database, read_earlier, &earlier, err));
     struct arena *arena = &transaction->arena;

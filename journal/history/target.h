@@ -19,9 +19,13 @@ MUST_CHECK enum subtx_status target_find(struct subtx_journal *journal, const ch
 /* Whether it is as that purpose would leave it, apart from any partial undos and redos since. */
 bool target_is_reached(const struct header *header, enum purpose purpose);
 
+/* Puts both ends of each of its inferred steps in `paths`. False when its arena fails. */
+MUST_CHECK bool target_inferred_paths(struct subtx_transaction *transaction, struct map *paths);
+
 /*
  * Gives steps in force whose taking back does what is asked at `paths`, and those for the rest of
- * the work. With no paths it is all of it. They are the transaction's.
+ * the work. With no paths it is all of it. They are the transaction's. If its header, as it is in
+ * memory, `leaves_inferred`, those steps count as somebody else's.
  */
 MUST_CHECK enum subtx_status target_steps(struct subtx_transaction *transaction,
                                           enum purpose purpose, struct subtx_list paths,

@@ -74,8 +74,8 @@ MUST_CHECK enum subtx_status recording_compare(struct recording *recording, cons
 /* Transactions */
 
 /*
- * Changes with one key go to one transaction, until that is undone, even in part, or pruned; then
- * they start another.
+ * Changes with one key go to one transaction, until an undo of that has begun, even of a part or
+ * as a dry run, or it is pruned; then they start another.
  */
 struct recorded_work {
     const char *key;         /* of any length */

@@ -39,6 +39,7 @@ struct step {
     struct hash manifest; /* what was in a moved folder (manifest.h) */
     bool implied;         /* a missing parent, which nobody asked for by name */
     bool undo;            /* part of taking this same transaction back */
+    bool inferred;        /* of recorded work: it may be somebody else's doing */
 
     /* Of an undo: the steps that it takes back, and the file that its new one stands for. */
     struct list undoes;

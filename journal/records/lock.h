@@ -15,9 +15,10 @@
 #include "journal/os/stops.h"
 
 enum lock_kind {
-    LOCK_OPENING, /* a database's files and its table of readers */
-    LOCK_WRITING, /* its records */
-    LOCK_UPKEEP,  /* whatever else the folder's user does in turns */
+    LOCK_OPENING,   /* a database's files and its table of readers */
+    LOCK_WRITING,   /* its records */
+    LOCK_UPKEEP,    /* whatever else the folder's user does in turns */
+    LOCK_RECORDING, /* the journal's one open recording */
 };
 
 enum {

@@ -3,6 +3,7 @@
 #include "journal/interface/project.h"
 #include "journal/os/os.h"
 #include "journal/store/blob.h"
+#include "journal/store/memo.h"
 #include "journal/store/migrate.h"
 #include "journal/store/path_index.h"
 
@@ -103,21 +104,23 @@ static enum subtx_status expect_unused(struct records *records, void *use, struc
     return expect(records, *(const struct key *)use, false, err);
 }
 
-static enum subtx_status verify_blob(struct audited *audited, const struct hash *hash,
-                                     const char *path, struct subtx_error *err)
+/* `id` is that of the transaction with the number `user`, or NULL for a memo. */
+static enum subtx_status verify_blob(struct auditor *auditor, uint64_t user, const char *id,
+                                     const struct hash *hash, const char *path,
+                                     struct subtx_error *err)
 {
-    struct auditor *auditor = audited->auditor;
     struct bytes name = {(const char *)hash->bytes, HASH_BYTES};
     if (!hash_is_set(hash) || map_get(&auditor->verified, name))
         return SUBTX_OK;
     enum subtx_status status = blob_stream(&auditor->store, hash, NULL, path, err);
     if (status == SUBTX_DAMAGED) {
-        struct key use = blob_use_key(hash, audited->header.number);
+        struct key use = blob_use_key(hash, user);
         if (database_read(auditor->store.database, expect_unused, &use, err) == SUBTX_OK)
             return SUBTX_OK;
         return error_path(err, SUBTX_DAMAGED, "damaged_store", path,
-                          "the store %s is damaged (transaction %s has lost a copy of %.1000s)",
-                          auditor->path, audited->header.id, path);
+                          "the store %s is damaged (%s%s has lost a copy of %.1000s)",
+                          auditor->path, id ? "transaction " : "an agent's pending call",
+                          id ? id : "", path);
     }
     TRY(status);
     auditor->audit.blobs++;
@@ -131,7 +134,25 @@ static enum subtx_status verify_blobs(struct audited *audited, struct subtx_erro
         const struct step *step = audited->steps.items[i];
         struct step_blobs used = step_blobs(step);
         for (size_t j = 0; j < STEP_BLOBS; j++)
-            TRY(verify_blob(audited, used.hashes[j], step->path, err));
+            TRY(verify_blob(audited->auditor, audited->header.number, audited->header.id,
+                            used.hashes[j], step->path, err));
+    }
+    return SUBTX_OK;
+}
+
+static enum subtx_status verify_memos(struct auditor *auditor, struct subtx_error *err)
+{
+    struct list memos = {0};
+    TRY(memos_read(&auditor->store, "", &auditor->arena, &memos, err));
+    for (size_t i = 0; i < memos.count; i++) {
+        const struct memo *memo = memos.items[i];
+        uint64_t user = memo_user(memo->name);
+        for (size_t j = 0; j < memo->kept.count; j++) {
+            const struct kept_version *kept = memo->kept.items[j];
+            const struct state *state = &kept->version.state;
+            TRY(verify_blob(auditor, user, NULL, &state->content, kept->path, err));
+            TRY(verify_blob(auditor, user, NULL, &state->attributes, kept->path, err));
+        }
     }
     return SUBTX_OK;
 }
@@ -163,6 +184,7 @@ static enum subtx_status check_indexes(struct records *records, void *arena,
 {
     TRY(check_index(records, TABLE_IDS, err));
     TRY(check_index(records, TABLE_ENDED, err));
+    TRY(check_index(records, TABLE_GROWING, err));
     TRY(check_owned(records, TABLE_PATHS, TABLE_ENDED, err));
     TRY(check_owned(records, TABLE_TRAILS, TABLE_HEADERS, err));
     TRY(check_index(records, TABLE_WAITING, err));
@@ -203,7 +225,7 @@ static enum subtx_status audit_all(struct auditor *auditor, struct subtx_error *
         AUTO(audited_release) struct audited audited = {.auditor = auditor};
         TRY(database_read(database, read_next, &audited, err));
         if (!audited.found)
-            return SUBTX_OK;
+            return verify_memos(auditor, err);
         TRY(verify_blobs(&audited, err));
     }
 }

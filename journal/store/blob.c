@@ -170,12 +170,27 @@ static enum subtx_status store_new_blob(struct records *records, const struct ne
 enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
                            const struct hash *hash, struct subtx_error *err)
 {
+    return blob_use_as(records, blobs, blobs->number, hash, err);
+}
+
+enum subtx_status blob_is_at_hand(struct records *records, const struct new_blobs *blobs,
+                                  const struct hash *hash, bool *at_hand, struct subtx_error *err)
+{
+    struct scan stored = {.prefix = blob_key(hash), .keys_only = true};
+    *at_hand =
+        !hash_is_set(hash) || new_blobs_have(blobs, hash) || records_next(records, &stored, err);
+    return stored.status;
+}
+
+enum subtx_status blob_use_as(struct records *records, struct new_blobs *blobs, uint64_t user,
+                              const struct hash *hash, struct subtx_error *err)
+{
     if (!hash_is_set(hash))
         return SUBTX_OK;
     struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
     if (blob)
         TRY(store_new_blob(records, blobs, blob, hash, err));
-    struct key key = blob_use_key(hash, blobs->number);
+    struct key key = blob_use_key(hash, user);
     struct bytes used;
     TRY(records_get(records, &key, &used, err));
     return used.data ? SUBTX_OK : records_put(records, &key, bytes_of(""), err);

@@ -59,6 +59,14 @@ struct key blob_use_key(const struct hash *hash, uint64_t number);
 /* Records that the transaction uses a blob, and stores it first if it is among the new ones. */
 MUST_CHECK enum subtx_status blob_use(struct records *records, struct new_blobs *blobs,
                                       const struct hash *hash, struct subtx_error *err);
+/* The same for another `user` than the one whose new blobs these are. */
+MUST_CHECK enum subtx_status blob_use_as(struct records *records, struct new_blobs *blobs,
+                                         uint64_t user, const struct hash *hash,
+                                         struct subtx_error *err);
+/* Whether it is among the new ones or in the store. An unset hash is. */
+MUST_CHECK enum subtx_status blob_is_at_hand(struct records *records, const struct new_blobs *blobs,
+                                             const struct hash *hash, bool *at_hand,
+                                             struct subtx_error *err);
 
 /*
  * Ends that use. If it was the last, the blob's record goes, and the hash of a large one is added

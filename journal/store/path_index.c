@@ -71,7 +71,9 @@ static enum subtx_status act_on_all(struct records *records, uint64_t number, ui
 static enum subtx_status put(struct records *records, const struct key *key,
                              struct subtx_error *err)
 {
-    return records_put(records, key, bytes_of(""), err);
+    struct bytes value;
+    TRY(records_get(records, key, &value, err));
+    return value.data ? SUBTX_OK : records_put(records, key, bytes_of(""), err);
 }
 
 static enum subtx_status expect(struct records *records, const struct key *key,

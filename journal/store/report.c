@@ -68,6 +68,9 @@ static void report_fields(struct fields *fields, struct subtx_report *report)
     field_text(fields, &report->attachment);
     size_t tail = field_tail_start(fields);
     list_fields(fields, &report->merged);
+    field_text(fields, &report->agent);
+    list_fields(fields, &report->inferred);
+    list_fields(fields, &report->gaps);
     field_tail_end(fields, tail);
 }
 

@@ -3,6 +3,7 @@
 #include "journal/base/codec.h"
 #include "journal/os/clock.h"
 #include "journal/store/blob.h"
+#include "journal/store/memo.h"
 #include "journal/store/path_index.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ static enum subtx_status forget(struct records *records, struct pass *pass,
                                 const struct header *header, struct subtx_error *err)
 {
     TRY(release_blobs(records, pass, header, err));
+    TRY(header_stop_growing(records, header, err));
     TRY(path_index_remove(records, header->number, header->end_order, err));
     struct key steps = key_numbered(TABLE_STEPS, header->number);
     struct key drafted = key_numbered(TABLE_DRAFTED, header->number);
@@ -184,7 +186,7 @@ static enum subtx_status sweep(struct records *records, void *context, struct su
             continue;
         memcpy(hash.bytes, scan.key.data + 1, HASH_BYTES);
         TRY(records_get(records, &user, &header, err));
-        if (!header.data)
+        if (!header.data && number < MEMO_USERS)
             TRY(blob_release(records, number, &hash, &pass->arena, &pass->files, err));
     }
     TRY(scan.status);

@@ -34,7 +34,7 @@ void state_encode(struct buffer *record, const struct state *state)
     state_fields(&(struct fields){.out = record}, (struct state *)state);
 }
 
-static void version_fields(struct fields *fields, struct version *version)
+void version_fields(struct fields *fields, struct version *version)
 {
     state_fields(fields, &version->state);
     identity_fields(fields, &version->identity);
@@ -90,6 +90,10 @@ static void header_fields(struct fields *fields, struct header *header)
     FIELD_NUMBER(fields, header->waits, true);
     FIELD_NUMBER(fields, header->is_partial, true);
     FIELD_NUMBER(fields, header->in_parts, true);
+    field_optional(fields, &header->agent);
+    field_optional(fields, &header->key);
+    FIELD_NUMBER(fields, header->revision, UINT64_MAX);
+    FIELD_NUMBER(fields, header->leaves_inferred, true);
     field_tail_end(fields, tail);
 }
 
@@ -152,6 +156,7 @@ static void step_fields(struct fields *fields, struct step *step, const struct l
     FIELD_NUMBER(fields, step->conflict, UINT64_MAX);
     FIELD_NUMBER(fields, step->taken_out, true);
     answered_fields(fields, &step->answers);
+    FIELD_NUMBER(fields, step->inferred, true);
     field_tail_end(fields, tail);
 }
 
@@ -224,6 +229,25 @@ enum subtx_status header_get(struct records *records, uint64_t number, struct ar
     return header_decode(record, arena, header) ? SUBTX_OK : undecodable(records, arena, err);
 }
 
+struct key growing_key(const char *key)
+{
+    struct hash hash = hash_of(bytes_of(key));
+    struct key growing = key_of(TABLE_GROWING);
+    key_add(&growing, BYTES_OF_VALUE(hash));
+    return growing;
+}
+
+enum subtx_status header_stop_growing(struct records *records, const struct header *header,
+                                      struct subtx_error *err)
+{
+    if (!header->key)
+        return SUBTX_OK;
+    struct key key = growing_key(header->key);
+    uint64_t number = 0;
+    TRY(records_get_number(records, &key, &number, err));
+    return number == header->number ? records_delete(records, &key, err) : SUBTX_OK;
+}
+
 static struct key step_key(enum table table, uint64_t number, uint64_t index)
 {
     struct key key = key_numbered((char)table, number);
@@ -238,6 +262,13 @@ enum subtx_status step_put(struct records *records, uint64_t number, const struc
     AUTO(buffer_release) struct buffer record = {0};
     step_encode(&record, step);
     return records_put_buffer(records, &key, &record, err);
+}
+
+enum subtx_status step_delete(struct records *records, uint64_t number, size_t index,
+                              struct subtx_error *err)
+{
+    struct key key = step_key(TABLE_STEPS, number, index);
+    return records_delete(records, &key, err);
 }
 
 enum subtx_status steps_get(struct records *records, const struct header *header,

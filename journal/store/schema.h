@@ -8,10 +8,12 @@
  *     D N index    a step of a draft, which has not been published (draft/draft.h)
  *     E order      the order of ending -> N, and the time in ms when the outcome was stored
  *     F hashes order   a path that the transaction in that place touched (path_index.h)
+ *     G hash       the key of recorded work -> the N that its next changes join
  *     I id         -> N
  *     J N          what its caller says that it did (trail.h)
  *     K name       a counter
  *     L N          what it may do: its levels and settings (transaction/terms.h)
+ *     M name       a record of whoever records work (memo.h)
  *     Q N          its place among the verified landings (queue.h)
  *     R N          the report of an ended transaction (report.h)
  *     S N index    a step that was published, or was about to be
@@ -25,6 +27,7 @@
 #include "journal/git/checkout.h"
 #include "journal/model/step.h"
 #include "journal/records/database.h"
+#include "journal/records/fields.h"
 
 enum {
     SCHEMA_FORMAT = 2,
@@ -37,10 +40,12 @@ enum table {
     TABLE_DRAFTED = 'D',
     TABLE_ENDED = 'E',
     TABLE_PATHS = 'F',
+    TABLE_GROWING = 'G',
     TABLE_IDS = 'I',
     TABLE_TRAILS = 'J',
     TABLE_COUNTERS = 'K',
     TABLE_TERMS = 'L',
+    TABLE_MEMOS = 'M',
     TABLE_QUEUE = 'Q',
     TABLE_REPORTS = 'R',
     TABLE_STEPS = 'S',
@@ -110,7 +115,18 @@ struct header {
     bool waits;               /* for review, so that its rollback ends in PHASE_WAITING */
     bool is_partial;          /* an undo or a redo that leaves some of its target */
     bool in_parts;            /* the last undo or redo of it was such a one */
+    const char *agent;        /* of recorded work (interface/recorded.h); else NULL */
+    const char *key;          /* likewise */
+    uint64_t revision;        /* likewise: how often it has grown */
+    /* An undo or a redo that leaves inferred steps alone; or recorded work that was so undone. */
+    bool leaves_inferred;
 };
+
+/* The key of the G record, which may lead to other work by now. */
+struct key growing_key(const char *key);
+/* Makes later changes with that header's key start another transaction. */
+MUST_CHECK enum subtx_status
+header_stop_growing(struct records *records, const struct header *header, struct subtx_error *err);
 
 /* Whether the outcome is committed or rolled back, for good. */
 bool header_is_final(const struct header *header);
@@ -131,6 +147,8 @@ MUST_CHECK enum subtx_status header_get_ended(struct records *records, const str
 
 MUST_CHECK enum subtx_status step_put(struct records *records, uint64_t number,
                                       const struct step *step, struct subtx_error *err);
+MUST_CHECK enum subtx_status step_delete(struct records *records, uint64_t number, size_t index,
+                                         struct subtx_error *err);
 /* Fills the empty list `steps` with all of the transaction's. */
 MUST_CHECK enum subtx_status steps_get(struct records *records, const struct header *header,
                                        struct arena *arena, struct list *steps,
@@ -151,6 +169,7 @@ MUST_CHECK enum subtx_status headers_get_active(struct records *records, struct 
 void header_encode(struct buffer *record, const struct header *header);
 MUST_CHECK bool header_decode(struct bytes record, struct arena *arena, struct header *header);
 void state_encode(struct buffer *record, const struct state *state);
+void version_fields(struct fields *fields, struct version *version);
 void step_encode(struct buffer *record, const struct step *step);
 /* `earlier` are the transaction's steps before this one. */
 MUST_CHECK bool step_decode(struct bytes record, const struct list *earlier, struct arena *arena,

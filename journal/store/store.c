@@ -81,7 +81,8 @@ void store_sweep_work(const struct store *store)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         uint64_t number = strtoull(((const struct os_entry *)entries.items[i])->name, NULL, 10);
-        if (number == 0 || os_probe_byte(store->owners_fd, number) != 0)
+        if (number == 0 || number == WORK_OF_RECORDING ||
+            os_probe_byte(store->owners_fd, number) != 0)
             continue;
         if (!store_work_is_uncollected(store, number))
             store_remove_work(store, number);

@@ -22,6 +22,9 @@ MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, struct
                                                uint64_t number, bool *lives,
                                                struct subtx_error *err);
 
+/* In place of a transaction's number. The next recording clears what a dead one left there. */
+#define WORK_OF_RECORDING UINT64_MAX
+
 /* A descriptor of the transaction's work folder, made at need; or a negative errno value. */
 MUST_CHECK int store_open_work(const struct store *store, uint64_t number);
 /* Whether it holds WORK_UNCOLLECTED, and its transaction has not ended. */

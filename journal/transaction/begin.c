@@ -37,11 +37,15 @@ static const char *random_text(struct arena *arena, size_t digits)
     return text;
 }
 
-/* It is part of every record that the transaction writes, so it is kept short. */
-static const char *shortened(struct arena *arena, const char *description)
+const char *description_shorten(struct arena *arena, const char *description)
 {
     size_t size = utf8_cut(bytes_of(description), DESCRIPTION_BYTES).size;
     return arena_format(arena, "%.*s%s", (int)size, description, description[size] ? "..." : "");
+}
+
+const char *transaction_random_id(struct arena *arena)
+{
+    return random_text(arena, ID_DIGITS);
 }
 
 enum subtx_status transaction_configure(struct subtx_transaction *transaction,
@@ -54,9 +58,9 @@ enum subtx_status transaction_configure(struct subtx_transaction *transaction,
         TRY(check_id(own->id, err));
 
     struct arena *arena = &transaction->arena;
-    const char *id = own->id ? arena_text(arena, own->id) : random_text(arena, ID_DIGITS);
+    const char *id = own->id ? arena_text(arena, own->id) : transaction_random_id(arena);
     const char *nonce = random_text(arena, NONCE_DIGITS);
-    const char *description = shortened(arena, own->description ? own->description : "");
+    const char *description = description_shorten(arena, own->description ? own->description : "");
     if (!id || !nonce || !description)
         return error_memory(err);
     transaction->header.id = id;
@@ -65,7 +69,8 @@ enum subtx_status transaction_configure(struct subtx_transaction *transaction,
     if (own->guard > SUBTX_GUARD_MODEL)
         return error_set(err, SUBTX_UNSUPPORTED, "newer_caller",
                          "subtx %s does not know that guard; upgrade the library", subtx_version());
-    if (own->mode > SUBTX_MODE_DRAFT || own->on_conflict > SUBTX_ON_CONFLICT_MERGE)
+    if (own->mode > SUBTX_MODE_DRAFT || own->on_conflict > SUBTX_ON_CONFLICT_MERGE ||
+        own->inferred > SUBTX_INFERRED_LEAVE)
         return error_set(err, SUBTX_UNSUPPORTED, "newer_caller",
                          "subtx %s does not know that mode; upgrade the library", subtx_version());
     if (own->mode == SUBTX_MODE_LIVE && own->on_conflict == SUBTX_ON_CONFLICT_MERGE)
@@ -106,20 +111,31 @@ static enum subtx_status take_number(struct records *records, const struct start
     return taken.data ? records_damaged(records, "a counter is missing", err) : SUBTX_OK;
 }
 
-/* From the intent on, pruning spares the target and the contents that its reversal needs. */
-static enum subtx_status check_target_remains(struct records *records, const struct header *header,
-                                              struct subtx_error *err)
+/*
+ * From the intent on, pruning spares the target and the contents that its reversal needs, and
+ * recorded work no longer grows.
+ */
+static enum subtx_status hold_target(struct records *records,
+                                     const struct subtx_transaction *transaction,
+                                     struct subtx_error *err)
 {
-    if (header->target == 0)
+    if (transaction->header.target == 0)
         return SUBTX_OK;
-    struct key key = key_numbered(TABLE_HEADERS, header->target);
-    struct bytes target;
-    TRY(records_get(records, &key, &target, err));
-    if (target.data)
-        return SUBTX_OK;
-    return error_condition(err, SUBTX_NOT_FOUND, "unknown_transaction", NULL,
-                           CONDITION_NOT_IN_HISTORY, NULL,
-                           "that transaction has just been pruned from history");
+    AUTO(arena_release) struct arena arena = {0};
+    struct header target;
+    enum subtx_status status =
+        header_get(records, transaction->header.target, &arena, &target, err);
+    if (status == SUBTX_NOT_FOUND)
+        return error_condition(err, SUBTX_NOT_FOUND, "unknown_transaction", NULL,
+                               CONDITION_NOT_IN_HISTORY, NULL,
+                               "that transaction has just been pruned from history");
+    TRY(status);
+    if (target.revision != transaction->target_revision)
+        return error_set(
+            err, SUBTX_INVALID, "work_changed",
+            "the agent has just added to transaction %s, so nothing was changed; try again",
+            target.id);
+    return header_stop_growing(records, &target, err);
 }
 
 static enum subtx_status write_intent(struct records *records, void *context,
@@ -133,7 +149,7 @@ static enum subtx_status write_intent(struct records *records, void *context,
     if (found.data)
         return error_set(err, SUBTX_INVALID, "id_in_use",
                          "there is a transaction %s already; choose a new id", header->id);
-    TRY(check_target_remains(records, header, err));
+    TRY(hold_target(records, start->transaction, err));
     TRY(take_number(records, start, err));
 
     struct key active = key_numbered(TABLE_ACTIVE, header->number);

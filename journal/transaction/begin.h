@@ -20,4 +20,8 @@ MUST_CHECK enum subtx_status transaction_define(struct subtx_journal *journal,
 MUST_CHECK enum subtx_status transaction_open(struct subtx_transaction *transaction,
                                               struct subtx_error *err);
 
+const char *transaction_random_id(struct arena *arena);
+/* A copy that is short enough to be part of every record that a transaction writes. */
+const char *description_shorten(struct arena *arena, const char *description);
+
 #endif

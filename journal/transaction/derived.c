@@ -32,6 +32,7 @@ enum subtx_status derived_new(struct subtx_journal *journal,
     TRY(transaction_push_level(made, everything, err));
     made->header.purpose = purpose;
     made->header.target = target->number;
+    made->target_revision = target->revision;
     made->header.by_model = made->reverses_models_work = target->by_model;
     for (size_t i = 0; i < target->hidden.count; i++)
         if (!list_add(&made->header.hidden, &made->arena,

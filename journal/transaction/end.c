@@ -83,6 +83,11 @@ static enum subtx_status update_target(struct records *records, const struct hea
     /* Work of which only a part was undone still has to be found by the next undo. */
     bool mends = header->purpose == PURPOSE_REDO && target.phase == PHASE_COMMITTED &&
                  target.standing == STANDING_AS_ENDED && target.purpose != PURPOSE_UNDO;
+    /* So that a redo brings back only what went. An earlier part may have taken inferred steps. */
+    if (target.agent && header->purpose == PURPOSE_UNDO)
+        target.leaves_inferred = header->leaves_inferred && !header->is_partial &&
+                                 !target.in_parts &&
+                                 (target.standing != STANDING_UNDONE || target.leaves_inferred);
     target.in_parts = header->is_partial;
     if (!header->is_partial && !mends)
         target.standing = header->purpose == PURPOSE_UNDO ? STANDING_UNDONE : STANDING_REDONE;
@@ -106,8 +111,8 @@ static enum subtx_status record_commit(struct records *records, const struct end
 }
 
 /* History ages from now, however long ago a crashed transaction wrote its last record. */
-static enum subtx_status record_place(struct records *records, const struct header *header,
-                                      struct subtx_error *err)
+enum subtx_status ended_put_place(struct records *records, const struct header *header,
+                                  struct subtx_error *err)
 {
     struct key key = key_numbered(TABLE_ENDED, header->end_order);
     AUTO(buffer_release) struct buffer record = {0};
@@ -133,7 +138,7 @@ static enum subtx_status take_place(struct records *records, struct header *head
     }
     if (earlier_order == 0 || decided)
         TRY(counter_add(records, COUNTER_ENDED, 1, &header->end_order, err));
-    return record_place(records, header, err);
+    return ended_put_place(records, header, err);
 }
 
 static enum subtx_status put_outcome(struct records *records, struct ending *ending,

@@ -13,4 +13,8 @@ MUST_CHECK enum subtx_status transaction_end(struct subtx_transaction *transacti
                                              enum phase phase, database_work *work, void *context,
                                              struct subtx_error *err);
 
+/* Writes the E record for its `end_order`. */
+MUST_CHECK enum subtx_status ended_put_place(struct records *records, const struct header *header,
+                                             struct subtx_error *err);
+
 #endif

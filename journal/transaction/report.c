@@ -19,7 +19,8 @@ void report_add_held(const struct unit *unit, struct arena *arena, struct list *
 
 struct tally {
     struct arena arena;
-    struct list written, deleted, moved, restored, unrecovered, held_moves, changed_by_others;
+    struct list written, deleted, moved, restored, unrecovered, held_moves, changed_by_others,
+        inferred;
 };
 
 static void tally_work(struct tally *tally, const struct step *step)
@@ -27,6 +28,10 @@ static void tally_work(struct tally *tally, const struct step *step)
     struct arena *arena = &tally->arena;
     if (step->implied)
         return;
+    if (step->inferred)
+        list_add(&tally->inferred, arena, step->path);
+    if (step->inferred && step->destination)
+        list_add(&tally->inferred, arena, step->destination);
     if (step->destination)
         report_add_move(&tally->moved, arena,
                         (struct subtx_move){step->path, step->destination, "", 0});
@@ -106,6 +111,9 @@ void report_encode_transaction(const struct subtx_transaction *transaction, stru
         .attachment = transaction->remarks.attachment,
         .merged = header->phase == PHASE_COMMITTED ? report_list(&transaction->remarks.merged)
                                                    : (struct subtx_list){0},
+        .agent = header->agent,
+        .inferred = sorted(&tally.inferred),
+        .gaps = report_list(&transaction->remarks.gaps),
     };
     report_encode(record, &report);
     record->failed |= tally.arena.failed;

@@ -120,6 +120,7 @@ struct remarks {
     struct list for_now; /* notes that only this handle's reports have */
     struct list changed_by_others;
     struct list merged;
+    struct list gaps;
     const char *attachment;
     struct hash stored; /* of the report, as the store has it */
 };
@@ -154,7 +155,8 @@ struct subtx_transaction {
     struct guard *guard; /* NULL for none */
     bool has_ceiling;    /* as its outermost level */
     bool reverses_models_work;
-    struct list declared; /* struct declared */
+    uint64_t target_revision; /* that of its target's header, when it was read */
+    struct list declared;     /* struct declared */
     struct claiming claiming;
     struct verifying verifying;
     const char *settings; /* its caller's, for whoever goes on with it */

@@ -193,6 +193,10 @@ struct subtx_report {
     struct subtx_list notes;
     const char *attachment;   /* see subtx_transaction_attach() */
     struct subtx_list merged; /* paths at which a draft landed beside somebody else's edit */
+    /* Of work that another agent did itself, and that the subtx program recorded. */
+    const char *agent;          /* such as "claude"; "" for all other work */
+    struct subtx_list inferred; /* paths that changed while its commands ran, perhaps not by them */
+    struct subtx_list gaps;     /* sentences on what could not be recorded */
 };
 
 SUBTX_API void subtx_report_free(struct subtx_report *report);
@@ -221,6 +225,14 @@ enum subtx_guard {
     SUBTX_GUARD_MODEL = 2,
 };
 
+/* What an undo does with the changes behind a report's `inferred`, which may be a person's. */
+enum subtx_inferred {
+    SUBTX_INFERRED_REFUSE = 0, /* SUBTX_INVALID, with the code "inferred", if there are any */
+    SUBTX_INFERRED_TAKE = 1,
+    SUBTX_INFERRED_LEAVE =
+        2, /* they stay, as do the agent's edits that cannot be parted from them */
+};
+
 struct subtx_transaction_options {
     size_t size;
     const char *id; /* must be new: letters, digits, `_`, `-` and `.`; random by default */
@@ -242,6 +254,7 @@ struct subtx_transaction_options {
     bool scope_from_model;     /* then only the ceiling can name one */
     struct subtx_list exposed; /* copied; secret files, or folders of them, to let through too */
     enum subtx_mode mode;
+    enum subtx_inferred inferred;
 };
 
 /*

@@ -1,0 +1,35 @@
+/* adopt.h: making or extending a recorded transaction (interface/recorded.h), within one write. */
+#ifndef JOURNAL_HISTORY_ADOPT_H
+#define JOURNAL_HISTORY_ADOPT_H
+
+#include "journal/interface/recorded.h"
+#include "journal/store/blob.h"
+#include "journal/store/journal.h"
+
+struct adoption {
+    struct recorded_work work;
+    struct list changes; /* struct recorded_change, whose sides differ and are not opaque */
+    enum evidence evidence;
+    struct list gaps;
+};
+
+/* What the adoptions of one write share. Zero the last three before it. */
+struct adopting {
+    struct subtx_journal *journal;
+    struct new_blobs *blobs;
+    struct arena *arena;
+    struct list dropped; /* uses of contents that steps have given up */
+    struct list files;   /* as for blob_release() */
+    bool began;          /* a new transaction */
+};
+
+/* Both leave their inputs as they are, so that the write can run again. */
+MUST_CHECK enum subtx_status adoption_write(struct records *records, struct adopting *adopting,
+                                            const struct adoption *adoption,
+                                            struct subtx_error *err);
+/* Ends the dropped uses. Call it once all else in the write has taken the contents that it needs.
+ */
+MUST_CHECK enum subtx_status adopting_finish(struct records *records, struct adopting *adopting,
+                                             struct subtx_error *err);
+
+#endif
