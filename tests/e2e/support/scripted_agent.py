@@ -43,6 +43,7 @@ def ask(*requests):
 def begin_reply(number):
     usage = {"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10}
     show({"type": "assistant", "message": {"id": f"m{number}", "usage": usage}})
+    show({"type": "stream_event", "event": {"type": "message_delta", "usage": usage}})
 
 
 def call(calls):
@@ -58,7 +59,7 @@ def hang():
 
 
 SEEN = {"answers": []}
-SERVER = json.loads(flag("--mcp-config"))["mcpServers"]["subtx"]
+SERVER = json.loads(flag("--mcp-config"))["mcpServers"]["subtx-child"]
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 RELAY = subprocess.Popen([SERVER["command"], *SERVER["args"]], **PIPES)
 _, LISTED = ask(("initialize", {"protocolVersion": "2025-06-18"}), ("tools/list", {}))
