@@ -9,7 +9,7 @@ cd "${1:-$(dirname "$0")/..}"
 order='
 journal/base journal/os journal/records journal/model journal/git journal/scope journal/interface
 journal/tree journal/store journal/plan journal/publish journal/draft journal/transaction
-journal/history
+journal/history journal/baseline
 recover
 engine/text engine/json engine/http engine/secrets engine/provider engine/tools engine/agent
 engine/workspace engine/proxy engine/confine engine/rpc engine/vendor

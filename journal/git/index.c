@@ -1,7 +1,8 @@
-#include "journal/git/git.h"
+#include "journal/git/index.h"
 
 #include "journal/base/path.h"
 #include "journal/git/binary.h"
+#include "journal/git/git.h"
 #include "journal/os/file.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 enum {
     STAT_BYTES = 40,
     FLAG_EXTENDED = 0x4000,
+    FLAGS_UNUSUAL = 0xf000, /* assume-unchanged, a conflict, skip-worktree or intent-to-add */
     FLAG_NAME_SIZE = 0x0fff,
 };
 
@@ -20,7 +22,8 @@ struct reader {
     struct decoder file;
     size_t id_size;
     uint32_t version;
-    struct bytes name; /* of the latest entry */
+    struct bytes name;  /* of the latest entry */
+    struct map *fields; /* NULL, or gets where each entry starts, by name */
 };
 
 static uint32_t take_number(struct reader *reader, size_t size)
@@ -78,8 +81,11 @@ static bool parse(struct reader reader, struct list *paths, struct bytes *shared
     if (!bytes_equal(signature, bytes_of("DIRC")) || reader.version < 2 || reader.version > 4)
         return false;
     for (uint32_t left = take_number(&reader, 4); left > 0 && !reader.file.failed; left--) {
+        const char *start = reader.file.rest.data;
         take_entry(&reader);
-        if (reader.name.size > 0)
+        if (reader.fields)
+            map_put(reader.fields, reader.arena, reader.name, start);
+        else if (reader.name.size > 0)
             list_add(paths, reader.arena, reader.name.data);
     }
     while (!reader.file.failed && reader.file.rest.size > reader.id_size) {
@@ -169,4 +175,46 @@ bool git_surely_tracks(struct repository repository, const char *path)
     return repository.git_folder && *repository.top && !names.unknown &&
            path_within(path, repository.top) &&
            git_names_include(&names, path + strlen(repository.top) + 1);
+}
+
+struct index_stats index_stats_read(struct arena *arena, const char *git_folder)
+{
+    struct index_stats stats = {0};
+    struct os_info info;
+    const char *path = arena_format(arena, "%s/index", git_folder);
+    /* The time first, so that it is no later than that of what is read. */
+    if (!path || os_stat(AT_FDCWD, path, &info) < 0)
+        return stats;
+    struct bytes file = file_read(arena, path, 0);
+    struct reader reader = {
+        arena, {.rest = file}, SHA1_BYTES, .name = bytes_of(""), .fields = &stats.entries};
+    if (!file.data || !parse(reader, NULL, &(struct bytes){0}))
+        return (struct index_stats){0};
+    stats.written_ns = info.modified_ns;
+    return stats;
+}
+
+static int64_t take_time(struct reader *reader)
+{
+    int64_t seconds = take_number(reader, 4);
+    return seconds * 1000000000 + take_number(reader, 4);
+}
+
+bool index_stats_match(const struct index_stats *stats, const char *path,
+                       const struct os_info *info, struct bytes id)
+{
+    const char *entry = map_get(&stats->entries, bytes_of(path));
+    /* A write in the tick in which git read the file would not show in its times. */
+    if (!entry || info->changed_ns >= stats->written_ns)
+        return false;
+    struct reader reader = {.file.rest = {entry, STAT_BYTES + SHA1_BYTES + 2}};
+    bool same = take_time(&reader) == info->changed_ns;
+    same &= take_time(&reader) == info->modified_ns;
+    take_number(&reader, 4); /* the device */
+    same &= take_number(&reader, 4) == (uint32_t)info->inode;
+    same &= (take_number(&reader, 4) & S_IFMT) == (info->mode & S_IFMT);
+    binary_take(&reader.file, 8); /* the owner and the group */
+    same &= take_number(&reader, 4) == info->size;
+    same &= bytes_equal(binary_take(&reader.file, SHA1_BYTES), id);
+    return same && (take_number(&reader, 2) & FLAGS_UNUSUAL) == 0;
 }

@@ -27,9 +27,14 @@
     X(git_libgit2_shutdown)       \
     X(git_merge_file)             \
     X(git_merge_file_result_free) \
+    X(git_odb_exists)             \
     X(git_odb_free)               \
     X(git_odb_hash)               \
+    X(git_odb_object_data)        \
+    X(git_odb_object_free)        \
+    X(git_odb_object_size)        \
     X(git_odb_open)               \
+    X(git_odb_read)               \
     X(git_oid_fromstrp)           \
     X(git_oid_tostr)              \
     X(git_patch_free)             \

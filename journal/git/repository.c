@@ -166,13 +166,17 @@ enum subtx_status repository_read_settings(const struct repository *repository, 
 {
     enum {
         EXCLUDES,
+        ATTRIBUTES,
         HOOKS,
         IGNORE_CASE,
+        LINE_ENDS,
         PER_WORKTREE,
         COUNT
     };
     struct setting found[COUNT] = {
         [EXCLUDES] = {.name = "core.excludesfile"},
+        [ATTRIBUTES] = {.name = "core.attributesfile"},
+        [LINE_ENDS] = {.name = "core.autocrlf"},
         [HOOKS] = {.name = "core.hookspath"},
         [IGNORE_CASE] = {"core.ignorecase", .is_switch = true},
         [PER_WORKTREE] = {"extensions.worktreeconfig", .is_switch = true},
@@ -191,9 +195,11 @@ enum subtx_status repository_read_settings(const struct repository *repository, 
                       found, COUNT, err));
     *settings = (struct repository_settings){
         path_in(arena, found[EXCLUDES], repository->top, user_file(arena, "git/ignore")),
+        path_in(arena, found[ATTRIBUTES], repository->top, user_file(arena, "git/attributes")),
         path_in(arena, found[HOOKS], repository->top,
                 join(arena, repository->common_folder, "hooks")),
         is_on(found[IGNORE_CASE]),
+        found[LINE_ENDS].value && strcasecmp(found[LINE_ENDS].value, "false") != 0,
     };
     return arena->failed ? error_memory(err) : SUBTX_OK;
 }

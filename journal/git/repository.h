@@ -10,8 +10,10 @@ struct repository repository_at(struct arena *arena, const char *folder, const c
 /* The user's, the system's and the repository's own together. Paths are absolute, or NULL. */
 struct repository_settings {
     const char *excludes_file; /* the user's global rules */
+    const char *attributes_file;
     const char *hooks_folder;
     bool ignore_case;
+    bool converts_line_ends;
 };
 
 /* A file of settings that cannot be understood is passed over. */

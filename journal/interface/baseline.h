@@ -48,6 +48,20 @@ MUST_CHECK enum subtx_status baseline_update(struct subtx_journal *journal,
                                              struct baseline **baseline, struct subtx_error *err);
 void baseline_close(struct baseline *baseline);
 
+struct baseline_limits {
+    size_t entries;
+    size_t stored_bytes;
+    size_t file_bytes;
+    size_t ignored_bytes;
+};
+
+/* The same under other limits than those above. */
+MUST_CHECK enum subtx_status baseline_update_within(struct subtx_journal *journal,
+                                                    struct recording *recording,
+                                                    struct baseline_limits limits,
+                                                    struct baseline **baseline,
+                                                    struct subtx_error *err);
+
 /* There was none to compare with, or it was damaged: whatever changed before is unknown. */
 bool baseline_is_new(const struct baseline *baseline);
 /* struct baseline_change, sorted by path. Each thing in a made or removed folder has its own. */

@@ -1,0 +1,410 @@
+#include "journal/os/os.h"
+#include "tests/support/baseline.h"
+#include "tests/support/git.h"
+#include "tests/support/project.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#define COMMIT GIT " add -A && " GIT " commit -qm all"
+/* Enough files for git's index to be asked, and then an index that is newer than all of them. */
+#define MANY "mkdir many && for i in $(seq 40); do echo $i >many/$i; done"
+#define AGE_INDEX "touch -d '+2 seconds' .git/index"
+
+#define shell(command) assert_int_equal(run_shell("%s", command), 0)
+
+/* Each change as "+made", "-deleted" or "~changed", with "?" after a gap. */
+static void assert_found(const struct found *found, const char *expected)
+{
+    AUTO(buffer_release) struct buffer words = {0};
+    for (size_t i = 0; i < found->changes.count; i++) {
+        const struct found_change *one = found->changes.items[i];
+        const char *sign = one->change.before == KIND_ABSENT  ? "+"
+                           : one->change.after == KIND_ABSENT ? "-"
+                                                              : "~";
+        buffer_printf(&words, "%s%s%s%s", i ? " " : "", sign, one->change.path,
+                      one->gap ? "?" : "");
+    }
+    assert_string_equal(buffer_text(&words), expected);
+}
+
+static void assert_changes_within(struct baseline_limits limits, const char *expected)
+{
+    AUTO(found_release) struct found found = found_by_update(limits, ADOPTED);
+    assert_found(&found, expected);
+}
+
+static void assert_changes(const char *expected)
+{
+    assert_changes_within(usual_limits, expected);
+}
+
+static const struct found_change *change_at(const struct found *found, const char *path)
+{
+    for (size_t i = 0; i < found->changes.count; i++) {
+        const struct found_change *one = found->changes.items[i];
+        if (strcmp(one->change.path, path) == 0)
+            return one;
+    }
+    fail_test("%s did not change", path);
+}
+
+static void assert_old(const struct found *found, const char *path, struct bytes content)
+{
+    const struct found_change *one = change_at(found, path);
+    if (one->gap)
+        fail_test("%s", one->gap);
+    struct hash hash = hash_of(content);
+    assert_true(hash_equal(&one->imported.before.state.content, &hash));
+}
+
+static void assert_survives(const char *path, const char *command)
+{
+    AUTO(buffer_release) struct buffer content = read_file(path);
+    shell(command);
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_old(&found, path, buffer_bytes(&content));
+}
+
+static void assert_gap(struct baseline_limits limits, const char *path, const char *cause)
+{
+    AUTO(found_release) struct found found = found_by_update(limits, ADOPTED);
+    assert_non_null(change_at(&found, path)->gap);
+    assert_contains(change_at(&found, path)->gap, cause);
+}
+
+static uint64_t kib_on_disk(void)
+{
+    AUTO_JOURNAL journal = project_open();
+    struct os_info info = {0};
+    int rc = os_stat(journal_store_fd(journal), "baseline/records/data.mdb", &info);
+    return rc < 0 ? 0 : info.disk_bytes / 1024;
+}
+
+static void finds_files_links_modes_and_folders_without_git(void **state)
+{
+    (void)state;
+    shell("mkdir -p d/e same; echo one >d/e/f; echo two >g; echo 3 >h; ln -s g l; echo 4 >same/t");
+    AUTO(found_release) struct found first = found_by_update(usual_limits, ADOPTED);
+    assert_true(first.is_new);
+    assert_found(&first, "");
+    shell("rm -r d; chmod 755 g; ln -sfn h l; rm h; mkdir h; echo >h/i; touch same/t; mkfifo p");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_false(found.is_new);
+    assert_found(&found, "-d -d/e -d/e/f ~g ~h +h/i ~l");
+    assert_old(&found, "d/e/f", LITERAL("one\n"));
+    assert_old(&found, "h", LITERAL("3\n"));
+    assert_old(&found, "l", LITERAL("g"));
+    assert_int_equal(change_at(&found, "g")->imported.before.state.mode, 0644);
+    assert_int_equal(change_at(&found, "g")->imported.after.state.mode, 0755);
+    assert_changes("");
+}
+
+static void sees_an_edit_that_keeps_size_and_time(void **state)
+{
+    (void)state;
+    shell("git init -q; echo aaa >f; echo aaa >g; " MANY " && touch -d 2020-01-01 f g && " COMMIT);
+    shell("echo bbb >g; touch -d 2020-01-01 g; " AGE_INDEX);
+    assert_changes("");
+    assert_survives("f", "echo ccc >f; touch -d 2020-01-01 f");
+    assert_survives("g", "rm g");
+}
+
+static void stores_nothing_that_is_committed(void **state)
+{
+    (void)state;
+    shell("git init -q; head -c 2000000 /dev/urandom >big; echo '*.txt text' >.gitattributes;"
+          "seq 300000 >lines.txt; " COMMIT " && git gc -q");
+    assert_changes("");
+    assert_in_range(kib_on_disk(), 1, 200);
+    shell("touch lines.txt");
+    assert_changes("");
+    assert_survives("big", "rm big");
+    assert_survives("lines.txt", "echo >lines.txt");
+}
+
+static void keeps_the_bytes_that_git_converts_or_overlooks(void **state)
+{
+    (void)state;
+    static const char *const preparations[] = {
+        "echo 'f text' >.gitattributes; printf 'a\\r\\n' >f; " COMMIT,
+        "git config core.autocrlf input; printf 'a\\r\\n' >f; " COMMIT,
+        "echo 'f ident' >.git/info/attributes; echo '$Id$' >f; " COMMIT "; rm f; git checkout f",
+        "echo 'f working-tree-encoding=UTF-16LE' >.gitattributes; printf 'a\\0' >f; " COMMIT,
+        "printf '[attr]m eol=crlf\\nf m' >.gitattributes; printf 'a\\r\\n' >f; " COMMIT,
+        "git config --global filter.up.clean 'tr a b'; echo 'f filter=up' >.gitattributes;"
+        "echo a >f; " COMMIT "; rm .gitattributes",
+        "git config filter.up.clean 'tr a b'; echo 'f filter=up' >.git/info/attributes;"
+        "echo a >f; " COMMIT "; rm .git/info/attributes",
+        "echo a >f; " COMMIT "; git update-index --assume-unchanged f; echo b >f",
+        "echo a >f; " COMMIT "; git update-index --skip-worktree f; echo b >f",
+        "echo a >f; " COMMIT "; git update-index --split-index; echo b >f",
+        "echo a >f; " COMMIT "; git config remote.origin.promisor true;"
+        "rm -f .git/objects/$(git rev-parse HEAD:f | sed 's|..|&/|')",
+    };
+    for (size_t i = 0; i < COUNT_OF(preparations); i++) {
+        struct fixture *fixture = fixture_new();
+        assert_int_equal(
+            run_shell("git init -q; " MANY "; (%s) 2>/dev/null; " AGE_INDEX, preparations[i]), 0);
+        assert_changes("");
+        assert_survives("f", "rm f");
+        fixture_free(fixture);
+    }
+}
+
+static void does_not_rely_on_what_git_may_prune(void **state)
+{
+    (void)state;
+    shell("git init -q; " MANY "; echo 1 >f; echo g >g; " COMMIT
+          "; echo 2 >f; git add f; " AGE_INDEX);
+    assert_changes("");
+    assert_survives("f", "git reset -q --hard && git prune");
+    shell("git rm -q --cached g && " GIT " commit -q --amend -m less");
+    assert_changes("");
+    assert_survives("g", "git reflog expire --expire=now --all && git prune && rm g");
+}
+
+static void follows_a_stash_and_another_branch(void **state)
+{
+    (void)state;
+    shell("git init -qb main; echo 1 >f; " COMMIT "; git checkout -qb other; echo 22 >f; " COMMIT
+          "; echo 333 >f");
+    assert_changes("");
+    assert_survives("f", GIT " stash -q");
+    assert_survives("f", "git checkout -q main");
+    assert_survives("f", "rm f");
+}
+
+static void what_goes_together_with_git_is_a_gap(void **state)
+{
+    (void)state;
+    shell("git init -q; echo 1 >f; echo 2 >stays; " COMMIT "; echo 3 >untracked");
+    assert_changes("");
+    shell("rm -rf .git f untracked");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_found(&found, "-f? -untracked");
+    assert_contains(change_at(&found, "f")->gap, "git no longer has it");
+    assert_survives("stays", "rm stays");
+}
+
+static void brings_back_submodules_and_inner_clones(void **state)
+{
+    (void)state;
+    shell("git init -q ~/library && (cd ~/library; head -c 999999 /dev/urandom >f; " COMMIT ");"
+          "git init -q; git -c protocol.file.allow=always submodule -q add ~/library sub; " COMMIT);
+    assert_changes("");
+    assert_in_range(kib_on_disk(), 1, 200);
+    shell("git clone -q ~/library inner");
+    assert_changes("+inner +inner/f");
+    assert_survives("inner/f", "rm -rf inner");
+    assert_survives("sub/f", "rm -rf sub");
+}
+
+static void works_in_a_subfolder_of_a_linked_worktree(void **state)
+{
+    (void)state;
+    shell("git init -q; mkdir app; head -c 2000000 /dev/urandom >app/f; echo out/ "
+          ">.gitignore; " COMMIT "; git worktree add -q ~/linked");
+    AUTO_FREE char *project = text_format("%s/linked/app", getenv("HOME"));
+    assert_system(chdir(project) == 0);
+    assert_changes("");
+    assert_in_range(kib_on_disk(), 1, 200);
+    shell("mkdir out; echo >out/o");
+    assert_changes("");
+    assert_survives("f", "rm f");
+}
+
+static void works_with_sha256(void **state)
+{
+    (void)state;
+    shell("git init -q --object-format=sha256; " MANY "; " COMMIT);
+    assert_changes("");
+    assert_survives("many/7", "rm -r many");
+}
+
+static void leaves_out_ignored_folders_but_not_ignored_files(void **state)
+{
+    (void)state;
+    shell("printf 'build/\\n.env\\n' >.gitignore; mkdir build node_modules; echo dummy >.env;"
+          "echo >build/a; echo >node_modules/b");
+    assert_changes("");
+    shell("rm -r build .env; echo >node_modules/c; mkdir -p .venv/d; git init -q");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_found(&found, "-.env");
+    assert_old(&found, ".env", LITERAL("dummy\n"));
+    assert_true(change_at(&found, ".env")->change.is_ignored);
+    shell(COMMIT);
+    assert_changes("");
+    assert_survives("node_modules/b", "rm node_modules/b");
+}
+
+static void a_changed_rule_is_no_creation_or_deletion(void **state)
+{
+    (void)state;
+    shell("git init -q; echo a/ >.gitignore; mkdir -p d/a d/b/c; echo 1 >d/a/f; echo 2 >d/b/c/f;"
+          "echo 3 >d/b/g");
+    assert_changes("");
+    shell("echo b/ >.gitignore; rm d/b/g; echo >d/b/new");
+    assert_changes("~.gitignore -d/b/g");
+    assert_survives("d/a/f", "echo >d/a/f");
+    shell("rm d/b/c/f; echo a/ >.git/info/exclude");
+    assert_changes("");
+    shell("rm d/a/f");
+    assert_changes("");
+}
+
+static void changes_stand_until_they_are_adopted(void **state)
+{
+    (void)state;
+    shell("echo 1 >f; echo 1 >g");
+    assert_changes("");
+    for (int i = 0; i < 3; i++) {
+        shell(i == 0 ? "echo 2 >f; rm g; echo >brief" : i == 1 ? "echo 3 >f; rm brief" : "true");
+        AUTO(found_release)
+        struct found found = found_by_update(usual_limits, i < 2 ? NOT_ADOPTED : ADOPTED);
+        assert_found(&found, i == 0 ? "+brief ~f -g" : "~f -g");
+        assert_old(&found, "f", LITERAL("1\n"));
+        assert_old(&found, "g", LITERAL("1\n"));
+    }
+    assert_changes("");
+}
+
+static void names_what_is_past_a_limit_on_bytes(void **state)
+{
+    (void)state;
+    struct baseline_limits limits = {100, .stored_bytes = 150000, 100000, 1000};
+    shell("echo '*.db' >.gitignore; fill() { head -c $1 /dev/zero >$2; }; fill 100001 huge;"
+          "fill 1001 big.db; fill 1000 small.db; fill 90000 a; fill 80000 b");
+    assert_changes_within(limits, "");
+    shell("rm huge big.db small.db");
+    assert_changes_within(limits, "-big.db? -huge? -small.db");
+    shell("echo >>a");
+    assert_gap(limits, "a", "past the limit");
+    shell("rm b");
+    assert_changes_within(limits, "-b");
+    shell("touch other");
+    assert_changes_within(limits, "+other");
+    assert_survives("a", "rm a");
+}
+
+static enum subtx_status try_update(struct baseline_limits limits, struct subtx_error *err)
+{
+    AUTO_JOURNAL journal = project_open();
+    AUTO(recording_close_pointer) struct recording *recording = NULL;
+    TRY(recording_open(journal, 10000, &recording, err));
+    AUTO(baseline_close_pointer) struct baseline *baseline = NULL;
+    return baseline_update_within(journal, recording, limits, &baseline, err);
+}
+
+static void too_many_files_are_left_out_or_refused(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    struct baseline_limits limits = usual_limits;
+    limits.entries = 20;
+    shell("head -c 2000000 /dev/urandom >big; echo >f");
+    assert_changes_within(limits, "");
+    shell(MANY "; rm f");
+    assert_changes_within(limits, "-f +many?");
+    shell("mv many/* .");
+    assert_error(try_update(limits, &err), SUBTX_LIMIT, "baseline_too_large");
+    assert_in_range(kib_on_disk(), 1, 200);
+    shell("rm [0-9]*");
+    assert_error(try_update(limits, &err), SUBTX_LIMIT, "baseline_too_large");
+    AUTO_JOURNAL journal = project_open();
+    assert_ok(baseline_remove(journal, &(uint64_t){0}, &err));
+    assert_ok(try_update(limits, &err));
+}
+
+static void superseded_contents_give_their_space_back(void **state)
+{
+    (void)state;
+    shell("head -c 9000000 /dev/zero >big");
+    assert_changes("");
+    assert_true(kib_on_disk() > 8000);
+    shell("rm big");
+    assert_changes("-big");
+    assert_changes("");
+    assert_in_range(kib_on_disk(), 1, 500);
+}
+
+static void damage_gives_a_gap_or_a_new_baseline(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    shell("echo precious >f; echo >a_long_name");
+    assert_changes("");
+    shell("sed -i s/precious/PRECIOUS/g $SUBTX_HOME/*/baseline/records/data.mdb; rm f");
+    assert_gap(usual_limits, "f", "damaged");
+    shell("sed -i s/a_long_name/A_LONG_NAME/g $SUBTX_HOME/*/baseline/records/data.mdb");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_true(found.is_new);
+    assert_found(&found, "");
+    AUTO_FREE char *store = NULL;
+    assert_ok(journal_locate(".", &store, &err));
+    assert_ok(store_audit(store, &(struct audit){0}, &err));
+}
+
+static void a_stopped_holder_is_no_hang(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    pid_t child = fork();
+    if (child == 0) {
+        struct subtx_journal *journal = project_open();
+        struct recording *recording = NULL;
+        struct baseline *baseline = NULL;
+        if (recording_open(journal, 1000, &recording, &err) == SUBTX_OK &&
+            baseline_update(journal, recording, &baseline, &err) == SUBTX_OK)
+            raise(SIGSTOP);
+        _exit(1);
+    }
+    int status = 0;
+    assert_system(waitpid(child, &status, WUNTRACED) == child);
+    assert_true(WIFSTOPPED(status));
+    AUTO_JOURNAL journal = project_open();
+    enum subtx_status removal = baseline_remove(journal, &(uint64_t){0}, &err);
+    assert_system(kill(child, SIGKILL) == 0 && waitpid(child, &status, 0) == child);
+    assert_error(removal, SUBTX_TIMEOUT, "store_busy");
+    assert_changes("");
+}
+
+static void threads_miss_no_part_of_a_large_folder(void **state)
+{
+    (void)state;
+    shell("seq 1000 4100 | xargs touch");
+    assert_changes("");
+    static const char *const names[] = {"1000", "1999", "2000", "3999", "4100"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        write_file(names[i], "x");
+        AUTO_FREE char *expected = text_format("~%s", names[i]);
+        assert_changes(expected);
+    }
+}
+
+int main(void)
+{
+    fixture_prefer_memory();
+    const struct CMUnitTest tests[] = {
+        fixture_test(finds_files_links_modes_and_folders_without_git),
+        fixture_test(sees_an_edit_that_keeps_size_and_time),
+        fixture_test(stores_nothing_that_is_committed),
+        cmocka_unit_test(keeps_the_bytes_that_git_converts_or_overlooks),
+        fixture_test(does_not_rely_on_what_git_may_prune),
+        fixture_test(follows_a_stash_and_another_branch),
+        fixture_test(what_goes_together_with_git_is_a_gap),
+        fixture_test(brings_back_submodules_and_inner_clones),
+        fixture_test(works_in_a_subfolder_of_a_linked_worktree),
+        fixture_test(works_with_sha256),
+        fixture_test(leaves_out_ignored_folders_but_not_ignored_files),
+        fixture_test(a_changed_rule_is_no_creation_or_deletion),
+        fixture_test(changes_stand_until_they_are_adopted),
+        fixture_test(names_what_is_past_a_limit_on_bytes),
+        fixture_test(too_many_files_are_left_out_or_refused),
+        fixture_test(superseded_contents_give_their_space_back),
+        fixture_test(damage_gives_a_gap_or_a_new_baseline),
+        fixture_test(a_stopped_holder_is_no_hang),
+        fixture_test(threads_miss_no_part_of_a_large_folder),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,37 @@
+#include "tests/support/baseline.h"
+
+#include "tests/support/project.h"
+#include "tests/support/test.h"
+
+const struct baseline_limits usual_limits = {BASELINE_ENTRY_LIMIT, BASELINE_STORED_LIMIT_BYTES,
+                                             BASELINE_FILE_LIMIT_BYTES,
+                                             BASELINE_IGNORED_LIMIT_BYTES};
+
+struct found found_by_update(struct baseline_limits limits, enum adoption adoption)
+{
+    struct subtx_error err;
+    AUTO_JOURNAL journal = project_open();
+    AUTO(recording_close_pointer) struct recording *recording = NULL;
+    assert_ok(recording_open(journal, 10000, &recording, &err));
+    AUTO(baseline_close_pointer) struct baseline *baseline = NULL;
+    assert_ok(baseline_update_within(journal, recording, limits, &baseline, &err));
+    struct found found = {.is_new = baseline_is_new(baseline)};
+    const struct list *changes = baseline_changes(baseline);
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct baseline_change *change = changes->items[i];
+        struct found_change *copy = arena_alloc(&found.arena, sizeof *copy);
+        assert_true(list_add(&found.changes, &found.arena, copy));
+        assert_ok(baseline_import(baseline, change, &copy->imported, &copy->gap, &err));
+        copy->change = *change;
+        copy->change.path = copy->imported.path = arena_text(&found.arena, change->path);
+        copy->gap = copy->gap ? arena_text(&found.arena, copy->gap) : NULL;
+    }
+    if (adoption == ADOPTED)
+        assert_ok(recording_save(recording, &err));
+    return found;
+}
+
+void found_release(struct found *found)
+{
+    arena_release(&found->arena);
+}
