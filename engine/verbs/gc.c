@@ -2,6 +2,7 @@
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
 #include "engine/workspace/pool.h"
+#include "journal/interface/baseline.h"
 #include "journal/interface/project.h"
 
 #include <inttypes.h>
@@ -18,9 +19,12 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
     TRY(overview_open_journal(call->project, &journal, err));
     struct pool_tally mirrors = {0};
+    uint64_t baseline_bytes = 0;
     if (journal) {
         /* First, since on a full disk pruning history may need the room. */
         TRY(pool_prune(journal, &mirrors, err));
+        if (pruning.everything)
+            TRY(baseline_remove(journal, &baseline_bytes, err));
         TRY(history_prune(journal, &pruning, err));
     }
     result->value = cJSON_CreateObject();
@@ -30,6 +34,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     json_add_integer(result->value, "kept_bytes", (int64_t)pruning.kept_bytes);
     json_add_integer(result->value, "mirrors_removed", (int64_t)mirrors.removed);
     json_add_integer(result->value, "mirrors_freed_bytes", (int64_t)mirrors.freed_bytes);
+    json_add_integer(result->value, "baseline_freed_bytes", (int64_t)baseline_bytes);
     return json_check(result->value, err);
 }
 
@@ -53,6 +58,9 @@ static void show(const struct call *call, const cJSON *tally)
     if (mirrors > 0)
         print_tally("Removed", mirrors, "idle mirror",
                     json_integer(tally, "mirrors_freed_bytes", 0));
+    int64_t baseline_bytes = json_integer(tally, "baseline_freed_bytes", 0);
+    if (baseline_bytes > 0)
+        print_tally("Removed", 1, "baseline", baseline_bytes);
     print_tally("Kept", json_integer(tally, "kept", 0), "transaction",
                 json_integer(tally, "kept_bytes", 0));
 }

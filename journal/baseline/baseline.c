@@ -46,7 +46,7 @@ static void close_database(struct baseline *baseline)
 {
     struct update *update = &baseline->comparison.update;
     database_close(update->database);
-    update_release(update);
+    tables_release(update);
     *update = (struct update){.arena = &baseline->arena};
     baseline->standing = baseline->files = (struct list){0};
 }
@@ -158,7 +158,7 @@ static enum subtx_status bring_up_to_date(struct baseline *baseline, struct subt
         return SUBTX_OK;
     update->header.refused_ms = 0;
     randombytes_buf(&update->header.mark, sizeof update->header.mark);
-    return update_commit(update, err);
+    return tables_commit(update, err);
 }
 
 static enum subtx_status refuse(struct baseline *baseline, struct subtx_error *err)
@@ -166,7 +166,7 @@ static enum subtx_status refuse(struct baseline *baseline, struct subtx_error *e
     if (!baseline->is_refused) {
         TRY(start_afresh(baseline, err));
         baseline->comparison.update.header.refused_ms = (uint64_t)clock_wall_ms();
-        TRY(update_commit(&baseline->comparison.update, err));
+        TRY(tables_commit(&baseline->comparison.update, err));
     }
     return error_set(err, SUBTX_LIMIT, "baseline_too_large",
                      "%s has more than %zu files and folders, so the changes that commands make "

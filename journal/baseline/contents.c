@@ -2,6 +2,7 @@
 
 #include "journal/base/limits.h"
 #include "journal/base/path.h"
+#include "journal/tree/attributes.h"
 
 #include <errno.h>
 #include <string.h>
@@ -35,6 +36,23 @@ bool comparison_doubts(const struct comparison *comparison, const struct os_info
     const struct os_volume *volume = &comparison->tree->volume;
     bool is_coarse = info->changed_ns % SECOND_NS == 0 || volume->network || volume->fuse;
     return info->changed_ns >= comparison->since_ns - (is_coarse ? INT64_C(2) * SECOND_NS : 0);
+}
+
+void comparison_read_attributes(struct comparison *comparison, int dir_fd, const char *path,
+                                struct entry *entry)
+{
+    struct arena *arena = comparison->update.arena;
+    AUTO_FREE char *absolute = text_format("%s/%s", comparison->tree->path, path);
+    if ((!S_ISREG(entry->mode) && !S_ISDIR(entry->mode)) ||
+        (absolute && !os_may_have_attributes(absolute)))
+        return;
+    AUTO(buffer_release) struct buffer attributes = {0};
+    AUTO_CLOSE int fd = os_open(dir_fd, entry->name, O_RDONLY | O_NONBLOCK, 0);
+    int rc = fd < 0 ? fd : attributes_read(fd, &attributes);
+    arena->failed |= rc == -ENOMEM;
+    const char *copy = rc == 0 ? arena_buffer(arena, &attributes) : NULL;
+    if (copy)
+        entry->attributes = (struct bytes){copy, attributes.size};
 }
 
 static bool is_untouched(const struct unsettled *file)
@@ -83,9 +101,9 @@ static void finish(struct settling *settling, struct unsettled *file, bool same_
                             entry->mode ? file->info.changed_ns : 0));
     if (entry->keeping != KEPT_STORED || entry->stored.number != old->stored.number ||
         old->keeping != KEPT_STORED)
-        update_retire(update, old);
+        tables_retire(update, old);
     if (file->is_last)
-        update_retire(update, entry);
+        tables_retire(update, entry);
 }
 
 /* False if it has to be read. */
@@ -134,6 +152,7 @@ static int read_once(struct settling *settling, struct unsettled *file, size_t l
         return rc;
     file->info = now;
     *file->entry = entry_of(name, &now);
+    comparison_read_attributes(settling->comparison, settling->folder_fd, file->path, file->entry);
     return -EAGAIN;
 }
 
@@ -183,7 +202,7 @@ static enum subtx_status keep_what_was_read(struct settling *settling, struct un
     else if (same && old->keeping == KEPT_STORED)
         keep_as_stored(file);
     else if (has_room(settling, file))
-        TRY(update_store(&settling->comparison->update, content, file->entry, settling->err));
+        TRY(tables_store(&settling->comparison->update, content, file->entry, settling->err));
     else
         file->entry->keeping = OMITTED_NO_ROOM;
     finish(settling, file, same);

@@ -16,6 +16,10 @@ struct comparison {
 /* Whether it could change again and keep its stamp. */
 bool comparison_doubts(const struct comparison *comparison, const struct os_info *info);
 
+/* Sets the attributes of the entry at `path`, which is in `dir_fd`. Check the update's arena. */
+void comparison_read_attributes(struct comparison *comparison, int dir_fd, const char *path,
+                                struct entry *entry);
+
 /* A file or a link whose stamp, or whose standing with git, may have changed. */
 struct unsettled {
     const char *path;

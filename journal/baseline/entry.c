@@ -3,13 +3,6 @@
 #include <endian.h>
 #include <string.h>
 
-static uint64_t digest(uint64_t *fields, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        fields[i] = htole64(fields[i]);
-    return hash_short((struct bytes){(const char *)fields, count * sizeof *fields}, 0) | 1;
-}
-
 uint64_t stamp_of(const struct os_info *info)
 {
     uint64_t fields[] = {info->mode,
@@ -18,19 +11,15 @@ uint64_t stamp_of(const struct os_info *info)
                          info->size,
                          (uint64_t)info->modified_ns,
                          (uint64_t)info->changed_ns};
-    return digest(fields, COUNT_OF(fields));
-}
-
-uint64_t entry_stamp(const struct os_info *info)
-{
-    uint64_t fields[] = {info->mode, info->owner, info->group};
-    return S_ISDIR(info->mode) ? digest(fields, COUNT_OF(fields)) : stamp_of(info);
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        fields[i] = htole64(fields[i]);
+    return hash_short(BYTES_OF_VALUE(fields), 0) | 1;
 }
 
 struct entry entry_of(const char *name, const struct os_info *info)
 {
     return (struct entry){.name = name,
-                          .stamp = entry_stamp(info),
+                          .stamp = stamp_of(info),
                           .mode = info->mode,
                           .owner = info->owner,
                           .group = info->group,
@@ -52,7 +41,8 @@ bool entry_is_omitted(const struct entry *entry)
 
 bool entry_same_metadata(const struct entry *a, const struct entry *b)
 {
-    return a->mode == b->mode && a->owner == b->owner && a->group == b->group;
+    return a->mode == b->mode && a->owner == b->owner && a->group == b->group &&
+           bytes_equal(a->attributes, b->attributes);
 }
 
 /* With its NUL, so that it can be used where it lies. */
@@ -93,6 +83,7 @@ static void encode_details(struct buffer *record, const struct entry *entry)
     encode_number(record, entry->owner);
     encode_number(record, entry->group);
     encode_number(record, entry->size);
+    encode_bytes(record, entry->attributes);
     encode_number(record, entry->keeping);
     if (entry->keeping == KEPT_STORED) {
         encode_number(record, entry->stored.number);
@@ -102,12 +93,16 @@ static void encode_details(struct buffer *record, const struct entry *entry)
     }
 }
 
-static void decode_details(struct decoder *record, const char *objects, struct entry *entry)
+static void decode_details(struct decoder *record, const char *objects, struct arena *arena,
+                           struct entry *entry)
 {
     entry->mode = (uint32_t)decode_at_most(record, UINT32_MAX);
     entry->owner = (uint32_t)decode_at_most(record, UINT32_MAX);
     entry->group = (uint32_t)decode_at_most(record, UINT32_MAX);
     entry->size = decode_number(record);
+    struct bytes attributes = decode_bytes(record);
+    const char *copy = attributes.size > 0 ? arena_bytes(arena, attributes) : NULL;
+    entry->attributes = (struct bytes){copy, copy ? attributes.size : 0};
     entry->keeping = (enum keeping)decode_at_most(record, OMITTED_TOO_MANY);
     if (entry->keeping == KEPT_STORED) {
         entry->stored.number = decode_number(record);
@@ -172,7 +167,7 @@ struct entry *listing_decode_entries(const struct listing *listing, struct arena
         entries[i].name = arena_text(arena, decode_string(&encoded));
         entries[i].stamp = decode_stamp(&encoded);
         struct decoder details = {.rest = decode_bytes(&encoded)};
-        decode_details(&details, objects, &entries[i]);
+        decode_details(&details, objects, arena, &entries[i]);
         encoded.failed |= !decode_finished(&details);
     }
     return decode_finished(&encoded) && !arena->failed ? entries : NULL;
@@ -201,7 +196,7 @@ static struct entry decode_side(struct decoder *record, struct arena *arena)
 {
     const char *objects = decode_text(record, arena);
     struct entry entry = {.stamp = decode_stamp(record)};
-    decode_details(record, objects, &entry);
+    decode_details(record, objects, arena, &entry);
     return entry;
 }
 

@@ -29,6 +29,7 @@ struct entry {
     uint32_t group;
     enum keeping keeping;
     uint64_t size;
+    struct bytes attributes; /* as tree/attributes.h has them */
     union {
         struct {
             uint64_t number;
@@ -43,13 +44,11 @@ struct entry {
 
 /* Tells one version from another, and is never 0. A folder's covers the names in it. */
 uint64_t stamp_of(const struct os_info *info);
-/* The same, but a folder's covers only its mode and owners. */
-uint64_t entry_stamp(const struct os_info *info);
-/* Says nothing yet of where the contents are. */
+/* Without the attributes, or where the contents are. */
 struct entry entry_of(const char *name, const struct os_info *info);
 enum kind entry_kind(const struct entry *entry);
 bool entry_is_omitted(const struct entry *entry);
-/* Type, mode and owners. */
+/* Type, mode, owners and attributes. */
 bool entry_same_metadata(const struct entry *a, const struct entry *b);
 
 struct listing {

@@ -9,10 +9,9 @@ static const char *const omissions[] = {
     [OMITTED_TOO_MANY] = "it is past the limit of 500,000 files, or of 256 folders deep",
 };
 
-static enum subtx_status send_buffer(void *context, const struct sink *sink,
-                                     struct subtx_error *err)
+static enum subtx_status send_bytes(void *context, const struct sink *sink, struct subtx_error *err)
 {
-    int rc = sink->take(sink->context, buffer_bytes(context));
+    int rc = sink->take(sink->context, *(const struct bytes *)context);
     return rc < 0 ? error_io(err, rc, "store", "a file's contents") : SUBTX_OK;
 }
 
@@ -44,19 +43,27 @@ static enum subtx_status import_entry(struct comparison *comparison, struct reco
     }
     if (content.failed)
         return error_memory(err);
-    if (*cause || !state_has_content(&version->state))
+    if (*cause)
         return SUBTX_OK;
-    return recording_import(recording, send_buffer, &content, &version->state, err);
+    struct bytes bytes = entry->attributes;
+    struct state attributes = {0};
+    if (bytes.size > 0)
+        TRY(recording_import(recording, send_bytes, &bytes, &attributes, err));
+    version->state.attributes = attributes.content;
+    bytes = buffer_bytes(&content);
+    return state_has_content(&version->state)
+               ? recording_import(recording, send_bytes, &bytes, &version->state, err)
+               : SUBTX_OK;
 }
 
 static bool is_still_there(const struct tree *tree, const struct change *change)
 {
     struct os_info info;
     return tree_stat(tree, change->shown.path, &info) == 0 &&
-           entry_stamp(&info) == change->after.stamp;
+           stamp_of(&info) == change->after.stamp;
 }
 
-/* The tree also has the identity and the attributes, and contents that the baseline left out. */
+/* The tree also has the identity, and contents that the baseline left out. */
 static enum subtx_status observe_after(const struct tree *tree, struct recording *recording,
                                        const struct change *change, struct version *version,
                                        bool *observed, struct subtx_error *err)
@@ -97,9 +104,6 @@ enum subtx_status import_change(struct comparison *comparison, struct recording 
                             side, cause);
         return *gap ? SUBTX_OK : error_memory(err);
     }
-    /* The baseline has no attributes, so taking a change back leaves them as they are. */
-    if (made.before.state.kind == made.after.state.kind)
-        made.before.state.attributes = made.after.state.attributes;
     *imported = made;
     return SUBTX_OK;
 }

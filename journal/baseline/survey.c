@@ -33,7 +33,7 @@ static bool is_unchanged(int root_fd, const struct share *share)
     for (struct decoder encoded = {.rest = share->encoded}; encoded.rest.size > 0;) {
         uint64_t stamp = 0;
         const char *name = listing_take_stamp(&encoded, &stamp);
-        if (encoded.failed || os_stat(fd, name, &info) < 0 || entry_stamp(&info) != stamp)
+        if (encoded.failed || os_stat(fd, name, &info) < 0 || stamp_of(&info) != stamp)
             return false;
     }
     return true;

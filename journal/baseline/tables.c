@@ -12,7 +12,7 @@ enum {
     WORTH_SHRINKING_BYTES = 8 << 20,
 };
 
-void update_release(struct update *update)
+void tables_release(struct update *update)
 {
     arena_release(&update->unwritten_arena);
 }
@@ -146,7 +146,7 @@ static enum subtx_status put_contents(struct records *records, void *context,
     return SUBTX_OK;
 }
 
-enum subtx_status update_store(struct update *update, struct bytes content, struct entry *entry,
+enum subtx_status tables_store(struct update *update, struct bytes content, struct entry *entry,
                                struct subtx_error *err)
 {
     struct arena *arena = &update->unwritten_arena;
@@ -169,7 +169,7 @@ enum subtx_status update_store(struct update *update, struct bytes content, stru
     return SUBTX_OK;
 }
 
-void update_retire(struct update *update, const struct entry *entry)
+void tables_retire(struct update *update, const struct entry *entry)
 {
     if (entry->keeping != KEPT_STORED)
         return;
@@ -246,7 +246,7 @@ static enum subtx_status put_all(struct records *records, void *context, struct 
     return put_header(records, &update->header, err);
 }
 
-enum subtx_status update_commit(struct update *update, struct subtx_error *err)
+enum subtx_status tables_commit(struct update *update, struct subtx_error *err)
 {
     AUTO(commit_release) struct commit commit = {.update = update};
     make_report(&commit);

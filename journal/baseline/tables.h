@@ -43,7 +43,7 @@ struct update {
     size_t unwritten_bytes;
 };
 
-void update_release(struct update *update);
+void tables_release(struct update *update);
 
 MUST_CHECK enum subtx_status tables_get_header(struct records *records, struct update *update,
                                                struct subtx_error *err);
@@ -59,10 +59,10 @@ MUST_CHECK enum subtx_status tables_read_content(struct database *database,
                                                  struct subtx_error *err);
 
 /* Makes the entry KEPT_STORED. Not during a read. */
-MUST_CHECK enum subtx_status update_store(struct update *update, struct bytes content,
+MUST_CHECK enum subtx_status tables_store(struct update *update, struct bytes content,
                                           struct entry *entry, struct subtx_error *err);
 /* Notes that the entry leaves its listing. Check the arena. */
-void update_retire(struct update *update, const struct entry *entry);
-MUST_CHECK enum subtx_status update_commit(struct update *update, struct subtx_error *err);
+void tables_retire(struct update *update, const struct entry *entry);
+MUST_CHECK enum subtx_status tables_commit(struct update *update, struct subtx_error *err);
 
 #endif

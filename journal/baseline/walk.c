@@ -79,7 +79,7 @@ static enum subtx_status drop_listing(struct walk *walk, const char *path, bool 
             TRY(drop_listing(walk, inside, is_news));
         if (is_news && entry->keeping != OMITTED_IGNORED)
             report(walk, inside, entry, &absent, 0);
-        update_retire(walk->update, entry);
+        tables_retire(walk->update, entry);
     }
     return SUBTX_OK;
 }
@@ -162,7 +162,7 @@ static enum subtx_status visit_folder(struct walk *walk, const struct visit *par
         report(walk, path, old, entry, info->changed_ns);
     if (left_out)
         entry->keeping = OMITTED_IGNORED;
-    update_retire(walk->update, old);
+    tables_retire(walk->update, old);
     return SUBTX_OK;
 }
 
@@ -202,6 +202,10 @@ static enum subtx_status visit_name(struct walk *walk, const struct visit *visit
         *entry = *old;
         return rc == -EACCES || rc == -ENOTCONN ? SUBTX_OK : error_io(walk->err, rc, "read", path);
     }
+    if (entry->stamp == old->stamp)
+        entry->attributes = old->attributes;
+    else
+        comparison_read_attributes(walk->comparison, visit->fd, path, entry);
     if (S_ISDIR(entry->mode))
         return visit_folder(walk, visit, path, old, &info, entry);
     if (is_listed_folder(old))
@@ -213,7 +217,7 @@ static enum subtx_status visit_name(struct walk *walk, const struct visit *visit
     *entry = absent;
     if (old->mode != 0 && old->keeping != OMITTED_IGNORED)
         report(walk, path, old, &absent, 0);
-    update_retire(walk->update, old);
+    tables_retire(walk->update, old);
     return SUBTX_OK;
 }
 
@@ -237,7 +241,7 @@ static bool has_new_rules(const struct visit *visit, const struct list *names)
     bool is_there = has_name(names, rules) && os_stat(visit->fd, rules, &info) == 0;
     for (size_t i = 0; i < visit->old->count; i++)
         if (strcmp(visit->old->entries[i].name, rules) == 0)
-            return !is_there || visit->old->entries[i].stamp != entry_stamp(&info);
+            return !is_there || visit->old->entries[i].stamp != stamp_of(&info);
     return is_there;
 }
 

@@ -387,6 +387,12 @@ void os_touch(int dir_fd, const char *name, int64_t modified_ns)
     utimensat(dir_fd, name, modified_ns ? times : NULL, AT_SYMLINK_NOFOLLOW);
 }
 
+bool os_may_have_attributes(const char *path)
+{
+    int size = CALL(llistxattr(path, NULL, 0));
+    return size != 0 && size != -ENOTSUP;
+}
+
 int os_attribute_names(int fd, struct buffer *names)
 {
     int size = CALL(flistxattr(fd, NULL, 0));

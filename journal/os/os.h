@@ -106,6 +106,8 @@ MUST_CHECK int os_set_owner(int dir_fd, const char *name, uid_t owner, gid_t gro
 MUST_CHECK int os_set_mode(int fd, mode_t mode);
 /* Sets the modification time, where that is allowed. 0 is now. */
 void os_touch(int dir_fd, const char *name, int64_t modified_ns);
+/* False if what is at the absolute `path` surely has no extended attribute. It is not opened. */
+bool os_may_have_attributes(const char *path);
 /* Appends the NUL-terminated names of the extended attributes; none where there is no support. */
 MUST_CHECK int os_attribute_names(int fd, struct buffer *names);
 MUST_CHECK int os_attribute_get(int fd, const char *attribute, struct buffer *value);

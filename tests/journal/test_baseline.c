@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 #define COMMIT GIT " add -A && " GIT " commit -qm all"
 /* Enough files for git's index to be asked, and then an index that is newer than all of them. */
@@ -108,6 +109,44 @@ static void sees_an_edit_that_keeps_size_and_time(void **state)
     assert_changes("");
     assert_survives("f", "echo ccc >f; touch -d 2020-01-01 f");
     assert_survives("g", "rm g");
+}
+
+static void undo_brings_back_a_folder_with_its_attributes(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    shell("git init -q; mkdir d; echo 1 >d/tracked; ln -s tracked d/link; " COMMIT
+          "; echo 2 >d/own; chmod 600 d/own");
+    if (setxattr("d/tracked", "user.note", "a", 1, 0) != 0)
+        skip();
+    assert_changes("");
+    assert_system(setxattr("d", "user.note", "b", 1, 0) == 0);
+    assert_changes("~d");
+    AUTO(snapshot_release) struct snapshot before = snapshot_take(".");
+    shell("rm -r d; echo >new");
+
+    AUTO_JOURNAL journal = project_open();
+    struct recording *recording = NULL;
+    struct baseline *baseline = NULL;
+    assert_ok(recording_open(journal, 10000, &recording, &err));
+    assert_ok(baseline_update(journal, recording, &baseline, &err));
+    const struct list *changes = baseline_changes(baseline);
+    AUTO(arena_release) struct arena arena = {0};
+    struct list imported = {0};
+    for (size_t i = 0; i < changes->count; i++) {
+        struct recorded_change *change = arena_alloc(&arena, sizeof *change);
+        const char *gap = NULL;
+        assert_true(list_add(&imported, &arena, change));
+        assert_ok(baseline_import(baseline, changes->items[i], change, &gap, &err));
+        assert_null(gap);
+    }
+    struct recorded_work work = {.key = "turn", .agent = "claude"};
+    assert_ok(recording_adopt(recording, &work, &imported, EVIDENCE_EXACT, &err));
+    baseline_close(baseline);
+    assert_ok(recording_save(recording, &err));
+    recording_close(recording);
+    assert_ok(project_undo(journal, "last", &err));
+    assert_tree(".", &before);
 }
 
 static void stores_nothing_that_is_committed(void **state)
@@ -388,6 +427,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fixture_test(finds_files_links_modes_and_folders_without_git),
         fixture_test(sees_an_edit_that_keeps_size_and_time),
+        fixture_test(undo_brings_back_a_folder_with_its_attributes),
         fixture_test(stores_nothing_that_is_committed),
         cmocka_unit_test(keeps_the_bytes_that_git_converts_or_overlooks),
         fixture_test(does_not_rely_on_what_git_may_prune),
