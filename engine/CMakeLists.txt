@@ -10,6 +10,19 @@ target_link_libraries(subtx_engine PUBLIC subtx_recover PkgConfig::ENGINE_LIBRAR
 subtx_load_on_first_use(subtx_engine CURL libcurl)
 subtx_load_on_first_use(subtx_engine MICROHTTPD libmicrohttpd)
 
+# Builds a file's text into the engine, as the string `name`.
+function(subtx_embed name file)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes ${hex})
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  file(GENERATE OUTPUT ${source} CONTENT "const char ${name}[] = {${bytes} 0};\n")
+  target_sources(subtx_engine PRIVATE ${source})
+endfunction()
+
+subtx_embed(setup_skill ${PROJECT_SOURCE_DIR}/docs/skills/subtx/SKILL.md)
+subtx_embed(setup_plugin ${CMAKE_CURRENT_SOURCE_DIR}/setup/opencode.js)
+
 # A file NAME.c defines verb_NAME, and that alone puts it in the table, which joins the target.
 function(subtx_add_table target table)
   foreach(file ${ARGN})

@@ -14,7 +14,8 @@ recover
 engine/text engine/json engine/http engine/secrets engine/provider engine/tools engine/agent
 engine/workspace engine/proxy engine/confine engine/rpc engine/vendor
 engine/request engine/worker engine/runs engine/board engine/cron
-engine/chat engine/scheduler engine/hooks engine/verbs engine/mcp engine/api engine/cli'
+engine/chat engine/scheduler engine/hooks engine/setup
+engine/verbs engine/mcp engine/api engine/cli'
 
 # All of the journal that the engine may use, besides its public header.
 for_engine='^journal/(base/|os/|records/|interface/|git/git[.]h|scope/scope[.]h)'

@@ -43,6 +43,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     checkup_store_disk(&checkup);
     checkup_project_disk(&checkup, root);
     check_settings(&checkup, call->project);
+    checkup_agents(&checkup);
 
     cJSON *checks = cJSON_CreateArray();
     for (size_t i = 0; i < checkup.findings.count; i++) {
@@ -92,7 +93,7 @@ const struct verb verb_doctor = {
     .group = GROUP_HISTORY,
     .order = 90,
     .synopsis = "[--model PROTOCOL/NAME]",
-    .summary = "check the store, file systems, sandbox and provider settings",
+    .summary = "check the store, file systems, sandbox, provider and agents",
     .description =
         "Verifies every record and stored file, and says how to set a damaged store aside. It "
         "repairs nothing, sends no request and shows no key. The exit status is 3 if the store "

@@ -45,5 +45,7 @@ void checkup_sandbox(struct checkup *checkup, const char *root, const char *sett
 void checkup_projects(struct checkup *checkup, const struct config *config, const char *root);
 /* Uses no network, and shows no key or address. */
 void checkup_provider(struct checkup *checkup, const struct request *settings);
+/* For each installed agent: whether it is set up, and whether its events arrive. */
+void checkup_agents(struct checkup *checkup);
 
 #endif
