@@ -240,3 +240,28 @@ enum subtx_choice dialogue_ask(void *dialogue, const struct subtx_question *ques
             buffer_append_text(&text, "That is not an answer here.\n");
     }
 }
+
+enum subtx_inferred dialogue_ask_inferred(const struct dialogue *dialogue,
+                                          const struct subtx_report *work, struct subtx_list paths)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    append_heading(&text, display_has_colour(dialogue->output_fd), "Undo ", work->id);
+    buffer_append_text(&text, ": ");
+    display_line(&text, bytes_of(work->description));
+    buffer_append_text(&text, "\nThese changed while the agent's commands ran. A save of your own "
+                              "would look the same.\n");
+    for (size_t i = 0; i < paths.count; i++) {
+        buffer_append_text(&text, "  ");
+        display_line(&text, bytes_of(paths.items[i]));
+        buffer_append_byte(&text, '\n');
+    }
+    for (char reply[REPLY_BYTES];; buffer_resize(&text, 0)) {
+        buffer_append_text(&text, "[t]ake them back too, [l]eave them, or undo nothing (Enter)? ");
+        if (!say(dialogue, &text) || !read_reply(dialogue, reply) || !reply[0])
+            return SUBTX_INFERRED_REFUSE;
+        if (strncasecmp(reply, "take", strlen(reply)) == 0)
+            return SUBTX_INFERRED_TAKE;
+        if (strncasecmp(reply, "leave", strlen(reply)) == 0)
+            return SUBTX_INFERRED_LEAVE;
+    }
+}

@@ -1,5 +1,5 @@
 /*
- * dialogue.h: asking a person at a terminal what becomes of held paths.
+ * dialogue.h: asking a person at a terminal what becomes of held or inferred paths.
  *
  * It reads whole lines and never changes the terminal's modes, so no way of dying leaves them
  * wrong. Once the input ends, fails or is cancelled, every further question is deferred; answers
@@ -23,5 +23,9 @@ struct dialogue {
 
 /* The `ask` of subtx_recover_options, whose `context` is a dialogue. */
 enum subtx_choice dialogue_ask(void *dialogue, const struct subtx_question *question);
+
+/* Asks whether an undo of recorded `work` is to take these inferred paths too. */
+enum subtx_inferred dialogue_ask_inferred(const struct dialogue *dialogue,
+                                          const struct subtx_report *work, struct subtx_list paths);
 
 #endif

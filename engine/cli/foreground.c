@@ -17,6 +17,7 @@ struct display {
     int64_t deadline_ms;
     size_t calls;
     size_t changes; /* in an apply; else 0 */
+    const struct dialogue *dialogue;
 };
 
 static void on_event(void *context, struct bytes json)
@@ -90,6 +91,12 @@ static void on_recovered(void *context, const struct subtx_recovery *recovery)
         print_recovery(document);
 }
 
+static enum subtx_inferred ask_inferred(void *context, const struct subtx_report *work,
+                                        struct subtx_list paths)
+{
+    return dialogue_ask_inferred(((const struct display *)context)->dialogue, work, paths);
+}
+
 /* It is JSON with or without --json, so that a script can take the id either way. */
 static void print_id(const struct call *call, const char *id)
 {
@@ -136,15 +143,19 @@ enum subtx_status foreground_run(const struct call *call, struct result *result,
 
     struct dialogue dialogue;
     struct subtx_recover_options recovery = {.size = sizeof recovery};
-    TRY(terminal_recover_options(call, request->kind == REQUEST_RUN ? &dialogue : NULL, &recovery,
-                                 err));
-    struct display display = {call, cancel,
+    bool may_ask = request->kind == REQUEST_RUN || request->kind == REQUEST_UNDO;
+    TRY(terminal_recover_options(call, may_ask ? &dialogue : NULL, &recovery, err));
+    bool has_person = recovery.ask != NULL;
+    if (request->kind != REQUEST_RUN)
+        recovery.ask = NULL;
+    struct display display = {call, cancel, .dialogue = &dialogue,
                               .changes = (size_t)cJSON_GetArraySize(request->changes)};
     struct run_hooks hooks = {
         .cancel = cancel,
         .recovery = &recovery,
         .attachment = call->in_words ? ATTACHED : ATTACHED_TO_ERROR,
         .recovered = on_recovered,
+        .ask_inferred = has_person ? ask_inferred : NULL,
         .opened = on_opened,
         .event = call->quiet ? NULL : on_event,
         .progress = call->quiet ? NULL : on_progress,

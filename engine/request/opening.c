@@ -10,6 +10,7 @@
 #include "engine/request/scope_advice.h"
 #include "engine/request/secrecy.h"
 #include "engine/request/shell.h"
+#include "engine/request/undo.h"
 #include "engine/text/space.h"
 #include "journal/interface/parts.h"
 #include "journal/interface/project.h"
@@ -155,10 +156,11 @@ static enum subtx_status begin(struct work *work, const char *description, struc
     secrecy_configure(request, &options);
     if (request_resumes(request))
         return former_go_on(work->journal, &work->former, &options, &work->transaction, err);
-    if (is_replay(request))
-        return (request->kind == REQUEST_UNDO ? parts_undo : parts_redo)(
-            work->journal, request->target, list_view(&request->paths), &options,
-            &work->transaction, err);
+    if (request->kind == REQUEST_UNDO)
+        return undo_begin(work, &options, err);
+    if (request->kind == REQUEST_REDO)
+        return parts_redo(work->journal, request->target, list_view(&request->paths), &options,
+                          &work->transaction, err);
 
     AUTO(subtx_scope_free_pointer) struct subtx_scope *implicit = NULL;
     if (request->kind == REQUEST_APPLY && !scope_grants_anything(request->scope)) {

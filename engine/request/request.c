@@ -133,6 +133,7 @@ static const struct flag other_fields[] = {
     {ROW("messages", FLAG_TEXTS, messages, NULL, NULL)},
     {ROW("arguments", FLAG_TEXTS, arguments, NULL, NULL)},
     {ROW("target", FLAG_TEXT, target, NULL, NULL)},
+    {ROW("inferred", FLAG_TEXT, inferred, NULL, NULL)},
     {ROW("paths", FLAG_TEXTS, paths, NULL, NULL)},
     {ROW("key-variables", FLAG_TEXTS, key_variables, NULL, NULL)},
     {ROW("configured-verify", FLAG_TEXTS, configured_verify, NULL, NULL)},

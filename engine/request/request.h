@@ -39,6 +39,7 @@ struct request {
     struct list arguments; /* the command and its arguments */
     const char *target; /* the transaction to undo, redo, accept or resume; NULL for the default */
     struct list paths; /* of its work, as in a selection (journal/interface/parts.h); none is all */
+    const char *inferred;              /* of an undo: "take", "leave" or NULL */
     const struct selection *selection; /* to accept, in their place; not part of the JSON */
     const char *in;                    /* the waiting draft that an exec runs on */
 

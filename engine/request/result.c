@@ -250,6 +250,9 @@ cJSON *result_json(const struct subtx_report *report, const cJSON *account, cons
     json_add_paths(result, "changed_by_others", report->changed_by_others);
     add_stored(result, account, "discarded", "[]");
     json_add_paths(result, "notes", report->notes);
+    json_add_string(result, "agent", report->agent && *report->agent ? report->agent : NULL);
+    json_add_paths(result, "inferred", report->inferred);
+    json_add_paths(result, "gaps", report->gaps);
     add_stored(result, account, "results", "[]");
     add_stored(result, account, "exit_code", "null");
     add_stored(result, account, "output", "null");

@@ -105,6 +105,8 @@ void summary_outcome(const cJSON *result, struct buffer *text)
     buffer_append_text(text, strcmp(outcome, "rolled_back") == 0 ? "rolled back" : outcome);
     if (*text_of(result, "reason") && !json_string_is(result, "reason", "completed"))
         buffer_printf(text, " (%s)", text_of(result, "reason"));
+    if (*text_of(result, "agent"))
+        buffer_printf(text, " (recorded from %s)", text_of(result, "agent"));
 }
 
 void summary_counts(const cJSON *result, struct buffer *text)
@@ -121,6 +123,8 @@ void summary_counts(const cJSON *result, struct buffer *text)
     }
     if (!*separator)
         buffer_append_text(text, "no changes");
+    if (count_of(result, "inferred") > 0)
+        buffer_printf(text, " (%d inferred)", count_of(result, "inferred"));
 }
 
 void summary_cost(const cJSON *result, struct buffer *text)
@@ -236,6 +240,8 @@ void summary_all_paths(const cJSON *result, struct buffer *text)
     static const char *const kinds[][2] = {{"written", "write_targets"},
                                            {"deleted", "delete_targets"},
                                            {"moved", "move_targets"},
+                                           {"inferred", "inferred"},
+                                           {"gap", "gaps"},
                                            {"held", "unrecovered"},
                                            {"merged", "merged"},
                                            {"discarded", "discarded"},

@@ -29,6 +29,9 @@ struct run_hooks {
 
     /* Start-up recovery has run, perhaps with nothing to do. */
     void (*recovered)(void *context, const struct subtx_recovery *recovery);
+    /* Asks a person about these inferred paths of the work. By default its undo is refused. */
+    enum subtx_inferred (*ask_inferred)(void *context, const struct subtx_report *work,
+                                        struct subtx_list paths);
     /* The transaction is open, durably. */
     void (*opened)(void *context, const char *id);
     /* One JSON object without a line break: see events.h. */

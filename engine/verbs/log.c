@@ -38,6 +38,8 @@ static bool print_entry(void *context, const struct subtx_report *report)
     print_text(STDOUT_FILENO, STYLE_BOLD, report->id);
     print_format(STDOUT_FILENO, STYLE_PLAIN, "  %s\n    %s\n", buffer_text(&text),
                  report->description);
+    for (size_t i = 0; i < report->gaps.count; i++)
+        print_format(STDOUT_FILENO, STYLE_WARNING, "    gap: %s\n", report->gaps.items[i]);
     return ++listing->count != listing->limit && !print_output_error();
 }
 

@@ -3,6 +3,10 @@
 static const struct flag parameters[] = {
     {ARGUMENT("id", TEXT, OPTIONAL), .tool_help = "Default: the newest not undone, whoever's"},
     {PATHS_ROW},
+    {OPTION(
+         "inferred", CHOICE, "take|leave",
+         "what becomes of changes that were only seen during an agent's command; a terminal asks"),
+     .tool_help = "Changes seen during a shell command may be the user's; ask before `take`"},
     {VERIFY_ROW},
     {DRY_RUN_ROW},
     {LIVE_ROW},
@@ -14,6 +18,7 @@ static enum subtx_status prepare(const struct call *call, struct request *reques
 {
     request->kind = REQUEST_UNDO;
     request->target = argument_copy(call, "id", request);
+    request->inferred = argument_copy(call, "inferred", request);
     return argument_selection(call, &request->arena, &request->paths, err);
 }
 

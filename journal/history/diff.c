@@ -1,6 +1,7 @@
 #include "journal/history/diff.h"
 
 #include "journal/history/find.h"
+#include "journal/history/own_edits.h"
 #include "journal/history/patch.h"
 #include "journal/interface/secrets.h"
 #include "journal/plan/changes.h"
@@ -43,6 +44,34 @@ static enum subtx_status append_change(const struct store *store, enum naming na
     struct patch_side after =
         side_of(change->new_path, change->after, live && !same ? live : &new_content);
     return before.path || after.path ? patch_append(patch, naming, &before, &after, err) : SUBTX_OK;
+}
+
+/* Without what somebody else wrote in between: as one part, or failing that, one for each write. */
+static enum subtx_status append_own(const struct store *store, enum naming naming,
+                                    const struct net_change *change, struct buffer *patch,
+                                    struct subtx_error *err)
+{
+    if (change->writes.count < 2)
+        return append_change(store, naming, change, NULL, patch, err);
+    const char *path = change->new_path ? change->new_path : change->old_path;
+    AUTO(buffer_release) struct buffer old_content = {0};
+    AUTO(buffer_release) struct buffer new_content = {0};
+    struct state base = {0};
+    if (change->old_path && change->after->size <= JOURNAL_TEXT_LIMIT_BYTES)
+        TRY(own_edits_take_out(store, &change->writes, path, &base, &old_content, err));
+    if (base.kind != KIND_ABSENT) {
+        TRY(blob_read(store, &change->after->content, path, &new_content, err));
+        struct patch_side before = side_of(change->old_path, &base, &old_content);
+        struct patch_side after = side_of(change->new_path, change->after, &new_content);
+        return patch_append(patch, naming, &before, &after, err);
+    }
+    for (size_t i = 0; i < change->writes.count; i++) {
+        const struct step *write = change->writes.items[i];
+        struct net_change part = {i == 0 && change->old_path ? change->old_path : path, path,
+                                  &write->before.state, .after = &write->after.state};
+        TRY(append_change(store, naming, &part, NULL, patch, err));
+    }
+    return SUBTX_OK;
 }
 
 /* Removals come first and new files last, so that each name is free when it is needed. */
@@ -94,7 +123,7 @@ static enum subtx_status send_changes(const struct subtx_journal *journal, struc
             buffer_printf(&patch, "# left out, as it may hold secrets: %.*s\n",
                           (int)strcspn(path, "\r\n"), path);
         else
-            TRY(append_change(&journal->store, naming, change, NULL, &patch, err));
+            TRY(append_own(&journal->store, naming, change, &patch, err));
         int rc = sink->take(sink->context, buffer_bytes(&patch));
         if (rc < 0)
             return error_io(err, rc, "write", "the patch");
@@ -174,7 +203,7 @@ static enum subtx_status append_since(const struct subtx_journal *journal, const
     enum subtx_status status = observe_path(&journal->tree, path, &capture, &seen, err);
     buffer_release(&capture.attributes);
     TRY(status);
-    struct net_change change = {path, path, left, &seen.version.state, false};
+    struct net_change change = {path, path, left, .after = &seen.version.state};
     enum naming naming = NAMING_SHA1;
     TRY(naming_find(subtx_journal_root(journal), &naming, err));
     return append_change(&journal->store, naming, &change, &content, patch, err);

@@ -2,6 +2,7 @@
 
 #include "journal/git/diff.h"
 #include "journal/history/find.h"
+#include "journal/history/own_edits.h"
 #include "journal/interface/secrets.h"
 #include "journal/plan/split.h"
 #include "journal/transaction/transaction.h"
@@ -178,32 +179,67 @@ static enum subtx_status find_shown(const struct parts *parts, const struct show
     return SUBTX_OK;
 }
 
+/* Adds the lines from `before` to the stored contents `after`. */
+static enum subtx_status count_lines(const struct store *store, struct bytes before,
+                                     const struct state *after, const char *path,
+                                     struct item_count *count, struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    AUTO(buffer_release) struct buffer content = {0};
+    struct comparison comparison;
+    TRY(blob_read(store, &after->content, path, &content, err));
+    TRY(parts_compare(before, buffer_bytes(&content), &arena, &comparison, err));
+    if (comparison.binary)
+        count->counting = UNCOUNTED_BINARY;
+    count->added += comparison.added;
+    count->removed += comparison.removed;
+    return SUBTX_OK;
+}
+
+/* As the patch has them, and so without what somebody else wrote in between. */
+static enum subtx_status count_writes(const struct store *store, const struct thing *thing,
+                                      struct item_count *count, struct subtx_error *err)
+{
+    const char *path = thing_path(thing);
+    AUTO(buffer_release) struct buffer before = {0};
+    struct state base;
+    TRY(own_edits_take_out(store, &thing->writes, path, &base, &before, err));
+    if (base.kind != KIND_ABSENT)
+        return count_lines(store, buffer_bytes(&before), &thing->versions[SIDE_AFTER].state, path,
+                           count, err);
+    for (size_t i = 0; i < thing->writes.count; i++) {
+        const struct step *write = thing->writes.items[i];
+        buffer_resize(&before, 0);
+        TRY(blob_read(store, &write->before.state.content, path, &before, err));
+        TRY(count_lines(store, buffer_bytes(&before), &write->after.state, path, count, err));
+    }
+    return SUBTX_OK;
+}
+
 static enum subtx_status count_item(const struct parts *parts, size_t index, struct guard *guard,
                                     struct item_count *count, struct subtx_error *err)
 {
-    const struct item_side *sides[] = {&count->item.before, &count->item.after};
-    for (size_t i = 0; count->item.edited && i < COUNT_OF(sides); i++) {
+    const struct thing *thing = parts->things.items.items[index];
+    if (!count->item.edited && thing->writes.count < 2)
+        return SUBTX_OK;
+    for (size_t i = 0; i < thing->writes.count; i++) {
+        const struct step *write = thing->writes.items[i];
+        if (write->before.state.size > JOURNAL_TEXT_LIMIT_BYTES ||
+            write->after.state.size > JOURNAL_TEXT_LIMIT_BYTES)
+            count->counting = UNCOUNTED_LARGE;
+    }
+    for (enum side side = SIDE_BEFORE; side < SIDES; side++) {
         bool secret = false;
-        if (sides[i]->path)
-            TRY(guard_hides_stored(guard, sides[i]->path, &secret, err));
+        if (thing->paths[side])
+            TRY(guard_hides_stored(guard, thing->paths[side], &secret, err));
         if (secret)
             count->counting = UNCOUNTED_SECRET;
-        else if (count->counting == COUNTED && sides[i]->size > JOURNAL_TEXT_LIMIT_BYTES)
-            count->counting = UNCOUNTED_LARGE;
     }
     if (count->counting != COUNTED)
         return SUBTX_OK;
-
-    AUTO(arena_release) struct arena arena = {0};
-    AUTO(buffer_release) struct buffer before = {0};
-    AUTO(buffer_release) struct buffer after = {0};
-    struct comparison comparison;
-    TRY(parts_read(parts, index, &before, &after, err));
-    TRY(parts_compare(buffer_bytes(&before), buffer_bytes(&after), &arena, &comparison, err));
-    count->counting = comparison.binary ? UNCOUNTED_BINARY : COUNTED;
-    count->added = comparison.added;
-    count->removed = comparison.removed;
-    return SUBTX_OK;
+    struct subtx_journal *journal = parts->transaction->journal;
+    return history_allow_for_pruning(journal, parts->transaction->header.number,
+                                     count_writes(&journal->store, thing, count, err), err);
 }
 
 enum subtx_status parts_count_lines(struct subtx_journal *journal, const struct showing *showing,

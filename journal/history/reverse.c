@@ -298,6 +298,8 @@ static enum subtx_status reverse(struct subtx_journal *journal, const char *id,
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *begun = NULL;
     TRY(derived_new(journal, options, flipped ? PURPOSE_REDO : purpose, &target->header, &begun,
                     err));
+    if (choice.inferred != SUBTX_INFERRED_REFUSE)
+        begun->options.inferred = choice.inferred;
     enum subtx_status status = carry_out(target, purpose, paths, id != NULL, begun, err);
     if (status != SUBTX_OK && begun->state == TRANSACTION_NEW)
         return history_allow_for_pruning(journal, choice.number, status, err);

@@ -307,6 +307,7 @@ static enum subtx_status follow_attempt(struct records *records, void *context,
     bool flipped = aim.purpose == PURPOSE_UNDO && aim.standing == STANDING_AS_ENDED;
     *choice =
         (struct target){.purpose = flipped ? PURPOSE_UNDO : attempt.purpose, .number = aim.number};
+    choice->inferred = attempt.leaves_inferred ? SUBTX_INFERRED_LEAVE : SUBTX_INFERRED_TAKE;
     return SUBTX_OK;
 }
 

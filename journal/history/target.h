@@ -9,6 +9,8 @@ struct target {
     enum purpose purpose; /* which becomes the other one where that is what brings work back */
     uint64_t number;
     uint64_t undone_by; /* of a bare redo: the undo that led to `number`, if any */
+    enum subtx_inferred
+        inferred; /* of an undo that is tried again: as it was told the first time */
 };
 
 /* Set the purpose first. Without an `id`, it is the newest work that is left at any of `paths`. */

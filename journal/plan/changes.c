@@ -29,8 +29,26 @@ static enum subtx_status add_carried(const struct store *store, const struct ste
     return SUBTX_OK;
 }
 
-static void add_change(const struct slot *slot, struct buffer *path, struct arena *arena,
-                       struct list *changes)
+static bool continues(const struct state *left, const struct state *found)
+{
+    bool exact = left->metadata == METADATA_EXACT && found->metadata == METADATA_EXACT;
+    return state_same_content(left, found) && (!exact || left->mode == found->mode);
+}
+
+/* A move counts as a write that changes nothing, since it too shows what was there. */
+static void add_write(struct list *writes, struct arena *arena, const struct step *step)
+{
+    struct step *last = writes->count > 0 ? writes->items[writes->count - 1] : NULL;
+    if (!last || !continues(&last->after.state, &step->before.state)) {
+        if (!list_add(writes, arena, last = arena_alloc(arena, sizeof *last)))
+            return;
+        last->before = step->before;
+    }
+    last->after = step->after;
+}
+
+static void add_change(const struct slot *slot, const struct list *writes, struct buffer *path,
+                       struct arena *arena, struct list *changes)
 {
     struct net_change change = {
         .before = &slot->snapshot->state, .after = &slot->current->state, .carried = !slot->first};
@@ -42,7 +60,9 @@ static void add_change(const struct slot *slot, struct buffer *path, struct aren
         change.before = &version_absent.state;
     if (!change.new_path)
         change.after = &version_absent.state;
-    if (state_equal(change.before, change.after) &&
+    if (writes && (change.old_path || change.new_path))
+        change.writes = *writes;
+    if (change.writes.count < 2 && state_equal(change.before, change.after) &&
         (!change.old_path || !change.new_path || strcmp(change.old_path, change.new_path) == 0))
         return;
 
@@ -60,16 +80,24 @@ enum subtx_status changes_collect(const struct store *store, const struct list *
 {
     AUTO(arena_release) struct arena scratch = {0};
     struct trie ledger = ledger_new(&scratch);
+    struct map writes = {0}; /* by slot */
     for (size_t i = 0; i < steps->count; i++) {
         const struct step *step = steps->items[i];
         if (step->destination)
             TRY(add_carried(store, step, &ledger, err));
+        const void *slot = trie_reach(&ledger, bytes_of(step->path));
+        struct list *own = map_ensure(&writes, &scratch, BYTES_OF_VALUE(slot), sizeof *own);
+        if (own && (step->destination ? hash_is_set(&step->before.state.content)
+                                      : !step_is_structural(step)))
+            add_write(own, arena, step);
         if (!ledger_apply(&ledger, step))
             return error_memory(err);
     }
     AUTO(buffer_release) struct buffer path = {0};
     for (size_t i = 0; i < ledger.nodes.count; i++)
         if (((const struct slot *)ledger.nodes.items[i])->snapshot)
-            add_change(ledger.nodes.items[i], &path, arena, changes);
+            add_change(ledger.nodes.items[i],
+                       map_get(&writes, BYTES_OF_VALUE(ledger.nodes.items[i])), &path, arena,
+                       changes);
     return path.failed || scratch.failed || arena->failed ? error_memory(err) : SUBTX_OK;
 }

@@ -16,6 +16,8 @@ struct net_change {
     const struct state *before;
     const struct state *after;
     bool carried;
+    /* Of a file or link: struct step. There are several only if somebody else wrote in between. */
+    struct list writes;
 };
 
 /* Adds a struct net_change for each, given all of `steps` in order. It borrows from the steps. */

@@ -238,6 +238,15 @@ static bool park_one(struct builder *builder)
     return true;
 }
 
+/* Several writes may end where they began, and yet have removed what somebody wrote in between. */
+static bool needs_writing(const struct piece *piece)
+{
+    const struct thing *thing = piece->thing;
+    if (thing->writes.count > 1 && !piece->written && piece->wanted == &thing->versions[SIDE_AFTER])
+        return true;
+    return thing->writes.count > 0 && !state_equal(&piece->version.state, &piece->wanted->state);
+}
+
 /* Files first, and a folder after all that is in it, since its mode may close it. */
 static void finish(struct builder *builder, struct piece *folder)
 {
@@ -248,8 +257,7 @@ static void finish(struct builder *builder, struct piece *folder)
             continue;
         if (piece->thing->is_folder)
             finish(builder, piece);
-        else if (piece->thing->writes.count > 0 &&
-                 !state_equal(&piece->version.state, &piece->wanted->state))
+        else if (needs_writing(piece))
             write_file(builder, piece);
     }
     if (folder->thing->known)

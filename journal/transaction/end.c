@@ -72,6 +72,17 @@ static enum subtx_status update_resumed(struct records *records, uint64_t number
     return SUBTX_OK;
 }
 
+/* Notes whether undos have left all of recorded work's inferred steps, so that a redo does too. */
+static void update_inferred(struct header *target, const struct header *undo)
+{
+    bool was_undone = target->standing == STANDING_UNDONE;
+    bool none_taken = target->leaves_inferred || (!target->in_parts && !was_undone);
+    /* Some of what was left is taken after all, so the rest is there for the next undo. */
+    if (was_undone && target->leaves_inferred && undo->is_partial && !target->in_parts)
+        target->standing = STANDING_AS_ENDED;
+    target->leaves_inferred = none_taken && undo->leaves_inferred && !undo->is_partial;
+}
+
 static enum subtx_status update_target(struct records *records, const struct header *header,
                                        struct subtx_error *err)
 {
@@ -83,11 +94,8 @@ static enum subtx_status update_target(struct records *records, const struct hea
     /* Work of which only a part was undone still has to be found by the next undo. */
     bool mends = header->purpose == PURPOSE_REDO && target.phase == PHASE_COMMITTED &&
                  target.standing == STANDING_AS_ENDED && target.purpose != PURPOSE_UNDO;
-    /* So that a redo brings back only what went. An earlier part may have taken inferred steps. */
     if (target.agent && header->purpose == PURPOSE_UNDO)
-        target.leaves_inferred = header->leaves_inferred && !header->is_partial &&
-                                 !target.in_parts &&
-                                 (target.standing != STANDING_UNDONE || target.leaves_inferred);
+        update_inferred(&target, header);
     target.in_parts = header->is_partial;
     if (!header->is_partial && !mends)
         target.standing = header->purpose == PURPOSE_UNDO ? STANDING_UNDONE : STANDING_REDONE;

@@ -73,6 +73,7 @@ class Endings(RunTest):
             "move_targets": [{"source": "src/b.c", "destination": "src/c.c"}],
             "restored": [], "unrecovered": [], "held_moves": [], "retained_journal": None,
             "changed_by_others": [], "merged": [], "discarded": [], "notes": [], "results": [],
+            "agent": None, "inferred": [], "gaps": [],
             "exit_code": None, "output": None, "verify": None, "sandbox": None,
             "usage": {"input_tokens": 30, "output_tokens": 15, "tool_uses": 3},
         })
