@@ -231,6 +231,10 @@ static void write_for_opencode(struct recipe *recipe)
         .server = server, .schema = "https://opencode.ai/config.json"};
 }
 
+/*
+ * It hides keys from a server unless `env` names them. We name none, since `gemini mcp add` then
+ * saves the settings with each key's value in the place of its name.
+ */
 static void write_for_gemini(struct recipe *recipe)
 {
     cJSON *server = json_add_object(recipe->values, NULL);
@@ -302,7 +306,8 @@ static const struct habits {
     {"opencode", "XDG_CONFIG_HOME", "/opencode", "/.config/opencode", write_for_opencode, NULL,
      NULL},
     {"gemini", "GEMINI_CLI_HOME", "/.gemini", "/.gemini", write_for_gemini, gemini_obstacle,
-     "Gemini CLI starts servers only in folders that you have told it to trust."},
+     "Gemini CLI starts servers only in folders that you trust, and hides keys from them. If you "
+     "sign in with GEMINI_API_KEY, `delegate` needs it in the file .gemini/.env."},
 };
 
 static const struct habits *habits_of(const struct recipe *recipe)

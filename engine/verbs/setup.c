@@ -189,6 +189,8 @@ static void show(const struct call *call, const cJSON *report)
         print_text(STDOUT_FILENO, STYLE_PLAIN, "No agent is installed, so nothing was removed.\n");
     else if (!cJSON_IsTrue(json_member(report, "ok")))
         print_problem("not all was done; mend what is named above, and run this again");
+    else if (argument_is_true(call, "dry_run"))
+        print_text(STDOUT_FILENO, STYLE_PLAIN, "\nThis was a dry run, so nothing was changed.\n");
     else if (!argument_is_true(call, "remove"))
         print_format(STDOUT_FILENO, STYLE_PLAIN,
                      "\nThe hooks and the server run %s. `subtx doctor` tells whether events "

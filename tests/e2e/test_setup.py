@@ -3,10 +3,9 @@
 import json
 import os
 import shutil
-import threading
 import unittest
 
-from support.harness import SUBTX, ProjectTest, snapshot
+from support.harness import SUBTX, ProjectTest, snapshot, wait_until
 
 AGENTS = ["claude", "codex", "opencode", "gemini"]
 SECRET = "dummy-secret-0123456789"
@@ -178,27 +177,17 @@ class Changing(SetupTest):
         self.assertNotIn(SECRET, done.stdout + done.stderr)
         self.assertIn("hooks", self.load(".gemini/settings.json"))
 
-    def test_the_agents_own_writes_survive(self):
-        # The writer takes no lock and never has our entry. Each write must last until its next.
-        path = self.put(".gemini/settings.json", '{"count": 0}')
-        stop = threading.Event()
-        counts = []
-
-        def write():
-            while not stop.wait(0.002):
-                counts.append(json.loads(path.read_bytes())["count"])
-                self.put("next", json.dumps({"count": len(counts)})).replace(path)
-
-        writer = threading.Thread(target=write)
-        writer.start()
-        try:
-            for _ in range(10):
-                self.subtx("setup", status=None)
-        finally:
-            stop.set()
-            writer.join()
-        self.assertEqual(self.load(".gemini/settings.json")["count"], len(counts))
-        self.assertEqual([name for name in os.listdir(path.parent) if name[0] == "."], [])
+    def test_a_write_under_the_agents_lock_survives(self):
+        self.put(".claude.json", "{}")
+        (self.home / ".claude.json.lock").mkdir()
+        running = self.start("setup", "claude")
+        wait_until((self.home / ".claude/settings.json").exists)
+        self.put("next", json.dumps({**self.load(".claude.json"), "count": 1}))
+        (self.home / "next").replace(self.home / ".claude.json")
+        (self.home / ".claude.json.lock").rmdir()
+        self.finish(running)
+        self.assertEqual(sorted(self.load(".claude.json")), ["count", "mcpServers"])
+        self.assertEqual(sorted(os.listdir(self.home)), [".claude", ".claude.json"])
 
 
 class Working(SetupTest):
