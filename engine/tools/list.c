@@ -100,7 +100,7 @@ static enum subtx_status perform(struct tool_call *call, struct subtx_error *err
     TRY(walk_open(&walk, call, err));
     struct lister lister = {.call = call};
     if (call->arguments.glob)
-        TRY(walk_tree(&walk, add_match, &lister, err));
+        TRY(walk_project(&walk, add_match, &lister, err));
     else
         TRY(add_overview(&lister, &walk, err));
 

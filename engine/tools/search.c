@@ -215,7 +215,7 @@ static enum subtx_status search_path(struct searcher *searcher, struct subtx_err
     if (!*walk.start)
         TRY(guard_find_secrets(transaction_guard(call->transaction), &call->arena,
                                &(struct list){0}, err));
-    TRY(walk_tree(&walk, search_entry, searcher, err));
+    TRY(walk_project(&walk, search_entry, searcher, err));
     searcher->unreadable += walk.unreadable;
     return SUBTX_OK;
 }

@@ -112,8 +112,8 @@ static enum subtx_status visit_under(struct walk *walk, const char *folder, walk
     return SUBTX_OK;
 }
 
-enum subtx_status walk_tree(struct walk *walk, walk_visit *visit, void *context,
-                            struct subtx_error *err)
+enum subtx_status walk_project(struct walk *walk, walk_visit *visit, void *context,
+                               struct subtx_error *err)
 {
     bool done = false;
     return visit_under(walk, walk->start, visit, context, &done, err);

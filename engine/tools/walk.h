@@ -45,8 +45,8 @@ typedef enum subtx_status walk_visit(void *context, const struct walk_entry *ent
                                      struct subtx_error *err);
 
 /* Visits all that matches, in order of path, and enters no ignored folder. */
-MUST_CHECK enum subtx_status walk_tree(struct walk *walk, walk_visit *visit, void *context,
-                                       struct subtx_error *err);
+MUST_CHECK enum subtx_status walk_project(struct walk *walk, walk_visit *visit, void *context,
+                                          struct subtx_error *err);
 
 /* Whether a failure to open a path met on a walk concerns only that path. */
 bool walk_may_skip(const struct subtx_error *err);
