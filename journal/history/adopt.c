@@ -144,6 +144,17 @@ static enum subtx_status put_steps(struct records *records, struct new_blobs *bl
     return SUBTX_OK;
 }
 
+static enum subtx_status put_header_and_report(struct records *records,
+                                               struct subtx_transaction *recorded,
+                                               struct subtx_error *err)
+{
+    TRY(header_put(records, &recorded->header, err));
+    AUTO(buffer_release) struct buffer report = {0};
+    struct key key = key_numbered(TABLE_REPORTS, recorded->header.number);
+    report_encode_transaction(recorded, &report);
+    return records_put_buffer(records, &key, &report, err);
+}
+
 /* It becomes the newest in history. Unless it was that, or has lost a path, the index only grows.
  */
 static enum subtx_status put_outcome(struct records *records, struct subtx_transaction *recorded,
@@ -161,12 +172,7 @@ static enum subtx_status put_outcome(struct records *records, struct subtx_trans
         TRY(counter_add(records, COUNTER_ENDED, 1, &header->end_order, err));
     }
     TRY(ended_put_place(records, header, err));
-    TRY(header_put(records, header, err));
-
-    AUTO(buffer_release) struct buffer report = {0};
-    struct key key = key_numbered(TABLE_REPORTS, header->number);
-    report_encode_transaction(recorded, &report);
-    TRY(records_put_buffer(records, &key, &report, err));
+    TRY(put_header_and_report(records, recorded, err));
     return path_index_add(records, header->number, header->end_order, err);
 }
 
@@ -193,6 +199,31 @@ static bool any_left_report(const struct list *listed)
     return false;
 }
 
+static enum subtx_status annotate(struct records *records, uint64_t number,
+                                  const struct adoption *adoption,
+                                  struct subtx_transaction *recorded, struct subtx_error *err)
+{
+    const struct store *store = &recorded->journal->store;
+    AUTO(trail_release) struct trail trail = {.unread = true};
+    TRY(trail_read(&trail, records, store, number, err));
+    for (size_t i = 0; i < adoption->texts.count; i++)
+        trail_add(&trail, bytes_of(adoption->texts.items[i]));
+    if (trail.entries.failed)
+        return error_memory(err);
+    TRY(trail_put(&trail, records, store, number, err));
+
+    struct header *header = &recorded->header;
+    TRY(header_get(records, number, &recorded->arena, header, err));
+    const char *description = description_shorten(&recorded->arena, adoption->work.description);
+    if (!description)
+        return error_memory(err);
+    if (!*description || strcmp(description, header->description) == 0)
+        return SUBTX_OK;
+    TRY(load(records, number, recorded, err));
+    header->description = description;
+    return put_header_and_report(records, recorded, err);
+}
+
 enum subtx_status adoption_write(struct records *records, struct adopting *adopting,
                                  const struct adoption *adoption, struct subtx_error *err)
 {
@@ -202,6 +233,8 @@ enum subtx_status adoption_write(struct records *records, struct adopting *adopt
     struct key growing = growing_key(adoption->work.key);
     uint64_t number = 0;
     TRY(records_get_number(records, &growing, &number, err));
+    if (adoption_only_annotates(adoption))
+        return number ? annotate(records, number, adoption, recorded, err) : SUBTX_OK;
     TRY(number ? load(records, number, recorded, err)
                : begin(records, &adoption->work, recorded, err));
     adopting->began |= number == 0;

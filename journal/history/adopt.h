@@ -11,6 +11,7 @@ struct adoption {
     struct list changes; /* struct recorded_change, whose sides differ and are not opaque */
     enum evidence evidence;
     struct list gaps;
+    struct list texts; /* for its trail; only without changes and gaps */
 };
 
 /* What the adoptions of one write share. Zero the last three before it. */
@@ -31,5 +32,10 @@ MUST_CHECK enum subtx_status adoption_write(struct records *records, struct adop
  */
 MUST_CHECK enum subtx_status adopting_finish(struct records *records, struct adopting *adopting,
                                              struct subtx_error *err);
+
+static inline bool adoption_only_annotates(const struct adoption *adoption)
+{
+    return adoption->changes.count == 0 && adoption->gaps.count == 0;
+}
 
 #endif

@@ -4,6 +4,7 @@
 #include "journal/os/clock.h"
 #include "journal/store/memo.h"
 #include "journal/store/retention.h"
+#include "journal/store/schema.h"
 
 #include <string.h>
 
@@ -227,6 +228,46 @@ enum subtx_status recording_note_gap(struct recording *recording, const struct r
     struct adoption *adoption = NULL;
     TRY(start_adoption(recording, work, &adoption, err));
     list_add(&adoption->gaps, &recording->arena, arena_text(&recording->arena, gap));
+    list_add(&recording->adoptions, &recording->arena, adoption);
+    return check_memory(recording, err);
+}
+
+struct finding {
+    const char *key;
+    uint64_t number;
+};
+
+static enum subtx_status read_growing(struct records *records, void *context,
+                                      struct subtx_error *err)
+{
+    struct finding *finding = context;
+    struct key growing = growing_key(finding->key);
+    return records_get_number(records, &growing, &finding->number, err);
+}
+
+enum subtx_status recording_find_work(struct recording *recording, const char *key,
+                                      enum work_standing *standing, struct subtx_error *err)
+{
+    struct finding finding = {.key = key};
+    TRY(check_memory(recording, err));
+    TRY(database_read(recording->journal->store.database, read_growing, &finding, err));
+    *standing = finding.number ? WORK_BEGUN : WORK_NOT_BEGUN;
+    for (size_t i = 0; !finding.number && i < recording->adoptions.count; i++) {
+        const struct adoption *adoption = recording->adoptions.items[i];
+        if (!adoption_only_annotates(adoption) && strcmp(adoption->work.key, key) == 0)
+            *standing = WORK_BEGINS;
+    }
+    return SUBTX_OK;
+}
+
+enum subtx_status recording_annotate(struct recording *recording, const struct recorded_work *work,
+                                     const struct list *texts, struct subtx_error *err)
+{
+    struct adoption *adoption = NULL;
+    TRY(start_adoption(recording, work, &adoption, err));
+    for (size_t i = 0; i < texts->count; i++)
+        list_add(&adoption->texts, &recording->arena,
+                 arena_text(&recording->arena, texts->items[i]));
     list_add(&recording->adoptions, &recording->arena, adoption);
     return check_memory(recording, err);
 }

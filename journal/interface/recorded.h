@@ -102,6 +102,24 @@ MUST_CHECK enum subtx_status recording_note_gap(struct recording *recording,
                                                 const struct recorded_work *work, const char *gap,
                                                 struct subtx_error *err);
 
+enum work_standing {
+    WORK_NOT_BEGUN,
+    WORK_BEGINS, /* with the next save */
+    WORK_BEGUN,
+};
+
+/* Whether there is a transaction to which changes with that key would go. */
+MUST_CHECK enum subtx_status recording_find_work(struct recording *recording, const char *key,
+                                                 enum work_standing *standing,
+                                                 struct subtx_error *err);
+/*
+ * Adds `texts`, which may be empty, to its trail (trail.h), and gives it the work's description.
+ * That neither begins a transaction nor moves it in history.
+ */
+MUST_CHECK enum subtx_status recording_annotate(struct recording *recording,
+                                                const struct recorded_work *work,
+                                                const struct list *texts, struct subtx_error *err);
+
 /* Memos: the caller's own records, such as calls that are pending. They last until dropped. */
 
 enum {
