@@ -12,9 +12,9 @@ journal/tree journal/store journal/plan journal/publish journal/draft journal/tr
 journal/history journal/baseline
 recover
 engine/text engine/json engine/http engine/secrets engine/provider engine/tools engine/agent
-engine/workspace engine/proxy engine/confine engine/rpc engine/vendor
+engine/workspace engine/proxy engine/confine engine/rpc engine/vendor engine/hooks
 engine/request engine/worker engine/runs engine/board engine/cron
-engine/chat engine/scheduler engine/hooks engine/setup
+engine/chat engine/scheduler engine/setup
 engine/verbs engine/mcp engine/api engine/cli'
 
 # All of the journal that the engine may use, besides its public header.

@@ -79,7 +79,7 @@ static bool holds_named_key(const struct policy *policy, const char *value)
     return false;
 }
 
-static bool is_secret(const char *name, const char *value)
+bool environment_is_secret(const char *name, const char *value)
 {
     for (size_t i = 0; i < COUNT_OF(own_keys); i++)
         if (holds_key(value, own_keys[i]))
@@ -158,7 +158,7 @@ static const char *value_for(const struct policy *policy, struct arena *arena, c
         matches_any(private_names, COUNT_OF(private_names), name, 0))
         return NULL;
     if (!policy->can_leak)
-        return is_secret(name, value) ? NULL : value;
+        return environment_is_secret(name, value) ? NULL : value;
     if (!environment_is_for_builds(name) ||
         matches_any(secret_options, COUNT_OF(secret_options), value, FNM_CASEFOLD))
         return NULL;
@@ -168,7 +168,9 @@ static const char *value_for(const struct policy *policy, struct arena *arena, c
     else
         environment_append_urls(bytes_of(value), name, &clean);
     arena->failed |= clean.failed;
-    return is_secret(name, buffer_text(&clean)) ? NULL : arena_text(arena, buffer_text(&clean));
+    return environment_is_secret(name, buffer_text(&clean))
+               ? NULL
+               : arena_text(arena, buffer_text(&clean));
 }
 
 static void set(struct reach *reach, const char *name, const char *value)
@@ -187,7 +189,8 @@ static bool is_git_setting(const char *name)
 static bool is_plain_git_setting(const struct policy *policy, const char *key, const char *value)
 {
     const char *last = strrchr(key, '.');
-    if (!last || is_secret("", key) || is_secret("", value) || holds_named_key(policy, value))
+    if (!last || environment_is_secret("", key) || environment_is_secret("", value) ||
+        holds_named_key(policy, value))
         return false;
     if (!policy->can_leak)
         return !strcasestr(last, "header");
@@ -245,7 +248,7 @@ void environment_add_secrets(const struct list *allowed, struct redactor *redact
         const char *value = getenv(allowed->items[i]);
         static const char *const short_forms[] = {"*_SK", "*_PW"};
         if (value &&
-            (is_secret(allowed->items[i], value) ||
+            (environment_is_secret(allowed->items[i], value) ||
              matches_any(short_forms, COUNT_OF(short_forms), allowed->items[i], FNM_CASEFOLD) ||
              matches_any(secret_options, COUNT_OF(secret_options), value, FNM_CASEFOLD)))
             redactor_add_variable(redactor, allowed->items[i], value);

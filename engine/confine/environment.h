@@ -8,6 +8,8 @@
 /* Sorts this process's variables into those that the command gets and those that are withheld. */
 void environment_build(const struct policy *policy, struct reach *reach);
 
+/* Whether its name or its value says that a variable is secret. */
+bool environment_is_secret(const char *name, const char *value);
 /* Whether the variable is on the allow-list. */
 bool environment_is_for_builds(const char *name);
 /* Appends a proxy's address, or a setting of one, less its credentials. It needs no scheme. */

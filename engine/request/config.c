@@ -78,6 +78,9 @@ static enum subtx_status check_key(const cJSON *json, const char *key, enum leve
                 list_add(&known, &arena, arena_text(&arena, flag_key(flag).text));
         }
     }
+    if (strcmp(key, "record") == 0)
+        return json_get_bool(json, key, JSON_OPTIONAL, &(bool){false}, err);
+    list_add(&known, &arena, "record");
     for (size_t i = 0; i < COUNT_OF(sections) - (level == LEVEL_PROJECT); i++) {
         if (strcmp(key, sections[i]) == 0)
             return json_get_object(json, key, JSON_OPTIONAL, &(const cJSON *){NULL}, err);

@@ -1,5 +1,6 @@
 #include "engine/request/overview.h"
 
+#include "engine/hooks/recorder.h"
 #include "engine/request/cure.h"
 #include "engine/request/runner.h"
 #include "journal/interface/project.h"
@@ -14,6 +15,17 @@ enum subtx_status overview_open_journal(const struct request *project,
     if (status != SUBTX_NOT_FOUND || strcmp(err->code, "no_store") != 0)
         return status;
     *journal = NULL;
+    return SUBTX_OK;
+}
+
+enum subtx_status overview_open_history(const struct request *project,
+                                        struct subtx_journal **journal, struct subtx_error *err)
+{
+    TRY(overview_open_journal(project, journal, err));
+    /* What is recorded already can be read even from a store that is busy or full. */
+    struct subtx_error ignored;
+    if (*journal)
+        (void)recorder_catch_up(*journal, &ignored);
     return SUBTX_OK;
 }
 

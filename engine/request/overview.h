@@ -17,5 +17,9 @@ cJSON *recovery_json(const struct subtx_recovery *recovery, const char *store);
 MUST_CHECK enum subtx_status overview_open_journal(const struct request *project,
                                                    struct subtx_journal **journal,
                                                    struct subtx_error *err);
+/* The same, with what other agents' pending calls have done so far in its history. */
+MUST_CHECK enum subtx_status overview_open_history(const struct request *project,
+                                                   struct subtx_journal **journal,
+                                                   struct subtx_error *err);
 
 #endif

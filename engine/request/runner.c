@@ -3,6 +3,7 @@
 
 #include "engine/agent/prompt.h"
 #include "engine/agent/scope_json.h"
+#include "engine/hooks/recorder.h"
 #include "engine/request/apply.h"
 #include "engine/request/child_work.h"
 #include "engine/request/events.h"
@@ -19,6 +20,18 @@ struct runner {
     struct shell shell;
 };
 
+/* Otherwise an undo could miss a turn whose end was never told, and take the one before. */
+static enum subtx_status catch_up(struct work *work, struct subtx_error *err)
+{
+    const struct request *request = work->request;
+    bool is_replay = request->kind == REQUEST_UNDO || request->kind == REQUEST_REDO;
+    /* If the store cannot be opened, beginning says why, or waits for it. */
+    if (!is_replay ||
+        request_open_journal(request, SUBTX_JOURNAL_EXISTING, &work->journal, err) != SUBTX_OK)
+        return SUBTX_OK;
+    return recorder_catch_up(work->journal, err);
+}
+
 /* Begins the request, unless there is an `id` to go on with. */
 static enum subtx_status open_or_resume(const struct request *request, const char *id,
                                         const struct run_hooks *hooks, struct runner **runner,
@@ -29,6 +42,7 @@ static enum subtx_status open_or_resume(const struct request *request, const cha
         return error_memory(err);
     made->work =
         (struct work){request, .hooks = hooks ? *hooks : (struct run_hooks){0}, .events_fd = -1};
+    TRY(id ? SUBTX_OK : catch_up(&made->work, err));
     TRY(id ? opening_resume(&made->work, id, err) : opening_begin(&made->work, err));
     made->shell = (struct shell){&made->work, .sandbox = {.transaction = made->work.transaction}};
     *runner = !id || made->work.transaction ? take_pointer(&made) : NULL;
@@ -53,6 +67,8 @@ void runner_close(struct runner *runner)
     if (!runner)
         return;
     sandbox_release(&runner->shell.sandbox);
+    if (runner->work.transaction)
+        recorder_note_landing(runner->work.journal);
     work_release(&runner->work);
     free(runner);
 }

@@ -128,7 +128,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
 {
     const char *id = argument_text(call, "id");
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    TRY(overview_open_journal(call->project, &journal, err));
+    TRY(overview_open_history(call->project, &journal, err));
     if (!journal)
         return error_set(
             err, SUBTX_NOT_FOUND, call->front == FRONT_MCP ? "not_found" : "unknown_transaction",

@@ -85,7 +85,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     struct list paths = {0};
     TRY(argument_paths(call, &paths, err));
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    TRY(overview_open_journal(call->project, &journal, err));
+    TRY(overview_open_history(call->project, &journal, err));
     if (journal)
         TRY(list(call, journal, &paths, &listing, err));
     if (call->in_words && listing.count == 0)

@@ -21,7 +21,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
 {
     const char *id = argument_text(call, "id");
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
-    TRY(overview_open_journal(call->project, &journal, err));
+    TRY(overview_open_history(call->project, &journal, err));
     if (!journal)
         return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",
                          "there is nothing to show: subtx has no history for %s",

@@ -1,0 +1,17 @@
+/* apart.h: work in a process of its own, so that its caller outlives a crash and ends a hang. */
+#ifndef ENGINE_HOOKS_APART_H
+#define ENGINE_HOOKS_APART_H
+
+#include "journal/base/buffer.h"
+#include "journal/base/error.h"
+
+typedef enum subtx_status apart_work(void *context, struct buffer *out, struct subtx_error *err);
+
+/* Appends the work's `out` if it succeeds. Of a failure, only the message is passed on. */
+MUST_CHECK enum subtx_status apart_run(apart_work *work, void *context, int64_t deadline_ms,
+                                       struct buffer *out, struct subtx_error *err);
+
+/* Reads to the end, and drops what comes once `text` is past `limit`. False at the deadline. */
+bool apart_read(int fd, size_t limit, int64_t deadline_ms, struct buffer *text);
+
+#endif

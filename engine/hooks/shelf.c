@@ -1,0 +1,38 @@
+#include "engine/hooks/shelf.h"
+
+#include "journal/base/hash.h"
+#include "journal/interface/project.h"
+#include "journal/os/os.h"
+#include "journal/records/folder.h"
+
+#include <errno.h>
+
+const char *shelf_path(struct arena *arena, const char *folder)
+{
+    struct subtx_error ignored;
+    AUTO_FREE char *home = NULL;
+    if (journal_home(NULL, &home, &ignored) != SUBTX_OK)
+        return NULL;
+    return arena_format(arena, "%s/.hooks/%s", home, folder);
+}
+
+int shelf_open(const char *folder)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    const char *path = shelf_path(&arena, folder);
+    return path ? folder_make_with_parents(path) : -ENOENT;
+}
+
+const char *shelf_name(struct arena *arena, const char *text)
+{
+    struct hash hash = hash_of(bytes_of(text));
+    return arena_format(arena, "%.32s", hash_format(&hash).text);
+}
+
+int shelf_write(int folder_fd, const char *name, int flags, struct bytes text)
+{
+    if (folder_fd < 0 || !name)
+        return folder_fd < 0 ? folder_fd : -ENOMEM;
+    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT | O_NONBLOCK | flags, 0600);
+    return fd < 0 ? fd : os_write_all(fd, text);
+}

@@ -1,0 +1,100 @@
+#include "engine/hooks/words.h"
+
+#include "engine/confine/environment.h"
+#include "engine/json/json.h"
+#include "engine/secrets/values.h"
+#include "journal/base/utf8.h"
+
+#include <string.h>
+
+enum {
+    HEADLINE_BYTES = 200,
+    SHORTEST_KEY_BYTES = 16,
+    MARGIN_BYTES = 16 << 10, /* so that a key at the place of the cut is still seen whole */
+};
+
+#define SEPARATORS " \t\r\n\"'`=,;()<>[]{}&?"
+
+static const char *const key_starts[] = {"AKIA", "ASIA", "AIza", "eyJ", "hf_", "npm_", "sk_"};
+
+/* `name` is the word before it, and `link` what stands between the two. */
+static bool is_key(const char *name, struct bytes link, const char *word)
+{
+    size_t size = strlen(word);
+    if (size < SHORTEST_SECRET_BYTES || *word == '$' || *word == '/')
+        return false;
+    bool has_digit = strpbrk(word, "0123456789") != NULL;
+    for (size_t i = 0; i < COUNT_OF(key_starts); i++)
+        if (size >= SHORTEST_KEY_BYTES && has_digit && text_starts_with(word, key_starts[i]))
+            return true;
+    if (size >= SHORTEST_KEY_BYTES && environment_is_secret("", word))
+        return true;
+    bool is_assigned = bytes_start_with(link, bytes_of("="));
+    return (is_assigned || has_digit) &&
+           (strcasecmp(name, "Bearer") == 0 || environment_is_secret(name, ""));
+}
+
+static void blank_keys(struct arena *arena, const char *text, struct buffer *out)
+{
+    const char *name = "";
+    while (*text) {
+        struct bytes link = {text, strspn(text, SEPARATORS)};
+        text += link.size;
+        char *word = arena_bytes(arena, (struct bytes){text, strcspn(text, SEPARATORS)});
+        if (!word)
+            return;
+        buffer_append(out, link.data, link.size);
+        /* The redactor's own notices are in brackets. */
+        bool is_notice = link.size > 0 && text[-1] == '[' && text_starts_with(word, "secret:");
+        buffer_append_text(out, !is_notice && is_key(name, link, word) ? "[secret]" : word);
+        text += strlen(word);
+        word[strcspn(word, ":")] = '\0';
+        name = strcmp(word, "is") == 0 || !*word ? name : word;
+    }
+}
+
+const char *words_blank(const struct redactor *redactor, struct arena *arena, const char *text,
+                        size_t limit)
+{
+    AUTO(arena_release) struct arena scratch = {0};
+    AUTO(buffer_release) struct buffer joined = {0};
+    AUTO(buffer_release) struct buffer known = {0};
+    AUTO(buffer_release) struct buffer blanked = {0};
+    AUTO(buffer_release) struct buffer cut = {0};
+    json_join_pieces(&joined, utf8_cut(bytes_of(text), limit + MARGIN_BYTES));
+    redactor_blank(redactor, buffer_bytes(&joined), &known);
+    char *private_key = known.data ? strstr(known.data, "PRIVATE KEY-----") : NULL;
+    if (private_key) {
+        buffer_resize(&known, (size_t)(private_key - known.data));
+        buffer_append_text(&known, "[secret]");
+    }
+    blank_keys(&scratch, buffer_text(&known), &blanked);
+    if (utf8_append_bounded(&cut, bytes_trim(buffer_bytes(&blanked), " \t\r\n"), limit))
+        buffer_append_text(&cut, "...");
+    const char *kept = arena_buffer(arena, &cut);
+    return kept ? kept : "";
+}
+
+const char *words_headline(struct arena *arena, const char *text)
+{
+    struct bytes line = utf8_cut((struct bytes){text, strcspn(text, "\r\n")}, HEADLINE_BYTES);
+    const char *headline =
+        arena_format(arena, "%.*s%s", (int)line.size, line.data, text[line.size] ? "..." : "");
+    return headline ? headline : "";
+}
+
+void words_learn_secrets(struct redactor *redactor, const char *root)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    for (char **variable = environ; *variable; variable++) {
+        struct bytes value = bytes_of(*variable);
+        const char *name = arena_bytes(&arena, bytes_take_until(&value, '='));
+        if (name && value.size > 0 && environment_is_secret(name, value.data))
+            redactor_add_variable(redactor, name, value.data);
+    }
+    const char *path = arena_format(&arena, "%s/.env", root);
+    struct bytes contents = path ? guard_read_secret(&arena, path) : (struct bytes){0};
+    if (contents.size > 0)
+        redactor_add_file(redactor, contents);
+    redactor->arena.failed |= arena.failed;
+}
