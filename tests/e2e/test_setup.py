@@ -236,7 +236,8 @@ class Working(SetupTest):
             await hooks["chat.message"]({sessionID: "s"}, message);
             for (const tool of ["bash", "read"]) await hooks["tool.execute.before"]({tool}, call);
             for (const status of ["running", "error"]) await hooks.event({event: {
-                type: "message.part.updated", properties: {part: {tool: "edit", state: {status}}}}});
+                type: "message.part.updated",
+                properties: {part: {tool: "edit", state: {status}}}}});
             console.log(call.args.command.length, message.parts.map((part) => part.text).join());
         """
 

@@ -12,13 +12,13 @@
 static const char *const *rivals = (const char *const[]){NULL};
 
 /* Takes the place of the C library's. */
-int renameat2(int from_fd, const char *from, int to_fd, const char *to, unsigned flags)
+int renameat2(int oldfd, const char *old, int newfd, const char *new, unsigned flags)
 {
     if (*rivals) {
         write_file("next", *rivals++);
         assert_system(rename("next", "settings") == 0);
     }
-    return (int)syscall(SYS_renameat2, from_fd, from, to_fd, to, flags);
+    return (int)syscall(SYS_renameat2, oldfd, old, newfd, new, flags);
 }
 
 static enum subtx_status rewrite(const struct fixture *fixture, const struct bytes *contents)
@@ -55,6 +55,7 @@ static void a_file_that_is_open_for_writing_is_not_replaced(void **state)
     if (!has_leases)
         skip();
     AUTO_CLOSE int writer = open("settings", O_WRONLY | O_CLOEXEC);
+    assert_system(writer >= 0);
     assert_int_equal(rewrite(*state, &LITERAL("ours")), SUBTX_CONFLICT);
     assert_file("settings", "old");
 }
