@@ -258,10 +258,27 @@ static bool setting_is(struct recipe *recipe, const char *section, const char *k
     return node && (value ? cJSON_IsTrue(node->value) : cJSON_IsFalse(node->value));
 }
 
+/* Claude and Codex pass over a file of hooks that is not plain JSON, though we can edit it. */
+static const char *syntax_obstacle(struct recipe *recipe, const char *allowed_mark)
+{
+    const char *path = recipe->files[0].path;
+    struct bytes contents = file_read(&recipe->arena, path, 0);
+    bytes_take_prefix(&contents, allowed_mark);
+    struct subtx_error ignored;
+    AUTO_JSON cJSON *value = NULL;
+    bool has_mark = bytes_start_with(contents, bytes_of(UTF8_MARK));
+    if (contents.size == 0 ||
+        (!has_mark && json_parse_pieces(contents, &value, &ignored) == SUBTX_OK))
+        return NULL;
+    return arena_format(&recipe->arena, "%s ignores %s until it is plain JSON, with no %s.",
+                        recipe->agent->title, path,
+                        has_mark ? "byte-order mark" : "comment or trailing comma");
+}
+
 static const char *claude_obstacle(struct recipe *recipe)
 {
     if (!setting_is(recipe, NULL, "disableAllHooks", true))
-        return NULL;
+        return syntax_obstacle(recipe, UTF8_MARK);
     return join(recipe, "No hook runs until you take `disableAllHooks` out of ",
                 recipe->files[0].path);
 }
@@ -280,7 +297,8 @@ static const char *codex_obstacle(struct recipe *recipe)
         is_approved |= text_starts_with(each->path, "hooks.state.") &&
                        strstr(each->path, "/hooks.json:pre_tool_use:");
     }
-    return is_approved ? NULL : recipe_approval(recipe);
+    const char *syntax = syntax_obstacle(recipe, "");
+    return syntax || is_approved ? syntax : recipe_approval(recipe);
 }
 
 static const char *gemini_obstacle(struct recipe *recipe)

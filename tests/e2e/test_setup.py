@@ -205,6 +205,19 @@ class Working(SetupTest):
         self.assertIn("approve the hooks", self.finding("codex")["advice"])
 
         settings = self.load(".claude/settings.json")
+        command = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
+        event = {"hook_event_name": "Stop", "session_id": "s", "cwd": str(self.root)}
+        self.subtx("-c", command, program="/bin/sh", input=json.dumps(event))
+        self.assertEqual(self.finding("claude")["status"], "ok")
+        self.assertIn("the last event came", self.finding("claude")["message"])
+        self.subtx("-c", command, program="/bin/sh", input="{")
+        self.assertEqual(self.finding("claude")["status"], "warning")
+        self.assertIn("The last failure", self.finding("claude")["advice"])
+
+        self.put(".claude/settings.json", "// mine\n" + json.dumps(settings))
+        self.assertIn("no comment", self.finding("claude")["advice"])
+        self.put(".codex/hooks.json", "\ufeff" + json.dumps(self.load(".codex/hooks.json")))
+        self.assertIn("no byte-order mark", self.finding("codex")["advice"])
         self.put(".claude/settings.json", json.dumps({**settings, "disableAllHooks": True}))
         self.assertIn("disableAllHooks", self.finding("claude")["advice"])
         self.assertIn("disableAllHooks", self.subtx("setup").stdout)

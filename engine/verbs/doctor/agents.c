@@ -52,10 +52,17 @@ static struct finding judge_files(struct arena *arena, struct recipe *recipe)
     return finding;
 }
 
-static struct finding judge_events(struct arena *arena, struct recipe *recipe)
+static struct finding judge(struct arena *arena, struct recipe *recipe)
 {
     const struct hooked_agent *agent = recipe->agent;
     struct hook_health health = hook_health_read(arena, agent->name);
+    struct finding amiss = judge_files(arena, recipe);
+    if (amiss.message && health.last_event_ms > 0)
+        amiss.message = arena_format(arena, "%s; the last event came %s", amiss.message,
+                                     ago(arena, health.last_event_ms));
+    if (amiss.message)
+        return amiss;
+
     const char *obstacle = recipe_obstacle(recipe);
     struct finding finding = {agent->name, SEVERITY_WARNING, "set up, but no event has arrived",
                               obstacle ? arena_text(arena, obstacle) : NULL};
@@ -92,8 +99,7 @@ void checkup_agents(struct checkup *checkup)
             checkup_add_error(checkup, hooked_agents[i].name, SEVERITY_WARNING, &err);
             continue;
         }
-        struct finding finding = judge_files(&checkup->arena, &recipe);
-        checkup_add(checkup, finding.message ? finding : judge_events(&checkup->arena, &recipe));
+        checkup_add(checkup, judge(&checkup->arena, &recipe));
         checkup->arena.failed |= recipe.arena.failed;
     }
 }
