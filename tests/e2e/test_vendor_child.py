@@ -15,7 +15,7 @@ RUN = "run", "--model", "cli/claude", "--scope", "src"
 class VendorTest(ServerTest):
     def setUp(self):
         super().setUp()
-        self.agent = self.base / "agent"
+        self.agent = self.home / ".claude"  # the fence lets it write there
         self.agent.mkdir()
         self.install(self.agent)
         self.env["SCRIPTED_AGENT"] = str(self.agent)
