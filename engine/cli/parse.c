@@ -289,6 +289,8 @@ enum subtx_status invocation_parse(char *const *words, struct invocation *invoca
         return SUBTX_OK;
     invocation->arguments = cJSON_CreateObject();
     TRY(place_words(&parser, err));
+    if (invocation->command->has_no_project)
+        return json_check(invocation->arguments, err);
     TRY(project_find(invocation->root_given, request, err));
 
     struct flag_context context = {&request->arena, request->root, request->folder};

@@ -24,7 +24,6 @@ enum {
 struct reception {
     const struct hooked_agent *agent;
     struct bytes text;
-    const char *folder;
     struct arena arena;
     cJSON *json;
     struct hook_event event;
@@ -123,8 +122,9 @@ static enum subtx_status add_targets(struct reception *reception, const char *ow
 
 /* `own` is the project in which the agent stands, or NULL. */
 static enum subtx_status find_projects(struct reception *reception, const char *own,
-                                       const struct list *earlier, struct subtx_error *err)
+                                       const struct session *session, struct subtx_error *err)
 {
+    const struct list *earlier = &session->roots;
     const struct hook_event *event = &reception->event;
     struct project *project = NULL;
     if (hook_is_of_call(event) && event->call.kind == TOOL_FILES)
@@ -132,7 +132,8 @@ static enum subtx_status find_projects(struct reception *reception, const char *
     bool is_command = hook_is_of_call(event) && event->call.kind == TOOL_COMMAND;
     bool starts = event->kind == HOOK_CALL_STARTS;
     /* A command may end in another folder than that in which it started. */
-    bool has_stayed = earlier->count == 0 || (earlier->count == 1 && own && list_has(earlier, own));
+    bool has_stayed = own && path_within(session->first_folder, own) &&
+                      (earlier->count == 0 || (earlier->count == 1 && list_has(earlier, own)));
     TRY(add_project(reception, own, &project, err));
     if (project && is_command)
         project->is_named = project->visit.expects_start = starts || has_stayed;
@@ -175,7 +176,7 @@ static enum subtx_status follow_session(struct reception *reception, struct subt
     const char *own = places_project(arena, event->folder, start);
     TRY(blank_texts(reception, own, err));
     TRY(session_follow(&session, event, &reception->actor, err));
-    TRY(find_projects(reception, own, &session.roots, err));
+    TRY(find_projects(reception, own, &session, err));
     for (size_t i = 0; i < reception->projects.count; i++) {
         const struct project *project = reception->projects.items[i];
         if (project->is_named)
@@ -204,18 +205,35 @@ static enum subtx_status visit_project(void *context, struct buffer *notice,
     return recorder_visit(journal, &project->visit, notice, err);
 }
 
-/* A failure at any other event loses nothing: the pending calls wait for the next. */
+static void note_gap(struct reception *reception, const char *root,
+                     const struct recorded_work *work, const struct subtx_error *err)
+{
+    const char *gap = arena_format(&reception->arena, "a call of %s may not be recorded: %s",
+                                   reception->event.call.tool, err->message);
+    if (gap)
+        missed_add(root, work, gap);
+}
+
+/* Only a call's own event can leave a gap: pending calls wait for the next. */
 static void note_failure(struct reception *reception, const struct project *project,
                          const struct subtx_error *err)
 {
     const char *root = project->settings.root;
     const char *failure = arena_format(&reception->arena, "in %s: %s", root, err->message);
-    const char *gap = arena_format(&reception->arena, "a call of %s may not be recorded: %s",
-                                   reception->event.call.tool, err->message);
     if (failure)
         hook_health_note_failure(reception->agent->name, failure);
-    if (gap && project->is_named)
-        missed_add(root, &reception->actor.work, gap);
+    if (project->is_named)
+        note_gap(reception, root, &reception->actor.work, err);
+}
+
+/* As with a broken config, when neither the turn nor the call's projects are known. */
+static void note_unfollowed(struct reception *reception, const struct subtx_error *err)
+{
+    const struct hook_event *event = &reception->event;
+    const char *root = places_project(&reception->arena, event->folder, event->folder);
+    struct recorded_work work = {event->session, reception->agent->name, MISSED_DESCRIPTION};
+    if (root && hook_is_of_call(event))
+        note_gap(reception, root, &work, err);
 }
 
 static enum subtx_status receive(void *context, struct buffer *notice, struct subtx_error *err)
@@ -228,10 +246,16 @@ static enum subtx_status receive(void *context, struct buffer *notice, struct su
     hook_health_note_event(reception.agent->name);
     if (event->kind == HOOK_OTHER)
         return SUBTX_OK;
-    event->folder = places_resolve(&reception.arena, reception.folder, event->folder, FOLLOW_ALL);
+    AUTO_FREE char *current = *event->folder ? NULL : getcwd(NULL, 0);
+    event->folder =
+        places_resolve(&reception.arena, "/", current ? current : event->folder, FOLLOW_ALL);
     if (!event->folder)
         return error_set(err, SUBTX_INVALID, "bad_event", "an event has no usable folder");
-    TRY(follow_session(&reception, err));
+    enum subtx_status status = follow_session(&reception, err);
+    if (status != SUBTX_OK) {
+        note_unfollowed(&reception, err);
+        return status;
+    }
     for (size_t i = 0; i < reception.projects.count; i++) {
         struct project *project = reception.projects.items[i];
         if (apart_run(visit_project, project, deadline_ms, notice, err) != SUBTX_OK)
@@ -240,14 +264,13 @@ static enum subtx_status receive(void *context, struct buffer *notice, struct su
     return SUBTX_OK;
 }
 
-void reception_take(const struct hooked_agent *agent, int fd, const char *folder,
-                    struct buffer *context)
+void reception_take(const struct hooked_agent *agent, int fd, struct buffer *context)
 {
     AUTO(buffer_release) struct buffer text = {0};
     /* If the input stays open, what has come by then may still be a whole event. */
     apart_read(fd, HOOK_EVENT_MAX_BYTES, clock_monotonic_ms() + READING_MS, &text);
     struct subtx_error err;
-    struct reception reception = {agent, buffer_bytes(&text), .folder = folder};
+    struct reception reception = {agent, .text = buffer_bytes(&text)};
     if (apart_run(receive, &reception, clock_monotonic_ms() + WHOLE_MS, context, &err) != SUBTX_OK)
         hook_health_note_failure(agent->name, err.message);
 }

@@ -13,9 +13,8 @@
 
 /*
  * Reads the event from `fd`, and appends to `context` what the model is to be told, if anything.
- * `folder` serves for an event that names none.
+ * The current folder serves for an event that names none.
  */
-void reception_take(const struct hooked_agent *agent, int fd, const char *folder,
-                    struct buffer *context);
+void reception_take(const struct hooked_agent *agent, int fd, struct buffer *context);
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/hooks/commands.h"
 
+#include "engine/hooks/places.h"
 #include "journal/interface/project.h"
 #include "journal/os/os.h"
 
@@ -97,6 +98,7 @@ struct sharing {
     const struct comparison *comparison;
     struct list *shares; /* of struct recorded_change, one for each call */
     struct map busy;     /* the paths of subtx's unfinished work */
+    struct map projects; /* of the folders that were asked about */
     bool has_unowned;
 };
 
@@ -150,6 +152,22 @@ static bool has_lost_folder(const struct sharing *sharing, const char *path)
     return false;
 }
 
+/* A worktree inside the project is another, where its own calls are recorded. */
+static bool is_in_worktree(struct sharing *sharing, const char *path)
+{
+    struct arena *arena = &sharing->watch->arena;
+    const char *root = sharing->watch->root;
+    struct bytes folder = path_parent(bytes_of(path));
+    const char *project = map_get(&sharing->projects, folder);
+    if (!project) {
+        const char *whole = arena_format(arena, "%s/%s", root, path);
+        project = whole ? places_project_of_file(arena, whole, root) : NULL;
+        project = project ? project : root;
+        map_put(&sharing->projects, arena, folder, project);
+    }
+    return strcmp(project, root) != 0;
+}
+
 static enum subtx_status find_busy(struct sharing *sharing, struct subtx_error *err)
 {
     struct arena *arena = &sharing->watch->arena;
@@ -158,7 +176,7 @@ static enum subtx_status find_busy(struct sharing *sharing, struct subtx_error *
     TRY(journal_active(sharing->watch->journal, arena, &active, err));
     for (size_t i = 0; i < active.count; i++) {
         const struct active_transaction *transaction = active.items[i];
-        if (!transaction->waits)
+        if (transaction->has_published)
             watch_list_paths(transaction->report, arena, &paths);
     }
     for (size_t i = 0; i < paths.count; i++)
@@ -172,7 +190,7 @@ static enum subtx_status share_found(struct sharing *sharing, const struct basel
     struct watch *watch = sharing->watch;
     if (is_others(sharing, found->path) ||
         map_get(&sharing->comparison->known_by_path, bytes_of(found->path)) ||
-        is_tools_temporary(watch, found->path) ||
+        is_tools_temporary(watch, found->path) || is_in_worktree(sharing, found->path) ||
         (found->after == KIND_ABSENT && has_lost_folder(sharing, found->path)))
         return SUBTX_OK;
     size_t owner = find_owner(sharing, found->path, found->changed_ns);

@@ -57,7 +57,7 @@ static enum subtx_status note(struct recording *recording, struct bytes line,
     const char *gap = json_string(entry, "gap");
     if (work.key && work.agent && gap)
         return recording_note_gap(recording, &work, gap, err);
-    work = (struct recorded_work){"unknown", "unknown", "work that was not recorded"};
+    work = (struct recorded_work){"unknown", "unknown", MISSED_DESCRIPTION};
     return recording_note_gap(
         recording, &work, "an agent's work was not recorded, and the disk had no room to say whose",
         err);

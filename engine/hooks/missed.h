@@ -4,6 +4,8 @@
 
 #include "journal/interface/recorded.h"
 
+#define MISSED_DESCRIPTION "work that was not recorded"
+
 /* As well as it can be done. Only the first few of a project are kept. */
 void missed_add(const char *root, const struct recorded_work *work, const char *gap);
 bool missed_any(const char *root);

@@ -16,7 +16,7 @@
  * The state's members:
  *   parent       the session of which this one is a sub-agent; then there is nothing else
  *   folder, roots
- *   turn         random; with `given_turn`, the agent's own id for it, if any
+ *   turn         random; with `given_turn` and `earlier_turn`, the agent's own latest two ids
  *   prompt       with `continued`, and `earlier_prompt`, which is that of the turn before
  *   sub_agents   their prompts by their ids
  *   delegations  the prompts that no sub-agent is yet known to have, by a digest of the call's id
@@ -166,6 +166,7 @@ static void start_turn(struct session *session, const char *given, const char *p
     char turn[17];
     random_hex(turn, sizeof turn);
     set_text(session->state, "turn", turn);
+    set_text(session->state, "earlier_turn", dialect_text(session->state, "given_turn"));
     set_text(session->state, "given_turn", given);
     set_text(session->state, "earlier_prompt", dialect_text(session->state, "prompt"));
     set_text(session->state, "prompt", prompt);
@@ -181,10 +182,11 @@ static void continue_turn(struct session *session)
 
 static void follow_turn(struct session *session, const struct hook_event *event)
 {
-    const char *given = dialect_text(session->state, "given_turn");
+    /* A prompt that is typed during a turn need not change the id that its calls have. */
+    bool is_known = !*event->turn || json_string_is(session->state, "given_turn", event->turn) ||
+                    json_string_is(session->state, "earlier_turn", event->turn);
     bool has_missed_start =
-        !json_string(session->state, "turn") ||
-        (event->kind == HOOK_CALL_STARTS && *event->turn && strcmp(event->turn, given) != 0);
+        !json_string(session->state, "turn") || (event->kind == HOOK_CALL_STARTS && !is_known);
     if (event->kind == HOOK_TURN_STARTS || has_missed_start)
         start_turn(session, event->turn, event->kind == HOOK_TURN_STARTS ? event->prompt : "");
     if (event->continues)

@@ -101,7 +101,7 @@ MUST_CHECK enum subtx_status watch_adopt(struct watch *watch, struct pending *ca
 /* Adds a struct recorded_change if what is at that path now differs. */
 MUST_CHECK enum subtx_status watch_compare(struct watch *watch, const struct kept_version *kept,
                                            struct list *changes, struct subtx_error *err);
-/* Takes what subtx itself has committed since the last look for nobody else's work. */
+/* Takes what subtx itself has changed since the last look for nobody else's work. */
 MUST_CHECK enum subtx_status watch_allow_for_subtx(struct watch *watch, struct subtx_error *err);
 /* Adds the paths that a transaction has written, deleted or moved. */
 void watch_list_paths(const struct subtx_report *report, struct arena *arena, struct list *paths);

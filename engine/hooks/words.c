@@ -13,24 +13,27 @@ enum {
     MARGIN_BYTES = 16 << 10, /* so that a key at the place of the cut is still seen whole */
 };
 
+#define DIGITS "0123456789"
 #define SEPARATORS " \t\r\n\"'`=,;()<>[]{}&?"
 
 static const char *const key_starts[] = {"AKIA", "ASIA", "AIza", "eyJ", "hf_", "npm_", "sk_"};
 
-/* `name` is the word before it, and `link` what stands between the two. */
-static bool is_key(const char *name, struct bytes link, const char *word)
+static bool looks_like_key(const char *word)
 {
-    size_t size = strlen(word);
-    if (size < SHORTEST_SECRET_BYTES || *word == '$' || *word == '/')
+    if (strlen(word) < SHORTEST_KEY_BYTES)
         return false;
-    bool has_digit = strpbrk(word, "0123456789") != NULL;
     for (size_t i = 0; i < COUNT_OF(key_starts); i++)
-        if (size >= SHORTEST_KEY_BYTES && has_digit && text_starts_with(word, key_starts[i]))
+        if (text_starts_with(word, key_starts[i]) && strpbrk(word, DIGITS))
             return true;
-    if (size >= SHORTEST_KEY_BYTES && environment_is_secret("", word))
-        return true;
-    bool is_assigned = bytes_start_with(link, bytes_of("="));
-    return (is_assigned || has_digit) &&
+    return environment_is_secret("", word);
+}
+
+/* `link` is what stands between the two. In "the token expired", nothing is given. */
+static bool is_given_to_secret(const char *name, struct bytes link, const char *word)
+{
+    bool is_value = bytes_start_with(link, bytes_of("=")) ||
+                    (strlen(word) >= SHORTEST_SECRET_BYTES && strpbrk(word, DIGITS));
+    return is_value && *word && !byte_is_one_of(*word, "$/") &&
            (strcasecmp(name, "Bearer") == 0 || environment_is_secret(name, ""));
 }
 
@@ -38,18 +41,21 @@ static void blank_keys(struct arena *arena, const char *text, struct buffer *out
 {
     const char *name = "";
     while (*text) {
-        struct bytes link = {text, strspn(text, SEPARATORS)};
+        struct bytes link = {text, strspn(text, SEPARATORS ":")};
         text += link.size;
-        char *word = arena_bytes(arena, (struct bytes){text, strcspn(text, SEPARATORS)});
+        /* A URL is one word, with its login, and so is a notice of the redactor's. */
+        struct bytes whole = {text, strcspn(text, SEPARATORS)};
+        size_t head = strcspn(text, SEPARATORS ":");
+        bool is_notice = link.size > 0 && text[-1] == '[' && text_starts_with(text, "secret:");
+        bool is_one = is_notice || text_starts_with(text + head, "://");
+        const char *word = arena_bytes(arena, (struct bytes){text, is_one ? whole.size : head});
         if (!word)
             return;
+        bool is_key = !is_notice && (looks_like_key(word) || is_given_to_secret(name, link, word));
         buffer_append(out, link.data, link.size);
-        /* The redactor's own notices are in brackets. */
-        bool is_notice = link.size > 0 && text[-1] == '[' && text_starts_with(word, "secret:");
-        buffer_append_text(out, !is_notice && is_key(name, link, word) ? "[secret]" : word);
+        buffer_append_text(out, is_key ? "[secret]" : word);
         text += strlen(word);
-        word[strcspn(word, ":")] = '\0';
-        name = strcmp(word, "is") == 0 || !*word ? name : word;
+        name = strcmp(word, "is") == 0 ? name : is_key || is_notice || *word == '$' ? "" : word;
     }
 }
 

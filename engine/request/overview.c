@@ -1,5 +1,6 @@
 #include "engine/request/overview.h"
 
+#include "engine/hooks/missed.h"
 #include "engine/hooks/recorder.h"
 #include "engine/request/cure.h"
 #include "engine/request/runner.h"
@@ -24,6 +25,8 @@ enum subtx_status overview_open_history(const struct request *project,
     TRY(overview_open_journal(project, journal, err));
     /* What is recorded already can be read even from a store that is busy or full. */
     struct subtx_error ignored;
+    if (!*journal && missed_any(project->root))
+        TRY(request_open_journal(project, 0, journal, err));
     if (*journal)
         (void)recorder_catch_up(*journal, &ignored);
     return SUBTX_OK;

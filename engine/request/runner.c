@@ -20,16 +20,18 @@ struct runner {
     struct shell shell;
 };
 
-/* Otherwise an undo could miss a turn whose end was never told, and take the one before. */
+/*
+ * What another agent's pending call has done must be recorded before this work covers it. An undo
+ * cannot go on without that, since it might take the turn before the one that was meant.
+ */
 static enum subtx_status catch_up(struct work *work, struct subtx_error *err)
 {
     const struct request *request = work->request;
-    bool is_replay = request->kind == REQUEST_UNDO || request->kind == REQUEST_REDO;
     /* If the store cannot be opened, beginning says why, or waits for it. */
-    if (!is_replay ||
-        request_open_journal(request, SUBTX_JOURNAL_EXISTING, &work->journal, err) != SUBTX_OK)
+    if (request_open_journal(request, SUBTX_JOURNAL_EXISTING, &work->journal, err) != SUBTX_OK)
         return SUBTX_OK;
-    return recorder_catch_up(work->journal, err);
+    enum subtx_status status = recorder_catch_up(work->journal, err);
+    return request->kind == REQUEST_UNDO || request->kind == REQUEST_REDO ? status : SUBTX_OK;
 }
 
 /* Begins the request, unless there is an `id` to go on with. */

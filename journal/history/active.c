@@ -43,6 +43,7 @@ static enum subtx_status read_owners(struct records *records, void *context,
             return error_memory(err);
         active->number = header->number;
         TRY(store_owner_lives(call->store, records, header->number, &active->alive, err));
+        active->has_published = header->step_count > 0;
         active->waits = header->waits && !active->alive && header->step_count == 0;
     }
     return call->with_waiting ? read_waiting(records, call, err) : SUBTX_OK;

@@ -1,4 +1,4 @@
-/* What has committed since some place in history. */
+/* What has ended since some place in history. */
 #include "journal/history/recording.h"
 #include "journal/store/journal.h"
 #include "journal/store/report.h"
@@ -18,8 +18,9 @@ static enum subtx_status add_ended(struct records *records, struct since *since,
     struct ended_work *ended = arena_alloc(since->arena, sizeof *ended);
     if (!list_add(&since->ended, since->arena, ended))
         return error_memory(err);
-    ended->is_undo = header->purpose == PURPOSE_UNDO;
-    ended->is_redo = header->purpose == PURPOSE_REDO;
+    bool is_committed = header->phase == PHASE_COMMITTED;
+    ended->is_undo = is_committed && header->purpose == PURPOSE_UNDO;
+    ended->is_redo = is_committed && header->purpose == PURPOSE_REDO;
     TRY(report_get(records, header->number, since->arena, &ended->report, NULL, err));
     if (!ended->is_undo && !ended->is_redo)
         return SUBTX_OK;
@@ -40,7 +41,8 @@ static enum subtx_status read_since(struct records *records, void *context, stru
     while (since->lists && records_next(records, &scan, err)) {
         struct header header;
         TRY(header_get_ended(records, &scan, since->arena, &header, err));
-        if (header.phase == PHASE_COMMITTED && !header.agent)
+        bool has_changed = header.phase == PHASE_COMMITTED || header.step_count > 0;
+        if (has_changed && !header.agent)
             TRY(add_ended(records, since, &header, err));
     }
     TRY(scan.status);

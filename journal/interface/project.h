@@ -23,8 +23,9 @@ MUST_CHECK enum subtx_status journal_home(const char *given, char **home, struct
 struct active_transaction {
     uint64_t number;
     const struct subtx_report *report;
-    bool alive; /* a process owns it; otherwise it needs recovery, unless it waits */
-    bool waits; /* for review, with no owner and nothing of it in the project */
+    bool alive;         /* a process owns it; otherwise it needs recovery, unless it waits */
+    bool waits;         /* for review, with no owner and nothing of it in the project */
+    bool has_published; /* it is more than a draft: some of it may be in the project */
 };
 
 /* Adds a struct active_transaction for each, the waiting ones last. Writes nothing. */

@@ -151,7 +151,7 @@ MUST_CHECK enum subtx_status recording_drop_memo(struct recording *recording, co
 
 struct ended_work {
     const struct subtx_report *report; /* its paths are those that it changed */
-    bool is_undo;
+    bool is_undo;                      /* one that has committed; likewise the next */
     bool is_redo;
     const struct subtx_report *target; /* of either; NULL if that has been pruned */
     const char *target_key;            /* if the target is recorded work; else NULL */
@@ -159,8 +159,8 @@ struct ended_work {
 
 /*
  * Adds a struct ended_work, oldest first, for each transaction that is not recorded work and has
- * committed since `*place` in history, which it then moves to the end. With a NULL `ended`, it
- * only does that.
+ * committed, or rolled published steps back, since `*place` in history, which it then moves to the
+ * end. With a NULL `ended`, it only does that.
  */
 MUST_CHECK enum subtx_status recording_ended_since(struct recording *recording, uint64_t *place,
                                                    struct list *ended, struct subtx_error *err);

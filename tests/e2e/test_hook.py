@@ -3,6 +3,8 @@
 import json
 import os
 
+from support.calls import edit
+from support.crashing import start_working
 from support.harness import SUBTX
 from support.hooked import AGENTS, LINES, Call, Claude, Codex, Gemini, HookTest, Opencode
 
@@ -77,12 +79,12 @@ class Turns(TurnTest):
         keys = [f"dummy{i}Value" for i in range(5)] + ["sk-dummy0123456789abcdef"]
         self.env["DEPLOY_TOKEN"] = keys[0]
         self.write(".env", f"DB_PASSWORD={keys[1]}\n")
-        text = "use {} {} API_KEY={} Bearer {} password: {} and {} now".format(*keys)
+        text = "use {} {} API_KEY={} Bearer {} x-api-key:{} and {} now".format(*keys)
         agent = self.begin(Claude, text)
         agent.write("b.txt", "b\n")
         self.assertRegex(*self.log(), r"^use \[\$DEPLOY_TOKEN\] \[secret:DB_PASSWORD\] .* now$")
         (self.root / ".env").unlink()  # which the baseline would copy
-        agent.shell(f"true {keys[0]} --token {keys[2]} {keys[5]}")
+        agent.shell(f"true {keys[0]} --token {keys[2]} {keys[5]} https://me:{keys[3]}@h.invalid")
         stored = b"".join(path.read_bytes() for path in self.store.rglob("*") if path.is_file())
         self.assertEqual([key for key in keys if key.encode() in stored], [])
 
@@ -154,8 +156,10 @@ class FileTools(TurnTest):
         self.git("worktree", "add", "-q", ".claude/worktrees/w")
         self.git("init", "-q", self.base / "other")
         agent = self.begin(Claude)
+        command = agent.start_shell("sleep 9")
         for path in (".claude/worktrees/w/b.txt", "../other/c.txt", "../loose.txt", ".git/x"):
             agent.write(path, "text\n")
+        command.end()
         self.assertEqual(self.log(), {})
         self.assertEqual(self.log(cwd=".claude/worktrees/w"), {"work": (["b.txt"], [])})
         self.assertEqual(self.log(cwd="../other"), {"work": (["c.txt"], [])})
@@ -309,6 +313,26 @@ class Commands(TurnTest):
         self.assertEqual(self.log(), {"edit": (["a.txt"], []), "use subtx": ([], ["a.txt"])})
         self.subtx("undo", "--inferred", "take")
         self.assert_file("a.txt", LINES)
+
+    def test_a_file_is_brought_back_although_subtx_wrote_there_in_the_same_command(self):
+        self.write("../calls.json", json.dumps([{"tool": "write", "path": "a.txt", "content": ""}]))
+        self.begin(Claude).shell(f"rm a.txt; {SUBTX} apply ../calls.json >../o 2>&1")
+        self.subtx("undo")
+        self.subtx("undo", "--inferred", "take")
+        self.assert_file("a.txt", LINES)
+
+    def test_a_live_transactions_changes_are_its_own_but_a_draft_hides_nothing(self):
+        self.write("b.txt", "b\n")
+        call = self.begin(Claude).start_shell("./script")
+        start_working(self, [edit("a.txt", "line a", "drafted")])
+        live = start_working(self, [edit("b.txt", "b", "live")], "--live")
+        self.sh("rm a.txt")
+        self.assertEqual(self.log(), {"work": ([], ["a.txt"])})
+        live.terminate()
+        self.finish(live, status=None)
+        self.assert_file("b.txt", "b\n")
+        call.end()
+        self.assertEqual(self.log(), {"work": ([], ["a.txt"])})
 
     def test_without_git_the_project_stays_where_the_session_began(self):
         self.write("src/b.txt", "b\n")

@@ -3,7 +3,7 @@
 import json
 
 from support.disks import fill, mount_small
-from support.harness import REPOSITORY, snapshot
+from support.harness import REPOSITORY, SUBTX, snapshot
 from support.hooked import LINES, Claude, HookTest
 
 PAYLOADS = REPOSITORY.parent / "shared" / "payloads"
@@ -135,6 +135,26 @@ class Unrecorded(HookTest):
         del self.env["SUBTX_CHILD"]
         call.end()
         self.assertEqual(self.gaps(), ["Write b.txt was not recorded, as its start was missed"])
+
+    def test_a_broken_config_is_a_gap_even_before_there_is_a_store(self):
+        self.write(self.home / ".config/subtx/config.json", '{"record": "no"}')
+        self.agent.write("b.txt", "b\n")
+        self.assertIn("config.json", self.failure())
+        self.assertRegex(*self.gaps(), "a call of Write may not be recorded: .*true or false")
+
+    def test_the_status_is_0_without_a_current_folder_or_an_output(self):
+        self.commit_all()
+        self.write("sub/b.txt", "b\n")
+        self.agent.folder = self.root / "sub"
+        call = self.agent.start_shell("rm -r ../sub")
+        ended = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_use_id": call.id}
+        script = f"rm -r ../sub; exec {SUBTX} hook claude >/dev/full"
+        event = json.dumps({**ended, **self.agent.common()})
+        self.subtx("-c", script, program="sh", cwd="sub", input=event)
+        self.write("mine.txt", "mine\n")
+        self.subtx("undo", "--inferred", "take")
+        self.assert_file("sub/b.txt", "b\n")
+        self.assert_file("mine.txt", "mine\n")
 
     def test_a_damaged_store_stops_no_agent_and_the_gap_shows_once_it_is_mended(self):
         self.agent.write("first.txt", "1\n")

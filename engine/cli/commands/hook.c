@@ -1,7 +1,7 @@
 #include "engine/cli/reception.h"
+#include "engine/hooks/health.h"
 #include "engine/hooks/translate.h"
 #include "engine/verbs/common/parameters.h"
-#include "engine/verbs/common/terminal.h"
 #include "journal/os/os.h"
 
 static const struct flag parameters[] = {
@@ -24,13 +24,15 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
     AUTO(buffer_release) struct buffer answer = {0};
     /* Our own child's work is in a transaction already. */
     if (!os_variable("SUBTX_CHILD"))
-        reception_take(agent, STDIN_FILENO, call->project->folder, &context);
+        reception_take(agent, STDIN_FILENO, &context);
     if (context.size > 0)
         hook_answer(agent, buffer_text(&context), &answer);
     else
         buffer_append_text(&answer, "{}");
     buffer_append_byte(&answer, '\n');
-    print_raw(STDOUT_FILENO, buffer_bytes(&answer));
+    /* Not through terminal.h: a lost answer must not give the status with which agents block. */
+    if (os_write_all(STDOUT_FILENO, buffer_bytes(&answer)) < 0 && context.size > 0)
+        hook_health_note_failure(agent->name, "the model could not be told of an undo");
     return SUBTX_OK;
 }
 
@@ -47,6 +49,6 @@ const struct verb verb_hook = {
         "show the gap.",
     .examples = {"subtx hook claude < event.json"},
     .parameters = parameters,
-    .skips_config = true,
+    .has_no_project = true,
     .handle = handle,
 };

@@ -112,9 +112,10 @@ struct verb {
     const char *description; /* paragraphs, which are wrapped; may be NULL */
     const char *examples[VERB_EXAMPLES_MAX];
     const struct flag_group *request_flags[VERB_FLAG_GROUPS_MAX]; /* they fill `project` */
-    bool stores_flags; /* for later, when the config's defaults join them; so they do not now */
-    bool skips_config; /* it runs even if the config file is broken */
-    bool pages;        /* on a terminal, its words go through the pager */
+    bool stores_flags;   /* for later, when the config's defaults join them; so they do not now */
+    bool skips_config;   /* it runs even if the config file is broken */
+    bool has_no_project; /* nor a config; it runs even if the current folder is gone */
+    bool pages;          /* on a terminal, its words go through the pager */
 
     struct {
         const char *name;
