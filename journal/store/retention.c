@@ -102,7 +102,7 @@ static enum subtx_status holds_only_copy(struct records *records, const struct h
     }
     AUTO(arena_release) struct arena arena = {0};
     struct list steps = {0};
-    if (header->standing != STANDING_UNDONE)
+    if (header->standing != STANDING_UNDONE || header->leaves_inferred)
         TRY(steps_get(records, header, &arena, &steps, err));
     for (size_t i = 0; i < steps.count; i++)
         *holds |= step_is_work(steps.items[i]) && step_action(steps.items[i]) == STEP_DELETE;

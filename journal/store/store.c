@@ -72,6 +72,13 @@ bool store_work_is_uncollected(const struct store *store, uint64_t number)
            database_read(store->database, find_active, &number, &ignored) != SUBTX_NOT_FOUND;
 }
 
+static void sweep_recording(const struct store *store)
+{
+    AUTO(lock_release) struct lock lock = {0};
+    if (lock_try(&lock, store->fd, LOCK_RECORDING))
+        store_remove_work(store, WORK_OF_RECORDING);
+}
+
 void store_sweep_work(const struct store *store)
 {
     AUTO_CLOSE int work_fd = os_open_directory(store->fd, "work");
@@ -81,6 +88,8 @@ void store_sweep_work(const struct store *store)
         return;
     for (size_t i = 0; i < entries.count; i++) {
         uint64_t number = strtoull(((const struct os_entry *)entries.items[i])->name, NULL, 10);
+        if (number == WORK_OF_RECORDING)
+            sweep_recording(store);
         if (number == 0 || number == WORK_OF_RECORDING ||
             os_probe_byte(store->owners_fd, number) != 0)
             continue;

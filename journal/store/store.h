@@ -22,7 +22,7 @@ MUST_CHECK enum subtx_status store_owner_lives(const struct store *store, struct
                                                uint64_t number, bool *lives,
                                                struct subtx_error *err);
 
-/* In place of a transaction's number. The next recording clears what a dead one left there. */
+/* In place of a transaction's number. Its owner is whoever holds LOCK_RECORDING. */
 #define WORK_OF_RECORDING UINT64_MAX
 
 /* A descriptor of the transaction's work folder, made at need; or a negative errno value. */

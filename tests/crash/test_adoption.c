@@ -62,6 +62,7 @@ static void expect_nothing_to_recover(void)
     assert_int_equal(recovery->finished.count + recovery->retained.count, 0);
     subtx_recovery_free(recovery);
     assert_tree(".", &tree);
+    assert_int_equal(run_shell("test -z \"$(ls '%s/work')\"", subtx_journal_store(journal)), 0);
 }
 
 static void sweep(const struct fixture *fixture, bool kills_before)

@@ -1,6 +1,9 @@
 /* Adopting another program's changes, and what history then does with them. */
+#include "journal/base/codec.h"
 #include "journal/interface/by_path.h"
 #include "journal/interface/parts.h"
+#include "journal/store/journal.h"
+#include "journal/store/schema.h"
 #include "tests/support/agent.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
@@ -324,7 +327,7 @@ static void an_undo_that_is_tried_again_keeps_its_answer(void **state)
     (void)state;
     struct subtx_error err;
     AUTO_JOURNAL journal = project_open();
-    AUTO_REPORT work = do_mixed_work(journal);
+    subtx_report_free(do_mixed_work(journal));
     struct subtx_transaction_options options = {
         .size = sizeof options, .mode = SUBTX_MODE_DRAFT, .inferred = LEAVE};
     struct subtx_transaction *attempt = NULL;
@@ -334,6 +337,31 @@ static void an_undo_that_is_tried_again_keeps_its_answer(void **state)
     assert_ok(project_redo(journal, NULL, &err));
     expect_left();
     assert_absent("gone");
+}
+
+static enum subtx_status make_first_old(struct records *records, void *context,
+                                        struct subtx_error *err)
+{
+    (void)context;
+    struct scan first = {.prefix = key_of(TABLE_ENDED)};
+    assert_true(records_next(records, &first, err));
+    AUTO(buffer_release) struct buffer record = {0};
+    encode_number(&record, decode_number(&(struct decoder){.rest = first.value}));
+    encode_number(&record, 1);
+    return records_put_buffer(records, &first.key, &record, err);
+}
+
+static void a_deletion_that_was_left_is_not_trimmed_as_undone(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    AUTO_JOURNAL journal = project_open();
+    AUTO_REPORT work = do_mixed_work(journal);
+    assert_ok(agent_undo(journal, NULL, NULL, LEAVE, &err));
+    assert_ok(database_write(journal->store.database, make_first_old, NULL, &err));
+    project_commit(journal, "later", "write later x");
+    assert_ok(agent_undo(journal, work->id, NULL, TAKE, &err));
+    expect_taken();
 }
 
 int main(int argc, char **argv)
@@ -351,6 +379,7 @@ int main(int argc, char **argv)
         fixture_test(leaving_takes_back_only_what_can_be_parted),
         fixture_test(parts_may_get_different_answers),
         fixture_test(an_undo_that_is_tried_again_keeps_its_answer),
+        fixture_test(a_deletion_that_was_left_is_not_trimmed_as_undone),
     };
     fixture_prefer_memory();
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);

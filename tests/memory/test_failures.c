@@ -11,6 +11,7 @@
 #include "journal/store/blob.h"
 #include "journal/store/locate.h"
 #include "tests/memory/allocator.h"
+#include "tests/support/agent.h"
 #include "tests/support/git.h"
 #include "tests/support/project.h"
 
@@ -84,6 +85,16 @@ static void after_a_commit(void)
     AUTO_JOURNAL journal = project_open();
     project_commit(journal, "job", WORK);
     write_file("a", "theirs\n2\n3\n4\nours\n");
+}
+
+static void during_a_recorded_call(void)
+{
+    with_a_store();
+    AUTO_JOURNAL journal = project_open();
+    agent_run(journal, "turn", EVIDENCE_EXACT, "a c", "sed -i s/1/one/ a; echo c >c");
+    write_file("a", "one\n2\ntheirs\n4\n5\n");
+    agent_before(journal, "a b c e n/b");
+    assert_int_equal(run_shell("echo 6 >>a; echo again >c; rm -r e; mkdir n; mv b n"), 0);
 }
 
 static void after_a_crash(void)
@@ -243,6 +254,25 @@ static enum subtx_status undo(struct subtx_journal *journal, struct subtx_error 
     AUTO_TRANSACTION transaction = NULL;
     TRY(subtx_history_undo(journal, NULL, NULL, &transaction, err));
     return subtx_transaction_commit(transaction, err);
+}
+
+static enum subtx_status adopt(struct subtx_journal *journal, struct subtx_error *err)
+{
+    AUTO_RECORDING recording = NULL;
+    struct list memos = {0};
+    struct list changes = {0};
+    struct memo next = {"next", .text = ""};
+    TRY(recording_open(journal, 0, &recording, err));
+    TRY(recording_memos(recording, "call", &memos, err));
+    TRY(recording_compare(recording, &((const struct memo *)memos.items[0])->kept, &changes, err));
+    TRY(recording_adopt(recording, &(struct recorded_work){"turn", "claude", NULL}, &changes,
+                        EVIDENCE_EXACT, err));
+    TRY(recording_drop_memo(recording, "call", err));
+    TRY(recording_keep(recording, "d", &next.kept, err));
+    TRY(recording_put_memo(recording, &next, err));
+    TRY(recording_save(recording, err));
+    TRY(subtx_history_list(journal, tell_report, NULL, err));
+    return history_diff(journal, NULL, NULL, &(struct sink){tell_bytes, NULL}, err);
 }
 
 static enum subtx_status redo(struct subtx_journal *journal, struct subtx_error *err)
@@ -481,6 +511,7 @@ int main(int count, char **arguments)
         SWEEP(a_check_sees_all_ahead_or_fails, with_a_store, land_in_turn, recover, false),
         SWEEP(an_undo_is_whole_or_absent, after_a_commit, undo, recover, false),
         SWEEP(a_redo_is_whole_or_absent, after_a_recovery, redo, recover, false),
+        SWEEP(an_adoption_is_whole_or_absent, during_a_recorded_call, adopt, recover, false),
         SWEEP(recovery_resumes, after_a_crash, recover, recover, true),
         SWEEP(answers_resume, after_a_crash_and_edits, answer, answer, true),
         SWEEP(keeping_resumes, after_a_crash, keep, keep, true),
