@@ -56,6 +56,17 @@ MUST_CHECK enum subtx_status guard_look(struct guard *guard, struct subtx_error 
 /* The contents of the file at an absolute `path`, if it would count as secret in a project. */
 struct bytes guard_read_secret(struct arena *arena, const char *path);
 
+/* Of a transaction, and of the work that it undoes or redoes, whose bytes it has too. */
+struct exposure {
+    bool is_unguarded;    /* some of it could read every secret file */
+    struct list contents; /* struct bytes: the versions of those that it then changed or deleted */
+};
+
+/* `id` is as for subtx_history_find(). */
+MUST_CHECK enum subtx_status history_exposure(struct subtx_journal *journal, const char *id,
+                                              struct arena *arena, struct exposure *exposure,
+                                              struct subtx_error *err);
+
 DEFINE_CLEANUP(struct guard, guard_close)
 
 #endif

@@ -109,19 +109,22 @@ enum subtx_status patch_stream_for_model(const struct request *project,
                                          struct showing showing, const struct sink *sink,
                                          struct subtx_error *err)
 {
-    enum subtx_guard level = SUBTX_GUARD_NONE;
-    TRY(history_guard(journal, showing.id, &level, err));
+    AUTO(arena_release) struct arena arena = {0};
+    struct exposure exposure;
+    TRY(history_exposure(journal, showing.id, &arena, &exposure, err));
 
     /* Without the fence every secret file was exposed, as to `cp .env notes.txt`. */
     const char *everything = ".";
-    struct subtx_list exposed = level != SUBTX_GUARD_NONE ? list_view(&project->expose)
-                                                          : (struct subtx_list){&everything, 1};
+    struct subtx_list exposed =
+        exposure.is_unguarded ? (struct subtx_list){&everything, 1} : list_view(&project->expose);
     AUTO(guard_close_pointer) struct guard *guard = NULL;
     TRY(guard_open(journal, SUBTX_GUARD_MODEL, exposed, &guard, err));
     TRY(guard_trust(guard, project->ceiling, err));
     TRY(guard_look(guard, err));
     AUTO(redactor_release) struct redactor redactor = {0};
     redactor_learn(&redactor, guard);
+    for (size_t i = 0; i < exposure.contents.count; i++)
+        redactor_add_file(&redactor, *(const struct bytes *)exposure.contents.items[i]);
     environment_add_secrets(&project->env, &redactor);
 
     struct blanking_sink blanking = {&redactor, sink};
