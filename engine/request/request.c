@@ -332,7 +332,8 @@ enum subtx_status request_open_provider(const struct request *request,
         .idle_timeout_ms = request->idle_timeout_ms,
     };
     if (text_starts_with(request->model, VENDORS_PREFIX))
-        return vendors_open(&options, request->root, provider, err);
+        return vendors_open(&options, request->root, &request->expose, &request->share, provider,
+                            err);
     enum subtx_status status = subtx_provider_open(&options, provider, err);
     if (status == SUBTX_OK || (request->model && *request->model))
         return status;
