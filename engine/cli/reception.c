@@ -15,7 +15,9 @@
 
 enum {
     READING_MS = 5000,
-    PROJECTS_MS = 40000,
+    OPENING_S = 5,
+    FILES_MS = 15000,
+    TREES_MS = 40000, /* a first baseline may have to copy much */
     WHOLE_MS = 45000,
     PROMPT_BYTES = 2 << 10,
     COMMAND_BYTES = 1 << 10,
@@ -196,8 +198,10 @@ static enum subtx_status visit_project(void *context, struct buffer *notice,
 {
     struct project *project = context;
     AUTO(subtx_journal_close_pointer) struct subtx_journal *journal = NULL;
+    alarm(OPENING_S); /* the journal itself would wait a minute for a lock, at every event */
     enum subtx_status status = request_open_journal(
         &project->settings, project->is_named ? 0 : SUBTX_JOURNAL_EXISTING, &journal, err);
+    alarm(0);
     if (status == SUBTX_NOT_FOUND && !project->is_named)
         return SUBTX_OK;
     TRY(status);
@@ -240,7 +244,7 @@ static enum subtx_status receive(void *context, struct buffer *notice, struct su
 {
     AUTO(reception_release) struct reception reception = *(const struct reception *)context;
     struct hook_event *event = &reception.event;
-    int64_t deadline_ms = clock_monotonic_ms() + PROJECTS_MS;
+    int64_t started_ms = clock_monotonic_ms();
     TRY(hook_translate(reception.agent, reception.text, &reception.arena, &reception.json, event,
                        err));
     hook_health_note_event(reception.agent->name);
@@ -256,6 +260,7 @@ static enum subtx_status receive(void *context, struct buffer *notice, struct su
         note_unfollowed(&reception, err);
         return status;
     }
+    int64_t deadline_ms = started_ms + (event->call.targets.count > 0 ? FILES_MS : TREES_MS);
     for (size_t i = 0; i < reception.projects.count; i++) {
         struct project *project = reception.projects.items[i];
         if (apart_run(visit_project, project, deadline_ms, notice, err) != SUBTX_OK)

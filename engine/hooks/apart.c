@@ -49,11 +49,13 @@ enum subtx_status apart_run(apart_work *work, void *context, int64_t deadline_ms
         _exit(answer(work, context));
 
     AUTO(buffer_release) struct buffer text = {0};
-    if (!apart_read(fd, ANSWER_MAX_BYTES, deadline_ms, &text)) {
+    bool is_late = !apart_read(fd, ANSWER_MAX_BYTES, deadline_ms, &text);
+    if (is_late)
         kill(process, SIGKILL); /* not waited for, since it may be stuck in a file system */
-        return error_set(err, SUBTX_TIMEOUT, "timeout", "it took too long, and was given up");
-    }
-    int status = process_wait(process);
+    int status = is_late ? 0 : process_wait(process);
+    if (is_late || status == 128 + SIGALRM)
+        return error_set(err, SUBTX_TIMEOUT, "timeout",
+                         "it took too long, and was given up; the store may be busy");
     if (status == EXIT_WITH_MESSAGE)
         return error_set(err, SUBTX_IO, "not_recorded", "%s", buffer_text(&text));
     if (status != EXIT_SUCCESS)

@@ -7,7 +7,10 @@
 
 typedef enum subtx_status apart_work(void *context, struct buffer *out, struct subtx_error *err);
 
-/* Appends the work's `out` if it succeeds. Of a failure, only the message is passed on. */
+/*
+ * Appends the work's `out` if it succeeds. Of a failure, only the message is passed on. The work
+ * may set itself an earlier deadline with alarm().
+ */
 MUST_CHECK enum subtx_status apart_run(apart_work *work, void *context, int64_t deadline_ms,
                                        struct buffer *out, struct subtx_error *err);
 

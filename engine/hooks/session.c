@@ -220,7 +220,8 @@ static void follow_sub_agent(struct session *session, const struct hook_event *e
     const cJSON *oldest = delegations ? delegations->child : NULL;
     if (event->kind == HOOK_TURN_STARTS) {
         enter(session, "sub_agents", session->sub_agent, event->prompt);
-    } else if (cJSON_IsString(oldest) && (event->kind == HOOK_SUB_AGENT_STARTS || !oldest->next) &&
+    } else if (oldest && cJSON_IsString(oldest) &&
+               (event->kind == HOOK_SUB_AGENT_STARTS || !oldest->next) &&
                !json_member(table(session, "sub_agents"), session->sub_agent)) {
         enter(session, "sub_agents", session->sub_agent, oldest->valuestring);
         cJSON_DeleteItemFromArray(delegations, 0);
@@ -262,7 +263,7 @@ enum subtx_status session_follow(struct session *session, const struct hook_even
 
     /* While just one such sub-agent is at work, its parent waits for it. */
     const cJSON *only = event->sub_agents_unmarked ? table(session, "delegations") : NULL;
-    if (cJSON_GetArraySize(only) == 1 && cJSON_IsString(only->child)) {
+    if (only && cJSON_GetArraySize(only) == 1 && cJSON_IsString(only->child)) {
         sub_agent = arena_format(session->arena, "%s %s", dialect_text(session->state, "turn"),
                                  only->child->string);
         prompt = only->child->valuestring;

@@ -184,8 +184,8 @@ struct pending *watch_add_call(struct watch *watch)
         watch->calls.count ? watch->calls.items[watch->calls.count - 1] : NULL;
     uint64_t number = last ? strtoull(last->name + strlen(CALL_MEMOS), NULL, 10) + 1 : 0;
     const char *name = arena_format(&watch->arena, CALL_MEMOS "%020" PRIu64, number);
-    struct pending *call = name ? arena_alloc(&watch->arena, sizeof *call) : NULL;
-    if (!list_add(&watch->calls, &watch->arena, call))
+    struct pending *call = arena_alloc(&watch->arena, sizeof *call);
+    if (!name || !call || !list_add(&watch->calls, &watch->arena, call))
         return NULL;
     *call = (struct pending){name, .started_ms = watch->now_ms, .is_changed = true};
     return call;
