@@ -1,4 +1,5 @@
 #include "engine/text/space.h"
+#include "engine/vendor/vendors.h"
 #include "engine/verbs/common/parameters.h"
 
 static const struct flag parameters[] = {
@@ -13,10 +14,12 @@ static const struct flag parameters[] = {
 static enum subtx_status prepare(const struct call *call, struct request *request,
                                  struct subtx_error *err)
 {
-    if (call->front == FRONT_MCP && !request->model)
-        return error_set(err, SUBTX_INVALID, "no_model",
-                         "this server has no model, so it cannot resume; the user can add "
-                         "--model PROTOCOL/NAME to `subtx mcp`, or set SUBTX_MODEL");
+    if (call->front == FRONT_MCP && !request->model) {
+        error_fill(err, SUBTX_INVALID, "no_model", NULL,
+                   "this server has no model, so it cannot resume; the user can add "
+                   "--model PROTOCOL/NAME to `subtx mcp`, or set SUBTX_MODEL");
+        return vendors_suggest(request->root, err);
+    }
     request->kind = REQUEST_RUN;
     request->target = argument_copy(call, "id", request);
     /* For `ps`. The work's own takes its place once the store is open. */

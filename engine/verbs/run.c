@@ -1,5 +1,6 @@
 #include "engine/text/codec.h"
 #include "engine/text/space.h"
+#include "engine/vendor/vendors.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
 #include "journal/os/os.h"
@@ -59,11 +60,13 @@ static enum subtx_status prepare(const struct call *call, struct request *reques
     request->instruction = argument_copy(call, "instruction", request);
     if (call->front != FRONT_MCP)
         return SUBTX_OK;
-    if (!request->model)
-        return error_set(err, SUBTX_INVALID, "no_model",
-                         "this server has no model, so it cannot delegate; the user can add "
-                         "--model PROTOCOL/NAME to `subtx mcp`, or set SUBTX_MODEL. Meanwhile do "
-                         "the work with `apply` and `exec`");
+    if (!request->model) {
+        error_fill(err, SUBTX_INVALID, "no_model", NULL,
+                   "this server has no model, so it cannot delegate; the user can add "
+                   "--model PROTOCOL/NAME to `subtx mcp`, or set SUBTX_MODEL. Meanwhile do "
+                   "the work with `apply` and `exec`");
+        return vendors_suggest(request->root, err);
+    }
     /* Some models give every optional argument, and leave it empty. */
     if (!text_is_blank(argument_text(call, "name")))
         request->name = argument_copy(call, "name", request);

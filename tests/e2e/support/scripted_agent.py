@@ -2,8 +2,8 @@
 
 $SCRIPTED_AGENT is a folder. Its `runs.json` has a list of actions for each start of the program,
 and `run-N.json` gets what that start was given and answered. An action is a final reply, a list
-of calls made together, or one of {"print": EVENT}, {"exit": STATUS, "errors": TEXT} and
-{"hang": true}.
+of calls made together, or one of {"print": EVENT}, {"exit": STATUS, "errors": TEXT},
+{"await": FILE} and {"hang": true}.
 """
 
 import json
@@ -11,6 +11,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 FOLDER = Path(os.environ["SCRIPTED_AGENT"])
@@ -82,6 +83,9 @@ for at, action in enumerate(json.loads((FOLDER / "runs.json").read_text())[NUMBE
         call(action)
     elif "print" in action:
         show(action["print"])
+    elif "await" in action:
+        while not (FOLDER / action["await"]).exists():
+            time.sleep(0.005)
     elif "exit" in action:
         sys.stderr.write(action.get("errors", ""))
         sys.exit(action["exit"])
