@@ -1,4 +1,5 @@
 #include "engine/request/opening.h"
+#include "engine/vendor/vendors.h"
 
 #include "engine/agent/scope_json.h"
 #include "engine/request/apply.h"
@@ -37,11 +38,12 @@ static enum subtx_status check_run(const struct request *request, struct subtx_e
     if (!instruction || text_is_blank(instruction))
         return error_set(err, SUBTX_INVALID, "usage",
                          "the instruction is empty; say what the child is to do");
-    if (!request->model || !*request->model)
-        return error_set(
-            err, SUBTX_INVALID, "no_model",
-            "no model is chosen; give --model PROTOCOL/NAME, where PROTOCOL is openai, "
-            "openai-responses, anthropic or script, or set SUBTX_MODEL");
+    if (!request->model || !*request->model) {
+        error_fill(err, SUBTX_INVALID, "no_model", NULL,
+                   "no model is chosen; give --model PROTOCOL/NAME, where PROTOCOL is openai, "
+                   "openai-responses, anthropic or script, or set SUBTX_MODEL");
+        return vendors_suggest(request->root, err);
+    }
     return SUBTX_OK;
 }
 

@@ -28,7 +28,8 @@ static const struct flag scope_flags[] = {
 
 static const struct flag model_flags[] = {
     {ROW("model", FLAG_TEXT, model, "PROTOCOL/NAME",
-         "openai, openai-responses, anthropic or script, and the model's name ($SUBTX_MODEL)"),
+         "openai, openai-responses, anthropic or script, and the model's name; or cli and an "
+         "installed agent's ($SUBTX_MODEL)"),
      .configurable = true},
     {ROW("base-url", FLAG_TEXT, base_url, "URL",
          "the server to use; it gets no key unless --key-env names one"),
@@ -335,14 +336,9 @@ enum subtx_status request_open_provider(const struct request *request,
         return vendors_open(&options, request->root, &request->expose, &request->share, provider,
                             err);
     enum subtx_status status = subtx_provider_open(&options, provider, err);
-    if (status == SUBTX_OK || (request->model && *request->model))
-        return status;
-    AUTO(buffer_release) struct buffer agents = {0};
-    vendors_name_installed(request->root, &agents);
-    if (agents.size > 0)
-        error_fill(err, status, "no_model", NULL,
-                   "%s; or to %s, which needs no key, since that agent is installed", err->message,
-                   buffer_text(&agents));
+    if (status != SUBTX_OK &&
+        (strcmp(err->code, "invalid_model") == 0 || strcmp(err->code, "missing_key") == 0))
+        return vendors_suggest(request->root, err);
     return status;
 }
 

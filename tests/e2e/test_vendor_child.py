@@ -197,7 +197,8 @@ class Failures(VendorTest):
         for flags in [], ["--model", "claude"], ["--model", "anthropic/x"]:
             message = self.subtx_json("run", *flags, "go", status=2)["error"]["message"]
             self.assertEqual(re.findall(r"cli/\w+", message), ["cli/claude"])
-        self.assertIn("cli/claude", self.serve().refusal("delegate", instruction="go")["message"])
+        refusal = self.serve().refusal("delegate", instruction="go", scope={})
+        self.assertIn("cli/claude", refusal["message"])
         self.assertIn("to cli/claude", self.subtx("doctor", status=None).stdout)
         for model, words in ("cli/claude", "is installed"), ("cli/opencode", "install opencode"):
             self.assertIn(words, self.subtx("doctor", "--model", model, status=None).stdout)
