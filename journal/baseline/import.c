@@ -1,7 +1,7 @@
 #include "journal/baseline/import.h"
 
 static const char *const omissions[] = {
-    [OMITTED_IGNORED] = "it was an ignored folder",
+    [OMITTED_IGNORED] = "it was an ignored folder, or one of dependencies",
     [OMITTED_UNREADABLE] = "it could not be read",
     [OMITTED_TOO_LARGE] = "it is past the limit of 64 MiB for a file, or 16 MiB for an ignored one",
     [OMITTED_NO_ROOM] = "the project's uncommitted files are past the limit of 512 MiB",

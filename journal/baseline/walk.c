@@ -77,7 +77,7 @@ static enum subtx_status drop_listing(struct walk *walk, const char *path, bool 
         const char *inside = path_join(walk->arena, path, entry->name);
         if (is_listed_folder(entry))
             TRY(drop_listing(walk, inside, is_news));
-        if (is_news && entry->keeping != OMITTED_IGNORED)
+        if (is_news)
             report(walk, inside, entry, &absent, 0);
         tables_retire(walk->update, entry);
     }
@@ -215,7 +215,7 @@ static enum subtx_status visit_name(struct walk *walk, const struct visit *visit
         return SUBTX_OK;
     }
     *entry = absent;
-    if (old->mode != 0 && old->keeping != OMITTED_IGNORED)
+    if (old->mode != 0)
         report(walk, path, old, &absent, 0);
     tables_retire(walk->update, old);
     return SUBTX_OK;

@@ -9,9 +9,10 @@
  * changes as dealt with, in the same commit that adopts them. If it is not saved, the next update
  * reports them again. So no kill or power cut loses a change, or has it adopted twice.
  *
- * Contents are stored, unless git's current commit has the very same bytes. Left out, and never
- * reported, are `.git`, special files, ignored folders and untracked folders of dependencies.
- * Ignored files in other folders count. What enters or leaves by a change of rules is no change.
+ * Contents are stored, unless git's current commit has the very same bytes. Left out are `.git`,
+ * special files, ignored folders and untracked folders of dependencies; of such a folder only the
+ * deletion is reported, as a gap. Ignored files in other folders count. What enters or leaves by a
+ * change of rules is no change.
  */
 #ifndef JOURNAL_INTERFACE_BASELINE_H
 #define JOURNAL_INTERFACE_BASELINE_H

@@ -269,7 +269,7 @@ static void leaves_out_ignored_folders_but_not_ignored_files(void **state)
     assert_changes("");
     shell("rm -r build .env; echo >node_modules/c; mkdir -p .venv/d; git init -q");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
-    assert_found(&found, "-.env");
+    assert_found(&found, "-.env -build?");
     assert_old(&found, ".env", LITERAL("dummy\n"));
     assert_true(change_at(&found, ".env")->change.is_ignored);
     shell(COMMIT);
