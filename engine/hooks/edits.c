@@ -8,6 +8,7 @@
 
 enum {
     READ_MAX_BYTES = 64 << 20,
+    SHARERS_MAX = 10, /* other edits of one file, of which each choice is tried */
 };
 
 static struct bytes read_file(struct arena *arena, const char *path)
@@ -36,42 +37,72 @@ enum subtx_status edits_start(struct watch *watch, struct pending *call, const s
         struct pending_file *file = map_ensure(&files, &watch->arena, bytes_of(path), sizeof *file);
         if (!file)
             return error_memory(err);
+        /* Before it is kept, so that a save in between does not pass for the tool's work. */
+        AUTO(arena_release) struct arena scratch = {0};
+        struct tool_intent intent = intent_of(target, read_file(&scratch, target->source));
         /* A patch may name a file twice, as when it deletes one and adds it anew. */
-        bool is_repeated = file->path != NULL;
-        if (!is_repeated) {
+        if (!file->path) {
             list_add(&call->files, &watch->arena, file);
             TRY(recording_keep(watch->recording, path, &call->kept, err));
         }
-        AUTO(arena_release) struct arena scratch = {0};
-        *file = (struct pending_file){path, intent_of(target, read_file(&scratch, target->source)),
-                                      .is_outdated = is_repeated};
+        *file = (struct pending_file){path, .intent = intent};
     }
     return watch->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
-/* The same tool may have run for another call of that work, whose end is yet to be told. */
-static bool is_shared(const struct watch *watch, const struct pending *call, const char *path,
-                      struct bytes content)
+/* NULL if the call does not name it. */
+static struct pending_file *file_of(const struct pending *call, const char *path)
 {
-    for (size_t i = 0; i < watch->calls.count; i++) {
+    for (size_t i = 0; i < call->files.count; i++) {
+        struct pending_file *file = call->files.items[i];
+        if (strcmp(file->path, path) == 0)
+            return file;
+    }
+    return NULL;
+}
+
+/* Whether the lines are all accounted for by this edit, and by others of its work that are open. */
+static bool adds_up(const struct watch *watch, const struct pending *call,
+                    const struct pending_file *file, int64_t sum)
+{
+    int64_t amounts[SHARERS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < watch->calls.count && count < SHARERS_MAX; i++) {
         const struct pending *other = watch->calls.items[i];
-        if (other == call || other->state != CALL_OPEN ||
-            strcmp(other->work.key, call->work.key) != 0)
-            continue;
-        for (size_t j = 0; j < other->files.count; j++) {
-            const struct pending_file *file = other->files.items[j];
-            if (strcmp(file->path, path) == 0 && !file->is_taken &&
-                intent_compare(&file->intent, content) != LIKENESS_NONE)
-                return true;
-        }
+        const struct pending_file *same = other == call ? NULL : file_of(other, file->path);
+        if (same && !same->is_taken && other->state == CALL_OPEN &&
+            strcmp(other->work.key, call->work.key) == 0)
+            amounts[count++] = same->intent.sum_added;
+    }
+    /* Alone on the file that it was meant for, it must give its very result. */
+    for (size_t choice = file->is_outdated ? 0 : 1; choice < (size_t)1 << count; choice++) {
+        int64_t total = file->intent.sum_before + file->intent.sum_added;
+        for (size_t i = 0; i < count; i++)
+            total += choice >> i & 1 ? amounts[i] : 0;
+        if (total % INTENT_SUMS == sum)
+            return true;
     }
     return false;
+}
+
+/* The other calls' edits of that file now start from what has been adopted. */
+static void move_sums_on(struct watch *watch, const char *path, int64_t sum)
+{
+    for (size_t i = 0; i < watch->calls.count; i++) {
+        struct pending *call = watch->calls.items[i];
+        struct pending_file *file = file_of(call, path);
+        if (file) {
+            file->intent.sum_before = sum;
+            file->is_outdated = true;
+            call->is_changed = true;
+        }
+    }
 }
 
 /* False if the change is not to be adopted, or not yet. */
 static bool judge(const struct watch *watch, const struct pending *call,
                   const struct pending_file *file, const struct state *now, enum haste haste,
-                  enum evidence *evidence)
+                  enum evidence *evidence, int64_t *sum)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct bytes content = {0};
@@ -81,13 +112,13 @@ static bool judge(const struct watch *watch, const struct pending *call,
     bool is_read = now->kind == KIND_ABSENT || (content.data && hash_equal(&hash, &now->content));
     enum likeness likeness = is_read ? intent_compare(&file->intent, content) : LIKENESS_SOME;
     *evidence = likeness == LIKENESS_SAME ? EVIDENCE_EXACT : EVIDENCE_INFERRED;
+    *sum = intent_sum(content);
     if (call->end != END_DONE)
         return likeness == LIKENESS_SAME ||
                (likeness == LIKENESS_SOME && (call->end != END_NONE || haste == HASTE_NOW));
 
-    bool is_foreseen = !file->is_outdated && (file->intent.removes || file->intent.result);
-    if (!file->is_taken && likeness == LIKENESS_SOME &&
-        (!is_foreseen || is_shared(watch, call, file->path, content)))
+    /* An edit that adds nothing only moves lines, of which the sum says nothing. */
+    if (!file->is_taken && is_read && file->intent.sum_added && adds_up(watch, call, file, *sum))
         *evidence = EVIDENCE_EXACT;
     return true;
 }
@@ -106,8 +137,9 @@ static enum subtx_status compare_file(struct watch *watch, struct pending *call,
             list_add(&folders, &watch->arena, kept);
     }
     enum evidence evidence = EVIDENCE_INFERRED;
+    int64_t sum = 0;
     const struct recorded_change *change = changes.count > 0 ? changes.items[0] : NULL;
-    if (!change || !judge(watch, call, file, &change->after.state, haste, &evidence))
+    if (!change || !judge(watch, call, file, &change->after.state, haste, &evidence, &sum))
         return SUBTX_OK;
     /* Files of one patch that lack the same folder have each kept it. */
     struct list seen = {0};
@@ -118,6 +150,7 @@ static enum subtx_status compare_file(struct watch *watch, struct pending *call,
             TRY(watch_compare(watch, folder, &changes, err));
     }
     file->is_taken = true;
+    move_sums_on(watch, file->path, sum);
     return watch_adopt(watch, call, &changes, evidence, err);
 }
 

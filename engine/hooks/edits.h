@@ -15,9 +15,9 @@ enum haste {
 };
 
 /*
- * Adopts what the call has changed. That is exact if it is what the tool said it would write, or if
- * the tool says that it is done and its result could not be foreseen. What shows no trace of the
- * tool is nobody's, and the rest is inferred.
+ * Adopts what the call has changed. That is exact only if it is what the tool said it would write,
+ * alone or with other edits of its work. Unless the tool says that it is done, what shows no trace
+ * of it is nobody's. The rest is inferred.
  */
 MUST_CHECK enum subtx_status edits_compare(struct watch *watch, struct pending *call,
                                            enum haste haste, struct subtx_error *err);

@@ -45,6 +45,17 @@ static int64_t digest_next_line(struct bytes *rest)
     return digest(bytes_trim(bytes_take_until(rest, '\n'), " \t\r"));
 }
 
+int64_t intent_sum(struct bytes content)
+{
+    int64_t sum = 0;
+    bytes_take_prefix(&content, UTF8_MARK);
+    while (content.size > 0 && byte_is_one_of(content.data[content.size - 1], "\r\n"))
+        content.size--;
+    while (content.size > 0)
+        sum = (sum + digest(bytes_trim(bytes_take_until(&content, '\n'), "\r"))) % INTENT_SUMS;
+    return sum;
+}
+
 /* Looks from `*from` on, and moves that to the last byte put in. False if there is no match. */
 static bool replace(struct buffer *text, const struct replacement *replacement, size_t *from)
 {
@@ -129,7 +140,10 @@ struct tool_intent intent_of(const struct hook_target *target, struct bytes sour
     if (intent.removes || target->effect == TARGET_UNKNOWN)
         return intent;
     if (foresee(target, source, &result)) {
-        intent.result = digest_file(bytes_after(buffer_bytes(&result), by_lines));
+        struct bytes whole = bytes_after(buffer_bytes(&result), by_lines);
+        intent.result = digest_file(whole);
+        intent.sum_before = intent_sum(source);
+        intent.sum_added = (intent_sum(whole) + INTENT_SUMS - intent.sum_before) % INTENT_SUMS;
     } else {
         /* Wherever the hunks may go, these are their lines. */
         buffer_release(&result);

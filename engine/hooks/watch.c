@@ -4,6 +4,7 @@
 #include "engine/json/print.h"
 #include "engine/text/name.h"
 #include "journal/base/path.h"
+#include "journal/os/clock.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -44,6 +45,8 @@ static const char *print_call(struct arena *arena, const struct pending *call)
         json_add_bool(entry, "is_taken", file->is_taken);
         json_add_bool(entry, "removes", file->intent.removes);
         json_add_integer(entry, "result", file->intent.result);
+        json_add_integer(entry, "sum_before", file->intent.sum_before);
+        json_add_integer(entry, "sum_added", file->intent.sum_added);
         cJSON *lines = json_add_array(entry, "lines");
         for (size_t j = 0; j < INTENT_LINES && file->intent.lines[j]; j++)
             json_add_integer(json_add_object(lines, NULL), "digest", file->intent.lines[j]);
@@ -58,7 +61,9 @@ static void parse_file(struct arena *arena, const cJSON *entry, struct list *fil
         return;
     *file = (struct pending_file){
         .path = name_parse(arena, dialect_text(entry, "path")),
-        .intent = {dialect_is_true(entry, "removes"), .result = json_integer(entry, "result", 0)},
+        .intent = {dialect_is_true(entry, "removes"), .result = json_integer(entry, "result", 0),
+                   .sum_before = json_integer(entry, "sum_before", 0),
+                   .sum_added = json_integer(entry, "sum_added", 0)},
         .is_outdated = dialect_is_true(entry, "is_outdated"),
         .is_taken = dialect_is_true(entry, "is_taken"),
     };
@@ -109,10 +114,11 @@ bool watch_has_calls(struct subtx_journal *journal, bool counting_lapsed)
     struct list memos = {0};
     if (journal_memos(journal, CALL_MEMOS, &arena, &memos, &ignored) != SUBTX_OK)
         return false;
+    int64_t oldest_ms = clock_wall_ms() - CALL_KEPT_MS;
     for (size_t i = 0; i < memos.count; i++) {
         struct pending call;
         if (counting_lapsed || (parse_call(&arena, memos.items[i], &call, &ignored) == SUBTX_OK &&
-                                call.state != CALL_LAPSED))
+                                (call.state != CALL_LAPSED || call.started_ms < oldest_ms)))
             return true;
     }
     return false;
@@ -203,8 +209,8 @@ bool watch_has_command(const struct watch *watch)
 
 /* Changes */
 
-/* `versions` are those that `author`, or else subtx, has left, by their paths. */
-static void move_on(struct watch *watch, const struct pending *author, const struct map *versions)
+/* `versions` are those that a call or subtx has left, by their paths. */
+static void move_on(struct watch *watch, const struct map *versions)
 {
     for (size_t i = 0; i < watch->calls.count; i++) {
         struct pending *call = watch->calls.items[i];
@@ -213,10 +219,6 @@ static void move_on(struct watch *watch, const struct pending *author, const str
             const struct version *version = map_get(versions, bytes_of(kept->path));
             kept->version = version ? *version : kept->version;
             call->is_changed |= version != NULL;
-        }
-        for (size_t j = 0; call != author && j < call->files.count; j++) {
-            struct pending_file *file = call->files.items[j];
-            file->is_outdated |= map_get(versions, bytes_of(file->path)) != NULL;
         }
     }
 }
@@ -234,7 +236,7 @@ enum subtx_status watch_adopt(struct watch *watch, struct pending *call, const s
         }
     }
     call->has_adopted |= changes->count > 0;
-    move_on(watch, call, &versions);
+    move_on(watch, &versions);
     return recording_adopt(watch->recording, &call->work, changes, evidence, err);
 }
 
@@ -315,6 +317,6 @@ enum subtx_status watch_allow_for_subtx(struct watch *watch, struct subtx_error 
         know(watch, kept);
         map_put(&versions, &watch->arena, bytes_of(kept->path), &kept->version);
     }
-    move_on(watch, NULL, &versions);
+    move_on(watch, &versions);
     return watch->arena.failed ? error_memory(err) : SUBTX_OK;
 }

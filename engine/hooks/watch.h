@@ -39,7 +39,7 @@ enum call_end {
 struct pending_file {
     const char *path;
     struct tool_intent intent;
-    bool is_outdated; /* the intent is, since other work has changed the file */
+    bool is_outdated; /* the intent's result is, since a file tool has changed the file */
     bool is_taken;    /* the tool's change has been adopted */
 };
 
@@ -83,7 +83,10 @@ struct watch {
     bool is_changed;
 };
 
-/* Writes nothing, and waits for nobody. False if the store cannot be read. */
+/*
+ * A lapsed call that is due to be dropped always counts. Writes nothing, and waits for nobody.
+ * False if the store cannot be read.
+ */
 bool watch_has_calls(struct subtx_journal *journal, bool counting_lapsed);
 
 MUST_CHECK enum subtx_status watch_open(struct watch *watch, struct subtx_error *err);

@@ -147,8 +147,8 @@ class FileTools(TurnTest):
         call = Call(agent, "NotebookEdit", {"notebook_path": str(self.root / "n.ipynb")})
         self.write("n.ipynb", '{"cells": []}')
         call.end()
-        self.assertEqual(self.log(), {"work": (["a.txt", "later.txt", "n.ipynb", "replaced"], [])})
-        self.subtx("undo")
+        self.assertEqual(self.log(), {"work": (["a.txt", "later.txt", "replaced"], ["n.ipynb"])})
+        self.subtx("undo", "--inferred", "take")
         self.assert_tree(before)
 
     def test_a_file_is_recorded_in_its_own_project_or_worktree_or_nowhere(self):
@@ -207,6 +207,34 @@ class FileTools(TurnTest):
         self.subtx("undo")
         self.assert_file("a.txt", LINES)
 
+    def test_edits_that_start_together_and_run_in_turn_are_exact(self):
+        agent = self.begin(Opencode)
+        calls = {name: agent.start_edit("a.txt", f"line {name}", name.upper()) for name in "beh"}
+        for name, call in calls.items():
+            self.replace("a.txt", f"line {name}", name.upper())
+            call.end()
+        self.assertEqual(self.log(), {"work": (["a.txt"], [])})
+
+    def test_a_save_among_parallel_edits_is_never_exact(self):
+        for moment in "bh":
+            self.write(f"{moment}.txt", LINES)
+            agent = self.begin(Opencode, moment)
+            path = f"{moment}.txt"
+            calls = {name: agent.start_edit(path, f"line {name}", name.upper()) for name in "bh"}
+            for name, call in calls.items():
+                self.replace(path, f"line {name}", name.upper())
+                if name == moment:
+                    self.replace(path, "line e", "the person's")
+                call.end()
+            self.assertEqual(self.log()[moment][1], [path])
+
+    def test_an_edit_whose_place_the_tool_guessed_is_only_inferred(self):
+        call = self.begin(Gemini).start_edit("a.txt", "line  b", "B")
+        self.replace("a.txt", "line h", "the person's")
+        self.replace("a.txt", "line b", "B")
+        call.end()
+        self.assertEqual(self.log(), {"work": ([], ["a.txt"])})
+
     def test_a_file_tool_makes_no_baseline(self):
         self.write("large.bin", os.urandom(1 << 20))
         self.begin(Claude).edit("a.txt", "line b", "B")
@@ -215,6 +243,18 @@ class FileTools(TurnTest):
 
 
 class Commands(TurnTest):
+    def test_the_deletion_of_an_ignored_folder_is_a_gap(self):
+        self.write(".gitignore", "data/\n")
+        self.write("data/only.csv", "1\n")
+        self.write("src/data/only.csv", "2\n")
+        self.commit_all()
+        agent = self.begin(Claude)
+        agent.edit("a.txt", "line a", "A")
+        agent.prompt("clean up")
+        agent.shell("rm -r data src")
+        self.assertEqual([gap.split(",")[0] for gap in self.gaps()],
+                         ["data was deleted", "src/data was deleted"])
+
     def test_after_esc_the_next_prompt_ends_a_command(self):
         agent = self.begin(Claude)
         agent.start_shell("rm a.txt; sleep 100")

@@ -65,6 +65,13 @@ static void no_call_is_kept_for_ever(void **state)
     assert_true(watch_has_calls(journal, true));
     catch_up(journal);
     assert_false(watch_has_calls(journal, true));
+
+    /* Nor one that had lapsed, when its agent never comes back. */
+    tell_command(journal, HOOK_CALL_STARTS, 2 * CALL_KEPT_MS);
+    tell_command(journal, HOOK_CALLS_OVER, 2 * CALL_KEPT_MS);
+    assert_true(watch_has_calls(journal, true));
+    catch_up(journal);
+    assert_false(watch_has_calls(journal, true));
 }
 
 static enum subtx_status stop_by(void *signal_number, struct buffer *out, struct subtx_error *err)
