@@ -3,6 +3,7 @@
 #include "engine/confine/environment.h"
 #include "engine/json/json.h"
 #include "engine/secrets/values.h"
+#include "journal/base/path.h"
 #include "journal/base/utf8.h"
 
 #include <string.h>
@@ -31,15 +32,35 @@ static bool looks_like_key(const char *word)
 /* `link` is what stands between the two. In "the token expired", nothing is given. */
 static bool is_given_to_secret(const char *name, struct bytes link, const char *word)
 {
-    bool is_value = bytes_start_with(link, bytes_of("=")) ||
+    bool is_value = bytes_start_with(link, bytes_of("=")) || (*name == '-' && *word != '-') ||
                     (strlen(word) >= SHORTEST_SECRET_BYTES && strpbrk(word, DIGITS));
     return is_value && *word && !byte_is_one_of(*word, "$/") &&
            (strcasecmp(name, "Bearer") == 0 || environment_is_secret(name, ""));
 }
 
+/* What the words so far say of a password that has no name of its own. */
+struct login {
+    bool has_short_option; /* a program was named that takes it after -p */
+    bool follows_user;     /* as in -u NAME:PASSWORD */
+};
+
+static bool is_password(struct login *login, const char *name, struct bytes link, const char *word)
+{
+    static const char *const programs[] = {"mysql", "mariadb", "sshpass", "login"};
+    bool is_paired = login->follows_user && bytes_equal(link, bytes_of(":"));
+    login->follows_user = strcmp(name, "-u") == 0 || strcmp(name, "--user") == 0;
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        login->has_short_option |= text_starts_with(path_name(word), programs[i]);
+    if (!*word || *word == '$')
+        return false;
+    return is_paired || (login->has_short_option &&
+                         (strcmp(name, "-p") == 0 || (text_starts_with(word, "-p") && word[2])));
+}
+
 static void blank_keys(struct arena *arena, const char *text, struct buffer *out)
 {
     const char *name = "";
+    struct login login = {0};
     while (*text) {
         struct bytes link = {text, strspn(text, SEPARATORS ":")};
         text += link.size;
@@ -51,7 +72,8 @@ static void blank_keys(struct arena *arena, const char *text, struct buffer *out
         const char *word = arena_bytes(arena, (struct bytes){text, is_one ? whole.size : head});
         if (!word)
             return;
-        bool is_key = !is_notice && (looks_like_key(word) || is_given_to_secret(name, link, word));
+        bool is_key = !is_notice && (is_password(&login, name, link, word) ||
+                                     looks_like_key(word) || is_given_to_secret(name, link, word));
         buffer_append(out, link.data, link.size);
         buffer_append_text(out, is_key ? "[secret]" : word);
         text += strlen(word);

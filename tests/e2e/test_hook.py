@@ -88,6 +88,16 @@ class Turns(TurnTest):
         stored = b"".join(path.read_bytes() for path in self.store.rglob("*") if path.is_file())
         self.assertEqual([key for key in keys if key.encode() in stored], [])
 
+    def test_passwords_in_options_are_not_stored(self):
+        command = "mkdir -p d; curl -u me:{0}; x --password {0}; mysql -p{0}; sshpass -p '{0}'"
+        agent = self.begin(Claude)
+        agent.write("b.txt", "b\n")
+        agent.start_shell(command.format("dummy")).end()
+        self.assertEqual(
+            self.subtx_json("show")["trail"][-1]["summary"],
+            "Bash " + command.replace("-p{0}", "{0}").format("[secret]"),
+        )
+
     def test_a_turn_that_no_person_started_is_named_after_the_one_before(self):
         claude = self.begin(Claude, "build")
         claude.prompt("<task-notification>\n<status>completed</status>\n</task-notification>")
