@@ -39,7 +39,8 @@ struct baseline {
     struct list standing; /* the changes of a report that was not adopted */
     struct list files;
     bool is_new;
-    bool is_refused;
+    bool is_too_large;
+    bool was_refused; /* a short while ago */
 };
 
 static void close_database(struct baseline *baseline)
@@ -95,16 +96,29 @@ static enum subtx_status compare(struct records *records, void *context, struct 
     struct baseline *baseline = context;
     struct update *update = &baseline->comparison.update;
     TRY(tables_get_header(records, update, err));
-    baseline->is_refused = (uint64_t)clock_wall_ms() - update->header.refused_ms < REFUSAL_MS;
-    if (baseline->is_refused)
+    baseline->was_refused = (uint64_t)clock_wall_ms() - update->header.refused_ms < REFUSAL_MS;
+    if (baseline->was_refused)
         return SUBTX_LIMIT;
     bool was_adopted = update->header.mark == baseline->adopted_mark;
     TRY(tables_get_report(records, update, was_adopted ? NULL : &baseline->standing, err));
     struct list listings = {0};
     TRY(tables_get_listings(records, &baseline->arena, &listings, err));
     baseline->is_new = listings.count == 0;
-    return walk_tree(&baseline->comparison, &listings, baseline->limits.entries, &baseline->files,
-                     err);
+    enum subtx_status status = walk_tree(&baseline->comparison, &listings, baseline->limits.entries,
+                                         &baseline->files, err);
+    baseline->is_too_large = status == SUBTX_LIMIT;
+    return status;
+}
+
+/* A baseline that filled the disk would stop the very work that it is there to record. */
+static void spare_the_disk(struct baseline *baseline)
+{
+    struct os_volume volume;
+    if (os_volume(baseline->fd, &volume) < 0)
+        return;
+    uint64_t room = baseline->comparison.update.header.stored_bytes + volume.free_bytes / 4;
+    if (room < baseline->limits.stored_bytes)
+        baseline->limits.stored_bytes = (size_t)room;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -149,6 +163,7 @@ static enum subtx_status bring_up_to_date(struct baseline *baseline, struct subt
 {
     struct update *update = &baseline->comparison.update;
     TRY(database_read(update->database, compare, baseline, err));
+    spare_the_disk(baseline);
     TRY(contents_settle(&baseline->comparison, &baseline->files, &baseline->limits, err));
     add_standing_changes(baseline);
     if (baseline->arena.failed)
@@ -163,7 +178,7 @@ static enum subtx_status bring_up_to_date(struct baseline *baseline, struct subt
 
 static enum subtx_status refuse(struct baseline *baseline, struct subtx_error *err)
 {
-    if (!baseline->is_refused) {
+    if (!baseline->was_refused) {
         TRY(start_afresh(baseline, err));
         baseline->comparison.update.header.refused_ms = (uint64_t)clock_wall_ms();
         TRY(tables_commit(&baseline->comparison.update, err));
@@ -183,7 +198,7 @@ static enum subtx_status update_or_replace(struct baseline *baseline, struct sub
         TRY(start_afresh(baseline, err));
         status = bring_up_to_date(baseline, err);
     }
-    if (status == SUBTX_LIMIT)
+    if (baseline->is_too_large || baseline->was_refused)
         return refuse(baseline, err);
     /* On a full disk above all, the part that was written must not stay. */
     if (status != SUBTX_OK && baseline->is_new) {

@@ -4,7 +4,8 @@ static const char *const omissions[] = {
     [OMITTED_IGNORED] = "it was an ignored folder, or one of dependencies",
     [OMITTED_UNREADABLE] = "it could not be read",
     [OMITTED_TOO_LARGE] = "it is past the limit of 64 MiB for a file, or 16 MiB for an ignored one",
-    [OMITTED_NO_ROOM] = "the project's uncommitted files are past the limit of 512 MiB",
+    [OMITTED_NO_ROOM] =
+        "uncommitted files are past the limit of 512 MiB, or the disk is nearly full",
     [OMITTED_CHANGING] = "it kept changing while it was read",
     [OMITTED_TOO_MANY] = "it is past the limit of 500,000 files, or of 256 folders deep",
 };

@@ -1,9 +1,11 @@
 #include "journal/os/os.h"
 #include "tests/support/baseline.h"
 #include "tests/support/git.h"
+#include "tests/support/namespace.h"
 #include "tests/support/project.h"
 
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
@@ -421,6 +423,45 @@ static void threads_miss_no_part_of_a_large_folder(void **state)
     }
 }
 
+static void what_cannot_be_read_is_no_deletion(void **state)
+{
+    const struct fixture *fixture = *state;
+    if (geteuid() == 0 &&
+        (chown(fixture->base, 1001, 0) != 0 || chown(".", 1001, 0) != 0 || seteuid(1001) != 0 ||
+         faccessat(AT_FDCWD, fixture->root, W_OK, AT_EACCESS) != 0))
+        skip();
+    write_file("d/f", "kept");
+    write_file("closed", "never read");
+    assert_system(chmod("closed", 0) == 0);
+    assert_changes("");
+    assert_system(chmod("d", 0) == 0 && unlink("closed") == 0);
+    assert_changes("-closed? ~d");
+    assert_changes("");
+    assert_system(chmod("d", 0700) == 0 && unlink("d/f") == 0);
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_found(&found, "~d -d/f");
+    assert_old(&found, "d/f", LITERAL("kept"));
+}
+
+static int become_oneself(void **state)
+{
+    return seteuid(getuid()) != 0 ? -1 : fixture_teardown(state);
+}
+
+/* The last, since it leaves this process in a namespace. */
+static void does_not_fill_the_disk(void **state)
+{
+    const struct fixture *fixture = *state;
+    make_folder(fixture->home);
+    if (!namespace_enter() || mount("none", fixture->home, "tmpfs", 0, "size=2m") != 0)
+        skip();
+    shell("head -c 3000000 /dev/zero >big; echo >small");
+    assert_changes("");
+    shell("rm big small");
+    assert_changes("-big? -small");
+    assert_system(umount(fixture->home) == 0);
+}
+
 int main(void)
 {
     fixture_prefer_memory();
@@ -445,6 +486,9 @@ int main(void)
         fixture_test(damage_gives_a_gap_or_a_new_baseline),
         fixture_test(a_stopped_holder_is_no_hang),
         fixture_test(threads_miss_no_part_of_a_large_folder),
+        cmocka_unit_test_setup_teardown(what_cannot_be_read_is_no_deletion, fixture_setup,
+                                        become_oneself),
+        fixture_test(does_not_fill_the_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
