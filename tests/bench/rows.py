@@ -211,6 +211,49 @@ def recover(workshop: Workshop) -> Row:
     return slowdown("`subtx recover` with nothing to do", measured, 5, "times `/bin/true`")
 
 
+def hook_edit(workshop: Workshop) -> Row:
+    def among(files: int) -> Side:
+        project = workshop.committed_project(workshop.scaled(files))
+        sides.hooked_command(project)  # so that there is a baseline, as in any real session
+        return Side(f"{len(project.paths):,} files", lambda: sides.hooked_edit(project))
+
+    large, small = take_turns(workshop, 41, among(80_000), among(1_000))
+    return slowdown(f"the hooks around one file edit, {large.label} against {small.label}",
+                    [large, small], 1.2)
+
+
+def hook_command(workshop: Workshop) -> Row:
+    project = workshop.committed_project(workshop.scaled(80_000))
+    measured = take_turns(workshop, 21,
+                          Side("subtx", lambda: [sides.total(sides.hooked_command(project))]),
+                          Side("`git status`", lambda: sides.git_status(project)))
+    return slowdown(f"the hooks around one shell command among {len(project.paths):,} files",
+                    measured, 2.5, "times `git status`")
+
+
+def first_baseline(workshop: Workshop) -> Row:
+    files = workshop.scaled(80_000)
+
+    def snapshot() -> list[Sample]:
+        return [sides.ShadowGit(workshop.committed_project(files)).first_snapshot]
+
+    ours, theirs = take_turns(
+        workshop, 3,
+        Side("subtx", lambda: sides.hooked_command(workshop.committed_project(files))[:1]),
+        Side("shadow git, first snapshot", snapshot, warms_up=False))
+    return Row(f"the first baseline of a clean repository of {files:,} files, against shadow git",
+               [ours, theirs], theirs.seconds / ours.seconds, 5, "times faster", at_least=True)
+
+
+def baseline_space(workshop: Workshop) -> Row:
+    project = workshop.committed_project(workshop.scaled(80_000))
+    first = sides.hooked_command(project)[:1]
+    sides.ShadowGit(project)
+    ours, theirs = (sides.disk_bytes(project.private / name) for name in ("stores", "shadow"))
+    return Row(f"the whole store with that baseline ({ours / 1e6:.1f} MB), against shadow git",
+               [Side("subtx", samples=first)], theirs / ours, 10, "times smaller", at_least=True)
+
+
 ROWS: dict[str, Callable[[Workshop], Row]] = {
     "git-large": lambda workshop: against_git(workshop, 80_000, 9, 50),
     "git-small": lambda workshop: against_git(workshop, 1_000, 41, 1.5),
@@ -234,4 +277,8 @@ ROWS: dict[str, Callable[[Workshop], Row]] = {
     "store": store_size,
     "big-file": big_file,
     "recover": recover,
+    "hook-edit": hook_edit,
+    "hook-command": hook_command,
+    "baseline": first_baseline,
+    "baseline-space": baseline_space,
 }

@@ -131,8 +131,11 @@ def edit_large_file(project: Project, count: int) -> tuple[Sample, int]:
                       "--max-steps", str(count + 1), "edit")
     project.require_stamp([file.name], f"<{count}>")
     file.unlink()
-    stored = (project.private / "stores").rglob("*")
-    return sample, sum(path.stat().st_blocks * 512 for path in stored)
+    return sample, disk_bytes(project.private / "stores")
+
+
+def disk_bytes(folder: Path) -> int:
+    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
 
 
 def make_history(project: Project, transactions: int) -> None:
@@ -180,6 +183,54 @@ def delete_and_restore(project: Project, mebibytes: int) -> list[Sample]:
     file.unlink()
     require(restored.digest() == written.digest(), "the file was not restored")
     return [total([deleting, undoing])]
+
+
+class HookedCall:
+    """One call of a tool, in a turn of its own, as Claude Code tells its hooks of it."""
+
+    def __init__(self, project: Project, tool: str, given: Mapping[str, str]) -> None:
+        self.project = project
+        self.turn = {"session_id": "bench", "prompt_id": new_stamp(), "cwd": str(project.root)}
+        self.call = {"tool_name": tool, "tool_input": given, "tool_use_id": new_stamp()}
+
+    def tell(self, name: str, fields: Mapping[str, Any]) -> Sample:
+        event = json.dumps({"hook_event_name": name, **self.turn, **fields})
+        return self.project.spawn(self.project.workshop.program, "hook", "claude", given=event)
+
+    def before(self) -> Sample:
+        return self.tell("PreToolUse", self.call)
+
+    def append_and_finish(self, path: str, stamp: str) -> Sample:
+        """Does the tool's work, and gives the time of the later hook. Then undoes the work."""
+        project = self.project
+        before = project.read([path])
+        (project.root / path).write_bytes(before[0] + f"{stamp}\n".encode())
+        sample = self.tell("PostToolUse", {**self.call, "tool_response": {}})
+        self.tell("Stop", {})
+        subtx(project, "undo", "--inferred", "take")
+        require(project.read([path]) == before, "the change was not recorded")
+        return sample
+
+
+def hooked_edit(project: Project) -> list[Sample]:
+    path, stamp = project.paths[1], new_stamp()
+    old = (project.root / path).read_text()
+    call = HookedCall(project, "Write", {"file_path": str(project.root / path),
+                                         "content": f"{old}{stamp}\n"})
+    return [total([call.before(), call.append_and_finish(path, stamp)])]
+
+
+def hooked_command(project: Project) -> list[Sample]:
+    """The times of the earlier hook and of the later."""
+    path, stamp = project.paths[1], new_stamp()
+    call = HookedCall(project, "Bash", {"command": f"echo {stamp} >>{path}"})
+    return [call.before(), call.append_and_finish(path, stamp)]
+
+
+def git_status(project: Project) -> list[Sample]:
+    sample = project.spawn("git", "status", "--porcelain")
+    require(not project.output(), "the repository is not clean")
+    return [sample]
 
 
 class ShadowGit:

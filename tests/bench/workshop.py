@@ -70,6 +70,7 @@ class Workshop:
         self.can_count = bool(shutil.which("strace")) and not subprocess.run(
             ["strace", "-o", os.devnull, "true"], stderr=subprocess.DEVNULL).returncode
         self.trees: dict[tuple[int, int], tuple[Path, list[str]]] = {}
+        self.committed: dict[int, Project] = {}
 
     def scaled(self, size: int) -> int:
         return max(size // 50, 20) if self.quick else size
@@ -92,6 +93,24 @@ class Workshop:
             self.settle()
             self.trees[files, file_bytes] = root, paths
         return Project(self, *self.trees[files, file_bytes])
+
+    def committed_project(self, files: int) -> "Project":
+        """The same, but clean, and packed as a clone is. Whoever changes it puts it back."""
+        if files not in self.committed:
+            say(f"  generating and committing {files:,} files")
+            root = self.folder / f"committed-{files}"
+            project = Project(self, root, generate(root, files, 1024))
+            git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@invalid",
+                   "-c", "gc.auto=0"]
+            project.run(*git, "init", "--quiet")
+            project.run(*git, "add", "-A")
+            project.run(*git, "commit", "--quiet", "-m", "all")
+            project.run(*git, "repack", "-adq", "--window=0")
+            self.committed[files] = project
+        project = Project(self, self.committed[files].root, self.committed[files].paths)
+        require(not project.run("git", "status", "--porcelain"), "the repository is not clean")
+        self.settle()
+        return project
 
     def own_source(self) -> "Project":
         """A copy of subtx's source, as a real project."""
@@ -150,21 +169,21 @@ class Project:
             raise Broken(f"{command} failed: {ended.stderr[-1000:]}{self.output()[:1000]}")
         return ended.stdout
 
-    def drive(self, *words: str | Path) -> list[Sample]:
+    def drive(self, *words: str | Path, given: str = "") -> list[Sample]:
         trace = self.private / "trace"
         tracer: list[str | Path] = []
         if self.workshop.counting:
             tracer = ["strace", "--follow-forks", "--seccomp-bpf", "-qq", "-y", "-s0", "-o", trace,
                       f"--trace=getppid,getpgrp,pwrite64,execve,{SYNC_CALLS}"]
-        lines = self.run(*tracer, self.workshop.driver, *words).splitlines()
+        lines = self.run(*tracer, self.workshop.driver, *words, given=given).splitlines()
         samples = [Sample(int(line.split()[0]) / 1e9, int(line.split()[1])) for line in lines]
         if self.workshop.counting:
             for sample, syncs in zip(samples, count_syncs(trace.read_text()), strict=True):
                 sample.syncs = syncs
         return samples
 
-    def spawn(self, *words: str | Path) -> Sample:
-        return self.drive("spawn", self.private / "output", *words)[0]
+    def spawn(self, *words: str | Path, given: str = "") -> Sample:
+        return self.drive("spawn", self.private / "output", *words, given=given)[0]
 
     def output(self) -> str:
         """What the last spawned program printed."""
