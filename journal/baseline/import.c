@@ -22,8 +22,8 @@ static enum subtx_status import_entry(struct comparison *comparison, struct reco
                                       const char **cause, struct subtx_error *err)
 {
     enum kind kind = entry_kind(entry);
-    *version = (struct version){
-        .state = {kind, kind == KIND_LINK ? 0 : entry->mode & 07777U, entry->owner, entry->group}};
+    *version = (struct version){.state = {kind, kind == KIND_LINK ? 0 : entry->mode & 07777U,
+                                          entry->owner, .group = entry->group}};
     AUTO(buffer_release) struct buffer content = {0};
     if (entry_is_omitted(entry)) {
         *cause = omissions[entry->keeping];

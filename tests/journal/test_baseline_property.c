@@ -166,7 +166,8 @@ static void kill_an_update(struct random *random)
             timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1 + delay_ns}, NULL))
             _exit(1);
         for (;;) {
-            AUTO(found_release) struct found found = found_by_update(usual_limits, NOT_ADOPTED);
+            struct found found = found_by_update(usual_limits, NOT_ADOPTED);
+            found_release(&found);
         }
     }
     int status = 0;
