@@ -3,13 +3,14 @@
 import ctypes
 import errno
 import json
+import os
 import shutil
 import socket
 import struct
 import sys
 import unittest
 
-from support.harness import ProjectTest
+from support.harness import SUBTX, ProjectTest
 
 LIBC = ctypes.CDLL(None)
 LANDLOCK_CREATE_RULESET = 444
@@ -122,6 +123,32 @@ class Fence(ProjectTest):
             lines = ['cat "$SSL_CERT_FILE"', f"{sys.executable} -ISc {json.dumps(code)}"]
             self.env["PYTHON"] = sys.executable
             self.assertEqual(self.attempt(lines), lines)
+
+    def test_a_single_sign_on_can_be_renewed(self):
+        self.write(self.home / ".aws/sso/cache/login", "old\n")
+        self.env["CLAUDE_CODE_USE_BEDROCK"] = "1"
+        lines = ["echo new > ~/.aws/sso/cache/login", "touch ~/.aws/config"]
+        self.assertEqual(self.attempt(lines, vendor="claude"), lines[:1])
+
+    def test_the_relay_starts_after_an_upgrade_and_from_any_path(self):
+        program = self.base / "${A}{env:B}"
+        shutil.copy(SUBTX, program)
+        with program.open("rb") as old:
+            program.unlink()
+            running = {"program": f"/proc/{os.getpid()}/fd/{old.fileno()}"}
+            self.assertIsNone(self.attempt([], **running))
+            self.assertIn("start subtx again", self.error["message"])
+            shutil.copy(SUBTX, program)
+            relay = r"""sed -n 's/.*"subtx-child":{"command":"\([^"$]*\)".*/\1/p'"""
+            lines = [f'"$({relay} .gemini/settings.json)" --version']
+            self.assertEqual(self.attempt(lines, vendor="gemini", **running), lines)
+
+    def test_what_it_says_is_quoted_without_secrets(self):
+        self.env["https_proxy"] = "http://me:dummy-4d8a1c6e@127.0.0.1:9"
+        self.env["ANTHROPIC_CUSTOM_HEADERS"] = "X-Gateway: dummy-9f2b7e3a"
+        self.env["COMPLAINT"] = "{https_proxy} refused {ANTHROPIC_CUSTOM_HEADERS}".format(**self.env)
+        self.attempt([], vendor="claude")
+        self.assertIn("[$https_proxy] refused [$ANTHROPIC_CUSTOM_HEADERS]", self.error["message"])
 
     def test_settings_may_be_links(self):
         self.write(self.home / "dotfiles/config.toml", "")
