@@ -119,9 +119,11 @@ class ClaudeTest(AgentTest):
         return call(f"mcp__subtx__{tool}", **arguments)
 
     def sub_agent(self, prompt, *turns):
-        self.model.sub_agents[prompt] = [*turns, "Finished."]
+        # The description comes back to the parent, in the notice of a sub-agent's end.
+        whole = f"{prompt}, please"
+        self.model.sub_agents[whole] = [*turns, "Finished."]
         kind = {"subagent_type": "general-purpose", "run_in_background": False}
-        return [call("Agent", description=prompt, prompt=prompt, **kind)]
+        return [call("Agent", description=prompt, prompt=whole, **kind)]
 
     def forbid(self, program):
         self.add_settings(permissions={"deny": [f"Bash({program}:*)"]})
