@@ -134,6 +134,22 @@ static bool is_tools_temporary(const struct watch *watch, const char *path)
     return false;
 }
 
+/* While a command runs, Codex's sandbox makes these folders, empty, to mount over them. */
+static bool is_mount_point(const struct sharing *sharing, const struct baseline_change *found)
+{
+    const char *path = found->path;
+    if (strcmp(path, ".agents") != 0 && strcmp(path, ".aws") != 0 && strcmp(path, ".codex") != 0)
+        return false;
+    const struct list *changes = baseline_changes(sharing->comparison->baseline);
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *other = ((const struct baseline_change *)changes->items[i])->path;
+        if (text_starts_with(other, path) && other[strlen(path)] == '/')
+            return false;
+    }
+    return (found->before == KIND_ABSENT && found->after == KIND_DIRECTORY) ||
+           (found->before == KIND_DIRECTORY && found->after == KIND_ABSENT);
+}
+
 static bool is_others(const struct sharing *sharing, const char *path)
 {
     return map_get(&sharing->watch->known_by_path, bytes_of(path)) ||
@@ -190,7 +206,8 @@ static enum subtx_status share_found(struct sharing *sharing, const struct basel
     struct watch *watch = sharing->watch;
     if (is_others(sharing, found->path) ||
         map_get(&sharing->comparison->known_by_path, bytes_of(found->path)) ||
-        is_tools_temporary(watch, found->path) || is_in_worktree(sharing, found->path) ||
+        is_tools_temporary(watch, found->path) || is_mount_point(sharing, found) ||
+        is_in_worktree(sharing, found->path) ||
         (found->after == KIND_ABSENT && has_lost_folder(sharing, found->path)))
         return SUBTX_OK;
     size_t owner = find_owner(sharing, found->path, found->changed_ns);

@@ -153,6 +153,13 @@ class Claude(Cases, agents.ClaudeTest):
 
 
 class Codex(Cases, agents.CodexCodeModeTest):
+    def test_the_mount_points_of_its_sandbox_are_not_its_work(self):
+        self.subtx("setup")
+        look = self.shell(f"stat -c '%n is a %F' .codex; {agents.SUBTX} log")
+        self.ask("look", *self.edit("story.txt", "first", "agent"), look, "Done.")
+        self.assertIn(".codex is a directory", self.model.requests[-1].text)
+        self.assertEqual([each["inferred"] for each in self.log()], [[]])
+
     def test_a_patch_inside_a_command_is_exact(self):
         self.subtx("setup")
         before = self.snapshot()
