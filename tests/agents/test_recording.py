@@ -23,7 +23,8 @@ class Cases:
     def child_call(self, tool, **arguments):
         def turn(request):
             (name,) = (name for name in request.tools if "subtx" in name and name.endswith(tool))
-            return agents.call(name, **arguments)
+            namespace, _, name = name.rpartition(".")
+            return {"calls": [{"tool": name, "namespace": namespace, "arguments": arguments}]}
 
         return turn
 
