@@ -253,6 +253,17 @@ class FileTools(TurnTest):
 
 
 class Commands(TurnTest):
+    def test_a_sandboxs_mount_point_is_no_change_unless_something_is_put_in_it(self):
+        call = self.begin(Codex).start_shell("make")
+        (self.root / ".aws").mkdir()
+        self.write(".codex/notes", "real\n")
+        self.subtx("log")
+        (self.root / ".aws").rmdir()
+        call.end()
+        self.assertNotIn(".aws", self.subtx_json("log")[0]["inferred"])
+        self.subtx("undo", "--inferred", "take")
+        self.assert_absent(".codex")
+
     def test_the_deletion_of_an_ignored_folder_is_a_gap(self):
         self.write(".gitignore", "data/\n")
         self.write("data/only.csv", "1\n")
