@@ -220,6 +220,11 @@ class Gemini(Cases, Failures, GeminiTest):
         paths = self.root / ".env", self.home / ".gemini/login"
         return [call("read_file", file_path=str(path)) for path in paths]
 
+    def test_a_login_that_needs_a_browser(self):
+        self.add_settings(security={"auth": {"selectedType": "oauth-personal"}})
+        message = self.child([], status=1)["error"]["message"]
+        self.assertRegex(message, "not logged in.*It said: Manual authorization")
+
     def test_a_key_in_its_env_file_serves(self):
         self.write(self.home / ".gemini/.env", f"{self.key}={self.env.pop(self.key)}\n")
         self.assertEqual(self.child(["Done."])["reply"], "Done.")
