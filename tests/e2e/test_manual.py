@@ -68,7 +68,7 @@ class Examples(SandboxTest):
 
 
 class Commands(ProjectTest):
-    def test_each_runs_here_or_in_ci_or_needs_a_key(self):
+    def test_each_runs_here_or_in_ci_or_needs_a_key_or_an_agent(self):
         in_ci = (REPOSITORY / ".ci/run").read_text().splitlines()
         lines = [line.split("#")[0].strip() for line in "".join(blocks("sh")).splitlines()]
         self.assertTrue(lines)
@@ -79,7 +79,7 @@ class Commands(ProjectTest):
                 elif line.startswith("cmake --install"):
                     self.check_installs(line)
                 elif not line.startswith("export "):
-                    self.check_lacks_only_a_key(line[line.rindex("subtx "):])
+                    self.check_lacks_only_a_key_or_an_agent(line[line.rindex("subtx "):])
 
     def check_installs(self, line):
         # From the package's own folder, so that the manifest of a real install is left alone.
@@ -88,12 +88,16 @@ class Commands(ProjectTest):
         installed = self.subtx("--version", program=self.home / ".local/bin/subtx")
         self.assertEqual(installed.stdout, self.subtx("--version").stdout)
 
-    def check_lacks_only_a_key(self, line):
-        ran = self.subtx("-c", line.replace("subtx", '"$0"', 1), SUBTX, program="sh", status=None)
-        if line.startswith("subtx mcp"):
-            self.assertEqual(ran.returncode, 0, ran.stderr)
-        else:
-            self.assertIn("ANTHROPIC_API_KEY is not set", ran.stderr)
+    def check_lacks_only_a_key_or_an_agent(self, line):
+        for tool in ["sh", "bwrap"]:  # and no agent of this machine's
+            if not (self.home / tool).exists():
+                (self.home / tool).symlink_to(shutil.which(tool))
+        script = line.replace("subtx", '"$0"', 1)
+        env = {"PATH": str(self.home)}
+        ran = self.subtx("-c", script, SUBTX, program="sh", env=env, status=None)
+        needs_agent = line.startswith("subtx setup") or "cli/" in line
+        lack = "claude.* PATH|PATH.* claude" if needs_agent else "ANTHROPIC_API_KEY is not set"
+        self.assertRegex(ran.stdout + ran.stderr, lack)
 
 
 class Links(ProjectTest):
