@@ -42,7 +42,8 @@ class Cases:
         self.assertEqual((result["outcome"], result["reply"]), ("committed", "Done."))
         self.assert_file("src/a.txt", "two\n")
         self.assertEqual(result["provider_requests"], 3)
-        self.assertEqual([result["usage"][f"{way}_tokens"] for way in ("input", "output")], [30, 15])
+        usage = result["usage"]
+        self.assertEqual((usage["input_tokens"], usage["output_tokens"]), (30, 15))
 
         first, second, _ = self.model.requests
         self.assertEqual(first.body["model"], self.model_name.split("/")[-1])
@@ -60,7 +61,8 @@ class Cases:
 
     def test_the_step_cap_counts_replies_even_if_they_reach_no_tool(self):
         before = self.snapshot()
-        turns = [self.ours("write", path="src/b", content="b"), {**self.shell("ls"), "repeat": True}]
+        for_ever = {**self.shell("ls"), "repeat": True}
+        turns = [self.ours("write", path="src/b", content="b"), for_ever]
         result = self.child(turns, "--max-steps", "3", status=1)
         self.assertEqual((result["reason"], result["provider_requests"]), ("step_cap", 3))
         self.assert_tree(before)
@@ -167,7 +169,7 @@ class Opencode(Cases, OpencodeTest):
             "tools": {"bash": True, "write": True},
             "agent": {name: {"permission": allowed} for name in ("build", "subtx", "mine")},
             "default_agent": "mine",
-            "mcp": {name: {"type": "local", "command": command} for name in ("subtx", "subtx-child_x")},
+            "mcp": dict.fromkeys(["subtx", "subtx-child_x"], {"type": "local", "command": command}),
         }
         self.add_settings(**settings)
         self.write("opencode.json", json.dumps(settings))
