@@ -6,7 +6,7 @@ import json
 from support.agent_model import error
 from support.agents import CodexTest, GeminiTest, call
 from support.harness import SUBTX
-from support.model_server import ModelServer, Raw
+from support.model_server import ModelServer, Raw, event_stream
 
 SECRET = "dummy-7e4d2b9c1a6f3058"
 
@@ -224,6 +224,15 @@ class Gemini(Cases, Failures, GeminiTest):
         self.add_settings(security={"auth": {"selectedType": "oauth-personal"}})
         message = self.child([], status=1)["error"]["message"]
         self.assertRegex(message, "not logged in.*It said: Manual authorization")
+
+    def test_a_reply_that_was_cut_short_does_not_commit(self):
+        for reason, code in ("MAX_TOKENS", "output_limit"), ("SAFETY", "model_refused"):
+            content = {"role": "model", "parts": [{"text": "Next I will"}]}
+            body = event_stream({"candidates": [{"content": content, "finishReason": reason}]})
+            cut = Raw(body, headers={"Content-Type": "text/event-stream"})
+            change = self.ours("edit", path="src/a.txt", old="one", new="two")
+            self.assertEqual(self.child([change, cut], status=1)["error"]["code"], code)
+            self.assert_file("src/a.txt", "one\n")
 
     def test_a_key_in_its_env_file_serves(self):
         self.write(self.home / ".gemini/.env", f"{self.key}={self.env.pop(self.key)}\n")

@@ -146,7 +146,7 @@ class Fence(ProjectTest):
     def test_what_it_says_is_quoted_without_secrets(self):
         self.env["https_proxy"] = "http://me:dummy-4d8a1c6e@127.0.0.1:9"
         self.env["ANTHROPIC_CUSTOM_HEADERS"] = "X-Gateway: dummy-9f2b7e3a"
-        self.env["COMPLAINT"] = "{https_proxy} refused {ANTHROPIC_CUSTOM_HEADERS}".format(**self.env)
+        self.env["COMPLAINT"] = "%(https_proxy)s refused %(ANTHROPIC_CUSTOM_HEADERS)s" % self.env
         self.attempt([], vendor="claude")
         self.assertIn("[$https_proxy] refused [$ANTHROPIC_CUSTOM_HEADERS]", self.error["message"])
 
