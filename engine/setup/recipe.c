@@ -235,28 +235,10 @@ static void write_for_opencode(struct recipe *recipe)
  * It hides keys from a server unless `env` names them. We name none, since `gemini mcp add` then
  * saves the settings with each key's value in the place of its name.
  */
-/* Gemini CLI gives a server no variable that looks like a key, unless its entry asks by name. */
-static void add_gemini_variables(struct arena *arena, cJSON *variables)
-{
-    static const char *const keys[] = {"GEMINI_API_KEY", "GOOGLE_API_KEY",
-                                       "GOOGLE_APPLICATION_CREDENTIALS", "OPENAI_API_KEY",
-                                       "ANTHROPIC_API_KEY"};
-    struct list names = {0};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        list_add(&names, arena, keys[i]);
-    add_key_variables(arena, &names);
-    list_sort_unique(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        json_add_string(variables, name, arena_format(arena, "${%s:-}", name));
-    }
-}
-
 static void write_for_gemini(struct recipe *recipe)
 {
     cJSON *server = json_add_object(recipe->values, NULL);
     add_server_command(recipe, server, "args");
-    add_gemini_variables(&recipe->arena, json_add_object(server, "env"));
     recipe->files[0] =
         (struct wanted){inside(recipe, "/settings.json"), .hooks = make_hooks(recipe, 1000),
                         .servers_key = "mcpServers", .server = server};

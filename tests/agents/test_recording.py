@@ -177,4 +177,14 @@ class Opencode(Cases, agents.OpencodeTest):
 
 
 class Gemini(Cases, agents.GeminiTest):
-    pass
+    def test_the_agent_delegates_to_another_of_itself(self):
+        """It hides keys from its servers, so `setup` asks for the key in this file."""
+        self.write(self.home / ".gemini/.env", f"GEMINI_API_KEY={self.env['GEMINI_API_KEY']}\n")
+        super().test_the_agent_delegates_to_another_of_itself()
+
+    def test_no_key_reaches_its_settings_when_it_saves_them(self):
+        self.subtx("setup")
+        self.subtx("mcp", "add", "--scope", "user", "other", "true", program=self.program)
+        saved = (self.home / self.settings).read_text()
+        self.assertIn('"other"', saved)
+        self.assertNotIn(self.env["GEMINI_API_KEY"], saved)

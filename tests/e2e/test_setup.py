@@ -57,8 +57,6 @@ class Changing(SetupTest):
             self.load(".claude.json")["mcpServers"]["subtx"]["args"],
             ["mcp", "--default-model", "cli/claude"],
         )
-        variables = self.load(".gemini/settings.json")["mcpServers"]["subtx"]["env"]
-        self.assertEqual(variables["GEMINI_API_KEY"], "${GEMINI_API_KEY:-}")
         [group] = self.load(".gemini/settings.json")["hooks"]["BeforeTool"]
         self.assertGreaterEqual(group["hooks"][0]["timeout"], 1000)
         self.assertIn("name: subtx", (self.home / ".codex/skills/subtx/SKILL.md").read_text())
