@@ -50,4 +50,7 @@ foreach(name allow_host caps draft_commands draft_edges exec exec_git exec_rando
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
   set_tests_properties(e2e_${name}_in_container PROPERTIES
                        ENVIRONMENT "SUBTX=${PROJECT_BINARY_DIR}/subtx;SUBTX_TEST_SANDBOX=mirror")
+  if(NOT name MATCHES "^(exec|exec_git)$")
+    set_tests_properties(e2e_${name}_in_container PROPERTIES LABELS repeat)
+  endif()
 endforeach()

@@ -25,7 +25,7 @@ foreach(run kill:bindfs failing_calls:bindfs other_writers:bindfs other_writers:
   list(GET run 1 disk)
   add_test(NAME crash_${suite}_${disk} COMMAND crash_${suite} ${only_${suite}})
   set_tests_properties(crash_${suite}_${disk} PROPERTIES ENVIRONMENT SUBTX_TEST_DISK=${disk}
-                                                         SKIP_RETURN_CODE 77)
+                                                         SKIP_RETURN_CODE 77 LABELS repeat)
 endforeach()
 set_tests_properties(crash_swap PROPERTIES SKIP_RETURN_CODE 77)
 add_dependencies(crash_program subtx)

@@ -75,7 +75,7 @@ class SandboxTest(ProjectTest):
 
 def as_ordinary_user(tests):
     """A copy of a class of tests that gives up root, for when the suite has it."""
-    if os.geteuid() != 0:
+    if os.geteuid() != 0 or os.environ.get("SUBTX_ONCE") == "1":
         return None
     copy = type(f"{tests.__name__}AsOrdinaryUser", (tests,), {"user": NOBODY})
     copy.__module__ = tests.__module__
