@@ -71,6 +71,15 @@ def against_git(workshop: Workshop, files: int, rounds: int, target: float) -> R
                at_least=True)
 
 
+def against_tuned_git(workshop: Workshop) -> Row:
+    project = workshop.project(workshop.scaled(80_000))
+    say("  taking git's first snapshot")
+    ours, theirs = take_turns(workshop, 9, Side("subtx", lambda: sides.edit_and_undo(project)),
+                              Side("tuned git, warm", sides.TunedGit(project).edit_and_undo))
+    return Row(f"edit 5 files and undo, {len(project.paths):,}-file tree, against tuned git",
+               [ours, theirs], theirs.seconds / ours.seconds, 25, "times faster", at_least=True)
+
+
 def by_tree_size(workshop: Workshop, work: str, rounds: int, target: float,
                  run: Callable[[Project], list[Sample]]) -> Row:
     large, small = (workshop.project(workshop.scaled(files)) for files in (80_000, 1_000))
@@ -255,8 +264,9 @@ def baseline_space(workshop: Workshop) -> Row:
 
 
 ROWS: dict[str, Callable[[Workshop], Row]] = {
-    "git-large": lambda workshop: against_git(workshop, 80_000, 9, 50),
-    "git-small": lambda workshop: against_git(workshop, 1_000, 41, 1.5),
+    "git-large": lambda workshop: against_git(workshop, 80_000, 9, 60),
+    "git-tuned": against_tuned_git,
+    "git-small": lambda workshop: against_git(workshop, 1_000, 41, 2.5),
     "tree": lambda workshop: by_tree_size(workshop, "edit 5 files and undo", 41, 1.2,
                                           sides.edit_and_undo),
     "history": history,

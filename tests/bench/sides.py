@@ -247,29 +247,60 @@ class ShadowGit:
         return [self.project.spawn(*self.git, "add", "-A"),
                 self.project.spawn(*self.git, "write-tree")]
 
+    def checkpoint(self) -> tuple[list[Sample], str]:
+        return self.snapshot(), self.project.output().strip()
+
+    def go_back(self, checkpoint: str) -> list[Sample]:
+        return [self.project.spawn(*self.git, "add", "-A"),
+                self.project.spawn(*self.git, "read-tree", "-u", "--reset", checkpoint)]
+
     def edit_and_undo(self) -> list[Sample]:
         project = self.project
         paths = project.spread(EDITED_FILES)
         before = project.read(paths)
-        parts = self.snapshot()
-        tree = project.output().strip()
+        parts, checkpoint = self.checkpoint()
         for path, content in zip(paths, before):
             (project.root / path).write_bytes(content + new_stamp().encode())
-        parts += [project.spawn(*self.git, "add", "-A"),
-                  project.spawn(*self.git, "read-tree", "-u", "--reset", tree)]
+        parts += self.go_back(checkpoint)
         require(project.read(paths) == before, "git did not restore a file")
         return [total(parts)]
 
+    def commit(self) -> str:
+        tree = self.project.run(*self.git, "write-tree").strip()
+        return self.project.run(*self.store, "-c", "user.name=bench", "-c",
+                                "user.email=bench@invalid", "commit-tree", "-m", "snapshot",
+                                tree).strip()
+
     def add_worktree(self) -> Sample:
-        project = self.project
-        tree = project.run(*self.git, "write-tree").strip()
-        commit = project.run(*self.store, "-c", "user.name=bench", "-c", "user.email=bench@invalid",
-                             "commit-tree", "-m", "snapshot", tree).strip()
+        project, commit = self.project, self.commit()
         copy = project.private / "worktree"
         sample = project.spawn(*self.store, "worktree", "add", "--quiet", "--detach", copy, commit)
         require((copy / project.paths[-1]).exists(), "the worktree is incomplete")
         shutil.rmtree(copy)
         return sample
+
+
+class TunedGit(ShadowGit):
+    """The same at its best: `status` has an untracked cache, and only what it names is handled."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        project.run(*self.store, "config", "core.untrackedCache", "true")
+        project.run(*self.store, "update-ref", "HEAD", self.commit())
+
+    def status(self) -> tuple[Sample, list[str]]:
+        sample = self.project.spawn(*self.git, "status", "--porcelain")
+        return sample, [line[3:] for line in self.project.output().splitlines()]
+
+    def checkpoint(self) -> tuple[list[Sample], str]:
+        sample, changed = self.status()
+        require(not changed, "the tree is not as git last saw it")
+        return [sample], "HEAD"
+
+    def go_back(self, checkpoint: str) -> list[Sample]:
+        sample, changed = self.status()
+        return [sample, self.project.spawn(*self.git, "add", "--", *changed),
+                self.project.spawn(*self.git, "checkout", "--quiet", checkpoint, "--", *changed)]
 
 
 def total(parts: list[Sample]) -> Sample:
