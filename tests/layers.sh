@@ -5,14 +5,18 @@ set -eu
 export LC_ALL=C
 cd "${1:-$(dirname "$0")/..}"
 
-# A folder may use only those before it.
+# A folder may use only those before it. A subfolder that is not listed counts as its parent.
 order='
 journal/base journal/os journal/records journal/model journal/git journal/scope journal/interface
 journal/tree journal/store journal/plan journal/publish journal/draft journal/transaction
 journal/history journal/baseline
 recover
 engine/text engine/json engine/http engine/secrets engine/provider engine/tools engine/agent
-engine/workspace engine/proxy engine/confine engine/rpc engine/vendor engine/hooks
+engine/workspace/common engine/workspace/overlay engine/workspace/mirror engine/workspace/changes
+engine/workspace engine/proxy
+engine/confine/process engine/confine/policy engine/confine/git engine/confine/overlay
+engine/confine/landlock engine/confine
+engine/rpc engine/vendor engine/hooks
 engine/request engine/worker engine/runs engine/board engine/cron
 engine/chat engine/scheduler engine/setup
 engine/verbs engine/mcp engine/api engine/cli'
@@ -24,8 +28,11 @@ includes=$(grep -rnE --include='*.[ch]' '^ *# *include *("|<(journal|recover|eng
     journal recover engine | sed -E 's/^([^:]*):([0-9]+):[^"<]*["<]([^">]*).*/\1 \2 \3/')
 
 printf '%s\n' "$includes" | awk -v order="$(printf %s "$order" | tr '\n' ' ')" -v open="$for_engine" '
-    function folder(path, parts) {
+    function folder(path, parts, subfolder) {
         split(path, parts, "/")
+        subfolder = parts[1] "/" parts[2] "/" parts[3]
+        if (subfolder in rank)
+            return subfolder
         return parts[1] == "recover" ? "recover" : parts[1] "/" parts[2]
     }
     function refuse(why) {

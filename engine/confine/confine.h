@@ -8,7 +8,7 @@
 #ifndef ENGINE_CONFINE_CONFINE_H
 #define ENGINE_CONFINE_CONFINE_H
 
-#include "engine/confine/command.h"
+#include "engine/confine/process/command.h"
 #include "journal/base/error.h"
 
 struct confinement;

@@ -1,8 +1,8 @@
 #include "engine/confine/hints.h"
 
-#include "engine/confine/fence.h"
-#include "engine/confine/git_folder.h"
-#include "engine/confine/policy.h"
+#include "engine/confine/landlock/fence.h"
+#include "engine/confine/policy/git_folder.h"
+#include "engine/confine/policy/policy.h"
 #include "engine/text/name.h"
 #include "journal/base/path.h"
 #include "journal/os/file.h"

@@ -2,7 +2,7 @@
 #ifndef ENGINE_CONFINE_HINTS_H
 #define ENGINE_CONFINE_HINTS_H
 
-#include "engine/confine/reach.h"
+#include "engine/confine/policy/reach.h"
 
 /*
  * Appends a line for each, with the flag that lets it through. Only what the command or its output

@@ -2,8 +2,8 @@
 #ifndef ENGINE_CONFINE_LAUNCH_H
 #define ENGINE_CONFINE_LAUNCH_H
 
-#include "engine/confine/command.h"
-#include "engine/confine/namespace.h"
+#include "engine/confine/overlay/namespace.h"
+#include "engine/confine/process/command.h"
 
 /* As confine_run(), with the policy complete. A mirror needs no open namespace. */
 MUST_CHECK enum subtx_status launch_run(const struct namespace *namespace,

@@ -1,6 +1,6 @@
 #include "engine/confine/proxy.h"
 
-#include "engine/confine/trap.h"
+#include "engine/confine/process/trap.h"
 #include "engine/proxy/exchange.h"
 #include "journal/os/clock.h"
 #include "journal/os/process.h"

@@ -1,6 +1,6 @@
 #include "engine/hooks/words.h"
 
-#include "engine/confine/environment.h"
+#include "engine/confine/policy/environment.h"
 #include "engine/json/json.h"
 #include "engine/secrets/values.h"
 #include "journal/base/path.h"

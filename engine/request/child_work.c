@@ -3,7 +3,7 @@
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/prompt.h"
-#include "engine/confine/environment.h"
+#include "engine/confine/policy/environment.h"
 #include "engine/request/events.h"
 #include "engine/request/futility.h"
 #include "engine/request/handover.h"

@@ -1,6 +1,6 @@
 #include "engine/request/copying.h"
 
-#include "engine/confine/settings.h"
+#include "engine/confine/policy/settings.h"
 #include "journal/os/clock.h"
 
 #include <inttypes.h>

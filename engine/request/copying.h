@@ -2,7 +2,7 @@
 #ifndef ENGINE_REQUEST_COPYING_H
 #define ENGINE_REQUEST_COPYING_H
 
-#include "engine/confine/command.h"
+#include "engine/confine/process/command.h"
 #include "engine/workspace/workspace.h"
 
 /*

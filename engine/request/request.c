@@ -3,7 +3,7 @@
 #include "engine/agent/answer.h"
 #include "engine/agent/family.h"
 #include "engine/agent/scope_json.h"
-#include "engine/confine/environment.h"
+#include "engine/confine/policy/environment.h"
 #include "engine/proxy/host.h"
 #include "engine/tools/toolbox.h"
 #include "engine/vendor/vendors.h"

@@ -1,6 +1,6 @@
 #include "engine/request/secrecy.h"
 
-#include "engine/confine/environment.h"
+#include "engine/confine/policy/environment.h"
 #include "engine/json/value.h"
 #include "journal/base/path.h"
 #include "journal/interface/secrets.h"

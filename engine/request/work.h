@@ -3,7 +3,7 @@
 #define ENGINE_REQUEST_WORK_H
 
 #include "engine/agent/child.h"
-#include "engine/confine/command.h"
+#include "engine/confine/process/command.h"
 #include "engine/request/request.h"
 #include "engine/request/result.h"
 #include "engine/secrets/redactor.h"

@@ -1,7 +1,7 @@
 #include "engine/request/overview.h"
 #include "engine/verbs/common/parameters.h"
 #include "engine/verbs/common/terminal.h"
-#include "engine/workspace/pool.h"
+#include "engine/workspace/mirror/pool.h"
 #include "journal/interface/baseline.h"
 #include "journal/interface/project.h"
 

@@ -10,7 +10,7 @@
 #ifndef ENGINE_WORKSPACE_WORKSPACE_H
 #define ENGINE_WORKSPACE_WORKSPACE_H
 
-#include "engine/workspace/backend.h"
+#include "engine/workspace/common/backend.h"
 
 struct workspace;
 

@@ -1,5 +1,5 @@
 /* The mirror by itself. */
-#include "engine/workspace/pool.h"
+#include "engine/workspace/mirror/pool.h"
 #include "tests/engine/mirror_bench.h"
 
 #include <errno.h>

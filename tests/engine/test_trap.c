@@ -1,6 +1,6 @@
 #include "tests/support/test.h"
 
-#include "engine/confine/trap.h"
+#include "engine/confine/process/trap.h"
 #include "journal/os/process.h"
 
 #include <errno.h>

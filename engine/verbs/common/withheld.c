@@ -1,6 +1,6 @@
 #include "engine/verbs/common/withheld.h"
 
-#include "engine/confine/environment.h"
+#include "engine/confine/policy/environment.h"
 #include "engine/request/overview.h"
 #include "engine/runs/runs.h"
 #include "engine/secrets/redactor.h"
