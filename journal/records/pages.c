@@ -161,19 +161,20 @@ static bool take_free_list(struct walk *walk, const char *list, size_t size)
 
 static bool take_key(struct walk *walk, struct bytes found, bool separator)
 {
-    struct key key = {0};
+    uint64_t ordered = 0;
     if (found.size == 0 || found.size > KEY_MAX_BYTES)
         return false;
-    if (!walk->in_free_tree)
-        key_add(&key, found);
-    else if (found.size == sizeof(size_t) && word_at(found.data) - 1 < walk->meta.commit)
-        key_add_number(&key, word_at(found.data));
-    else
-        return false;
+    if (walk->in_free_tree) {
+        if (found.size != sizeof(size_t) || word_at(found.data) - 1 >= walk->meta.commit)
+            return false;
+        ordered = htobe64(word_at(found.data));
+        found = (struct bytes){(const char *)&ordered, sizeof ordered};
+    }
 
-    int order = key_compare((struct bytes){key.data, key.size}, &walk->previous);
+    int order = key_compare(found, &walk->previous);
     bool follows = order > 0 || (order == 0 && walk->after_separator);
-    walk->previous = key;
+    walk->previous.size = 0;
+    key_add(&walk->previous, found);
     walk->after_separator = separator;
     return follows;
 }
