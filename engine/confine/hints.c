@@ -3,6 +3,7 @@
 #include "engine/confine/landlock/fence.h"
 #include "engine/confine/policy/git_folder.h"
 #include "engine/confine/policy/policy.h"
+#include "engine/confine/process/search_path.h"
 #include "engine/text/name.h"
 #include "journal/base/path.h"
 #include "journal/os/file.h"
@@ -284,13 +285,8 @@ static void find_in_mirror(struct finder *finder, const char *output)
 static const char *search_path(struct finder *finder, const char *name)
 {
     const char *folders = getenv("PATH");
-    for (const char *folder; (folder = reach_next(finder->reach, &folders, ':'));) {
-        const char *path = reach_join(finder->reach, folder, name);
-        struct stat info;
-        if (path && stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0)
-            return path;
-    }
-    return NULL;
+    struct found_program found;
+    return search_path_next(finder->reach->arena, &folders, name, &found) ? found.path : NULL;
 }
 
 /* A shell, `env`, Python and Node each name a missing program in their own way, but all by name. */

@@ -1,5 +1,6 @@
 #include "engine/setup/recipe.h"
 
+#include "engine/confine/process/search_path.h"
 #include "engine/json/print.h"
 #include "engine/request/config.h"
 #include "engine/setup/jsonc.h"
@@ -45,15 +46,9 @@ static const char *text_of(struct recipe *recipe, const struct buffer *buffer)
 static const char *find_program(struct recipe *recipe, const char *name, const char *real)
 {
     const char *folders = os_variable("PATH");
-    for (struct bytes rest = bytes_of(folders ? folders : ""); rest.size > 0;) {
-        struct bytes folder = bytes_take_until(&rest, ':');
-        const char *path =
-            arena_format(&recipe->arena, "%.*s/%s", (int)folder.size, folder.data, name);
-        AUTO_FREE char *found = NULL;
-        if (bytes_start_with(folder, bytes_of("/")) && path && access(path, X_OK) == 0 &&
-            os_real_path(path, &found) >= 0 && (!real || strcmp(found, real) == 0))
-            return path;
-    }
+    for (struct found_program found; search_path_next(&recipe->arena, &folders, name, &found);)
+        if (!real || strcmp(found.real, real) == 0)
+            return found.path;
     return NULL;
 }
 

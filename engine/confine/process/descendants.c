@@ -18,6 +18,7 @@ enum {
 
 enum {
     FLAG_ONLY_FORKED = 0x40, /* the kernel's PF_FORKNOEXEC */
+    WALKS_MAX = 8,
 };
 
 struct listed {
@@ -52,6 +53,20 @@ bool descendants_read_state(pid_t id, struct process_state *state)
         .resident_pages = fields[FIELD_RESIDENT],
     };
     return state->threads > 0; /* one that is just being reaped has none, and no parent */
+}
+
+bool descendants_include(pid_t ancestor, pid_t id)
+{
+    /* A parent that ends during the walk has left its children to another. */
+    for (int walks = 0; walks < WALKS_MAX; walks++) {
+        struct process_state at = {.parent = id};
+        while (descendants_read_state(at.parent, &at))
+            if (at.parent == ancestor || at.parent == 0)
+                return at.parent != 0;
+        if (at.id == 0)
+            break;
+    }
+    return false;
 }
 
 static int compare_ids(const void *left, const void *right)

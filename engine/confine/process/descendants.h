@@ -35,6 +35,8 @@ struct descendants {
 MUST_CHECK int descendants_find(struct descendants *descendants);
 void descendants_release(struct descendants *descendants);
 
+/* `id` may be a thread's. The ancestor is not its own descendant. */
+bool descendants_include(pid_t ancestor, pid_t id);
 /* False if it is gone. */
 MUST_CHECK bool descendants_read_state(pid_t id, struct process_state *state);
 

@@ -12,23 +12,12 @@
 #include <sys/wait.h>
 
 enum {
-    WALKS_MAX = 8,
     PAUSE_MS = 1,
 };
 
 bool reaper_has(pid_t id)
 {
-    pid_t self = getpid();
-    /* An ancestor that ends during the walk has left it to another. */
-    for (int walks = 0; walks < WALKS_MAX; walks++) {
-        struct process_state at = {.parent = id};
-        while (descendants_read_state(at.parent, &at))
-            if (at.parent == self || at.parent == 0)
-                return at.parent == self;
-        if (at.id == 0)
-            break;
-    }
-    return false;
+    return descendants_include(getpid(), id);
 }
 
 pid_t reaper_process_of(pid_t thread)

@@ -1,5 +1,6 @@
 #include "engine/confine/process/system.h"
 
+#include "engine/confine/process/search_path.h"
 #include "journal/base/path.h"
 #include "journal/os/os.h"
 
@@ -68,16 +69,13 @@ enum subtx_status system_find_bubblewrap(const char *root, struct arena *arena,
                                          const char **program, struct subtx_error *err)
 {
     const char *folders = getenv("PATH");
-    for (const char *at = folders ? folders : "/usr/bin:/bin"; *at; at += *at == ':') {
-        size_t size = strcspn(at, ":");
-        const char *path = arena_format(arena, "%.*s/bwrap", (int)size, at);
-        AUTO_FREE char *real = NULL;
-        if (path && *at == '/' && access(path, X_OK) == 0 && os_real_path(path, &real) == 0 &&
-            !path_within(path, root) && !path_within(real, root)) {
-            *program = arena_text(arena, real);
-            return *program ? SUBTX_OK : error_memory(err);
+    if (!folders)
+        folders = "/usr/bin:/bin";
+    for (struct found_program found; search_path_next(arena, &folders, "bwrap", &found);) {
+        if (!path_within(found.path, root) && !path_within(found.real, root)) {
+            *program = found.real;
+            return SUBTX_OK;
         }
-        at += size;
     }
     if (arena->failed)
         return error_memory(err);
