@@ -51,3 +51,8 @@ subtx_add_table(subtx_engine verb_table ${verbs})
 add_library(subtx_command_line OBJECT ${program_sources})
 target_link_libraries(subtx_command_line PRIVATE subtx_engine)
 subtx_add_program(subtx)
+add_custom_command(TARGET subtx PRE_LINK
+                   COMMAND sh ${PROJECT_SOURCE_DIR}/tests/symbols.sh ${CMAKE_NM}
+                           $<TARGET_FILE:subtx_journal> $<TARGET_FILE:subtx_recover>
+                           $<TARGET_FILE:subtx_engine> $<TARGET_OBJECTS:subtx_command_line>
+                   COMMAND_EXPAND_LISTS VERBATIM)
