@@ -77,6 +77,7 @@ static void attend(struct attempt *attempt)
         watches[WATCH_REPORT] = (struct pollfd){attempt->report[0], POLLIN, 0};
         watches[WATCH_CANCEL] = (struct pollfd){subtx_cancel_fd(command->cancel), POLLIN, 0};
         int ready = poll(watches, WATCH_COUNT, TICK_MS);
+        caps_check(&attempt->caps);
         if (command->meanwhile && !watches[WATCH_REPORT].revents)
             command->meanwhile(command->context);
         if (ready > 0)

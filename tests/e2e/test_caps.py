@@ -27,13 +27,14 @@ def holding(*lines):
     return python(*lines, "time.sleep(20)")
 
 
-def has_running_children(parent):
+def running_children(parent):
+    children = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
             state, its_parent = path.read_bytes().rpartition(b")")[2].split()[:2]
             if int(its_parent) == parent and state != b"Z":
-                return True
-    return False
+                children.append(int(path.parent.name))
+    return children
 
 
 GREEDY = holding("held = b'x' * (100 * M)")
@@ -144,10 +145,22 @@ class Fronts(SandboxTest):
         self.assertEqual(process.stderr.readline(), b"ready\n")
         process.send_signal(signal.SIGSTOP)
         os.write(process.stdin.fileno(), b"\n")
-        wait_until(lambda: not has_running_children(process.pid), "the command's end")
+        wait_until(lambda: not running_children(process.pid), "the command's end")
         process.send_signal(signal.SIGCONT)
         result = json.loads(self.finish(process, 1).stdout)
         self.assertEqual(result["error"]["code"], "max_processes")
+
+    def test_a_command_does_not_outlive_the_watcher_of_its_caps(self):
+        process = self.start_exec(f"touch a; echo ready; {WAIT}", "--scope", "a", *PROCESSES)
+        self.assertEqual(process.stderr.readline(), b"ready\n")
+        # The supervisor is the other child, and has the command below it.
+        [watcher] = wait_until(lambda: [child for child in running_children(process.pid)
+                                        if not running_children(child)])
+        os.kill(watcher, signal.SIGKILL)
+        error = json.loads(self.finish(process, 1).stdout)["error"]
+        self.assertEqual(error["code"], "io")
+        self.assertIn("--max-processes was killed", error["message"])
+        self.assert_tree({})
 
     def test_a_size_has_a_unit_in_flags_and_in_the_config(self):
         for size in "65536k", "64 MiB", "0.0625GB", 64 << 20:

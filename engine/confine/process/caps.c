@@ -24,6 +24,7 @@ enum verdict {
     WITHIN_CAPS,
     TOO_MUCH_MEMORY,
     TOO_MANY_PROCESSES,
+    WATCHER_KILLED,
 };
 
 /* The watcher's descriptors. */
@@ -120,7 +121,7 @@ static _Noreturn void watcher_main(const struct capped *capped)
 
 void caps_start(struct caps_watch *watch, const struct capped *capped)
 {
-    *watch = (struct caps_watch){.caps = capped->caps};
+    *watch = (struct caps_watch){.caps = capped->caps, .stop_fd = capped->stop_fd};
     if (!capped->caps.memory_bytes && !capped->caps.processes)
         return;
     int ends[2] = {-1, -1};
@@ -139,6 +140,17 @@ void caps_start(struct caps_watch *watch, const struct capped *capped)
     }
     watch->watcher = watcher;
     watch->verdict_fd = ends[0];
+}
+
+void caps_check(struct caps_watch *watch)
+{
+    /* Its end of the pipe closes when it ends. */
+    if (!watch->watcher || poll(&(struct pollfd){.fd = watch->verdict_fd}, 1, 0) <= 0)
+        return;
+    caps_stop(watch);
+    if (watch->verdict == WITHIN_CAPS)
+        watch->verdict = WATCHER_KILLED;
+    stop_command(watch->stop_fd);
 }
 
 void caps_stop(struct caps_watch *watch)
@@ -166,6 +178,11 @@ enum subtx_status caps_judge(const struct caps_watch *watch, struct subtx_error 
                          "once, or raise --max-processes",
                          watch->caps.processes,
                          watch->caps.processes == 1 ? "process" : "processes");
+    if (watch->verdict == WATCHER_KILLED)
+        return error_set(err, SUBTX_IO, "io",
+                         "the command was stopped, because the process that holds it to "
+                         "--max-memory and --max-processes was killed; check the free memory, and "
+                         "run it again");
     return watch->verdict < 0 ? error_io(err, watch->verdict, "measure", "the command's processes")
                               : SUBTX_OK;
 }

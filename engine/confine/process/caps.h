@@ -34,11 +34,14 @@ struct caps_watch {
     struct caps caps;
     pid_t watcher;
     int verdict_fd;
+    int stop_fd; /* borrowed */
     int verdict; /* not zero if it has stopped the command */
 };
 
 /* Does nothing if there is no cap. If it cannot watch, it stops the command. */
 void caps_start(struct caps_watch *watch, const struct capped *capped);
+/* To be called now and then. Stops the command if the watcher has been killed. */
+void caps_check(struct caps_watch *watch);
 /* Until this, the watcher holds a copy of `stop_fd`. */
 void caps_stop(struct caps_watch *watch);
 
