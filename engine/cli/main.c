@@ -75,6 +75,8 @@ static int refuse(const struct invocation *invocation, const struct subtx_error 
     if (error->status == SUBTX_TIMEOUT && invocation->command &&
         invocation->command->role == ROLE_WAITS)
         return EXIT_STILL_RUNNING;
+    if (invocation->command && invocation->command->is_hook)
+        return EXIT_FAILURE;
     return error->status == SUBTX_DAMAGED ? EXIT_UNRECOVERED : EXIT_REFUSED;
 }
 

@@ -9,6 +9,15 @@ from support.hooked import LINES, Claude, HookTest
 PAYLOADS = REPOSITORY.parent / "shared" / "payloads"
 
 
+class Usage(HookTest):
+    def test_a_mistyped_hook_does_not_give_the_status_that_blocks_an_agent(self):
+        for words in [], ["cluade"], ["claude", "more"], ["claude", "--unknown"]:
+            with self.subTest(words):
+                ended = self.subtx("hook", *words, input="{}", status=1)
+                self.assertEqual(ended.stdout, "")
+                self.assertIn("subtx", ended.stderr)
+
+
 class Recorded(HookTest):
     """The recordings are of a project at /home/user/proj."""
 

@@ -46,9 +46,10 @@ const struct verb verb_hook = {
         "Takes one event of claude, codex, opencode or gemini on standard input, so that each turn "
         "or sub-agent becomes a transaction for `log`, `diff` and `undo`. It never allows, denies "
         "or changes a call, and exits with 0 even if recording fails; `log` and `doctor` then "
-        "show the gap.",
+        "show the gap. A usage error exits with 1, which blocks no agent.",
     .examples = {"subtx hook claude < event.json"},
     .parameters = parameters,
     .has_no_project = true,
+    .is_hook = true,
     .handle = handle,
 };

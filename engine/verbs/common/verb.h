@@ -115,6 +115,7 @@ struct verb {
     bool stores_flags;   /* for later, when the config's defaults join them; so they do not now */
     bool skips_config;   /* it runs even if the config file is broken */
     bool has_no_project; /* nor a config; it runs even if the current folder is gone */
+    bool is_hook;        /* a refusal exits with 1, since agents take 2 as a veto of their call */
     bool pages;          /* on a terminal, its words go through the pager */
 
     struct {
