@@ -2,6 +2,7 @@
 #include "engine/vendor/vendors.h"
 
 #include "engine/agent/scope_json.h"
+#include "engine/hooks/recorder.h"
 #include "engine/request/apply.h"
 #include "engine/request/events.h"
 #include "engine/request/exec_in.h"
@@ -105,6 +106,13 @@ static enum subtx_status open_and_recover(struct work *work, struct subtx_error 
     if (status == SUBTX_NOT_FOUND && needs_draft(request) && strcmp(err->code, "no_store") == 0)
         return review_find(NULL, request->in ? request->in : request->target, &(uint64_t){0}, err);
     TRY(status);
+
+    /*
+     * What another agent's pending call has done must be recorded before this work covers it. An
+     * undo cannot go on without that, since it might take the turn before the one that was meant.
+     */
+    status = recorder_catch_up(work->journal, err);
+    TRY(is_replay(request) ? status : SUBTX_OK);
 
     AUTO(subtx_recovery_free_pointer) struct subtx_recovery *recovery = NULL;
     struct subtx_recover_options options;

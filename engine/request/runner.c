@@ -20,20 +20,6 @@ struct runner {
     struct shell shell;
 };
 
-/*
- * What another agent's pending call has done must be recorded before this work covers it. An undo
- * cannot go on without that, since it might take the turn before the one that was meant.
- */
-static enum subtx_status catch_up(struct work *work, struct subtx_error *err)
-{
-    const struct request *request = work->request;
-    /* If the store cannot be opened, beginning says why, or waits for it. */
-    if (request_open_journal(request, SUBTX_JOURNAL_EXISTING, &work->journal, err) != SUBTX_OK)
-        return SUBTX_OK;
-    enum subtx_status status = recorder_catch_up(work->journal, err);
-    return request->kind == REQUEST_UNDO || request->kind == REQUEST_REDO ? status : SUBTX_OK;
-}
-
 /* Begins the request, unless there is an `id` to go on with. */
 static enum subtx_status open_or_resume(const struct request *request, const char *id,
                                         const struct run_hooks *hooks, struct runner **runner,
@@ -44,7 +30,6 @@ static enum subtx_status open_or_resume(const struct request *request, const cha
         return error_memory(err);
     made->work =
         (struct work){request, .hooks = hooks ? *hooks : (struct run_hooks){0}, .events_fd = -1};
-    TRY(id ? SUBTX_OK : catch_up(&made->work, err));
     TRY(id ? opening_resume(&made->work, id, err) : opening_begin(&made->work, err));
     made->shell = (struct shell){&made->work, .sandbox = {.transaction = made->work.transaction}};
     *runner = !id || made->work.transaction ? take_pointer(&made) : NULL;
