@@ -21,6 +21,21 @@ EXPORTS = sorted("subtx_" + name for name in """
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined"] if build_setting("SUBTX_SANITIZE") == "ON" else []
 COMPILER = build_setting("CMAKE_C_COMPILER")
+FIRST_HEADERS = REPOSITORY / "tests/fixtures/headers-0.1.0"
+
+
+def layout_expressions(headers):
+    """C expressions for each enumerator, and for the place and size of each struct's members."""
+    text = re.sub(r"(?s)/\*.*?\*/", "", "".join(header.read_text() for header in headers))
+    found = re.findall(r"(?m)^ +(SUBTX_\w+) =", text)
+    for struct, body in re.findall(r"(?ms)^(struct \w+) \{(.*?)^\};", text):
+        members = [re.search(r"(\w+)(\)\(|\[|$)", each)[1] for each in body.split(";")[:-1]]
+        for member in members:
+            if member != "reserved":
+                found += [f"offsetof({struct}, {member})", f"sizeof((({struct} *)0)->{member})"]
+        if "reserved" in members:  # the caller provides it, and does not say how large it is
+            found.append(f"sizeof({struct})")
+    return found
 
 
 class Library(InstalledTest):
@@ -79,6 +94,23 @@ class Library(InstalledTest):
         self.tool("c++", *SANITIZERS, self.write("use.cpp", source), *self.package_flags())
         said = self.tool(self.root / "a.out", env={"LD_LIBRARY_PATH": str(self.libraries)})
         self.assertEqual(said, self.tool("pkg-config", "--modversion", "subtx"))
+
+    def test_the_layouts_and_numbers_of_the_first_release_hold(self):
+        headers = sorted(FIRST_HEADERS.glob("subtx/*.h"))
+        source = "".join(f"#include <subtx/{header.name}>\n" for header in headers)
+        source += "#include <stdio.h>\nint main(void) {\n"
+        for each in layout_expressions(headers):
+            source += f'printf("{each} %ld\\n", (long){each});\n'
+        self.write("layout.c", source + "}\n")
+
+        def layout(include):
+            self.tool(COMPILER, "-I", include, "layout.c")
+            return self.tool(self.root / "a.out").splitlines()
+
+        first = layout(FIRST_HEADERS)
+        self.assertIn("SUBTX_OUTCOME_UNRECOVERED 3", first)
+        self.assertIn("offsetof(struct subtx_journal_options, size) 0", first)
+        self.assertEqual(layout(self.prefix / "include"), first)
 
     def test_the_example_builds_with_pkg_config(self):
         program = self.base / "example"
