@@ -169,7 +169,9 @@ const struct verb verb_diff = {
     .description = "Prints what a transaction did, whatever its outcome, as a patch that `git "
                    "apply` takes. On a terminal it is coloured, and control characters are "
                    "escaped.\n\nID may be a unique prefix. By default it is the latest "
-                   "transaction that changed anything.",
+                   "transaction that changed anything.\n\n"
+                   "A patch has no place for empty folders, owners or extended attributes, which "
+                   "`undo` and `redo` do restore. A file over 64 MiB is left out, with a remark.",
     .examples = {"subtx diff", "subtx diff --stat", "subtx diff -- src",
                  "subtx diff 3f9c | git apply --stat"},
     .skips_config = true,

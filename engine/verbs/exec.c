@@ -64,7 +64,9 @@ const struct verb verb_exec = {
         "The rest of the system is read-only, with no network, keys or credential files. Input "
         "and output stream through; under --json the output goes to standard error.\n\n"
         "With --in it runs on a draft that waits for review, and without a command it opens a "
-        "shell there.",
+        "shell there.\n\n"
+        "If a command with --in fails, the draft stays as it was. Changes that join the draft are "
+        "verified when it is accepted.",
     .examples =
         {
             "subtx exec --scope src -- clang-format -i src/main.c",

@@ -77,6 +77,9 @@ const struct verb verb_gc = {
     .description = "Drops the oldest ended transactions while history is past its age (30 days) "
                    "or a size, both of which the config file can set, and gives the store's "
                    "unused space back to the file system. Removes the sandbox's idle mirrors of "
-                   "the project. Open and unrecovered transactions are never dropped.",
+                   "the project. Open and unrecovered transactions are never dropped.\n\n"
+                   "Old history is also dropped as transactions end. But unless the config sets a "
+                   "limit, what may be the only copy of something waits for gc: a deleted file, or "
+                   "work that was rolled back and never redone.",
     .examples = {"subtx gc", "subtx gc --everything --json"},
 };

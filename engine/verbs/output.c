@@ -87,7 +87,8 @@ const struct verb verb_output = {
     .synopsis = "ID [--follow]",
     .summary = "print what a background run has printed",
     .description = "Prints the run's output so far: a command's standard output and standard "
-                   "error, or what a child said and called.",
+                   "error, or what a child said and called.\n\n"
+                   "A run keeps the first 64 MiB of its output.",
     .examples = {"subtx output last", "subtx output 3f9a --follow"},
     .skips_config = true,
     .effect = EFFECT_READS,

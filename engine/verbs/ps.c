@@ -64,7 +64,8 @@ const struct verb verb_ps = {
     .synopsis = "",
     .summary = "list background runs, newest first",
     .description = "Lists the project's background runs, those that have ended included. A run "
-                   "whose process died shows as failed.",
+                   "whose process died shows as failed.\n\n"
+                   "The latest 200 ended runs are kept, for 30 days and up to 1 GiB of output.",
     .examples = {"subtx ps", "subtx ps --json"},
     .skips_config = true,
 };

@@ -171,7 +171,13 @@ const struct verb verb_recover = {
         "gets an answer, and the exit status is 3. On a terminal it shows the differences and "
         "asks, unless --choice answers. With PATHs, the answer is for those only.\n\n"
         "Every command that writes recovers first, so this is needed only to give answers, or to "
-        "put the project back without doing anything else.",
+        "put the project back without doing anything else.\n\n"
+        "Each answer is stored as it is given, and `subtx undo last` brings back what the answers "
+        "replaced. Moves that touch one another are held and answered together. A path that is put "
+        "back by hand needs no answer.\n\n"
+        "Live work is also held if it has since been committed to git, or if another branch is "
+        "checked out. Where git's files do not tell, as in a SHA-256 repository, it is held too. "
+        "Submodules are not looked at.",
     .examples = {"subtx recover", "subtx recover --dry-run", "subtx recover --choice merge src/a.c",
                  "subtx recover --keep 3f9c"},
     .effect = EFFECT_REPLACES,

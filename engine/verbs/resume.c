@@ -42,7 +42,9 @@ const struct verb verb_resume = {
         "now. A new child is told the instruction, the changes so far, the last reply, why the "
         "work stopped, and MESSAGE.\n\n"
         "The scope, the verify commands and the fence stay, and flags add to them. The model and "
-        "the caps are chosen as for `run`. Waiting work waits again, in place of the old draft.",
+        "the caps are chosen as for `run`. Waiting work waits again, in place of the old draft.\n\n"
+        "If the new child fails, the old draft goes on waiting. Work for which history has no "
+        "scope, such as an undo, needs --scope.",
     .examples = {"subtx resume last --max-steps 30",
                  "subtx resume 3f9c \"keep the old function's name\""},
     .request_flags = {&request_scope_flags, &request_model_flags, &request_transaction_flags,

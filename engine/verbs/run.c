@@ -95,7 +95,10 @@ const struct verb verb_run = {
         "do. With no scope the child can only read. With `-` the instruction comes from standard "
         "input.\n\n"
         "Keys come from OPENAI_API_KEY and ANTHROPIC_API_KEY, and go only to their vendors; for "
-        "another server, see --key-env.",
+        "another server, see --key-env.\n\n"
+        "The child's prompt has the first 32 KiB of the project's AGENTS.md. It can delegate a "
+        "part of its scope to a nested child, which shares its time and tokens; if that one fails, "
+        "only its changes are taken back.",
     .examples =
         {
             "subtx run --scope src --model openai-responses/gpt-6.1-sol \"fix foo\"",

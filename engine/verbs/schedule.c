@@ -269,7 +269,13 @@ static const struct verb add = {
     .summary = "schedule a task",
     .description =
         "Stores a task for `subtx serve` to run. With no scope flag it gets the server's "
-        "scope; one that passes the server's is refused when it is due.",
+        "scope; one that passes the server's is refused when it is due.\n\n"
+        "CRON is minute, hour, day of the month, month and day of the week, in the server's time "
+        "zone. Each takes *, values, ranges, steps and lists, such as 9-17/2 or mon-fri; Sunday is "
+        "0 or 7. If neither day field starts with *, either may match. There are also @hourly, "
+        "@daily, @weekly, @monthly and @yearly.\n\n"
+        "A time that daylight saving skips or repeats runs once, but with * for the hour the task "
+        "follows the clock. If the clock is set back by up to three hours, nothing runs twice.",
     .examples = {"subtx schedule add --name lint --schedule '0 3 * * *' --scope src \\\n"
                  "      --verify 'make test' --channel slack \"fix the lint warnings\""},
     .request_flags = {&request_scope_flags},

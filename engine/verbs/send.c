@@ -59,7 +59,9 @@ const struct verb verb_send = {
     .summary = "send a message to a background child or a teammate",
     .description = "The child reads the message before its next request to the model, even if it "
                    "was just finishing. An idle teammate starts a new transaction with it. ID may "
-                   "also be a teammate's name.",
+                   "also be a teammate's name.\n\n"
+                   "A child that can make no further request refuses it, with exit status 2. Up to "
+                   "64 messages of 256 KiB each can wait.",
     .examples = {"subtx send last \"leave the tests alone\"",
                  "subtx send reviewer@core \"now look at src/net\""},
     .skips_config = true,

@@ -213,7 +213,10 @@ const struct verb verb_setup = {
         "other setting and comment stays, and no permission is granted. Run it again after "
         "moving or upgrading subtx.\n\n"
         "A file that cannot be parsed or replaced is left alone and named, and the exit status "
-        "is then 2.",
+        "is then 2.\n\n"
+        "It finds the agents' folders as they do, by CLAUDE_CONFIG_DIR, CODEX_HOME, "
+        "XDG_CONFIG_HOME and GEMINI_CLI_HOME. A .receipt file there remembers what was added. An "
+        "entry that you wrote or edited is never updated or removed.",
     .examples = {"subtx setup", "subtx setup claude codex --dry-run", "subtx setup --remove"},
     .skips_config = true,
 };

@@ -160,7 +160,8 @@ const struct verb verb_show = {
     .description = "Shows the task, each call with its result, each run of verify with its output, "
                    "the reply and the changed files, also of work that is running or has crashed. "
                    "Long texts and long runs lose their middle.\n\nID may be a unique prefix. By "
-                   "default it is the latest transaction that changed anything.",
+                   "default it is the latest transaction that changed anything.\n\n"
+                   "What `read` and `search` returned is not kept, and secrets are blanked.",
     .examples = {"subtx show", "subtx show last", "subtx show 3f9c --json"},
     .skips_config = true,
     .pages = true,

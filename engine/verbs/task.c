@@ -250,9 +250,11 @@ const struct verb verb_task = {
     .order = 60,
     .synopsis = "create|get|list|update|stop ...",
     .summary = "keep a task board that several agents can share",
-    .description = "A durable list of tasks for each project and session. A task cannot start "
-                   "while one that blocks it is unfinished, and of two that take the same task at "
-                   "once, one wins.",
+    .description =
+        "A durable list of tasks for each project and session. A task cannot start "
+        "while one that blocks it is unfinished, and of two that take the same task at "
+        "once, one wins.\n\n"
+        "Ids count from 1 in each session, and are never reused. A text may have 256 KiB.",
     .examples = {"subtx task create \"Rename foo to bar\"",
                  "subtx task update 1 --owner me --status in_progress", "subtx task list"},
 };

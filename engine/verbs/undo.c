@@ -35,7 +35,11 @@ const struct verb verb_undo = {
         "edits are merged around; if they are in the way, nothing changes and they are "
         "named.\n\nID may be a unique prefix, or `last`. By default it is the newest "
         "commit that is neither an undo nor undone.\n\nWith paths it takes only the changes at or "
-        "under them, by default from the newest work that has some left there.",
+        "under them, by default from the newest work that has some left there.\n\n"
+        "Paths are not globs, and either name of a move means the move. Repeating `subtx undo -- "
+        "FILE` goes back through that file's history. A file that git ignores and that has changed "
+        "since is left, and named. Work from another git branch needs its ID.\n\n"
+        "With `--inferred leave`, `undo ID --inferred take` can still take the rest later.",
     .examples = {"subtx undo", "subtx undo -- src/main.c", "subtx undo 3f9c --dry-run"},
     .request_flags = {&request_transaction_flags, &request_command_flags},
     .effect = EFFECT_REPLACES,

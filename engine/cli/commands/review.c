@@ -253,7 +253,8 @@ const struct verb verb_review = {
         "summary. Then what you accepted is merged, verified by itself and landed. What is "
         "undecided goes on waiting, and `subtx redo` can still bring what you rejected.\n\n"
         "The key m sends the draft back to a child with a message, as `subtx resume` does; the "
-        "model's flags are for that. By default ID is the one draft that waits.",
+        "model's flags are for that. By default ID is the one draft that waits.\n\n"
+        "A new or deleted file, a link, a binary file and a file over 8 MiB are taken whole.",
     .examples = {"subtx review", "subtx review 3f9c --model anthropic/claude-sonnet-4-5"},
     .request_flags = {&request_model_flags},
     .effect = EFFECT_REPLACES,

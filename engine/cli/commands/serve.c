@@ -133,7 +133,10 @@ const struct verb verb_serve = {
         "/api/tasks. The scope is the ceiling of every task; without one, tasks are read-only. The "
         "other flags hold for every run.\n\n"
         "Requests carry `Authorization: Bearer TOKEN`. The token is $SUBTX_TOKEN, or else one made "
-        "at first start, whose file's path is printed. SIGTERM rolls back running tasks and exits.",
+        "at first start, whose file's path is printed. SIGTERM rolls back running tasks and "
+        "exits.\n\n"
+        "With --no-auth, requests from web pages are refused, but every local user can call the "
+        "API, and so can a command run with --net.",
     .examples =
         {
             "subtx serve --scope src --model openai-responses/gpt-6.1-sol",

@@ -8,7 +8,9 @@ const struct verb outline_program = {
     .summary = "crash-safe transactional sandbox for sub-agents",
     .description =
         "subtx runs a sub-agent's file changes as a transaction: they stand whole or are "
-        "taken back whole, even after a crash.",
+        "taken back whole, even after a crash.\n\n"
+        "Flags may stand before or after arguments, and `--` ends them. An ID may be a unique "
+        "prefix, or `last`. S is seconds, and may have a fraction.",
     .examples = {"subtx run --scope src --model openai-responses/gpt-6.1-sol \"fix foo\"",
                  "subtx undo", "subtx run --help"},
     .subcommands = command_table,
