@@ -7,7 +7,7 @@ import pty
 import re
 import select
 
-from support.harness import REPOSITORY, ProjectTest, wait_until
+from support.harness import ProjectTest, wait_until
 from support.model_server import ModelServer
 from support.sandbox import SandboxTest
 from support.terminal import Terminal
@@ -63,15 +63,15 @@ class Usage(ProjectTest):
         self.assertEqual(self.subtx("recover", "--quiet").stdout, "")
         self.assertFalse(self.store.exists())
 
-    def test_every_command_has_examples_and_the_manual_has_every_flag(self):
-        manual = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
+    def test_every_command_has_examples_and_each_flag_has_its_help(self):
         commands = re.findall(r"^  ([a-z]+)  ", self.subtx("--help").stdout, re.MULTILINE)
         self.assertIn("recover", commands)
         for command in commands:
             page = self.subtx(command, "--help").stdout
             self.assertIn("Examples:", page)
-            flags = re.findall(r"^  (--[a-z-]+)", page, re.MULTILINE)
-            self.assertEqual([flag for flag in flags if flag not in manual], [], command)
+            # A flag's help stands in its column, on the flag's line or the next.
+            bare = re.findall(r"^  --[a-z-]+(?: \S+)* *\n(?! {20,}\S)", page, re.MULTILINE)
+            self.assertEqual(bare, [], command)
         self.assertRegex(self.subtx("--version").stdout, r"^subtx \d+\.\d+\.\d+\n$")
 
     def test_help_and_the_version_are_one_document_under_json(self):

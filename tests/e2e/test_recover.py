@@ -146,7 +146,7 @@ class Dialogue(HeldFilesTest):
         self.assert_files(BOTH, BOTH, BOTH)
 
     def test_the_manuals_hook_asks_on_entering_the_project(self):
-        manual = (REPOSITORY / "docs" / "recovery.md").read_text()
+        manual = (REPOSITORY / "docs" / "guide.md").read_text()
         hook = self.base / "bashrc"
         hook.write_text("cd ..; PS1='ready> '\n" + re.search(r"(?s)```bash\n(.*?)```", manual)[1])
         path = {"PATH": f"{Path(SUBTX).parent}:{self.env['PATH']}"}
