@@ -65,8 +65,9 @@ const struct verb verb_exec = {
         "and output stream through; under --json the output goes to standard error.\n\n"
         "With --in it runs on a draft that waits for review, and without a command it opens a "
         "shell there.\n\n"
-        "If a command with --in fails, the draft stays as it was. Changes that join the draft are "
-        "verified when it is accepted.",
+        "If a command with --in fails, the draft stays as it was; a `redo` of the failed work "
+        "would land all of it, without review or verify. Changes that join the draft are verified "
+        "when it is accepted.",
     .examples =
         {
             "subtx exec --scope src -- clang-format -i src/main.c",
