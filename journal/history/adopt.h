@@ -1,4 +1,10 @@
-/* adopt.h: making or extending a recorded transaction (interface/recorded.h), within one write. */
+/*
+ * adopt.h: making or extending a recorded transaction (interface/recorded.h), within one write.
+ *
+ * Steps of one path fold into one, unless somebody else wrote in between or only one of them is
+ * inferred. A file that turns up unchanged under another name has moved. Each adoption makes the
+ * transaction the newest in history, until an undo of it begins.
+ */
 #ifndef JOURNAL_HISTORY_ADOPT_H
 #define JOURNAL_HISTORY_ADOPT_H
 

@@ -4,6 +4,10 @@
  * The planner is a pure function of the steps and of what its oracle says about the tree: it plays
  * the undoing through on an imagined tree, newest step first, and changes nothing itself. A unit
  * (unit.h) that cannot go back whole is held, and the play starts over without it.
+ *
+ * A folder that the work made goes only if it is empty, and if no other unfinished transaction may
+ * need to put something back in it; its staying holds nothing. What others put in a moved folder
+ * travels back with it. What somebody has already put back needs nothing.
  */
 #ifndef JOURNAL_PLAN_PLANNER_H
 #define JOURNAL_PLAN_PLANNER_H

@@ -1,4 +1,11 @@
-/* publish.h: the one routine by which steps reach the project. */
+/*
+ * publish.h: the one routine by which steps reach the project.
+ *
+ * Each wave (wave.h) is looked at, recorded as pending, staged, swapped and settled. A file is
+ * refused if a read lease shows it open for writing, or if its owner or attributes could not be put
+ * back. A folder is removed only by rmdir(). Folders are synced between a swap and the removal of
+ * what came out: a disk that kept only the removal would free a file to which the name still leads.
+ */
 #ifndef JOURNAL_PUBLISH_PUBLISH_H
 #define JOURNAL_PUBLISH_PUBLISH_H
 

@@ -3,6 +3,10 @@
  *
  * Each member has a ticket. A digest of the tickets that have landed lets a member tell, in one
  * comparison, that exactly those landed which it was verified with.
+ *
+ * A member waits before its check if a draft ahead has moves or conflicts with it. One that is dead
+ * or stopped is passed over at once, and a slow one after a grace (transaction/verify.c); it then
+ * joins the end. A commit without a check does not queue.
  */
 #ifndef JOURNAL_STORE_QUEUE_H
 #define JOURNAL_STORE_QUEUE_H

@@ -1,4 +1,11 @@
-/* claims.h: taking claims for a transaction, and waiting for them. */
+/*
+ * claims.h: taking claims for a transaction, and waiting for them.
+ *
+ * Files that the scope names exactly are claimed at opening. A draft claims the rest as it lands;
+ * live work, and work that waits for claims, at first touch. An unrecovered transaction keeps only
+ * those of its held paths. A waiter records whom it waits for, and whoever would close a circle is
+ * refused at once.
+ */
 #ifndef JOURNAL_TRANSACTION_CLAIMS_H
 #define JOURNAL_TRANSACTION_CLAIMS_H
 

@@ -3,6 +3,10 @@
  *
  * Live work lands at the end of each batch, as it was drafted. A draft lands in its commit, planned
  * as a redo is: on the project as it is by then, merging around what others have changed.
+ *
+ * What they added to a deleted folder stays, with the folder; what they added to a moved one goes
+ * along. If a writer races the publishing, that is taken back and planned again. What was published
+ * is the transaction's history, so an undo takes out only the draft's own lines.
  */
 #ifndef JOURNAL_TRANSACTION_LANDING_H
 #define JOURNAL_TRANSACTION_LANDING_H

@@ -1,4 +1,8 @@
-/* A power cut at any moment after something else has gone wrong at some call. */
+/*
+ * A power cut at any moment after something else has gone wrong at some call.
+ *
+ * That is a kill, a failed sync or an outside write.
+ */
 #include "tests/crash/rig/cuts.h"
 #include "tests/crash/rig/stranger.h"
 #include "tests/crash/rig/suite.h"

@@ -1,4 +1,9 @@
-/* A person appends to a file between any two calls of subtx, which may be killed as well. */
+/*
+ * A person appends to a file between any two calls of subtx, which may be killed as well.
+ *
+ * An answer for a held file is repeated until the task's work is out. Others also write on both
+ * sides of a swap, and move a folder in mid-wave.
+ */
 #include "journal/interface/project.h"
 #include "tests/crash/rig/suite.h"
 #include "tests/support/project.h"

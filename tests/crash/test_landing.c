@@ -1,4 +1,9 @@
-/* A landing that meets somebody's edit, or other members of the merge queue, at each call. */
+/*
+ * A landing that meets somebody's edit, or other members of the merge queue, at each call.
+ *
+ * An edit of a distant line must land too. When a member is stopped or killed, each that lands must
+ * do so on exactly what its check saw.
+ */
 #include "journal/records/lock.h"
 #include "tests/crash/rig/suite.h"
 #include "tests/support/project.h"

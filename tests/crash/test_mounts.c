@@ -1,4 +1,8 @@
-/* A project that holds mount points: another file system, bound folders and a bound file. */
+/*
+ * A project that holds mount points: another file system, bound folders and a bound file.
+ *
+ * A move across mounts is killed, and its file is edited, before each call.
+ */
 #include "journal/os/os.h"
 #include "tests/crash/rig/suite.h"
 #include "tests/support/namespace.h"

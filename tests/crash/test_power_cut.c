@@ -1,4 +1,9 @@
-/* Recovery from each disk that a power cut could leave. The model of the disk is in rig/cuts.h. */
+/*
+ * Recovery from each disk that a power cut could leave. The model of the disk is in rig/cuts.h.
+ *
+ * It covers the scenarios, every short workload of a set of operations, seeded longer ones, and
+ * cuts during a sample of the recoveries.
+ */
 #include "tests/crash/rig/cuts.h"
 #include "tests/crash/rig/suite.h"
 

@@ -4,6 +4,9 @@
  * Every rename of the command comes here, and all but those of a folder in the project go back to
  * the kernel. The rest are made in the caller's mount namespace and root, with its capabilities.
  * The command cannot see this process, which outlives it to finish a rename that it has begun.
+ *
+ * So a command can have no seccomp listener of its own, and Landlock rules that it gives itself do
+ * not stop such a rename.
  */
 #ifndef ENGINE_CONFINE_OVERLAY_RENAMER_H
 #define ENGINE_CONFINE_OVERLAY_RENAMER_H

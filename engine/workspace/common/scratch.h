@@ -4,6 +4,10 @@
  * Scratch is what a pattern names, what git's rules ignore, and new folders that ignore themselves.
  * The last two are work after all where the scope asks for them, as `enum ignored_paths` says.
  * Collecting also takes as work what a command moved there.
+ *
+ * The rules are those that the draft had before the command, with or without a repository, and a
+ * tracked file is never ignored. When a command's changes are refused or retracted, the scratch
+ * that may have been built from them is dropped too.
  */
 #ifndef ENGINE_WORKSPACE_COMMON_SCRATCH_H
 #define ENGINE_WORKSPACE_COMMON_SCRATCH_H

@@ -1,4 +1,10 @@
-/* mirror.h: a workspace that is a copy of the project, kept in the store. */
+/*
+ * mirror.h: a workspace that is a copy of the project, kept in the store.
+ *
+ * The first copy counts towards the command's time; later commands copy only what has a new ctime
+ * or inode. Nothing is synced, so the copy is made afresh after a restart or a kill. When the
+ * transaction ends, what its commands wrote is removed, and so are files with a secret one's name.
+ */
 #ifndef ENGINE_WORKSPACE_MIRROR_MIRROR_H
 #define ENGINE_WORKSPACE_MIRROR_MIRROR_H
 
