@@ -1,4 +1,9 @@
-/* upstream.h: the user's own proxy, as this process's http_proxy and its kin name it. */
+/*
+ * upstream.h: the user's own proxy, as this process's http_proxy and its kin name it.
+ *
+ * Commands never see its login, nor, if it has one, the bodies of plain HTTP errors. It looks names
+ * up again itself. `localhost` never goes to it.
+ */
 #ifndef ENGINE_PROXY_UPSTREAM_H
 #define ENGINE_PROXY_UPSTREAM_H
 

@@ -6,6 +6,9 @@
  * counts the user's other processes and does not bind root. So a process beside the supervisor
  * measures all that is below it, and has it end the command. It goes on while subtx is stopped or
  * busy. A command can pass a cap by what it takes between two looks.
+ *
+ * Zombies count as processes, and one with more than 64 threads counts once for every 64. Memory in
+ * socket buffers or detached System V segments is not seen.
  */
 #ifndef ENGINE_CONFINE_PROCESS_CAPS_H
 #define ENGINE_CONFINE_PROCESS_CAPS_H
