@@ -2,6 +2,7 @@
 
 #include "journal/base/hash.h"
 #include "journal/interface/project.h"
+#include "journal/os/file.h"
 #include "journal/os/os.h"
 #include "journal/records/folder.h"
 
@@ -33,6 +34,5 @@ int shelf_write(int folder_fd, const char *name, int flags, struct bytes text)
 {
     if (folder_fd < 0 || !name)
         return folder_fd < 0 ? folder_fd : -ENOMEM;
-    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT | O_NONBLOCK | flags, 0600);
-    return fd < 0 ? fd : os_write_all(fd, text);
+    return file_write(folder_fd, name, O_NONBLOCK | flags, text);
 }

@@ -21,6 +21,12 @@ struct bytes file_read(struct arena *arena, const char *path, int flags)
     return size < 0 ? none : (struct bytes){data, (size_t)size};
 }
 
+int file_write(int dir_fd, const char *name, int flags, struct bytes content)
+{
+    AUTO_CLOSE int fd = os_open(dir_fd, name, O_WRONLY | O_CREAT | flags, 0600);
+    return fd < 0 ? fd : os_write_all(fd, content);
+}
+
 const char *file_path_of(struct arena *arena, int fd)
 {
     char link[32];

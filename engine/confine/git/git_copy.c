@@ -77,8 +77,7 @@ static bool is_open(const struct git_copy *copy, const char *name)
 
 static int put(int folder_fd, const char *name, struct bytes content)
 {
-    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return fd < 0 ? fd : os_write_all(fd, content);
+    return file_write(folder_fd, name, O_EXCL, content);
 }
 
 static int put_link(int folder_fd, const char *name, const char *target)

@@ -123,12 +123,6 @@ static void append_state(struct arena *arena, const char *git_folder, struct buf
     }
 }
 
-static int put_file(int folder_fd, const char *name, struct bytes content)
-{
-    AUTO_CLOSE int fd = os_open(folder_fd, name, O_WRONLY | O_CREAT, 0600);
-    return fd < 0 ? fd : os_write_all(fd, content);
-}
-
 /* Until the script has run, it stands for a repository with no objects. */
 static int lay_out(int layers_fd, const struct findings *findings)
 {
@@ -137,8 +131,8 @@ static int lay_out(int layers_fd, const struct findings *findings)
     rc = fd < 0 ? fd : os_make_directory(fd, "objects", 0700);
     AUTO_CLOSE int objects_fd = rc < 0 ? rc : os_open_directory(fd, "objects");
     rc = objects_fd < 0 ? objects_fd : os_make_directory(objects_fd, "pack", 0700);
-    rc = rc < 0 ? rc : put_file(fd, "index", bytes_of(""));
-    return rc < 0 ? rc : put_file(fd, "tracked", buffer_bytes(&findings->tracked));
+    rc = rc < 0 ? rc : file_write(fd, "index", 0, bytes_of(""));
+    return rc < 0 ? rc : file_write(fd, "tracked", 0, buffer_bytes(&findings->tracked));
 }
 
 /* PATH=..., less what leads into the project, where a command could have put a `git`. */

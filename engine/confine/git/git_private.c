@@ -301,8 +301,7 @@ static int add_rules_above(struct maker *maker, const char *top, const char *tre
             struct bytes text =
                 file_read(reach->arena, reach_join(reach, top, below + 1), O_NOFOLLOW);
             unlink(path);
-            AUTO_CLOSE int fd = text.data ? os_open(AT_FDCWD, path, O_WRONLY | O_CREAT, 0600) : -1;
-            rc = !text.data ? 0 : fd < 0 ? fd : os_write_all(fd, text);
+            rc = text.data ? file_write(AT_FDCWD, path, 0, text) : 0;
         }
     }
     return rc;

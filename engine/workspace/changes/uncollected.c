@@ -1,6 +1,7 @@
 #include "engine/workspace/changes/uncollected.h"
 
 #include "journal/base/codec.h"
+#include "journal/os/file.h"
 
 #include <errno.h>
 
@@ -33,8 +34,8 @@ int uncollected_write(int work_fd, const struct uncollected *command)
     encode_texts(&record, &command->left);
     encode_number(&record, (uint64_t)command->left_since_ns);
     encode_number(&record, command->mirror);
-    AUTO_CLOSE int fd = os_open(work_fd, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    int rc = fd < 0 ? fd : record.failed ? -ENOMEM : os_write_all(fd, buffer_bytes(&record));
+    int rc =
+        record.failed ? -ENOMEM : file_write(work_fd, UNFINISHED, O_TRUNC, buffer_bytes(&record));
     return rc < 0 ? rc
                   : os_rename(work_fd, UNFINISHED, work_fd, WORK_UNCOLLECTED, OS_RENAME_REPLACE);
 }

@@ -1,6 +1,7 @@
 #include "engine/workspace/common/manifest.h"
 
 #include "journal/base/codec.h"
+#include "journal/os/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -38,8 +39,8 @@ int manifest_write(int folder_fd, const struct manifest *manifest)
     encode_number(&record, VERSION);
     encode_text(&record, manifest->conditions);
     encode_entry(&record, &manifest->top);
-    AUTO_CLOSE int fd = os_open(folder_fd, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    int rc = fd < 0 ? fd : record.failed ? -ENOMEM : os_write_all(fd, buffer_bytes(&record));
+    int rc =
+        record.failed ? -ENOMEM : file_write(folder_fd, UNFINISHED, O_TRUNC, buffer_bytes(&record));
     /* Some file systems write a file out at once if it is renamed over another. */
     if (rc == 0)
         rc = os_remove_tree(folder_fd, MANIFEST);
