@@ -6,7 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
-const char *projects_expand_home(struct arena *arena, const char *text)
+/* `text` with the home folder for a leading `~`. NULL if memory ran out. */
+static const char *expand_home(struct arena *arena, const char *text)
 {
     const char *home = os_variable("HOME");
     bool is_in_home = home && text[0] == '~' && (!text[1] || text[1] == '/');
@@ -15,7 +16,7 @@ const char *projects_expand_home(struct arena *arena, const char *text)
 
 const char *projects_folder(struct arena *arena, const char *key)
 {
-    const char *path = projects_expand_home(arena, key);
+    const char *path = expand_home(arena, key);
     /* The slash makes anything but a folder fail. */
     const char *as_folder = path ? arena_format(arena, "%s/", path) : NULL;
     AUTO_FREE char *real = NULL;
@@ -31,7 +32,7 @@ enum subtx_status projects_find(const cJSON *projects, const char *root, const c
     const cJSON *found = NULL;
     const cJSON *each = NULL;
     cJSON_ArrayForEach (each, projects) {
-        const char *path = projects_expand_home(&arena, each->string);
+        const char *path = expand_home(&arena, each->string);
         if (!path)
             return error_memory(err);
         if (path[0] != '/')
@@ -77,7 +78,7 @@ static enum subtx_status add_list(const struct flag *flag, const cJSON *entry,
         if (text_is_blank(item))
             return error_set(err, SUBTX_INVALID, "bad_config", "`%s` has an empty item",
                              flag_key(flag).text);
-        if (flag->type != FLAG_TEXTS && !(item = projects_expand_home(context.arena, item)))
+        if (flag->type != FLAG_TEXTS && !(item = expand_home(context.arena, item)))
             return error_memory(err);
         enum subtx_status status = flag_set(flag, &item, &context, request, err);
         if (status != SUBTX_OK && status != SUBTX_IO)

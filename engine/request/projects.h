@@ -5,8 +5,6 @@
 
 #include "engine/request/request.h"
 
-/* `text` with the home folder for a leading `~`. NULL if memory ran out. */
-const char *projects_expand_home(struct arena *arena, const char *text);
 /* The folder that a key names, without links. NULL if it is gone, or memory ran out. */
 const char *projects_folder(struct arena *arena, const char *key);
 

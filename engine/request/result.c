@@ -17,7 +17,8 @@ const char *outcome_name(enum subtx_outcome outcome)
     return names[outcome];
 }
 
-void json_add_error(cJSON *parent, const char *key, const struct subtx_error *error)
+/* {"code","message"}, with "path" and "holder" if there are any. NULL gives null. */
+static void json_add_error(cJSON *parent, const char *key, const struct subtx_error *error)
 {
     if (!error) {
         json_add_null(parent, key);

@@ -85,8 +85,6 @@ cJSON *running_json(const char *id);
 bool document_is_live(const cJSON *document);
 
 const char *outcome_name(enum subtx_outcome outcome);
-/* {"code","message"}, with "path" and "holder" if there are any. NULL gives null. */
-void json_add_error(cJSON *parent, const char *key, const struct subtx_error *error);
 void json_add_held_moves(cJSON *parent, const char *key, struct subtx_moves moves);
 /* The members from "write_targets" to "held_moves". */
 void json_add_targets(cJSON *parent, const struct subtx_report *report);

@@ -1,5 +1,6 @@
 #include "engine/confine/git/git_history.h"
 
+#include "engine/confine/git/git_paths.h"
 #include "engine/confine/git/git_private.h"
 #include "engine/confine/policy/git_folder.h"
 #include "engine/workspace/common/layer.h"
@@ -160,14 +161,14 @@ static enum subtx_status run_script(struct git_history_runner runner,
         return error_io(err, rc, "prepare", "the sandbox");
     const struct policy *policy = &command->policy;
     AUTO(arena_release) struct arena arena = {0};
-    const char *top = git_private_tree(&arena, command, findings->top);
+    const char *top = git_paths_tree(&arena, command, findings->top);
     void *words[] = {"/usr/bin/env",
                      (void *)safe_path(&arena, policy->root),
                      "/bin/sh",
                      "-c",
                      (void *)script,
                      "subtx",
-                     (void *)arena_format(&arena, "%s%s", git_private_shown_under(&command->view),
+                     (void *)arena_format(&arena, "%s%s", git_paths_shown_under(&command->view),
                                           policy->history),
                      (void *)(top ? top : findings->top),
                      (void *)job};

@@ -2,6 +2,7 @@
 
 #include "engine/confine/git/git_copy.h"
 #include "engine/confine/git/git_index.h"
+#include "engine/confine/git/git_paths.h"
 #include "engine/confine/policy/git_folder.h"
 #include "engine/workspace/common/layer.h"
 #include "journal/base/path.h"
@@ -45,27 +46,6 @@ struct maker {
     bool is_mirror;
     bool hides_more; /* than from the command before, which may have staged those files */
 };
-
-const char *git_private_shown_under(const struct project_view *view)
-{
-    return view->kind == VIEW_MIRROR ? "" : REACH_SHOWN;
-}
-
-const char *git_private_tree(struct arena *arena, const struct confined_command *command,
-                             const char *top)
-{
-    const char *root = command->policy.root;
-    const char *mirror = command->view.mirror;
-    if (!top || command->view.kind != VIEW_MIRROR)
-        return top;
-    if (path_within(top, root))
-        return arena_format(arena, "%s%s", mirror, top + strlen(root));
-    /* The mirror of a repository's subfolder has the same path below a top of its own. */
-    const char *below = root + strlen(top);
-    size_t size = strlen(mirror) > strlen(below) ? strlen(mirror) - strlen(below) : 0;
-    return strcmp(mirror + size, below) == 0 ? arena_bytes(arena, (struct bytes){mirror, size})
-                                             : NULL;
-}
 
 /* Finding them */
 
@@ -331,7 +311,7 @@ static int make(struct maker *maker, struct folder *folder, int set_fd, int fixe
         .common = !common            ? NULL
                   : maker->is_mirror ? common->path
                                      : common->real,
-        .tree = maker->is_mirror ? git_private_tree(reach->arena, command, folder->top) : NULL,
+        .tree = maker->is_mirror ? git_paths_tree(reach->arena, command, folder->top) : NULL,
     };
     if (reach->arena->failed)
         return -ENOMEM;
@@ -415,9 +395,9 @@ enum subtx_status git_private_prepare(struct git_private *git,
     command->policy.git = (struct private_gits){
         git->folders,
         arena_format(arena, "%s/" FIXED, parent.path),
-        git_private_shown_under(&command->view),
+        git_paths_shown_under(&command->view),
         maker.is_mirror
-            ? git_private_tree(arena, command, git_folder_outer_top(arena, command->policy.root))
+            ? git_paths_tree(arena, command, git_folder_outer_top(arena, command->policy.root))
             : NULL,
     };
     if (arena->failed || git->arena.failed)

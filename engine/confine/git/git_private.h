@@ -50,10 +50,4 @@ MUST_CHECK enum subtx_status git_private_finish(struct git_private *git,
 /* Puts back the indexes from before the latest command, whose changes have been dropped. */
 void git_private_take_back(struct git_private *git);
 
-/* Where a command finds the folder `top`, which holds the project or is in it; or NULL. */
-const char *git_private_tree(struct arena *arena, const struct confined_command *command,
-                             const char *top);
-/* What it finds in front of the real path of each thing that is shown to it. */
-const char *git_private_shown_under(const struct project_view *view);
-
 #endif
