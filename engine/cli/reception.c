@@ -1,10 +1,10 @@
 #include "engine/cli/reception.h"
 
-#include "engine/hooks/apart.h"
 #include "engine/hooks/health.h"
 #include "engine/hooks/missed.h"
 #include "engine/hooks/places.h"
 #include "engine/hooks/recorder.h"
+#include "engine/hooks/subprocess.h"
 #include "engine/hooks/translate.h"
 #include "engine/hooks/words.h"
 #include "engine/request/config.h"
@@ -263,7 +263,7 @@ static enum subtx_status receive(void *context, struct buffer *notice, struct su
     int64_t deadline_ms = started_ms + (event->call.targets.count > 0 ? FILES_MS : TREES_MS);
     for (size_t i = 0; i < reception.projects.count; i++) {
         struct project *project = reception.projects.items[i];
-        if (apart_run(visit_project, project, deadline_ms, notice, err) != SUBTX_OK)
+        if (subprocess_run(visit_project, project, deadline_ms, notice, err) != SUBTX_OK)
             note_failure(&reception, project, err);
     }
     return SUBTX_OK;
@@ -273,9 +273,10 @@ void reception_take(const struct hooked_agent *agent, int fd, struct buffer *con
 {
     AUTO(buffer_release) struct buffer text = {0};
     /* If the input stays open, what has come by then may still be a whole event. */
-    apart_read(fd, HOOK_EVENT_MAX_BYTES, clock_monotonic_ms() + READING_MS, &text);
+    subprocess_read(fd, HOOK_EVENT_MAX_BYTES, clock_monotonic_ms() + READING_MS, &text);
     struct subtx_error err;
     struct reception reception = {agent, .text = buffer_bytes(&text)};
-    if (apart_run(receive, &reception, clock_monotonic_ms() + WHOLE_MS, context, &err) != SUBTX_OK)
+    if (subprocess_run(receive, &reception, clock_monotonic_ms() + WHOLE_MS, context, &err) !=
+        SUBTX_OK)
         hook_health_note_failure(agent->name, err.message);
 }

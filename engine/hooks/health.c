@@ -1,6 +1,6 @@
 #include "engine/hooks/health.h"
 
-#include "engine/hooks/shelf.h"
+#include "engine/hooks/state_files.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
 
@@ -12,7 +12,7 @@ static int64_t modified_ms(int folder_fd, const char *name)
 
 struct hook_health hook_health_read(struct arena *arena, const char *agent)
 {
-    const char *path = shelf_path(arena, "health");
+    const char *path = state_files_path(arena, "health");
     AUTO_CLOSE int fd = path ? os_open_path(path) : -1;
     if (fd < 0)
         return (struct hook_health){0};
@@ -30,13 +30,13 @@ struct hook_health hook_health_read(struct arena *arena, const char *agent)
 /* Truncating sets a file's time, even on a full disk. */
 void hook_health_note_event(const char *agent)
 {
-    AUTO_CLOSE int fd = shelf_open("health");
-    shelf_write(fd, agent, O_TRUNC, bytes_of(""));
+    AUTO_CLOSE int fd = state_files_open("health");
+    state_files_write(fd, agent, O_TRUNC, bytes_of(""));
 }
 
 void hook_health_note_failure(const char *agent, const char *failure)
 {
-    AUTO_CLOSE int fd = shelf_open("health");
+    AUTO_CLOSE int fd = state_files_open("health");
     AUTO_FREE char *name = text_format("%s.failure", agent);
-    shelf_write(fd, name, O_TRUNC, bytes_of(failure));
+    state_files_write(fd, name, O_TRUNC, bytes_of(failure));
 }

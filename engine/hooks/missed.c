@@ -1,6 +1,6 @@
 #include "engine/hooks/missed.h"
 
-#include "engine/hooks/shelf.h"
+#include "engine/hooks/state_files.h"
 #include "engine/json/print.h"
 #include "journal/os/file.h"
 #include "journal/os/os.h"
@@ -14,8 +14,8 @@ enum {
 void missed_add(const char *root, const struct recorded_work *work, const char *gap)
 {
     AUTO(arena_release) struct arena arena = {0};
-    AUTO_CLOSE int fd = shelf_open("missed");
-    const char *name = shelf_name(&arena, root);
+    AUTO_CLOSE int fd = state_files_open("missed");
+    const char *name = state_files_name(&arena, root);
     struct os_info info;
     if (fd < 0 || !name || (os_stat(fd, name, &info) == 0 && info.size > KEPT_BYTES))
         return;
@@ -27,14 +27,14 @@ void missed_add(const char *root, const struct recorded_work *work, const char *
     AUTO(buffer_release) struct buffer line = {0};
     buffer_append_byte(&line, '\n'); /* in front, in case the last one was cut short */
     json_print(&line, entry);
-    shelf_write(fd, name, O_APPEND, buffer_bytes(&line));
+    state_files_write(fd, name, O_APPEND, buffer_bytes(&line));
 }
 
 /* NULL if there are none. */
 static const char *find(struct arena *arena, const char *root)
 {
-    const char *folder = shelf_path(arena, "missed");
-    const char *name = shelf_name(arena, root);
+    const char *folder = state_files_path(arena, "missed");
+    const char *name = state_files_name(arena, root);
     const char *path = folder && name ? arena_format(arena, "%s/%s", folder, name) : NULL;
     return path && access(path, F_OK) == 0 ? path : NULL;
 }

@@ -4,8 +4,8 @@
 #include "engine/hooks/edits.h"
 #include "engine/hooks/missed.h"
 #include "engine/hooks/notice.h"
-#include "engine/hooks/shelf.h"
-#include "engine/hooks/story.h"
+#include "engine/hooks/state_files.h"
+#include "engine/hooks/trail_entries.h"
 #include "engine/text/name.h"
 #include "journal/os/clock.h"
 
@@ -20,7 +20,7 @@ enum {
 /* The latest with that id that is open, else the latest; or NULL. */
 static struct pending *find_call(struct watch *watch, const char *session, const char *id)
 {
-    const char *digest = shelf_name(&watch->arena, id);
+    const char *digest = state_files_name(&watch->arena, id);
     struct pending *found = NULL;
     for (size_t i = 0; digest && i < watch->calls.count; i++) {
         struct pending *call = watch->calls.items[i];
@@ -157,7 +157,7 @@ static enum subtx_status start_call(struct watch *watch, const struct visit *vis
         return error_memory(err);
     call->session = visit->actor->session;
     call->sub_agent = visit->actor->sub_agent;
-    call->id = shelf_name(&watch->arena, visit->event->call.id);
+    call->id = state_files_name(&watch->arena, visit->event->call.id);
     call->work = visit->actor->work;
     call->task = visit->actor->task;
     call->tool = visit->event->call.tool;
@@ -238,7 +238,7 @@ static enum subtx_status record(struct watch *watch, const struct visit *visit,
         TRY(rename_work(watch, visit->actor, err));
     struct pending *own = mark_ends(watch, visit);
     TRY(compare(watch, visit, own, err));
-    TRY(story_tell(watch, err));
+    TRY(trail_entries_add(watch, err));
     TRY(end_calls(watch, visit, err));
     if (starts(visit, TOOL_FILES) || starts(visit, TOOL_COMMAND))
         TRY(start_call(watch, visit, err));

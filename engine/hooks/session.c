@@ -2,7 +2,7 @@
 
 #include "engine/hooks/dialect.h"
 #include "engine/hooks/places.h"
-#include "engine/hooks/shelf.h"
+#include "engine/hooks/state_files.h"
 #include "engine/hooks/words.h"
 #include "engine/json/print.h"
 #include "engine/text/name.h"
@@ -77,9 +77,9 @@ static void prune(const struct session *session)
 static enum subtx_status load(struct session *session, const char *id, struct subtx_error *err)
 {
     struct arena *arena = session->arena;
-    const char *folder = shelf_path(arena, "sessions");
+    const char *folder = state_files_path(arena, "sessions");
     const char *whole_id = arena_format(arena, "%s %s", session->agent, id);
-    session->name = whole_id ? shelf_name(arena, whole_id) : NULL;
+    session->name = whole_id ? state_files_name(arena, whole_id) : NULL;
     if (!folder || !session->name)
         return error_memory(err);
     struct bytes text = file_read(arena, arena_format(arena, "%s/%s", folder, session->name), 0);
@@ -99,7 +99,7 @@ enum subtx_status session_open(struct session *session, struct arena *arena, con
     *session = (struct session){.arena = arena,
                                 .agent = agent,
                                 .sub_agent = event->sub_agent,
-                                .folder_fd = shelf_open("sessions")};
+                                .folder_fd = state_files_open("sessions")};
     if (session->folder_fd < 0)
         return error_io(err, session->folder_fd, "open", "the folder of agents' sessions");
     TRY(lock_take(&session->lock, session->folder_fd, "of agents' sessions", LOCK_WRITING, NULL,
@@ -146,7 +146,7 @@ enum subtx_status session_save(struct session *session, struct subtx_error *err)
     if (!text)
         return error_memory(err);
     int fd = session->folder_fd;
-    int rc = shelf_write(fd, "new", O_TRUNC, bytes_of(text));
+    int rc = state_files_write(fd, "new", O_TRUNC, bytes_of(text));
     if (rc == 0)
         rc = os_rename(fd, "new", fd, session->name, OS_RENAME_REPLACE);
     return rc < 0 ? error_io(err, rc, "write", "an agent's session") : SUBTX_OK;
@@ -201,7 +201,7 @@ static void follow_turn(struct session *session, const struct hook_event *event)
 static const char *follow_delegation(struct session *session, const struct hook_event *event)
 {
     const struct hook_call *call = &event->call;
-    const char *id = shelf_name(session->arena, call->id);
+    const char *id = state_files_name(session->arena, call->id);
     if (id && event->kind == HOOK_CALL_STARTS) {
         enter(session, "delegations", id, call->text);
     } else if (id && (*call->sub_agent || call->failed || event->sub_agents_unmarked)) {

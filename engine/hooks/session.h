@@ -2,8 +2,8 @@
  * session.h: what is remembered of an agent's session from one event to the next: its turn, its
  * sub-agents and their prompts, and the projects in which it has worked.
  *
- * It is a file on the shelf, since a session can work in several projects. One that cannot be read
- * counts as new, which costs no more than the name of a transaction.
+ * It is a file (state_files.h), since a session can work in several projects. One that cannot be
+ * read counts as new, which costs no more than the name of a transaction.
  */
 #ifndef ENGINE_HOOKS_SESSION_H
 #define ENGINE_HOOKS_SESSION_H

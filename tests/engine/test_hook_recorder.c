@@ -1,8 +1,8 @@
 /* What takes a clock, a crash or a hang to show. The rest is in e2e/test_hook.py. */
 #include "tests/support/test.h"
 
-#include "engine/hooks/apart.h"
 #include "engine/hooks/recorder.h"
+#include "engine/hooks/subprocess.h"
 #include "engine/hooks/watch.h"
 #include "journal/os/clock.h"
 #include "tests/support/project.h"
@@ -88,8 +88,10 @@ static void work_that_dies_or_hangs_is_only_a_failure(void **state)
     AUTO(buffer_release) struct buffer out = {0};
     struct subtx_error err;
     int64_t now_ms = clock_monotonic_ms();
-    assert_int_equal(apart_run(stop_by, &(int){SIGKILL}, now_ms + 60000, &out, &err), SUBTX_IO);
-    assert_int_equal(apart_run(stop_by, &(int){SIGSTOP}, now_ms + 50, &out, &err), SUBTX_TIMEOUT);
+    assert_int_equal(subprocess_run(stop_by, &(int){SIGKILL}, now_ms + 60000, &out, &err),
+                     SUBTX_IO);
+    assert_int_equal(subprocess_run(stop_by, &(int){SIGSTOP}, now_ms + 50, &out, &err),
+                     SUBTX_TIMEOUT);
     assert_int_equal(out.size, 0);
 }
 

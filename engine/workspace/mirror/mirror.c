@@ -14,7 +14,7 @@
 #include "engine/workspace/common/layer.h"
 #include "engine/workspace/mirror/pool.h"
 #include "engine/workspace/mirror/refresh.h"
-#include "engine/workspace/mirror/sieve.h"
+#include "engine/workspace/mirror/retention.h"
 #include "journal/git/git.h"
 #include "journal/interface/project.h"
 #include "journal/os/clock.h"
@@ -386,7 +386,7 @@ static enum subtx_status mirror_reset(void *self, struct list *scratch, int64_t 
                                       struct subtx_error *err)
 {
     struct copy *copy = &((struct mirrors *)self)->first;
-    return sieve_found(&copy->found, drop_since_ns, &copy->kept, scratch, err);
+    return retention_after_command(&copy->found, drop_since_ns, &copy->kept, scratch, err);
 }
 
 static enum subtx_status mirror_expire(void *self, const struct expiry *expiry, struct list *left,
@@ -397,7 +397,8 @@ static enum subtx_status mirror_expire(void *self, const struct expiry *expiry, 
     if (copy->is_in_use)
         discard(mirrors, copy);
     if (copy->kept.all.count > 0)
-        return sieve_again(mirrors->transaction, copy->fd, expiry, &copy->kept, left, err);
+        return retention_before_command(mirrors->transaction, copy->fd, expiry, &copy->kept, left,
+                                        err);
     left->count = 0;
     return SUBTX_OK;
 }

@@ -1,4 +1,4 @@
-#include "engine/hooks/apart.h"
+#include "engine/hooks/subprocess.h"
 
 #include "journal/os/clock.h"
 #include "journal/os/os.h"
@@ -14,7 +14,7 @@ enum {
     EXIT_WITH_MESSAGE = 3,
 };
 
-bool apart_read(int fd, size_t limit, int64_t deadline_ms, struct buffer *text)
+bool subprocess_read(int fd, size_t limit, int64_t deadline_ms, struct buffer *text)
 {
     for (char chunk[CHUNK_BYTES]; clock_left_ms(deadline_ms) > 0;) {
         if (poll(&(struct pollfd){fd, .events = POLLIN}, 1, clock_left_ms(deadline_ms)) <= 0)
@@ -28,7 +28,7 @@ bool apart_read(int fd, size_t limit, int64_t deadline_ms, struct buffer *text)
     return false;
 }
 
-static int answer(apart_work *work, void *context)
+static int answer(subprocess_work *work, void *context)
 {
     AUTO(buffer_release) struct buffer out = {0};
     struct subtx_error err;
@@ -38,8 +38,8 @@ static int answer(apart_work *work, void *context)
     return done ? EXIT_SUCCESS : EXIT_WITH_MESSAGE;
 }
 
-enum subtx_status apart_run(apart_work *work, void *context, int64_t deadline_ms,
-                            struct buffer *out, struct subtx_error *err)
+enum subtx_status subprocess_run(subprocess_work *work, void *context, int64_t deadline_ms,
+                                 struct buffer *out, struct subtx_error *err)
 {
     AUTO_CLOSE int fd = -1;
     pid_t process = process_fork_answering(&fd);
@@ -49,7 +49,7 @@ enum subtx_status apart_run(apart_work *work, void *context, int64_t deadline_ms
         _exit(answer(work, context));
 
     AUTO(buffer_release) struct buffer text = {0};
-    bool is_late = !apart_read(fd, ANSWER_MAX_BYTES, deadline_ms, &text);
+    bool is_late = !subprocess_read(fd, ANSWER_MAX_BYTES, deadline_ms, &text);
     if (is_late)
         kill(process, SIGKILL); /* not waited for, since it may be stuck in a file system */
     int status = is_late ? 0 : process_wait(process);

@@ -1,6 +1,6 @@
-#include "engine/hooks/story.h"
+#include "engine/hooks/trail_entries.h"
 
-#include "engine/hooks/shelf.h"
+#include "engine/hooks/state_files.h"
 #include "engine/json/print.h"
 
 #include <string.h>
@@ -84,7 +84,7 @@ static enum subtx_status tell_work(struct watch *watch, const struct pending *ca
     TRY(recording_find_work(watch->recording, call->work.key, &standing, err));
     if (standing != WORK_BEGINS && due->count == 0)
         return SUBTX_OK;
-    const char *digest = shelf_name(arena, call->work.key);
+    const char *digest = state_files_name(arena, call->work.key);
     const char *name = digest ? arena_format(arena, HELD_MEMOS "%s", digest) : NULL;
     if (!name)
         return error_memory(err);
@@ -105,7 +105,7 @@ static enum subtx_status tell_work(struct watch *watch, const struct pending *ca
     return recording_annotate(watch->recording, &call->work, &entries, err);
 }
 
-enum subtx_status story_tell(struct watch *watch, struct subtx_error *err)
+enum subtx_status trail_entries_add(struct watch *watch, struct subtx_error *err)
 {
     struct list keys = {0};
     for (size_t i = 0; i < watch->calls.count; i++) {

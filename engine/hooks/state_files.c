@@ -1,4 +1,4 @@
-#include "engine/hooks/shelf.h"
+#include "engine/hooks/state_files.h"
 
 #include "journal/base/hash.h"
 #include "journal/interface/project.h"
@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-const char *shelf_path(struct arena *arena, const char *folder)
+const char *state_files_path(struct arena *arena, const char *folder)
 {
     struct subtx_error ignored;
     AUTO_FREE char *home = NULL;
@@ -17,20 +17,20 @@ const char *shelf_path(struct arena *arena, const char *folder)
     return arena_format(arena, "%s/.hooks/%s", home, folder);
 }
 
-int shelf_open(const char *folder)
+int state_files_open(const char *folder)
 {
     AUTO(arena_release) struct arena arena = {0};
-    const char *path = shelf_path(&arena, folder);
+    const char *path = state_files_path(&arena, folder);
     return path ? folder_make_with_parents(path) : -ENOENT;
 }
 
-const char *shelf_name(struct arena *arena, const char *text)
+const char *state_files_name(struct arena *arena, const char *text)
 {
     struct hash hash = hash_of(bytes_of(text));
     return arena_format(arena, "%.32s", hash_format(&hash).text);
 }
 
-int shelf_write(int folder_fd, const char *name, int flags, struct bytes text)
+int state_files_write(int folder_fd, const char *name, int flags, struct bytes text)
 {
     if (folder_fd < 0 || !name)
         return folder_fd < 0 ? folder_fd : -ENOMEM;
