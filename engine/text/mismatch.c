@@ -331,6 +331,27 @@ static bool describe_numbered(struct bytes view, struct bytes old, struct buffer
     return found != NULL;
 }
 
+static bool describe_accents(struct bytes view, struct bytes old, enum utf8_form form,
+                             struct buffer *message)
+{
+    if (bytes_are_ascii(old) || old.size > LONGEST_NEAR_MATCH_BYTES)
+        return false;
+    AUTO(buffer_release) struct buffer normal = {0};
+    utf8_append_normal(&normal, old, form);
+    message->failed |= normal.failed;
+    const char *found = normal.failed ? NULL : find(view, buffer_bytes(&normal));
+    if (!found)
+        return false;
+    size_t at = (size_t)(found - view.data);
+    buffer_printf(message,
+                  ". The same text is at line %zu, but the file spells a letter and its accent as "
+                  "%s, and `old` does not",
+                  line_number(view, at),
+                  form == UTF8_COMPOSED ? "one character (NFC)" : "separate characters (NFD)");
+    append_excerpt(view, at, lines_count_breaks(old) + 1, message);
+    return true;
+}
+
 enum subtx_status mismatch_none(struct bytes view, struct bytes old, struct bytes new,
                                 struct subtx_error *err)
 {
@@ -342,7 +363,10 @@ enum subtx_status mismatch_none(struct bytes view, struct bytes old, struct byte
     if (done)
         buffer_printf(&message, ". The text of `new` is already at line %zu",
                       line_number(view, (size_t)(done - view.data)));
-    if (!describe_numbered(view, old, &message) && !describe_nearest(view, old, &message))
+    if (!describe_numbered(view, old, &message) &&
+        !describe_accents(view, old, UTF8_DECOMPOSED, &message) &&
+        !describe_accents(view, old, UTF8_COMPOSED, &message) &&
+        !describe_nearest(view, old, &message))
         buffer_append_text(&message, ". Nothing like it is there; read the file and copy from it");
     if (message.failed)
         return error_memory(err);

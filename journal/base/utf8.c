@@ -1,5 +1,6 @@
 #include "journal/base/utf8.h"
 
+#include <stdlib.h>
 #include <utf8proc.h>
 
 enum {
@@ -95,4 +96,16 @@ bool utf8_append_bounded(struct buffer *out, struct bytes text, size_t limit)
         text = bytes_after(text, size);
     }
     return false;
+}
+
+void utf8_append_normal(struct buffer *out, struct bytes text, enum utf8_form form)
+{
+    utf8proc_uint8_t *normal = NULL;
+    utf8proc_ssize_t size =
+        utf8proc_map((const utf8proc_uint8_t *)text.data, (utf8proc_ssize_t)text.size, &normal,
+                     form == UTF8_COMPOSED ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE);
+    out->failed |= size == UTF8PROC_ERROR_NOMEM;
+    if (size > 0)
+        buffer_append(out, normal, (size_t)size);
+    free(normal);
 }

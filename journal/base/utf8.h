@@ -34,6 +34,14 @@ void utf8_append_clean(struct buffer *out, struct bytes text);
  */
 bool utf8_append_bounded(struct buffer *out, struct bytes text, size_t limit);
 
+enum utf8_form {
+    UTF8_COMPOSED,   /* NFC */
+    UTF8_DECOMPOSED, /* NFD */
+};
+
+/* Appends `text` in that form, or nothing if it is not valid. */
+void utf8_append_normal(struct buffer *out, struct bytes text, enum utf8_form form);
+
 static inline bool utf16_is_high(int32_t unit)
 {
     return unit >= 0xd800 && unit <= 0xdbff;

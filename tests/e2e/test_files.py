@@ -68,6 +68,13 @@ class ContentsTest(ProjectTest):
                 self.assertRegex(told[0], advice)
                 self.assert_file("f", before)
 
+    def test_an_edit_that_differs_only_in_how_accents_are_spelled_is_told_so(self):
+        for in_file, in_old in ("NFD", "NFC"), ("NFC", "NFD"):
+            self.write("menu", unicodedata.normalize(in_file, "one\ncaf\u00e9 noir\n"))
+            old = unicodedata.normalize(in_old, "caf\u00e9 noir")
+            message = self.apply([edit("menu", old, "tea")], status=1)["error"]["message"]
+            self.assertRegex(message, rf"at line 2, but .* its accent as .* \({in_file}\)")
+
     def test_wide_text_is_shown_as_text_and_stays_wide(self):
         for encoding in "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be":
             for mark in "\ufeff", "":
