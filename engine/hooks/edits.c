@@ -50,17 +50,6 @@ enum subtx_status edits_start(struct watch *watch, struct pending *call, const s
     return watch->arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
-/* NULL if the call does not name it. */
-static struct pending_file *file_of(const struct pending *call, const char *path)
-{
-    for (size_t i = 0; i < call->files.count; i++) {
-        struct pending_file *file = call->files.items[i];
-        if (strcmp(file->path, path) == 0)
-            return file;
-    }
-    return NULL;
-}
-
 /* Whether the lines are all accounted for by this edit, and by others of its work that are open. */
 static bool adds_up(const struct watch *watch, const struct pending *call,
                     const struct pending_file *file, int64_t sum)
@@ -69,7 +58,7 @@ static bool adds_up(const struct watch *watch, const struct pending *call,
     size_t count = 0;
     for (size_t i = 0; i < watch->calls.count && count < SHARERS_MAX; i++) {
         const struct pending *other = watch->calls.items[i];
-        const struct pending_file *same = other == call ? NULL : file_of(other, file->path);
+        const struct pending_file *same = other == call ? NULL : pending_file_of(other, file->path);
         if (same && !same->is_taken && other->state == CALL_OPEN &&
             strcmp(other->work.key, call->work.key) == 0)
             amounts[count++] = same->intent.sum_added;
@@ -90,7 +79,7 @@ static void move_sums_on(struct watch *watch, const char *path, int64_t sum)
 {
     for (size_t i = 0; i < watch->calls.count; i++) {
         struct pending *call = watch->calls.items[i];
-        struct pending_file *file = file_of(call, path);
+        struct pending_file *file = pending_file_of(call, path);
         if (file) {
             file->intent.sum_before = sum;
             file->is_outdated = true;
@@ -141,6 +130,7 @@ static enum subtx_status compare_file(struct watch *watch, struct pending *call,
     const struct recorded_change *change = changes.count > 0 ? changes.items[0] : NULL;
     if (!change || !judge(watch, call, file, &change->after.state, haste, &evidence, &sum))
         return SUBTX_OK;
+    evidence = file->is_doubtful ? EVIDENCE_INFERRED : evidence;
     /* Files of one patch that lack the same folder have each kept it. */
     struct list seen = {0};
     list_add(&seen, &watch->arena, file->path);

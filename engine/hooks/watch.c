@@ -43,6 +43,7 @@ static const char *print_call(struct arena *arena, const struct pending *call)
         json_add_path(entry, "path", file->path);
         json_add_bool(entry, "is_outdated", file->is_outdated);
         json_add_bool(entry, "is_taken", file->is_taken);
+        json_add_bool(entry, "is_doubtful", file->is_doubtful);
         json_add_bool(entry, "removes", file->intent.removes);
         json_add_integer(entry, "result", file->intent.result);
         json_add_integer(entry, "sum_before", file->intent.sum_before);
@@ -66,6 +67,7 @@ static void parse_file(struct arena *arena, const cJSON *entry, struct list *fil
                    .sum_added = json_integer(entry, "sum_added", 0)},
         .is_outdated = dialect_is_true(entry, "is_outdated"),
         .is_taken = dialect_is_true(entry, "is_taken"),
+        .is_doubtful = dialect_is_true(entry, "is_doubtful"),
     };
     size_t count = 0;
     const cJSON *line = NULL;
@@ -207,18 +209,45 @@ bool watch_has_command(const struct watch *watch)
     return false;
 }
 
+struct pending_file *pending_file_of(const struct pending *call, const char *path)
+{
+    for (size_t i = 0; i < call->files.count; i++) {
+        struct pending_file *file = call->files.items[i];
+        if (strcmp(file->path, path) == 0)
+            return file;
+    }
+    return NULL;
+}
+
 /* Changes */
 
+enum source {
+    SOURCE_TOOL,  /* it is what a tool said that it would write */
+    SOURCE_SUBTX, /* it was found where subtx has changed something */
+    SOURCE_ANYBODY,
+};
+
+static bool may_be_half_saved(const struct state *state, enum source source)
+{
+    bool is_nothing = state->kind == KIND_ABSENT || state->size == 0;
+    return source == SOURCE_ANYBODY || (source == SOURCE_SUBTX && is_nothing);
+}
+
 /* `versions` are those that a call or subtx has left, by their paths. */
-static void move_on(struct watch *watch, const struct map *versions)
+static void move_on(struct watch *watch, const struct map *versions, enum source source)
 {
     for (size_t i = 0; i < watch->calls.count; i++) {
         struct pending *call = watch->calls.items[i];
         for (size_t j = 0; j < call->kept.count; j++) {
             struct kept_version *kept = call->kept.items[j];
             const struct version *version = map_get(versions, bytes_of(kept->path));
-            kept->version = version ? *version : kept->version;
-            call->is_changed |= version != NULL;
+            if (!version)
+                continue;
+            struct pending_file *file = pending_file_of(call, kept->path);
+            if (file && !state_equal(&kept->version.state, &version->state))
+                file->is_doubtful = may_be_half_saved(&version->state, source);
+            kept->version = *version;
+            call->is_changed = true;
         }
     }
 }
@@ -236,7 +265,7 @@ enum subtx_status watch_adopt(struct watch *watch, struct pending *call, const s
         }
     }
     call->has_adopted |= changes->count > 0;
-    move_on(watch, &versions);
+    move_on(watch, &versions, evidence == EVIDENCE_EXACT ? SOURCE_TOOL : SOURCE_ANYBODY);
     return recording_adopt(watch->recording, &call->work, changes, evidence, err);
 }
 
@@ -317,6 +346,6 @@ enum subtx_status watch_allow_for_subtx(struct watch *watch, struct subtx_error 
         know(watch, kept);
         map_put(&versions, &watch->arena, bytes_of(kept->path), &kept->version);
     }
-    move_on(watch, &versions);
+    move_on(watch, &versions, SOURCE_SUBTX);
     return watch->arena.failed ? error_memory(err) : SUBTX_OK;
 }

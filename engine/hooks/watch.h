@@ -41,6 +41,11 @@ struct pending_file {
     struct tool_intent intent;
     bool is_outdated; /* the intent's result is, since a file tool has changed the file */
     bool is_taken;    /* the tool's change has been adopted */
+    /*
+     * Its old version has moved on to one that may be half a save: missing, empty or cut short.
+     * Going from that to the tool's very result is more than the tool's work, so it is inferred.
+     */
+    bool is_doubtful;
 };
 
 struct pending {
@@ -96,6 +101,8 @@ void watch_release(struct watch *watch);
 /* A new open call that starts now; NULL without memory. */
 struct pending *watch_add_call(struct watch *watch);
 bool watch_has_command(const struct watch *watch);
+/* NULL if the call does not name it. */
+struct pending_file *pending_file_of(const struct pending *call, const char *path);
 
 /* `changes` are struct recorded_change. */
 MUST_CHECK enum subtx_status watch_adopt(struct watch *watch, struct pending *call,
