@@ -8,6 +8,7 @@ import sides
 from workshop import Project, Sample, Workshop, say
 
 EDIT_BYTES = 16 * 1024
+SEARCHED_BYTES = 2 * 1024
 
 
 @dataclass
@@ -138,7 +139,7 @@ def batch(workshop: Workshop) -> Row:
         workshop, 9,
         Side("subtx", lambda: sides.edit_and_commit(project, project.paths)),
         Side("floor", lambda: sides.driver_job(project, "replace-batch", project.paths)))
-    return slowdown(f"`apply` of {len(project.paths):,} such edits", measured, 1.5,
+    return slowdown(f"`apply` of {len(project.paths):,} such edits", measured, 1.2,
                     "times the floor")
 
 
@@ -161,6 +162,26 @@ def steps(workshop: Workshop, work: str, job: str, late: int, rounds: int) -> Ro
                           Side("step 10", lambda: sides.steps_around(project, job, 10)))
     return slowdown(f"step {late:,} of a scripted child {work}, against step 10", measured, 1.3,
                     "times per edit")
+
+
+def draft_against_live(workshop: Workshop) -> Row:
+    project = workshop.project(workshop.scaled(1_000))
+    paths = project.spread(workshop.scaled(50))
+    draft, live = take_turns(workshop, 15,
+                             Side("a draft", lambda: sides.edit_in_steps(project, paths)),
+                             Side("live", lambda: sides.edit_in_steps(project, paths, "--live")))
+    return Row(f"a scripted child's {len(paths)} edits in as many steps, to the commit, against "
+               "`--live`", [draft, live], live.seconds / draft.seconds, 2, "times faster",
+               at_least=True)
+
+
+def search(workshop: Workshop, rules: int) -> Row:
+    project = workshop.project(workshop.scaled(20_000), SEARCHED_BYTES)
+    needle = sides.Search(project, rules)
+    measured = take_turns(workshop, 11, Side("subtx", needle.by_child),
+                          Side("`rg -j1`", needle.by_ripgrep))
+    return slowdown(f"a scripted child's `search` of {len(project.paths):,} files, with {rules:,} "
+                    "ignore rules", measured, 1.5, "times `rg -j1`")
 
 
 def queue(workshop: Workshop) -> Row:
@@ -282,6 +303,9 @@ ROWS: dict[str, Callable[[Workshop], Row]] = {
     "paths": paths,
     "steps": lambda workshop: steps(workshop, "that works live", "child", 1_000, 7),
     "draft": lambda workshop: steps(workshop, "in a draft", "child-draft", 10_000, 3),
+    "draft-live": draft_against_live,
+    "search": lambda workshop: search(workshop, 10),
+    "search-rules": lambda workshop: search(workshop, 10_000),
     "queue": queue,
     "verify-runs": verify_runs,
     "store": store_size,

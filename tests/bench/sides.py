@@ -123,15 +123,52 @@ def edit_large_file(project: Project, count: int) -> tuple[Sample, int]:
     """A scripted child changes one word at each step. Gives its time, and the store's bytes."""
     file = project.root / "large.txt"
     file.write_text("<0>\n" + random.randbytes(2_500_000).hex("\n", 32))
-    turns = [{"calls": [{"tool": "edit", "path": file.name, "old": f"<{n}>", "new": f"<{n + 1}>"}]}
+    calls = [{"tool": "edit", "path": file.name, "old": f"<{n}>", "new": f"<{n + 1}>"}
              for n in range(count)]
-    script = project.private / "script.json"
-    script.write_text(json.dumps([*turns, "done"]))
-    sample, _ = subtx(project, "run", "--scope", file.name, "--model", f"script/{script}",
-                      "--max-steps", str(count + 1), "edit")
+    sample = scripted_child(project, calls, "--scope", file.name)
     project.require_stamp([file.name], f"<{count}>")
     file.unlink()
     return sample, disk_bytes(project.private / "stores")
+
+
+def scripted_child(project: Project, calls: Sequence[Mapping[str, str]], *flags: str) -> Sample:
+    """Makes one call at each step."""
+    script = project.private / "script.json"
+    script.write_text(json.dumps([*({"calls": [call]} for call in calls), "done"]))
+    return subtx(project, "run", *flags, "--model", f"script/{script}",
+                 "--max-steps", str(len(calls) + 1), "work")[0]
+
+
+def edit_in_steps(project: Project, paths: list[str], *flags: str) -> list[Sample]:
+    stamp = new_stamp()
+    sample = scripted_child(project, edits(paths, stamp), "--scope", ".", *flags)
+    project.require_stamp(paths, stamp)
+    return [sample]
+
+
+class Search:
+    """Of a word that is in the last file, and in one that the first of many rules ignores."""
+
+    def __init__(self, project: Project, rules: int) -> None:
+        self.project = project
+        self.word = f"needle_{new_stamp()}"
+        forms = ["*.out{}", "cache{}/", "/part00/module{}.tmp", "log{}-*", "**/generated{}/*.c"]
+        (project.root / ".gitignore").write_text(
+            "".join(f"{forms[number % len(forms)].format(number)}\n" for number in range(rules)))
+        for path in (project.paths[-1], "ignored.out0"):
+            (project.root / path).write_text(f"{self.word}\n")
+        self.found = f"{project.paths[-1]}:1:{self.word}\n"
+
+    def by_child(self) -> list[Sample]:
+        sample = scripted_child(self.project, [{"tool": "search", "pattern": self.word}])
+        told = subtx(self.project, "show")[1]["trail"][-1]["output"]
+        require(told.startswith(f"[{len(self.found)} bytes"), "the search found something else")
+        return [sample]
+
+    def by_ripgrep(self) -> list[Sample]:
+        sample = self.project.spawn("rg", "-j1", "--line-number", self.word, ".")
+        require(self.project.output() == f"./{self.found}", "ripgrep found something else")
+        return [sample]
 
 
 def disk_bytes(folder: Path) -> int:
