@@ -14,7 +14,7 @@ static enum ignore_verdict judge(struct bytes text, const char *path, enum ignor
                                  enum ignore_case letters)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct list rules = {0};
+    struct ignore_rules rules = {0};
     ignore_rules_parse(&rules, &arena, text);
     return ignore_rules_judge(&rules, path, kind, letters);
 }

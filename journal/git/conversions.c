@@ -1,7 +1,6 @@
 #include "journal/git/conversions.h"
 
 #include "journal/base/utf8.h"
-#include "journal/git/ignore_rules.h"
 
 #define BLANKS " \t\r"
 
@@ -45,7 +44,7 @@ void conversions_add(struct conversions *conversions, struct arena *arena, struc
 
 bool conversions_may_apply(const struct conversions *conversions, const char *path)
 {
-    const struct list *rules = &conversions->rules;
+    const struct ignore_rules *rules = &conversions->rules;
     return conversions->of_everything ||
            ignore_rules_judge(rules, path, IGNORE_FILE, IGNORE_CASE_EXACT) == IGNORE_EXCLUDED ||
            ignore_rules_judge(rules, path, IGNORE_FILE, IGNORE_CASE_FOLDED) == IGNORE_EXCLUDED;

@@ -6,11 +6,11 @@
 #ifndef JOURNAL_GIT_CONVERSIONS_H
 #define JOURNAL_GIT_CONVERSIONS_H
 
-#include "journal/base/arena.h"
+#include "journal/git/ignore_rules.h"
 
 /* Zero converts nothing. */
 struct conversions {
-    struct list rules;
+    struct ignore_rules rules;
     bool of_everything; /* also in all folders below */
 };
 

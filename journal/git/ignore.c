@@ -15,7 +15,7 @@
 struct tree {
     struct repository repository;
     struct repository_settings settings;
-    struct list rules; /* the global excludes, then info/exclude */
+    struct ignore_rules rules; /* the global excludes, then info/exclude */
     struct git_names tracked;
     bool tracked_read;
     struct commits *head; /* against no commit; NULL until it is needed */
@@ -26,7 +26,7 @@ struct folder {
     const struct folder *parent; /* NULL at the top of a tree */
     struct tree *tree;
     size_t path_size;
-    struct list rules;
+    struct ignore_rules rules;
     bool excluded; /* and with it all that is inside, whatever deeper rules say */
 };
 
@@ -261,7 +261,7 @@ const char *ignore_hooks_folder(const struct ignore *ignore)
 bool ignore_covers_all(struct bytes text)
 {
     AUTO(arena_release) struct arena arena = {0};
-    struct list rules = {0};
+    struct ignore_rules rules = {0};
     ignore_rules_parse(&rules, &arena, text);
     static const char *const samples[] = {".gitignore", "anything"};
     for (size_t i = 0; i < COUNT_OF(samples); i++)

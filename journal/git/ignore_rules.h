@@ -16,11 +16,22 @@ enum ignore_verdict {
     IGNORE_INCLUDED,
 };
 
+/*
+ * Each rule is filed under the literal text that it starts or ends with, so that a path is tried
+ * only against those that may match it. Zero is empty.
+ */
+struct ignore_rules {
+    struct rule_node *by_path_start;
+    struct rule_node *by_name_start;
+    struct rule_node *by_name_end;
+    size_t count;
+};
+
 /* Adds the rules in `text`. Check the arena for failure afterwards. */
-void ignore_rules_parse(struct list *rules, struct arena *arena, struct bytes text);
+void ignore_rules_parse(struct ignore_rules *rules, struct arena *arena, struct bytes text);
 
 /* What the last matching rule says. `path` is relative to the folder that the rules belong to. */
-enum ignore_verdict ignore_rules_judge(const struct list *rules, const char *path,
+enum ignore_verdict ignore_rules_judge(const struct ignore_rules *rules, const char *path,
                                        enum ignore_kind kind, enum ignore_case letters);
 
 #endif

@@ -79,6 +79,18 @@ static void odd_rules_mean_what_they_do_to_git(void **state)
     }
 }
 
+#define LONG "0123456789012345678901234567890123456789012345678901234567890123456789"
+
+static void rules_that_share_a_long_start_or_end_stay_apart(void **state)
+{
+    (void)state;
+    static const char *const files[] = {LONG,     LONG "a", LONG "b",      LONG "c",
+                                        "a" LONG, "b" LONG, "d/" LONG "a", "d/a" LONG};
+    assert_git("init -q");
+    write_file(".gitignore", LONG "a\n" LONG "b*\n*" LONG "\n!*b" LONG "\n!/d/" LONG "?\n");
+    assert_as_git(files, COUNT_OF(files), "long rules");
+}
+
 static void classes_hold_the_bytes_that_they_do_for_git(void **state)
 {
     (void)state;
@@ -292,6 +304,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(odd_rules_mean_what_they_do_to_git),
+        fixture_test(rules_that_share_a_long_start_or_end_stay_apart),
         fixture_test(classes_hold_the_bytes_that_they_do_for_git),
         fixture_test(the_callers_locale_changes_no_rule),
         fixture_test(random_odd_rules_mean_what_they_do_to_git),
