@@ -183,7 +183,7 @@ static enum subtx_status search_entry(void *context, const struct walk_entry *en
         return SUBTX_OK;
     AUTO(opened_file_release) struct opened_file file = OPENED_FILE_NONE;
     enum subtx_status status =
-        transaction_open_file(searcher->call->transaction, entry->path, INTENT_READ, &file, err);
+        transaction_open_listed(searcher->call->transaction, entry->path, &file, err);
     if (status == SUBTX_DENIED && strcmp(err->code, "hidden") == 0) {
         if (searcher->withheld++ == 0)
             searcher->first_withheld = call_show(searcher->call, entry->path);

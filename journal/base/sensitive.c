@@ -125,9 +125,20 @@ static const char *const startup_files[] = {
     ".husky", ".githooks", ".gitconfig", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml",
     "lefthook-local.yml"};
 
+/* In more than the bit of a letter's case. This rules out most names at a glance. */
+static bool surely_differ(char a, char b)
+{
+    return (a | 0x20) != (b | 0x20);
+}
+
 static bool name_matches(const char *pattern, struct bytes name)
 {
+    if (pattern[0] != '*' && (name.size == 0 || surely_differ(pattern[0], name.data[0])))
+        return false;
     size_t size = strlen(pattern);
+    if (pattern[size - 1] != '*' &&
+        (name.size == 0 || surely_differ(pattern[size - 1], name.data[name.size - 1])))
+        return false;
     if (pattern[0] == '*')
         return name.size >= size - 1 &&
                strncasecmp(name.data + name.size - (size - 1), pattern + 1, size - 1) == 0;

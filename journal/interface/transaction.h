@@ -47,6 +47,11 @@ MUST_CHECK enum subtx_status transaction_open_file(struct subtx_transaction *tra
                                                    struct opened_file *file,
                                                    struct subtx_error *err);
 
+/* The same for reading, with fewer calls, where transaction_list() just gave a regular file. */
+MUST_CHECK enum subtx_status transaction_open_listed(struct subtx_transaction *transaction,
+                                                     const char *path, struct opened_file *file,
+                                                     struct subtx_error *err);
+
 struct listing {
     struct arena arena;
     const char *path;    /* clean, with links resolved */

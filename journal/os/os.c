@@ -66,11 +66,21 @@ static int open_each_component(int dir_fd, const char *path)
     return fd;
 }
 
+static int open_without_links(int dir_fd, const char *path, unsigned flags)
+{
+    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | flags,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    return CALL(syscall(SYS_openat2, dir_fd, path, &how, sizeof how));
+}
+
+int os_open_file_beneath(int dir_fd, const char *path)
+{
+    return open_without_links(dir_fd, path, O_NONBLOCK | O_NOCTTY);
+}
+
 int os_open_beneath(int dir_fd, const char *path)
 {
-    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-    int fd = CALL(syscall(SYS_openat2, dir_fd, path[0] ? path : ".", &how, sizeof how));
+    int fd = open_without_links(dir_fd, path[0] ? path : ".", O_DIRECTORY);
     /* Old kernels and some seccomp filters lack openat2. */
     if (fd == -ENOSYS || fd == -EPERM || fd == -EAGAIN)
         return open_each_component(dir_fd, path);

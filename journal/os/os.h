@@ -19,6 +19,8 @@ MUST_CHECK int os_open(int dir_fd, const char *name, int flags, mode_t mode);
 MUST_CHECK int os_open_directory(int dir_fd, const char *name);
 /* The folder at a relative `path`, with no link anywhere on the way. "" is `dir_fd` itself. */
 MUST_CHECK int os_open_beneath(int dir_fd, const char *path);
+/* The same for reading a file, in one call, which old systems refuse. Never blocks on a FIFO. */
+MUST_CHECK int os_open_file_beneath(int dir_fd, const char *path);
 /* Whether that value means that no folder is there: a link or a file on the way counts as none. */
 bool os_is_missing(int rc);
 /* The folder at a path that the user gave, following links. */

@@ -77,6 +77,23 @@ enum subtx_status transaction_open_file(struct subtx_transaction *transaction, c
     return SUBTX_OK;
 }
 
+enum subtx_status transaction_open_listed(struct subtx_transaction *transaction, const char *path,
+                                          struct opened_file *file, struct subtx_error *err)
+{
+    const struct tree *tree = &transaction->journal->tree;
+    AUTO_FREE char *clean = NULL;
+    TRY(path_clean(tree->path, path, &clean, err));
+    AUTO_CLOSE int fd = draft_view_is_untouched(transaction->view, bytes_of(clean))
+                            ? os_open_file_beneath(tree->fd, clean)
+                            : -1;
+    struct os_info info;
+    if (fd < 0 || os_stat(fd, "", &info) < 0 || !S_ISREG(info.mode) || info.names != 1)
+        return transaction_open_file(transaction, path, INTENT_READ, file, err);
+    TRY(transaction_check_plain(transaction, clean, err));
+    *file = (struct opened_file){take_fd(&fd), take_pointer(&clean), info.size};
+    return SUBTX_OK;
+}
+
 enum subtx_status subtx_transaction_read(struct subtx_transaction *transaction, const char *path,
                                          char **content, size_t *size, struct subtx_error *err)
 {

@@ -157,6 +157,13 @@ enum subtx_status transaction_check_unseen(const struct subtx_transaction *trans
     return guard_check_protected(transaction->guard, access, path, err);
 }
 
+enum subtx_status transaction_check_plain(const struct subtx_transaction *transaction,
+                                          const char *path, struct subtx_error *err)
+{
+    TRY(check_scopes(transaction, ACCESS_READ, path, err));
+    return guard_check(transaction->guard, ACCESS_READ, path, err);
+}
+
 static enum subtx_status check_scopes_move(const struct subtx_transaction *transaction,
                                            const char *source, const char *destination,
                                            struct subtx_error *err)

@@ -13,6 +13,9 @@ MUST_CHECK enum subtx_status transaction_push_level(struct subtx_transaction *tr
 MUST_CHECK enum subtx_status transaction_check_unseen(const struct subtx_transaction *transaction,
                                                       enum access access, const char *path,
                                                       struct subtx_error *err);
+/* As transaction_check(), to read a file that has one name and that the draft has not moved. */
+MUST_CHECK enum subtx_status transaction_check_plain(const struct subtx_transaction *transaction,
+                                                     const char *path, struct subtx_error *err);
 /* As transaction_check_move(), for what is in a folder: a secret may go along if it stays hidden.
  */
 MUST_CHECK enum subtx_status transaction_check_carried(const struct subtx_transaction *transaction,

@@ -1,6 +1,8 @@
-"""The `search` tool's `context` and `files_only`."""
+"""The `search` tool's `context` and `files_only`, and which files it reads."""
 
-from support.calls import run_child, write
+import os
+
+from support.calls import delete, move, run_child, write
 from support.harness import ProjectTest
 
 
@@ -36,6 +38,22 @@ class Search(ProjectTest):
         self.write("other", "miss\n")
         call = search("hit", files_only=True, context=2)
         self.assertEqual(self.found(call, "--hide", "hidden"), ["a", "b/c"])
+
+    def test_it_reads_the_draft_and_no_other_name_of_a_secret(self):
+        for path in (".env", "changed", "from/a", "gone", "plain"):
+            self.write(path, f"hit {path}\n")
+        os.link(self.root / ".env", self.root / "alias")
+        os.link(self.root / "plain", self.root / "twin")
+        calls = [search("hit"), move("from", "to"), delete("gone")]
+        calls += [write("from/a", "hit new\n", if_hash=None)]
+        calls += [{"tool": "edit", "path": "changed", "old": "hit", "new": "miss"}, search("hit")]
+        _, told = run_child(self, calls, "--scope", ".")
+        self.assertIn("changed:1:hit changed", told[0])
+        self.assertEqual(
+            told[-1].partition("\n\n")[0].splitlines(),
+            ["from/a:1:hit new", "plain:1:hit plain", "to/a:1:hit from/a", "twin:1:hit plain"]
+            + ["[Secret files that were withheld: 2, such as .env.]"],
+        )
 
     def test_context_is_blanked_and_is_no_read(self):
         self.write(".env", "API_TOKEN=dummy-4f9a8c7d6e5b4a39\n")
