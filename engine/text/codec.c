@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    BLOCK_BYTES = 64,
+};
+
 struct unicode_form {
     const char *name;
     const char *key;    /* the name in lower case, without punctuation */
@@ -120,7 +124,8 @@ enum subtx_status codec_open(struct codec *codec, struct bytes head, const char 
     TRY(encoding ? take_stated(codec, head, encoding, err)
                  : take_form(codec, marked ? marked : &forms[0], head, err));
     size_t size = head.size < CODEC_SNIFF_BYTES ? head.size : CODEC_SNIFF_BYTES;
-    for (size_t at = 0; at + codec->unit <= size && !codec->binary; at += codec->unit)
+    bool has_zero = size > 0 && memchr(head.data, '\0', size);
+    for (size_t at = 0; has_zero && at + codec->unit <= size && !codec->binary; at += codec->unit)
         codec->binary = memcmp(head.data + at, "\0\0\0", codec->unit) == 0;
     return SUBTX_OK;
 }
@@ -177,11 +182,28 @@ struct character codec_next(const struct codec *codec, struct bytes input)
     return character;
 }
 
+static bool is_plain(char byte)
+{
+    return ((unsigned char)byte < 0x80) & (byte != '\r');
+}
+
 /* Where the ASCII from `at` ends, which in UTF-8 is its own view up to a CR. */
 static size_t skip_ascii(const char *data, size_t at, size_t stop, struct tally *tally)
 {
     size_t lines = 0;
-    for (; at < stop && (unsigned char)data[at] < 0x80 && data[at] != '\r'; at++)
+    /* Whole blocks first, with no branch in them, so that the compiler takes each at once. */
+    for (; stop - at >= BLOCK_BYTES && is_plain(data[at]); at += BLOCK_BYTES) {
+        unsigned char plain = 0;
+        unsigned char ends = 0;
+        for (size_t i = 0; i < BLOCK_BYTES; i++) {
+            plain += is_plain(data[at + i]);
+            ends = (unsigned char)(ends + (data[at + i] == '\n'));
+        }
+        if (plain < BLOCK_BYTES)
+            break;
+        lines += ends;
+    }
+    for (; at < stop && is_plain(data[at]); at++)
         lines += data[at] == '\n';
     tally->newlines[NEWLINE_LF] += lines;
     return at;

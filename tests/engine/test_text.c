@@ -201,6 +201,28 @@ static struct buffer view_of(struct bytes file, const char *encoding)
     return view;
 }
 
+static void long_text_decodes_as_it_does_a_character_at_a_time(void **state)
+{
+    (void)state;
+    const struct codec codec = {.unit = 1};
+    struct random random = random_start();
+    for (size_t round = 0; round < 500; round++) {
+        AUTO(buffer_release) struct buffer file = {0};
+        for (size_t lines = 1 + random_below(&random, 8); lines > 0; lines--) {
+            buffer_printf(&file, "%*s\n", (int)random_below(&random, 150), "");
+            append_random(&random, &file, 3);
+        }
+        AUTO(buffer_release) struct buffer at_once = {0};
+        AUTO(buffer_release) struct buffer singly = {0};
+        struct tally tallies[2] = {0};
+        codec_decode(&codec, buffer_bytes(&file), file.size, &at_once, &tallies[0]);
+        for (struct bytes rest = buffer_bytes(&file); rest.size > 0;)
+            bytes_take(&rest, codec_decode(&codec, rest, 1, &singly, &tallies[1]));
+        assert_bytes(buffer_bytes(&at_once), buffer_bytes(&singly));
+        assert_memory_equal(&tallies[0], &tallies[1], sizeof tallies[0]);
+    }
+}
+
 static void random_edits_change_no_byte_outside_them(void **state)
 {
     (void)state;
@@ -290,6 +312,7 @@ int main(void)
         cmocka_unit_test(refuses_what_would_damage_the_file),
         cmocka_unit_test(a_failed_edit_says_how_to_succeed),
         cmocka_unit_test(text_may_reach_the_limit_but_not_pass_it),
+        cmocka_unit_test(long_text_decodes_as_it_does_a_character_at_a_time),
         cmocka_unit_test(random_edits_change_no_byte_outside_them),
         cmocka_unit_test(random_misses_are_explained),
         cmocka_unit_test(odd_names_are_shown_so_that_they_can_be_given_back),
