@@ -1,6 +1,7 @@
 #include "journal/draft/draft.h"
 
 #include "journal/base/path.h"
+#include "journal/draft/read.h"
 #include "journal/os/clock.h"
 
 #include <string.h>
@@ -87,6 +88,21 @@ static void fold(struct draft *draft, struct step *step)
 static bool has_copy(const struct draft *draft, const struct hash *hash)
 {
     return !hash_is_set(hash) || draft_uses(draft, hash) || new_blobs_have(draft->view.blobs, hash);
+}
+
+enum subtx_status draft_observe_before(struct draft *draft, const char *path,
+                                       struct observation *seen, struct subtx_error *err)
+{
+    struct location at;
+    if (!draft->kept || draft_view_locate(&draft->view, path, &at) < 0 || at.place || !at.real)
+        return draft_view_observe(&draft->view, path, NULL, seen, err);
+    AUTO(blob_writer_release) struct blob_writer writer = BLOB_WRITER(draft->view.blobs);
+    struct capture capture = {.content = blob_writer_sink(&writer)};
+    enum subtx_status status = observe_path(draft->view.tree, at.real, &capture, seen, err);
+    buffer_release(&capture.attributes);
+    TRY(status);
+    const struct hash *content = &seen->version.state.content;
+    return has_copy(draft, content) ? SUBTX_OK : blob_writer_finish(&writer, content, err);
 }
 
 /* Keeps the version that the step starts from, which a merge will need. */

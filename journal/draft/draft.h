@@ -39,6 +39,10 @@ struct draft {
 /* Leaves it empty, and fit to be used again. */
 void draft_clear(struct draft *draft);
 
+/* As draft_view_observe(), keeping what it reads, so that draft_add() need not read it again. */
+MUST_CHECK enum subtx_status draft_observe_before(struct draft *draft, const char *path,
+                                                  struct observation *seen,
+                                                  struct subtx_error *err);
 /* Copies a step that fits the view. Its new contents are in the store or among the view's blobs. */
 MUST_CHECK enum subtx_status draft_add(struct draft *draft, const struct step *step,
                                        struct subtx_error *err);

@@ -58,13 +58,16 @@ enum subtx_status expand_look(const struct expansion *expansion, const char *pat
 {
     struct subtx_transaction *transaction = expansion->transaction;
     TRY(claims_prepare(transaction, path, false, err));
-    TRY(draft_view_observe(transaction->view, path, NULL, seen, err));
+    const struct exact_change *wanted = &expansion->wanted;
+    if (wanted->change.kind == SUBTX_KIND_WRITE && wanted->base != BASE_SAVED)
+        TRY(draft_observe_before(&transaction->draft, path, seen, err));
+    else
+        TRY(draft_view_observe(transaction->view, path, NULL, seen, err));
     TRY(observation_check_readable(seen, path, err));
     const struct state *now = &seen->version.state;
     if (if_hash)
         TRY(check_hash(path, if_hash, now, err));
 
-    const struct exact_change *wanted = &expansion->wanted;
     if (wanted->base == BASE_CURRENT && wanted->unchanged_since_ns != 0 && state_has_content(now) &&
         seen->changed_ns >= wanted->unchanged_since_ns)
         return error_path(err, SUBTX_CONFLICT, "conflict", path,
