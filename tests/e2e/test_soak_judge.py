@@ -39,7 +39,7 @@ class Judge(ProjectTest):
         self.stage(**planted)
         dice = random.Random(0)
         for _ in range(4):
-            self.scene.editor.save_as_person(dice)
+            self.scene.editor.save_as_person(ONE, dice)
         self.apply()
         return self.verdict()
 
@@ -98,7 +98,7 @@ class Judge(ProjectTest):
             def choice(self, ways):
                 return ways[0]
 
-            def random(self):
+            def uniform(self, low, high):
                 if not test.job.steps:
                     test.apply()
                 return 0

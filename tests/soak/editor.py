@@ -31,7 +31,7 @@ def choose_file(random):
 
 
 def _pause(random):
-    time.sleep(0.02 * random.random() ** 3)
+    time.sleep(max(0, random.uniform(-0.02, 0.005)))
 
 
 class Editor:
@@ -46,8 +46,8 @@ class Editor:
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_text("".join(f"{line}\n" for line in FIRST_LINES))
 
-    def save_as_person(self, random):
-        path, line = choose_file(random), f"person {len(self.written)}"
+    def save_as_person(self, path, random):
+        line = f"person {len(self.written)}"
         if random.random() < 0.4:
             with self._saving, open(self.root / path, "a") as file:
                 started = time.monotonic()

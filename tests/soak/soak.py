@@ -18,7 +18,7 @@ import threading
 import time
 from pathlib import Path
 
-from editor import Editor
+from editor import Editor, choose_file
 from judge import judge
 from program import Program
 from worker import Worker
@@ -56,8 +56,11 @@ def play(scene, seconds, seed, processes=16):
 
     def save(dice):
         while not over.wait(dice.uniform(0, 0.06)):
-            scene.editor.save_as_person(dice)
-            scene.program.count("saves")
+            # It takes a burst to save on both sides of one swap.
+            path = choose_file(dice)
+            for _ in range(dice.choice([1, 1, 1, 20])):
+                scene.editor.save_as_person(path, dice)
+                scene.program.count("saves")
 
     with concurrent.futures.ThreadPoolExecutor(processes + 1) as pool:
         person = pool.submit(save, random.Random(seed))
