@@ -17,6 +17,7 @@ foreach(layer journal recover engine)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
 endforeach()
+target_link_options(journal_history PRIVATE LINKER:--wrap=transaction_start)
 
 # tests/e2e/test_NAME.py becomes the test e2e_NAME, which drives the built program. Python is
 # looked up when it runs, since filesystems.sh runs it as a user who may not reach the builder's.

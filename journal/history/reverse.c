@@ -258,8 +258,13 @@ static enum subtx_status carry_out(struct subtx_transaction *target, enum purpos
         if (!blocked && (named || in_part) && plan.actions.count == 0)
             TRY(refuse_repeat(header, purpose, in_part, err));
         uint64_t waits = transaction->claiming.waits;
+        /*
+         * Nothing looks again at a file that needs no change. Until it is claimed, it may be so
+         * only by a sibling's doing, whose rollback can end before the claim is asked for.
+         */
+        bool unsure = transaction->state == TRANSACTION_NEW && plan.needless.count > 0;
         TRY(derived_admit(transaction, &plan, err));
-        outdated = blocked || transaction->claiming.waits > waits;
+        outdated = blocked || unsure || transaction->claiming.waits > waits;
     }
 
     TRY(note_spared(transaction, &mixed, err));

@@ -1,5 +1,6 @@
 /* Which work an undo or a redo takes, and what a diff leaves out. */
 #include "journal/interface/project.h"
+#include "journal/transaction/begin.h"
 #include "tests/support/project.h"
 #include "tests/support/test.h"
 
@@ -199,6 +200,40 @@ static void pruning_leaves_files_that_are_no_blobs(void **state)
     assert_file(work, "kept");
 }
 
+/* The linker sends the journal's calls here, so that a test can act between a plan and its claims.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__typeof__(transaction_start) __real_transaction_start, __wrap_transaction_start;
+
+static struct subtx_transaction *rolls_back_first;
+
+enum subtx_status __wrap_transaction_start(struct subtx_transaction *transaction,
+                                           const struct list *claims, struct subtx_error *err)
+{
+    if (rolls_back_first)
+        roll_back(take_pointer(&rolls_back_first), "failed");
+    return __real_transaction_start(transaction, claims, err);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static void an_undo_does_not_count_on_work_that_rolls_back_before_it_has_claims(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    AUTO_JOURNAL journal = project_open();
+    project_commit(journal, "first", "write a old; write b old");
+    project_commit(journal, "job", "write a new; write b new");
+    struct subtx_transaction *sibling = project_begin(journal, ".");
+    project_do(sibling, "write a old");
+    assert_file("a", "old");
+
+    rolls_back_first = sibling;
+    assert_ok(project_undo(journal, "job", &err));
+    assert_null(rolls_back_first);
+    assert_file("a", "old");
+    assert_file("b", "old");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +241,7 @@ int main(void)
         fixture_test(undoing_an_undo_brings_the_work_back_even_by_way_of_a_dry_run),
         fixture_test(a_bare_redo_passes_over_an_undo_that_failed),
         fixture_test(an_undo_outlives_the_work_that_was_pruned),
+        fixture_test(an_undo_does_not_count_on_work_that_rolls_back_before_it_has_claims),
         fixture_test(many_conflicts_are_counted_where_they_cannot_be_named),
         fixture_test(an_undo_keeps_metadata_that_was_changed_since),
         fixture_test(a_file_that_outgrew_merging_is_left_alone),
