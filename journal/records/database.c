@@ -149,6 +149,18 @@ enum subtx_status database_write(struct database *database, database_work *work,
     return database_write_as(database, &(struct waiter){0}, work, context, err);
 }
 
+void database_make_room(struct database *database, size_t bytes)
+{
+    struct environment *environment = &database->environment;
+    pthread_mutex_lock(&database->mutex);
+    /* Twice, since values are rounded up to pages. */
+    while (environment->headroom < 2 * bytes) {
+        environment->headroom *= 2;
+        environment_close(environment);
+    }
+    pthread_mutex_unlock(&database->mutex);
+}
+
 enum subtx_status database_read(struct database *database, database_work *work, void *context,
                                 struct subtx_error *err)
 {

@@ -44,6 +44,9 @@ MUST_CHECK enum subtx_status database_write_as(struct database *database, struct
                                                database_work *work, void *context,
                                                struct subtx_error *err);
 
+/* Grows the map ahead of a write of about that size, so that its work need not run again. */
+void database_make_room(struct database *database, size_t bytes);
+
 /* Checks every page and every record. Opening checks only a bounded part; see pages.h. */
 MUST_CHECK enum subtx_status database_check(struct database *database, struct subtx_error *err);
 /* Gives the unused pages back to the file system. No crash and no reader can need them. */

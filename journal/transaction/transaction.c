@@ -279,6 +279,7 @@ enum subtx_status transaction_save(struct subtx_transaction *transaction, databa
         transaction->header.checkout = checkout;
     }
     struct save save = {transaction, work, context};
+    database_make_room(transaction->journal->store.database, transaction->blobs.bytes_in_memory);
     enum subtx_status status = transaction_write(transaction, write_records, &save, err);
     if (status == SUBTX_IO || status == SUBTX_DAMAGED || (status != SUBTX_OK && lock_was_busy(err)))
         transaction_fail(transaction, err); /* invariant 9 */

@@ -68,6 +68,29 @@ static void the_map_grows_to_take_a_large_write(void **state)
     fill(40, (struct bytes){value, 1 << 20});
 }
 
+static enum subtx_status put_megabytes(struct records *records, void *runs, struct subtx_error *err)
+{
+    AUTO_FREE char *value = calloc(1, 1 << 20);
+    ++*(int *)runs;
+    for (uint64_t i = 0; i < 24; i++) {
+        struct key key = key_numbered('x', i);
+        TRY(records_put(records, &key, (struct bytes){value, 1 << 20}, err));
+    }
+    return SUBTX_OK;
+}
+
+static void a_large_write_runs_once_if_room_was_made(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    AUTO(database_close_pointer) struct database *database = NULL;
+    int runs = 0;
+    assert_ok(try_open(1, &database, &err));
+    database_make_room(database, 24 << 20);
+    assert_ok(database_write(database, put_megabytes, &runs, &err));
+    assert_int_equal(runs, 1);
+}
+
 static void a_changed_value_fails_its_checksum(void **state)
 {
     (void)state;
@@ -222,6 +245,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(the_map_grows_to_take_a_large_write),
+        fixture_test(a_large_write_runs_once_if_room_was_made),
         fixture_test(a_changed_value_fails_its_checksum),
         fixture_test(a_cut_file_is_refused_at_opening_without_a_signal),
         fixture_test(an_earlier_copy_of_the_file_is_not_taken_for_the_latest),
