@@ -29,11 +29,12 @@ struct step_log {
 
 struct publisher {
     const struct tree *tree;
-    const struct store *store; /* has the steps' new contents once they are added to the log */
-    uint64_t owner;            /* whose work folder takes large copies */
-    const char *nonce;         /* in the names of temporaries */
-    struct arena *arena;       /* for the steps that are added */
-    bool freshens_moves;       /* moved files get a new time, as those that are taken back do */
+    /* These, or else their store, have the steps' new contents once they are added to the log. */
+    const struct new_blobs *blobs;
+    uint64_t owner;      /* whose work folder takes large copies */
+    const char *nonce;   /* in the names of temporaries */
+    struct arena *arena; /* for the steps that are added */
+    bool freshens_moves; /* moved files get a new time, as those that are taken back do */
     bool spares_folders; /* one that is to go stays if somebody has just put something in it */
     struct step_log log;
 };

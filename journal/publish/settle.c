@@ -199,8 +199,8 @@ static enum subtx_status reconcile(const struct wave *wave, struct flight *fligh
     struct subtx_error ignored;
     bool mergeable = step_action(step) == STEP_REPLACE && after->kind == KIND_FILE &&
                      after->size <= JOURNAL_TEXT_LIMIT_BYTES &&
-                     blob_read(wave->publisher->store, &after->content, step->path, &content,
-                               &ignored) == SUBTX_OK;
+                     new_blobs_read(wave->publisher->blobs, &after->content, step->path, &content,
+                                    &ignored) == SUBTX_OK;
     struct race_base base = {after, buffer_bytes(&content), flight->outcome == STEP_ABANDONED};
     bool merged = false;
     int rc = mergeable ? race_merge(&race, base, &merged) : race_rescue(&race);

@@ -77,7 +77,7 @@ static enum subtx_status stage_link(const struct wave *wave, const struct flight
 {
     struct step *step = flight->step;
     AUTO(buffer_release) struct buffer text = {0};
-    TRY(blob_read(wave->publisher->store, &step->after.state.content, step->path, &text, err));
+    TRY(new_blobs_read(wave->publisher->blobs, &step->after.state.content, step->path, &text, err));
     int rc = os_make_link(flight->folder_fd, name, buffer_text(&text));
     if (rc == -ENOENT)
         return wave_folder_gone(step->path, err);
@@ -116,12 +116,12 @@ static enum subtx_status stage(const struct wave *wave, struct flight *flight,
         return error_io(err, flight->staged_fd, "write", step->path);
     if (step->after.state.kind == KIND_FILE) {
         struct sink sink = {write_chunk, &flight->staged_fd};
-        TRY(blob_stream(wave->publisher->store, &step->after.state.content, &sink, step->path,
-                        err));
+        TRY(new_blobs_stream(wave->publisher->blobs, &step->after.state.content, &sink, step->path,
+                             err));
         if (wave->count > 1)
             os_start_sync(flight->staged_fd);
     }
-    TRY(apply_metadata(wave->publisher->store, step, flight->staged_fd, err));
+    TRY(apply_metadata(wave->publisher->blobs->store, step, flight->staged_fd, err));
     return describe(wave->publisher->tree, flight->staged_fd, "", step, blobs, err);
 }
 

@@ -16,6 +16,11 @@ static struct bytes hash_bytes(const struct hash *hash)
     return (struct bytes){(const char *)hash->bytes, HASH_BYTES};
 }
 
+static struct bytes inline_content(const struct new_blob *blob)
+{
+    return (struct bytes){blob->record.data + blob->record.size - blob->size, blob->size};
+}
+
 static struct key blob_key(const struct hash *hash)
 {
     struct key key = key_of(TABLE_BLOBS);
@@ -355,6 +360,17 @@ static enum subtx_status open_large(const struct new_blobs *blobs, const struct 
     return SUBTX_OK;
 }
 
+enum subtx_status new_blobs_stream(const struct new_blobs *blobs, const struct hash *hash,
+                                   const struct sink *sink, const char *path,
+                                   struct subtx_error *err)
+{
+    const struct new_blob *blob = map_get(&blobs->by_hash, hash_bytes(hash));
+    if (!blob || blob->size > BLOB_INLINE_BYTES)
+        return blob_stream(blobs->store, hash, sink, path, err);
+    int rc = sink->take(sink->context, inline_content(blob));
+    return rc < 0 ? error_io(err, rc, "write", path) : SUBTX_OK;
+}
+
 enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct hash *hash,
                                  const char *path, struct buffer *content, struct subtx_error *err)
 {
@@ -362,7 +378,7 @@ enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct has
     if (!blob)
         return blob_read(blobs->store, hash, path, content, err);
     if (blob->size <= BLOB_INLINE_BYTES) {
-        buffer_append(content, blob->record.data + blob->record.size - blob->size, blob->size);
+        buffer_append(content, inline_content(blob).data, blob->size);
         return content->failed ? error_memory(err) : SUBTX_OK;
     }
     AUTO_CLOSE int fd = -1;

@@ -96,6 +96,10 @@ bool new_blobs_have(const struct new_blobs *blobs, const struct hash *hash);
 /* Makes that so for contents in the store. An unset hash does nothing. */
 MUST_CHECK enum subtx_status new_blobs_copy(struct new_blobs *blobs, const struct hash *hash,
                                             const char *path, struct subtx_error *err);
+/* As blob_stream(), but spares reading and verifying stored contents that are still in memory. */
+MUST_CHECK enum subtx_status new_blobs_stream(const struct new_blobs *blobs,
+                                              const struct hash *hash, const struct sink *sink,
+                                              const char *path, struct subtx_error *err);
 /* As blob_read(), for contents that are among the new ones or in the store. */
 MUST_CHECK enum subtx_status new_blobs_read(const struct new_blobs *blobs, const struct hash *hash,
                                             const char *path, struct buffer *content,

@@ -12,6 +12,15 @@ struct log {
     struct new_blobs *copies;
 };
 
+/* What a draft uses is stored with the draft, in this write at the latest. */
+static enum subtx_status use_content(struct records *records, struct subtx_transaction *transaction,
+                                     const struct hash *content, struct subtx_error *err)
+{
+    return draft_uses(&transaction->draft, content)
+               ? SUBTX_OK
+               : blob_use(records, &transaction->blobs, content, err);
+}
+
 static enum subtx_status write_pending(struct records *records, void *context,
                                        struct subtx_error *err)
 {
@@ -21,7 +30,7 @@ static enum subtx_status write_pending(struct records *records, void *context,
         const struct step *step = log->steps->items[i];
         TRY(blob_use(records, log->copies, &step->before.state.content, err));
         TRY(blob_use(records, log->copies, &step->before.state.attributes, err));
-        TRY(blob_use(records, &transaction->blobs, &step->after.state.content, err));
+        TRY(use_content(records, transaction, &step->after.state.content, err));
         TRY(blob_use(records, &transaction->blobs, &step->after.state.attributes, err));
         TRY(blob_use(records, &transaction->blobs, &step->manifest, err));
         TRY(step_put(records, transaction->header.number, step, err));
@@ -116,7 +125,7 @@ static struct publisher publisher_of(struct log *log)
     struct subtx_transaction *transaction = log->transaction;
     return (struct publisher){
         .tree = &transaction->journal->tree,
-        .store = &transaction->journal->store,
+        .blobs = &transaction->blobs,
         .owner = transaction->header.number,
         .nonce = transaction->header.nonce,
         .arena = &transaction->arena,

@@ -100,7 +100,7 @@ static void rig_open(struct rig *rig)
     rig->journal = project_open();
     rig->contents.store = &rig->journal->store;
     rig->publisher = (struct publisher){
-        &rig->journal->tree,  &rig->journal->store,
+        &rig->journal->tree,  &rig->contents,
         .owner = 1,           .nonce = "0",
         .arena = &rig->arena, .log = {add, update, mark, NULL, note, proceed, rig}};
 
