@@ -90,6 +90,15 @@ class Cases:
         self.model.failure = error(401, "invalid x-api-key", {"x-should-retry": ""})
         self.assertEqual(self.code([]), "agent_login")
 
+    def test_a_stream_that_is_closed_early_does_not_commit(self):
+        for without in 2, 3:  # after the text's block, and within it
+            with self.subTest(without):
+                cut = {"text": "Next I will", "without": without}
+                result = self.child([self.ours("write", path="src/b", content="b"), cut], status=1)
+                self.assertEqual(result["error"]["code"], "agent_failed")
+                self.assertEqual(result["tool_names"], ["write"])
+                self.assert_absent("src/b")
+
     def test_a_usage_limit(self):
         self.model.failure = error(429, "The usage limit has been reached", {"retry-after": "7200"})
         self.assertEqual(self.code([]), "agent_limit")

@@ -85,6 +85,13 @@ class Failures:
         self.model.failure = error(401, "bad key")
         self.assert_fails("agent_login")
 
+    def test_a_stream_that_is_closed_early_does_not_commit(self):
+        change = self.ours("edit", path="src/a.txt", old="one", new="two")
+        result = self.child([change, {"text": "Next I will", "without": 1}], status=1)
+        self.assertEqual(result["error"]["code"], "agent_failed")
+        self.assertEqual(result["tool_names"], ["edit"])
+        self.assert_file("src/a.txt", "one\n")
+
     def test_a_usage_limit(self):
         self.model.failure = self.limit
         self.assert_fails("agent_limit")
@@ -226,7 +233,8 @@ class Gemini(Cases, Failures, GeminiTest):
         self.assertRegex(message, "not logged in.*It said: Manual authorization")
 
     def test_a_reply_that_was_cut_short_does_not_commit(self):
-        for reason, code in ("MAX_TOKENS", "output_limit"), ("SAFETY", "model_refused"):
+        codes = {"MAX_TOKENS": "output_limit", "SAFETY": "model_refused", "OTHER": "agent_failed"}
+        for reason, code in codes.items():
             content = {"role": "model", "parts": [{"text": "Next I will"}]}
             body = event_stream({"candidates": [{"content": content, "finishReason": reason}]})
             cut = Raw(body, headers={"Content-Type": "text/event-stream"})

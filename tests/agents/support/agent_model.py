@@ -10,6 +10,7 @@ Beyond what ModelServer does:
   call. "arguments" holds a call's arguments where one of them is itself named "tool".
 - A request that offers no tools, as for a session's title, takes no turn, and goes into `asides`.
 - `sub_agents` maps a prompt to the turns of the sub-agent that is given it.
+- A turn with "without": N lacks its last N events, as if the server had closed the stream early.
 - `failure`, once set to an error(), is the answer to every request.
 """
 
@@ -106,6 +107,9 @@ def _gemini_stream(turn, number, usage):
         "totalTokenCount": usage["input_tokens"] + usage["output_tokens"],
     }
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    if turn.get("without"):
+        del candidate["finishReason"]
+        return event_stream({"candidates": [candidate], "usageMetadata": counts}, {})
     return event_stream({"candidates": [candidate], "usageMetadata": counts})
 
 
@@ -199,6 +203,9 @@ class AgentModel(ModelServer):
             return Raw(status=None, ending="hang")
         usage = {"input_tokens": 10, "output_tokens": 5, **turn.get("usage", {})}
         body = _STREAMS[request.protocol](turn, number, usage)
+        if turn.get("without"):
+            frames = body.split(b"\n\n")[: -1 - turn["without"]]
+            body = b"".join(frame + b"\n\n" for frame in frames)
         if ":generateContent" in request.path:
             return Raw(body.removeprefix(b"data: "), headers=_JSON)
         return Raw(body, headers={"Content-Type": "text/event-stream"})
