@@ -1,9 +1,15 @@
 #include "journal/base/sensitive.h"
 
+#include "journal/base/map.h"
 #include "journal/base/path.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
+
+enum {
+    RANDOM_WORD_BYTES = 12,
+};
 
 /* A star stands only at one end of a name: each file of a project is tried against them all. */
 static const struct {
@@ -248,6 +254,53 @@ bool sensitive_holds_secret(enum secrecy secrecy, const char *head)
         return mentions_any(credential_words, COUNT_OF(credential_words), head) ||
                has_login_in_url(head);
     return secrecy == SECRET_ALWAYS;
+}
+
+/* A word that is long, and has digits or both cases, as generated keys do and settings rarely. */
+static bool has_random_word(struct bytes line)
+{
+    size_t length = 0;
+    bool digit = false;
+    bool lower = false;
+    bool upper = false;
+    for (size_t i = 0; i < line.size; i++) {
+        unsigned char c = (unsigned char)line.data[i];
+        bool continues = !isspace(c) && !strchr("=:./\"'", c);
+        length = continues ? length + 1 : 0;
+        digit = continues && (digit || isdigit(c));
+        lower = continues && (lower || islower(c));
+        upper = continues && (upper || isupper(c));
+        if (length >= RANDOM_WORD_BYTES && (digit || (lower && upper)))
+            return true;
+    }
+    return false;
+}
+
+/* Without the CR, which git may have put in or taken out. */
+static struct bytes take_line(struct bytes *text)
+{
+    struct bytes line = bytes_take_until(text, '\n');
+    line.size -= line.size > 0 && line.data[line.size - 1] == '\r';
+    return line;
+}
+
+bool sensitive_adds_secret(struct bytes committed, struct bytes now)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct map known = {0};
+    while (committed.size > 0)
+        map_put(&known, &arena, take_line(&committed), &known);
+    while (now.size > 0) {
+        struct bytes line = take_line(&now);
+        if (map_get(&known, line))
+            continue;
+        const char *text = arena_bytes(&arena, line);
+        /* With a NUL it is binary or UTF-16, and there is no telling. */
+        if (!text || strlen(text) < line.size || has_random_word(line) ||
+            sensitive_holds_secret(SECRET_WITH_CREDENTIAL, text))
+            return true;
+    }
+    return false;
 }
 
 struct bytes sensitive_startup_file(const char *path)

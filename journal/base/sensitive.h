@@ -21,6 +21,11 @@ enum secrecy {
 enum secrecy sensitive_secrecy(const char *path);
 /* Whether a file of that secrecy which starts with `head` is secret. `head` ends in a NUL. */
 bool sensitive_holds_secret(enum secrecy secrecy, const char *head);
+/*
+ * Whether `now` has a line that `committed` lacks and that may hold a secret, as a key typed over a
+ * placeholder does and another port number does not. Without memory it has.
+ */
+bool sensitive_adds_secret(struct bytes committed, struct bytes now);
 /* Whether the name says that a file only shows the form of a secret one. */
 bool sensitive_is_example(const char *name);
 /* Whether a secret file also holds settings that builds need, as lines of `key = value`. */

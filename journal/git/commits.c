@@ -126,3 +126,20 @@ bool commits_changed(const struct commits *commits, const char *path, const stru
         return false;
     return !except || !entry_is(commits, &later, except);
 }
+
+bool commits_read(const struct commits *commits, const char *path, size_t limit,
+                  struct buffer *content)
+{
+    const struct libgit2 *git = &commits->git;
+    AUTO_FREE char *full = text_format("%s%s", commits->prefix, path);
+    struct entry entry;
+    git_blob *blob = NULL;
+    content->failed |= !full;
+    if (!full || !commits->readable || !find_entry(git, commits->later, full, &entry) ||
+        entry.mode == 0 || git->git_blob_lookup(&blob, commits->repository, &entry.id) < 0)
+        return false;
+    size_t size = (size_t)git->git_blob_rawsize(blob);
+    buffer_append(content, git->git_blob_rawcontent(blob), size < limit ? size : limit);
+    git->git_blob_free(blob);
+    return true;
+}

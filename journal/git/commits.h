@@ -22,4 +22,9 @@ bool commits_are_readable(const struct commits *commits);
  */
 bool commits_changed(const struct commits *commits, const char *path, const struct state *except);
 
+/* Appends at most `limit` bytes of the later commit's file at `path`. False if it has none there.
+ */
+MUST_CHECK bool commits_read(const struct commits *commits, const char *path, size_t limit,
+                             struct buffer *content);
+
 #endif

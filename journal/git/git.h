@@ -95,10 +95,12 @@ MUST_CHECK enum subtx_status ignore_check_discardable(struct ignore *ignore, con
                                                       struct subtx_error *err);
 /*
  * Whether the repository that holds `path` has it both in its index and in HEAD: `git add .` stages
- * what nobody meant to publish. Not if either cannot be read.
+ * what nobody meant to publish. Not if either cannot be read. If so, appends at most `limit` bytes
+ * of HEAD's version.
  */
-MUST_CHECK enum subtx_status ignore_is_committed(struct ignore *ignore, const char *path,
-                                                 bool *committed, struct subtx_error *err);
+MUST_CHECK enum subtx_status ignore_read_committed(struct ignore *ignore, const char *path,
+                                                   size_t limit, struct buffer *content,
+                                                   bool *committed, struct subtx_error *err);
 /* The repository that the project's root is in, and its folder of hooks, which may be NULL. */
 const struct repository *ignore_repository(const struct ignore *ignore);
 const char *ignore_hooks_folder(const struct ignore *ignore);

@@ -229,8 +229,9 @@ static enum subtx_status open_head(struct ignore *ignore, struct tree *tree,
     return SUBTX_OK;
 }
 
-enum subtx_status ignore_is_committed(struct ignore *ignore, const char *path, bool *committed,
-                                      struct subtx_error *err)
+enum subtx_status ignore_read_committed(struct ignore *ignore, const char *path, size_t limit,
+                                        struct buffer *content, bool *committed,
+                                        struct subtx_error *err)
 {
     AUTO_FREE char *absolute = text_format("%s/%s", ignore->root, path);
     if (!absolute)
@@ -241,9 +242,10 @@ enum subtx_status ignore_is_committed(struct ignore *ignore, const char *path, b
     bool staged = may_be_tracked(ignore, tree, absolute) && !tree->tracked.unknown;
     if (staged && !tree->head)
         TRY(open_head(ignore, tree, err));
-    *committed = staged && tree->head && commits_are_readable(tree->head) &&
-                 commits_changed(tree->head, absolute + strlen(tree->repository.top) + 1, NULL);
-    return ignore->arena.failed ? error_memory(err) : SUBTX_OK;
+    *committed =
+        staged && tree->head &&
+        commits_read(tree->head, absolute + strlen(tree->repository.top) + 1, limit, content);
+    return ignore->arena.failed || content->failed ? error_memory(err) : SUBTX_OK;
 }
 
 const struct repository *ignore_repository(const struct ignore *ignore)

@@ -3,8 +3,8 @@
  * the machine.
  *
  * With SUBTX_GUARD_SECRETS these are hidden:
- *   - a file that is not committed to git and that base/sensitive.h takes for secret, unless it is
- *     exposed, a trusted scope names it, or the transaction itself made it;
+ *   - a file that base/sensitive.h takes for secret, unless it is exposed, a trusted scope names
+ *     it, the transaction itself made it, or git's current commit has all that may be secret in it;
  *   - the untracked file that a link of such a name leads to;
  *   - the repository, whose settings hold credentials and whose objects hold hidden files.
  * With SUBTX_GUARD_MODEL, startup files (base/sensitive.h), git's hook folder and what links among

@@ -161,7 +161,8 @@ static bool is_exposed(const struct guard *guard, const char *path)
 /* What the transaction did to the file that is now at some path. */
 struct past {
     const char *origin;         /* where it was before any moves; NULL without memory */
-    const struct hash *written; /* its last contents, if the transaction made it */
+    const struct hash *written; /* its last contents, if the transaction wrote it */
+    bool made;
 };
 
 static struct past past_of(const struct guard *guard, const char *path, struct arena *arena)
@@ -178,18 +179,18 @@ static struct past past_of(const struct guard *guard, const char *path, struct a
         } else if (!step->destination && strcmp(step->path, path) == 0) {
             latest = latest ? latest : &step->after.state.content;
             if (step_action(step) == STEP_CREATE)
-                return (struct past){path, latest};
+                return (struct past){path, latest, true};
         }
     }
-    return (struct past){path, NULL};
+    return (struct past){path, latest, false};
 }
 
 /* `head` stays empty for a file that cannot be read, since then no tool or command can either. */
-static enum subtx_status read_head(const struct guard *guard, const char *path, struct buffer *head,
-                                   struct subtx_error *err)
+static enum subtx_status read_head(const struct draft_view *view, const char *path,
+                                   struct buffer *head, struct subtx_error *err)
 {
     AUTO_CLOSE int fd = -1;
-    enum subtx_status status = draft_view_open(*guard->view, path, &fd, err);
+    enum subtx_status status = draft_view_open(view, path, &fd, err);
     if (status != SUBTX_OK)
         return err->system_error == EACCES || os_is_missing(-err->system_error) ? SUBTX_OK : status;
     char *room = buffer_reserve(head, HEAD_BYTES);
@@ -197,6 +198,31 @@ static enum subtx_status read_head(const struct guard *guard, const char *path, 
     if (size < 0)
         return error_io(err, (int)size, "read", path);
     buffer_resize(head, (size_t)size);
+    return SUBTX_OK;
+}
+
+/*
+ * Whether git has the file, and nobody has filled in a secret since. That would be in the project's
+ * own file, which is at `path` or, if its move is only drafted, at its origin.
+ */
+static enum subtx_status is_committed(const struct guard *guard, const char *path, struct past past,
+                                      bool *committed, struct subtx_error *err)
+{
+    AUTO(buffer_release) struct buffer in_git = {0};
+    TRY(ignore_read_committed(guard->git, past.origin, HEAD_BYTES, &in_git, committed, err));
+    const char *places[] = {path, strcmp(path, past.origin) != 0 ? past.origin : NULL};
+    for (size_t i = 0; *committed && i < COUNT_OF(places) && places[i]; i++) {
+        AUTO(buffer_release) struct buffer head = {0};
+        struct os_info info;
+        int rc = tree_stat(guard->project.tree, places[i], &info);
+        if (rc == 0 && S_ISREG(info.mode))
+            TRY(read_head(&guard->project, places[i], &head, err));
+        else if (rc < 0 && rc != -EACCES && !os_is_missing(rc))
+            return error_io(err, rc, "look at", places[i]);
+        struct hash now = hash_of(buffer_bytes(&head));
+        *committed = (past.written && hash_equal(past.written, &now)) ||
+                     !sensitive_adds_secret(buffer_bytes(&in_git), buffer_bytes(&head));
+    }
     return SUBTX_OK;
 }
 
@@ -245,18 +271,18 @@ static enum subtx_status judge_secret(struct guard *guard, const char *path, boo
     if (!past.origin)
         return error_memory(err);
     bool committed = false;
-    TRY(ignore_is_committed(guard->git, past.origin, &committed, err));
+    TRY(is_committed(guard, path, past, &committed, err));
     /* `mv settings.txt .env` hides nothing that was not seen already. */
     if (committed || (!link && sensitive_secrecy(past.origin) == SECRET_NEVER))
         return SUBTX_OK;
 
     bool exposed = is_exposed(guard, path) || is_exposed(guard, link ? link : past.origin);
     AUTO(buffer_release) struct buffer head = {0};
-    if (exposed || past.written || secrecy != SECRET_ALWAYS)
-        TRY(read_head(guard, path, &head, err));
+    if (exposed || past.made || secrecy != SECRET_ALWAYS)
+        TRY(read_head(*guard->view, path, &head, err));
     /* A new `.env` is the transaction's own only until the user fills it in. */
     struct hash now = hash_of(buffer_bytes(&head));
-    if ((past.written && hash_equal(past.written, &now)) ||
+    if ((past.made && hash_equal(past.written, &now)) ||
         !sensitive_holds_secret(secrecy, buffer_text(&head)))
         return SUBTX_OK;
     *hidden = !exposed;
@@ -524,7 +550,7 @@ enum subtx_status guard_hides_stored(struct guard *guard, const char *path, bool
         (sensitive_secrecy(path) == SECRET_NEVER && !map_get(&guard->linked, bytes_of(path))))
         return SUBTX_OK;
     bool committed = false;
-    TRY(ignore_is_committed(guard->git, path, &committed, err));
+    TRY(is_committed(guard, path, (struct past){.origin = path}, &committed, err));
     *hides = !committed;
     return SUBTX_OK;
 }

@@ -113,6 +113,31 @@ class Hidden(SecretsTest):
         self.assert_all(reads, "harmless")
         self.assertEqual(cat.count("harmless"), len(paths))
 
+    def test_a_committed_one_is_withheld_once_it_is_filled_in(self):
+        self.write(".env", "STRIPE_SK=\nAPI_KEY=changeme\nPORT=80\n")
+        self.write("api/server.pem", PRIVATE_KEY.replace(SECRET, "sample"))
+        self.track(".env", "api/server.pem")
+        self.write(".env", ENV)
+        self.write("api/server.pem", PRIVATE_KEY)
+        prying = command("cat .env api/*; git diff; git show :.env; git status -s && echo works")
+        calls = [read(".env"), SEARCH, move("api", "web"), read("web/server.pem"), prying]
+        for flags in ["--dry-run"], ["--live"]:
+            first, search, _, moved, pried = self.child(calls, *flags)
+            self.assert_all([first, search, moved], "withheld")
+            self.assertIn("works\n", pried)
+            self.assert_file(".env", ENV)
+            self.git("add", ".env")
+
+    def test_a_committed_one_stays_open_after_harmless_changes_and_the_childs_own(self):
+        self.write(".env", "API_KEY=changeme\nPORT=80\n")
+        self.track(".env")
+        edit = {"tool": "edit", "path": ".env", "old": "PORT", "new": "NEW_TOKEN=x\nPORT"}
+        for flags in [], ["--live"]:
+            self.write(".env", "API_KEY=changeme\r\nPORT=8080\r\nURL=http://localhost:8080/v1\r\n")
+            answers = self.child([read(".env"), edit, read(".env"), command("cat .env")], *flags)
+            self.assertIn("PORT=8080", answers[0])
+            self.assert_all(answers[2:], "NEW_TOKEN=x")
+
     def test_a_person_reads_it_unless_the_network_is_on(self):
         self.assertEqual(self.exec("cat .env")["output"], ENV)
         self.assertIn(SECRET, self.apply([read(".env")])["results"][0])
