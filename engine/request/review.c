@@ -33,8 +33,15 @@ static enum subtx_status refuse_several(const struct list *reports, struct subtx
 enum subtx_status review_find(struct subtx_journal *journal, const char *id, uint64_t *number,
                               struct subtx_error *err)
 {
-    if (journal && id)
-        return history_number(journal, id, number, err);
+    if (journal && id) {
+        uint64_t draft = 0;
+        TRY(history_number(journal, id, number, err));
+        /* After a failed attempt on a draft, that draft is still what was last to be decided. */
+        if (strcmp(id, "last") == 0)
+            TRY(waiting_behind(journal, *number, &draft, err));
+        *number = draft ? draft : *number;
+        return SUBTX_OK;
+    }
     AUTO(arena_release) struct arena arena = {0};
     struct list reports = {0};
     if (journal)

@@ -17,12 +17,30 @@ static uint64_t number_at(const struct scan *scan)
     return decode_number(&decoder);
 }
 
+/* A command that was tried on a waiting draft, and keeps no work of its own, stands for the draft.
+ */
+static enum subtx_status pass_over_trial(struct records *records, uint64_t *number,
+                                         struct subtx_error *err)
+{
+    AUTO(arena_release) struct arena arena = {0};
+    struct header header;
+    TRY(header_get(records, *number, &arena, &header, err));
+    struct key key = key_numbered(TABLE_WAITING, header.target);
+    struct bytes waiting;
+    TRY(records_get(records, &key, &waiting, err));
+    if (waiting.data && header.phase == PHASE_ROLLED_BACK &&
+        (!header.has_work || header.standing == STANDING_REDONE))
+        *number = header.target;
+    return SUBTX_OK;
+}
+
 static enum subtx_status find_last(struct records *records, void *context, struct subtx_error *err)
 {
+    struct lookup *lookup = context;
     struct scan scan = {.prefix = key_of(TABLE_ENDED), .backwards = true};
     if (records_next(records, &scan, err)) {
-        ((struct lookup *)context)->number = number_at(&scan);
-        return SUBTX_OK;
+        lookup->number = number_at(&scan);
+        return pass_over_trial(records, &lookup->number, err);
     }
     TRY(scan.status);
     return error_set(err, SUBTX_NOT_FOUND, "unknown_transaction",

@@ -146,6 +146,18 @@ class Trying(WaitingTest):
         self.assertEqual(self.exec("false", "--in", "w", status=1)["write_targets"], [])
         self.assertEqual(self.subtx_json("accept")["write_targets"], ["a"])
 
+    def test_last_still_means_the_draft_after_each_kind_of_trial(self):
+        self.draft()
+        self.exec("echo half >c; false", "--in", "last", "--scope", ".", status=1)
+        self.exec("false", "--in", "last", status=1)
+        self.exec("true", "--in", "last")
+        self.exec("echo b >b", "--in", "last", "--scope", ".")
+        self.assertEqual(self.subtx_json("show", "last")["id"], "w")
+        self.exec("true", "--in", "last")
+        (self.base / "turns.json").write_text(json.dumps([{"calls": [write("d")]}, "Done."]))
+        resumed = self.subtx_json("resume", "last", "--model", f"script/{self.base}/turns.json")
+        self.assertEqual((resumed["outcome"], resumed["write_targets"]), ("waiting", list("abd")))
+
     def test_with_a_scope_its_changes_join_and_the_verdict_is_stale(self):
         self.draft("--verify", "cat a", "--protect", "kept")
         result = self.exec("sed -i s/one/ONE/ a; echo b >b", "--in", "w", "--scope", ".")
