@@ -1,6 +1,7 @@
 """The soak's judge finds faults that a wrapper plants around the real program."""
 
 import random
+import subprocess
 import sys
 
 from support.harness import REPOSITORY, SUBTX, ProjectTest
@@ -75,6 +76,20 @@ class Judge(ProjectTest):
     def test_a_temporary_is_left(self):
         planted = 'real "$@"; : >work/.subtx-tmp-1'
         self.assertEqual(self.verdict_on(apply=planted), {"temporary left"})
+
+    def test_a_line_lands_in_the_wrong_place(self):
+        planted = f'real "$@"; sed -i -e /job/d -e "\\$a job-0-0" {OTHER}'
+        self.assertEqual(self.verdict_on(apply=planted), {"misplaced"})
+
+    def test_a_new_file_is_left_empty(self):
+        self.assertEqual(self.verdict_on(apply='real "$@"; : >work/job-0-0'), {"damaged"})
+
+    def test_a_process_is_left(self):
+        self.stage()
+        left = subprocess.Popen(["sleep", "600"], cwd=self.root)
+        self.addCleanup(left.wait)
+        self.addCleanup(left.kill)
+        self.assertEqual(len(self.scene.program.outlast(0)), 1)
 
     def test_a_crash(self):
         self.assertEqual(self.verdict_on(apply='real "$@"; exit 99'), {"crashed with 99"})

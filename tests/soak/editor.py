@@ -68,10 +68,12 @@ class Editor:
             displaced = save(self.root / path, text, random)
         read, lost = (collections.Counter(each.splitlines()) for each in (seen, displaced))
         self.excused.update((path, each) for each in (read - lost) + (lost - read))
-        self._note(started, save.__name__, path, line)
+        changes = {"overwrote": list(lost - read), "revived": list(read - lost)}
+        self._note(started, save.__name__, path, line, **changes)
 
-    def _note(self, started, how, path, line):
-        self.trace.append({"from": started, "to": time.monotonic(), "save": [how, path, line]})
+    def _note(self, started, how, path, line, **changes):
+        save = [how, path, line]
+        self.trace.append({"from": started, "to": time.monotonic(), "save": save, **changes})
 
     # Each way to save returns the text that it displaced.
 

@@ -9,6 +9,7 @@ from worker import answer_keep
 def _settle(scene):
     """Recovers, answers for what is held and rejects what waits, as a person would."""
     program = scene.program
+    yield from (f"still running: {each}" for each in program.outlast(program.patience_s))
     program.run("recover", "--choice", "merge")
     answer_keep(program, scene.kept)
     for each in (program.run("status") or {}).get("transactions", []):
@@ -62,14 +63,24 @@ def _possible_states(job, log, forgets):
     return states
 
 
+def _is_rescued(root, path, line):
+    """Where saves raced both sides of a swap, a version may be left beside the file."""
+    beside = (root / path).parent.glob("subtx-rescued-*")
+    return any(line in each.read_text().splitlines() for each in beside)
+
+
 def _judge_job(job, scene, log, lines):
+    root = scene.program.root
     yield from _contradictions(job, log, scene.forgets)
     excused = {path for path in job.lines if (path, job.name) in scene.editor.excused}
     excused |= {path for path in job.paths if (job.name, path) in scene.kept} | job.unjudged
+    if job.recorded:
+        missing = {path for path in job.lines if not lines[path][job.name]}
+        excused |= {path for path in missing if _is_rescued(root, path, job.name)}
     judged = job.paths - excused
-    scene.program.counts.update({"changes judged": len(judged), "excused": len(job.paths - judged)})
+    scene.program.count("changes", "judged", len(judged))
+    scene.program.count("changes", "excused", len(job.paths - judged))
 
-    root = scene.program.root
     found = {path for path in job.lines if lines[path][job.name]}
     found |= {path for path in job.made if (root / path).exists()}
     found |= {path for path in job.gone if not (root / path).exists()}
@@ -80,30 +91,34 @@ def _judge_job(job, scene, log, lines):
     for path in judged & set(job.lines):
         if lines[path][job.name] > 1:
             yield f"doubled: {job.name} in {path}"
+        elif path in found:
+            text, anchor = (root / path).read_text().splitlines(), job.lines[path]
+            above = [line for line in text[: text.index(job.name)] if line in FIRST_LINES]
+            if above[-1:] != [anchor]:
+                yield f"misplaced: {job.name} in {path}"
     for path in judged - set(job.lines):
-        # Only the files that were there before hold a path, which for a moved one is its source.
-        whole = [f"{each}\n" for each in (job.name, *job.gone)]
-        if (root / path).exists() and (root / path).read_text() not in whole:
+        # A file that was there before holds its first path.
+        content = path if path in job.gone else job.sources.get(path, job.name)
+        if (root / path).exists() and (root / path).read_text() != f"{content}\n":
             yield f"damaged: {path}"
 
 
 def _judge_person(scene, lines):
-    """Where saves raced both sides of a swap, a version may be left beside the file."""
     root = scene.program.root
     for path, line in scene.editor.written:
         if lines[path][line] == 1:
-            continue
-        beside = (root / path).parent.glob("subtx-rescued-*")
-        if (path, line) in scene.editor.excused:
-            scene.program.count("lines that the person overwrote")
+            scene.program.count("the person's lines", "in place")
+        elif (path, line) in scene.editor.excused:
+            scene.program.count("the person's lines", "overwritten by their own save")
         elif lines[path][line] > 1:
             yield f"doubled: the person's line '{line}' in {path}"
-        elif any(line in each.read_text().splitlines() for each in beside):
-            scene.program.count("lines in rescued files")
+        elif _is_rescued(root, path, line):
+            scene.program.count("the person's lines", "in a rescued file")
         else:
             yield f"lost: the person's line '{line}' in {path}"
     for path in SHARED:
-        if [line for line in FIRST_LINES if lines[path][line] != 1]:
+        first = [(line, count) for line, count in lines[path].items() if line in FIRST_LINES]
+        if first != [(line, 1) for line in FIRST_LINES]:
             yield f"damaged: the first lines of {path}"
 
 
@@ -116,6 +131,10 @@ def _judge_strays(scene, jobs, lines):
             yield f"temporary left: {path}"
         elif not (each.is_dir() or path in known or each.name.startswith("subtx-rescued-")):
             yield f"stray file: {path}"
+        elif each.suffix == ".folder" and not any(each.iterdir()):
+            yield f"stray folder: {path}"
+    for each in (*scene.program.home.glob("*/work/*"), *scene.program.tmp.iterdir()):
+        yield f"temporary left: {each}"
     written = {*scene.editor.written, *((path, job.name) for job in jobs for path in job.lines)}
     for path in SHARED:
         for line in set(lines[path]) - set(FIRST_LINES):
@@ -139,5 +158,7 @@ def judge(scene, jobs):
     faults += _judge_strays(scene, jobs, lines)
     for job in jobs:
         faults += _judge_job(job, scene, log, lines)
-        program.counts["commits"] += sum(step.reported == "committed" for step in job.steps)
+    crashed = [each for each in log.values() if each["reason"] == "crashed"]
+    program.count("crashed transactions", "in all", len(crashed))
+    program.count("crashed transactions", "taken back", sum(bool(e["restored"]) for e in crashed))
     return program.faults + faults

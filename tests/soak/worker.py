@@ -16,6 +16,12 @@ JOB_NAME = re.compile(r"job-\d+-\d+")
 # After these the work is what its targets say. A failed command may have left anything.
 REDONE_REASONS = {"completed", "dry_run", "verify_failed", "rejected", "conflict", "crashed"}
 
+# What a soak must have seen succeed.
+KINDS = [
+    "drafts", "live work", "commands", "verified commands", "partial accepts", "accepts",
+    "recorded work", "undos of recorded work", "undos", "redos", "gc", "recoveries",
+]
+
 
 @dataclasses.dataclass
 class Step:
@@ -33,6 +39,8 @@ class Job:
     lines: dict  # the anchor in each shared file
     made: list
     gone: list = dataclasses.field(default_factory=list)
+    sources: dict = dataclasses.field(default_factory=dict)  # of the made files that were moved
+    recorded: bool = False  # so its lines were saved as the person's are
     steps: list = dataclasses.field(default_factory=list)
     unjudged: set = dataclasses.field(default_factory=set)
 
@@ -70,6 +78,7 @@ def answer_keep(program, kept):
         note(held, lambda each: each["unrecovered"])
         paths = {path for each in held for path in each["unrecovered"]}
         report = program.run("recover", "--choice", "keep", *sorted(paths)) or {}
+        program.count("held paths", "kept", len(report.get("kept", [])))
         dealt_with = report.get("finished", []) + report.get("retained", [])
         note(dealt_with, lambda each: report["kept"])
 
@@ -80,27 +89,33 @@ class Worker:
         self.program = scene.program
         self.jobs = []
 
-    def work_once(self):
+    def new_job(self):
         name = f"job-{self.number}-{len(self.jobs)}"
         shared = [choose_file(self.random) for _ in range(self.random.randint(1, 4))]
         lines = {path: self.random.choice(ANCHORS) for path in shared}
         job = Job(name, lines, [f"work/new{self.random.randrange(30)}/{name}"])
         self.jobs.append(job)
-        kinds = [self.draft, self.draft, self.live, self.live, self.command, self.review]
-        self.random.choice([*kinds, self.recorded])(job)
+        return job
+
+    def work_once(self):
+        kinds = [self.draft, self.live, self.command, self.review, self.recorded]
+        self.random.choice(kinds)(self.new_job())
         self.chore()
 
-    def run(self, *words, given=None):
-        return self.program.run(*words, given=given, harm=self.random if self.scene.harm else None)
+    def run(self, *words, given=None, aim=()):
+        harm = self.random if self.scene.harm else None
+        return self.program.run(*words, given=given, harm=harm, aim=aim)
 
     def chance(self, share):
         return self.random.random() < share
 
-    def attempt(self, job, puts_in, paths, verb, *words, given=None):
+    def attempt(self, kind, job, puts_in, paths, verb, *words, given=None):
         id = f"{job.name}.{len(job.steps)}t"  # The letter keeps one id from starting another.
         waiting = ["--wait-claims", "0.5"] if self.chance(0.4) else []
-        report = self.run(verb, "--invocation", id, *waiting, *words, given=given)
+        report = self.run(verb, "--invocation", id, *waiting, *words, given=given, aim=job.lines)
         job.steps.append(Step(id, puts_in, paths, _outcome(report)))
+        if kind:
+            self.program.count_work(kind, _outcome(report) == "committed")
         return job.steps[-1]
 
     def old_file(self, job, purpose):
@@ -110,7 +125,7 @@ class Worker:
         job.gone.append(path)
         return path
 
-    def apply(self, job, *flags):
+    def apply(self, job, *flags, kind=None):
         calls = [
             {"tool": "edit", "path": path, "old": f"{anchor}\n", "new": f"{anchor}\n{job.name}\n"}
             for path, anchor in job.lines.items()
@@ -120,17 +135,19 @@ class Worker:
         if self.chance(0.3):
             source = self.old_file(job, "moved")
             job.made.append(f"{job.made[0]}.moved")
+            job.sources[job.made[-1]] = source
             calls.append({"tool": "move", "source": source, "destination": job.made[1]})
         if self.chance(0.2):
             inside = self.old_file(job, "folder/file")
             job.made.append(f"{job.made[0]}.folder/file")
+            job.sources[job.made[-1]] = inside
             source, destination = (path.removesuffix("/file") for path in (inside, job.made[-1]))
             calls.append({"tool": "move", "source": source, "destination": destination})
         self.random.shuffle(calls)
         # The first call names the transaction, which is how a held one is traced to its job.
         calls.insert(0, {"tool": "write", "path": job.made[0], "content": f"{job.name}\n"})
         scope = ["--scope", "work"] if self.chance(0.8) else []
-        return self.attempt(job, True, job.paths, "apply", *scope, *flags, given=calls)
+        return self.attempt(kind, job, True, job.paths, "apply", *scope, *flags, given=calls)
 
     def sandbox(self):
         return ["--sandbox", self.random.choice(["auto", "mirror"])]
@@ -143,10 +160,12 @@ class Worker:
 
     def draft(self, job):
         dry = ["--dry-run"] if self.chance(0.1) else []
-        self.revisit(job, self.apply(job, *dry, *self.verify(job, 0.15), *self.sandbox()).id)
+        flags = [*dry, *self.verify(job, 0.15), *self.sandbox()]
+        self.revisit(job, self.apply(job, *flags, kind="drafts").id)
 
     def live(self, job):
-        self.revisit(job, self.apply(job, "--live", *self.verify(job, 0.2), *self.sandbox()).id)
+        flags = ["--live", *self.verify(job, 0.2), *self.sandbox()]
+        self.revisit(job, self.apply(job, *flags, kind="live work").id)
 
     def command(self, job):
         folder = job.made[0].rpartition("/")[0]
@@ -158,21 +177,25 @@ class Worker:
         flags = ["--scope", "work", *self.sandbox(), *self.verify(job, 0.7)]
         flags += ["--live"] if self.chance(0.2) else []
         words = [*flags, "--", "sh", "-c", " && ".join(script)]
-        self.revisit(job, self.attempt(job, True, job.paths, "exec", *words).id)
+        kind = "verified commands" if "--verify" in flags else "commands"
+        self.revisit(job, self.attempt(kind, job, True, job.paths, "exec", *words).id)
 
     def review(self, job):
         draft = self.apply(job, "--review", *self.sandbox())
         if draft.reported != "waiting":
             return
         part = set(self.random.sample(sorted(job.lines), self.random.randint(1, len(job.lines))))
-        report = self.run("accept", draft.id, "--", *part)
+        report = self.run("accept", draft.id, "--", *part, aim=part)
         landed = _outcome(report) == "committed"
+        self.program.count_work("partial accepts", landed)
         job.steps = [Step(report["id"] if landed else None, True, part, _outcome(report))]
         if report is None:
             job.steps.append(Step(draft.id, True, set(), "waiting"))
         elif self.chance(0.7):
             rest = job.paths - part if landed else job.paths
-            job.steps.append(Step(draft.id, True, rest, _outcome(self.run("accept", draft.id))))
+            outcome = _outcome(self.run("accept", draft.id, aim=job.lines))
+            job.steps.append(Step(draft.id, True, rest, outcome))
+            self.program.count_work("accepts", outcome == "committed")
         else:
             self.run("reject", draft.id)
             job.steps.append(Step(draft.id, True, job.paths, "rolled_back"))
@@ -182,6 +205,7 @@ class Worker:
     def recorded(self, job):
         """Plays Claude Code: edits, and perhaps a shell command, with a hook before and after."""
         root = self.program.root
+        job.recorded = True
 
         def tell(event, **fields):
             common = {"session_id": f"s{self.number}", "cwd": str(root), "prompt_id": job.name}
@@ -206,15 +230,16 @@ class Worker:
         job.steps.append(Step(None, True, job.paths, "committed"))
 
         log = self.program.run("log", "--limit", "60")
-        for entry in log if isinstance(log, list) else []:
-            if entry.get("agent") and entry["description"] == job.name:
-                self.program.count("recorded")
-                # `take` would rightly take the person's lines too. What `leave` does with a file
-                # that has inferred changes depends on whether they can be parted.
-                job.unjudged |= set(entry["inferred"])
-                exact = job.paths & targets(entry) - set(entry["inferred"])
-                self.attempt(job, False, exact, "undo", entry["id"], "--inferred", "leave")
-                break
+        entries = log if isinstance(log, list) else []
+        entry = next((e for e in entries if e["agent"] and e["description"] == job.name), None)
+        self.program.count_work("recorded work", entry is not None)
+        if entry:
+            # `take` would rightly take the person's lines too. What `leave` does with a file
+            # that has inferred changes depends on whether they can be parted.
+            job.unjudged |= set(entry["inferred"])
+            exact = job.paths & targets(entry) - set(entry["inferred"])
+            words = ["undo", entry["id"], "--inferred", "leave"]
+            self.attempt("undos of recorded work", job, False, exact, *words)
 
     def revisit(self, job, id, paths=None):
         """Undoes and redoes a transaction a few times."""
@@ -229,19 +254,26 @@ class Worker:
         paths = paths or (job.paths if is_in else job.paths & targets(shown))
         for _ in range(self.random.randint(1, 3)):
             live = ["--live"] if self.chance(0.2) else []
-            step = self.attempt(job, not is_in, paths, "redo" if not is_in else "undo", id, *live)
+            verb = "undo" if is_in else "redo"
+            step = self.attempt(f"{verb}s", job, not is_in, paths, verb, id, *live)
             if step.reported == "committed":
                 is_in = not is_in
                 id = step.id if is_in else id
 
+    def recover(self, *flags):
+        report = self.run("recover", *flags) or {}
+        self.program.count_work("recoveries", bool(report.get("finished")))
+        self.program.count("held paths", "merged", len(report.get("merged", [])))
+
     def chore(self):
         draw = self.random.random()
         if draw < 0.1:
-            self.run("recover")
+            self.recover()
         elif draw < 0.45:
-            self.run("recover", "--choice", "merge")
+            self.recover("--choice", "merge")
         elif draw < 0.52:
-            self.run("recover", "--choice", "merge")
+            self.recover("--choice", "merge")
             answer_keep(self.program, self.scene.kept)
         elif draw < 0.6:
-            self.run("gc", *(["--everything"] if self.scene.forgets and self.chance(0.4) else []))
+            everything = ["--everything"] if self.scene.forgets and self.chance(0.4) else []
+            self.program.count_work("gc", "removed" in (self.run("gc", *everything) or {}))
