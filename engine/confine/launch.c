@@ -7,9 +7,9 @@
 #include "engine/confine/policy/policy.h"
 #include "engine/confine/process/relay.h"
 #include "engine/confine/process/system.h"
+#include "engine/workspace/common/file_time.h"
 #include "engine/workspace/common/layer.h"
 #include "journal/base/path.h"
-#include "journal/os/clock.h"
 #include "journal/os/process.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ enum {
 };
 
 struct attempt {
-    const struct namespace *namespace;
+    struct namespace *namespace;
     const struct confined_command *command;
     struct relay *relay;
     int started[2]; /* pipes: the end for reading, then that for writing */
@@ -108,7 +108,7 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
         [SUPERVISOR_DOOR_FD] =
             attempt->command->policy.hosts.count > 0 ? attempt->command->door_fd : -1,
     };
-    clock_await_file_time(attempt->command->view.since_ns);
+    file_time_reach(&attempt->command->view);
     pid_t supervisor = process_fork(kept, SUPERVISOR_FD_COUNT);
     if (supervisor == 0 && orders->fence)
         fence_supervisor_main(orders->fence, orders->deadline_ms);
@@ -125,9 +125,15 @@ static int start_and_attend(struct attempt *attempt, struct supervisor_orders *o
     attend(attempt);
     caps_stop(&attempt->caps);
     drop_fd(&attempt->stop[1]);
-    process_wait(supervisor);
-    attempt->has_report = read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome) ==
-                          sizeof attempt->outcome;
+    attempt->has_report =
+        TEMP_FAILURE_RETRY(read(attempt->report[0], &attempt->outcome, sizeof attempt->outcome)) ==
+        sizeof attempt->outcome;
+    /* All that could write has ended by that report. What is left is to unmount, which is slow. */
+    if (!orders->fence && attempt->ran && attempt->has_report &&
+        attempt->outcome.event == SUPERVISOR_EXITED)
+        attempt->namespace->unmounting = supervisor;
+    else
+        process_wait(supervisor);
     if (!attempt->has_report)
         attempt->outcome = (struct supervisor_report){SUPERVISOR_EXITED, 128 + SIGKILL};
     while (!attempt->ran && attempt->started[0] >= 0)
@@ -190,7 +196,7 @@ static enum subtx_status judge(const struct attempt *attempt, struct command_res
 }
 
 /* `gave_up` is set if bubblewrap gave up before the command began. */
-static enum subtx_status try_once(const struct namespace *namespace,
+static enum subtx_status try_once(struct namespace *namespace,
                                   const struct confined_command *command, struct relay *relay,
                                   struct command_result *result, bool *gave_up,
                                   struct subtx_error *err)
@@ -216,6 +222,7 @@ static enum subtx_status try_once(const struct namespace *namespace,
     AUTO(attempt_release)
     struct attempt attempt = {namespace,          command,         relay, .started = {-1, -1},
                               .report = {-1, -1}, .stop = {-1, -1}};
+    namespace_await_unmount(namespace);
     int rc =
         is_mirror ? 0 : layer_renew(command->view.layers.fd, path_name(command->view.overlay.work));
     if (rc == 0)
@@ -234,9 +241,8 @@ static enum subtx_status try_once(const struct namespace *namespace,
     return SUBTX_OK;
 }
 
-enum subtx_status launch_run(const struct namespace *namespace,
-                             const struct confined_command *command, struct command_result *result,
-                             struct subtx_error *err)
+enum subtx_status launch_run(struct namespace *namespace, const struct confined_command *command,
+                             struct command_result *result, struct subtx_error *err)
 {
     AUTO(relay_close) struct relay relay;
     int rc = relay_open(&relay, &command->streams, &result->transcript);

@@ -6,7 +6,7 @@
 #include "engine/confine/process/command.h"
 
 /* As confine_run(), with the policy complete. A mirror needs no open namespace. */
-MUST_CHECK enum subtx_status launch_run(const struct namespace *namespace,
+MUST_CHECK enum subtx_status launch_run(struct namespace *namespace,
                                         const struct confined_command *command,
                                         struct command_result *result, struct subtx_error *err);
 

@@ -2,6 +2,7 @@
 
 #include "engine/workspace/changes/changes.h"
 #include "engine/workspace/changes/uncollected.h"
+#include "engine/workspace/common/file_time.h"
 #include "engine/workspace/common/layer.h"
 #include "engine/workspace/mirror/mirror.h"
 #include "engine/workspace/overlay/overlay.h"
@@ -147,20 +148,20 @@ static enum subtx_status learn_scratch(struct workspace *workspace, const struct
 }
 
 /*
- * Every earlier change has a ctime before the instant returned, and once that has been awaited no
- * later one has. An overlay of the bare project copies and dates nothing, so there the wait can
- * pass while the command's start is planned.
+ * Every earlier change has a ctime before this instant, and once that has been reached no later one
+ * has. An overlay of the bare project copies and dates nothing, so there any wait can pass while
+ * the command's start is planned.
  */
-static int64_t draw_line_in_time(const struct workspace *workspace, enum workspace_use use)
+static void draw_line_in_time(const struct workspace *workspace, enum workspace_use use,
+                              struct project_view *view)
 {
-    int64_t line_ns = clock_file_ns() + 1;
+    view->since_ns = clock_file_ns() + 1;
     AUTO(arena_release) struct arena arena = {0};
     struct list drafted = {0};
     draft_view_changes(transaction_view(workspace->transaction), &arena, &drafted);
     if (workspace->kind == VIEW_MIRROR || use != WORKSPACE_WORK || drafted.count > 0 ||
         arena.failed)
-        clock_await_file_time(line_ns);
-    return line_ns;
+        file_time_reach(view);
 }
 
 static enum subtx_status expire_scratch(struct workspace *workspace, struct subtx_error *err)
@@ -218,9 +219,9 @@ enum subtx_status workspace_prepare(struct workspace *workspace, enum workspace_
     if (use == WORKSPACE_WORK)
         TRY(expire_scratch(workspace, err));
 
-    struct preparation preparation = {use, draw_line_in_time(workspace, use), hooks};
     TRY(begin_view(workspace, view, err));
-    view->since_ns = preparation.since_ns;
+    draw_line_in_time(workspace, use, view);
+    struct preparation preparation = {use, view->since_ns, hooks};
     TRY(workspace->backend->prepare(workspace->folders, &preparation, view, &workspace->place,
                                     err));
     int rc = use == WORKSPACE_WORK ? begin_work(workspace, ignored, preparation.since_ns) : 0;

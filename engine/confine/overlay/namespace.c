@@ -122,8 +122,16 @@ enum subtx_status namespace_open(struct namespace *namespace, const char *memory
     return rc < 0 ? system_refused(NEED_NAMESPACE, strerror(-rc), err) : SUBTX_OK;
 }
 
+void namespace_await_unmount(struct namespace *namespace)
+{
+    if (namespace->unmounting)
+        process_wait(namespace->unmounting);
+    namespace->unmounting = 0;
+}
+
 void namespace_close(struct namespace *namespace)
 {
+    namespace_await_unmount(namespace);
     drop_fd(&namespace->memory_fd);
     drop_fd(&namespace->mount_fd);
     drop_fd(&namespace->user_fd);

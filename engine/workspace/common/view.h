@@ -35,7 +35,7 @@ struct project_view {
     struct list lent;   /* clean paths of the project itself that may be read beside a mirror */
     struct list repositories; /* clean paths of each `.git`, which a mirror lacks */
     int64_t copied_ns; /* all in a mirror has a ctime before this, and the command's work has not */
-    int64_t since_ns;  /* give it to clock_await_file_time() before the command starts */
+    int64_t since_ns;  /* call file_time_reach() before the command starts */
 };
 
 #endif
