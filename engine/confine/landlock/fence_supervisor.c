@@ -28,6 +28,7 @@ struct service {
     pid_t command;
     int listener;
     int ended_fd;
+    pid_t last_caller;
     atomic_bool is_ending;
     struct trap_call waiting[WAITING_MAX]; /* those that would block */
     size_t waiting_count;
@@ -98,6 +99,21 @@ static void serve(struct service *service, struct trap_call call)
         trap_answer(&call, -EAGAIN);
 }
 
+/*
+ * A lone caller is served fastest by taking turns with it on one processor. But if every caller
+ * were woken there, the compilers of a parallel build would gather on it and leave the others idle.
+ */
+static void serve_new(struct service *service, struct trap_call call)
+{
+    bool is_another = call.thread != service->last_caller;
+    service->last_caller = call.thread;
+    if (is_another)
+        trap_set_waking(service->listener, TRAP_WAKE_ANYWHERE);
+    serve(service, call);
+    if (is_another)
+        trap_set_waking(service->listener, TRAP_WAKE_HERE);
+}
+
 static void serve_waiting(struct service *service)
 {
     size_t count = service->waiting_count;
@@ -134,7 +150,7 @@ static void *serve_until_end(void *context)
         serve_waiting(service);
         struct trap_call call;
         if (watched.revents & POLLIN && trap_receive(service->listener, &call) == 0)
-            serve(service, call);
+            serve_new(service, call);
     }
     return NULL;
 }

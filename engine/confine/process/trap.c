@@ -158,9 +158,13 @@ int trap_take_fd(int socket_fd)
         return -EPIPE;
     int fd = -1;
     memcpy(&fd, CMSG_DATA(header), sizeof fd);
-    /* It only makes a listener's calls cheaper, from Linux 6.6 on. */
-    ioctl(fd, SET_LISTENER_FLAGS, WAKE_ON_THIS_PROCESSOR);
+    trap_set_waking(fd, TRAP_WAKE_HERE);
     return fd;
+}
+
+void trap_set_waking(int listener, enum trap_waking waking)
+{
+    ioctl(listener, SET_LISTENER_FLAGS, waking == TRAP_WAKE_HERE ? WAKE_ON_THIS_PROCESSOR : 0);
 }
 
 int trap_receive(int listener, struct trap_call *call)

@@ -73,6 +73,15 @@ MUST_CHECK int trap_install(const struct trap_filter *filter, int *listener);
 MUST_CHECK int trap_send_fd(int socket_fd, int fd);
 MUST_CHECK int trap_take_fd(int socket_fd);
 
+/* On which processor a call wakes the supervisor, and an answer the caller. */
+enum trap_waking {
+    TRAP_WAKE_HERE, /* the waker's own, as after trap_take_fd() */
+    TRAP_WAKE_ANYWHERE,
+};
+
+/* It changes only what calls cost, and nothing before Linux 6.6. */
+void trap_set_waking(int listener, enum trap_waking waking);
+
 struct trap_call {
     int listener;
     uint64_t id;
