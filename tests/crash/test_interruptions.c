@@ -149,6 +149,22 @@ static void a_restore_can_follow_a_merge_that_was_cut_short(void **state)
     sweep(*state, SUBTX_CHOICE_MERGE, SUBTX_CHOICE_RESTORE);
 }
 
+static void a_killed_restore_takes_back_a_folder_that_the_task_had_emptied(void **state)
+{
+    struct suite *suite = *state;
+    struct scenario scenario = {.name = "a file in a folder's place",
+                                .acts = {"recover restore"},
+                                .prelude = {"delete d; write d task; append d first; die"}};
+    AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
+    scene_reset(&scene);
+    struct tracee *tracee = scene_start(&scene);
+    struct stat info;
+    while (lstat("d", &info) != 0 || !S_ISDIR(info.st_mode))
+        assert_true(tracee_next(tracee));
+    tracee_kill(tracee);
+    assert_recovers(&scene, "killed once the folder is back");
+}
+
 /* Stops before the next swap. */
 static void run_to_swap(struct tracee *tracee)
 {
@@ -285,6 +301,7 @@ int main(int argc, char **argv)
         crash_test(a_merge_can_be_repeated_until_the_work_is_out),
         crash_test(a_restore_can_be_repeated_until_the_work_is_out),
         crash_test(a_restore_can_follow_a_merge_that_was_cut_short),
+        crash_test(a_killed_restore_takes_back_a_folder_that_the_task_had_emptied),
         crash_test(a_merge_that_stands_is_not_made_twice_and_can_still_become_a_restore),
         crash_test(appends_on_both_sides_of_a_swap_end_up_in_the_file),
         crash_test(a_write_that_races_every_swap_is_merged_too),
