@@ -5,6 +5,7 @@
 #include "tests/support/test.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 enum {
     EXIT_SKIPPED = 77,
@@ -16,19 +17,31 @@ int __real_os_link(int from_fd, const char *from, int to_fd, const char *to);
 int __wrap_os_link(int from_fd, const char *from, int to_fd, const char *to);
 
 enum disk disk_in_use;
+static size_t *refusals; /* in shared memory */
+
+static int refuse(int error)
+{
+    ++*refusals;
+    return -error;
+}
+
+size_t disk_refusals(void)
+{
+    return *refusals;
+}
 
 int __wrap_os_rename(int from_fd, const char *from, int to_fd, const char *to, enum os_rename how)
 {
     bool refused = disk_in_use == DISK_NO_FLAGS || disk_in_use == DISK_NO_FLAGS_OR_LINKS
                        ? how != OS_RENAME_REPLACE
                        : disk_in_use == DISK_NO_EXCHANGE && how == OS_RENAME_EXCHANGE;
-    return refused ? -EINVAL : __real_os_rename(from_fd, from, to_fd, to, how);
+    return refused ? refuse(EINVAL) : __real_os_rename(from_fd, from, to_fd, to, how);
 }
 
 int __wrap_os_link(int from_fd, const char *from, int to_fd, const char *to)
 {
     bool refused = disk_in_use == DISK_NO_EXCHANGE || disk_in_use == DISK_NO_FLAGS_OR_LINKS;
-    return refused ? -EPERM : __real_os_link(from_fd, from, to_fd, to);
+    return refused ? refuse(EPERM) : __real_os_link(from_fd, from, to_fd, to);
 }
 
 static enum disk chosen_disk(void)
@@ -46,6 +59,10 @@ static enum disk chosen_disk(void)
 
 void disk_set_up(const struct fixture *fixture)
 {
+    if (!refusals)
+        refusals =
+            mmap(NULL, sizeof *refusals, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    assert_system(refusals != MAP_FAILED);
     disk_in_use = chosen_disk();
     if (disk_in_use != DISK_BINDFS)
         return;

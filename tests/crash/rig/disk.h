@@ -24,6 +24,9 @@ enum disk {
 /* Holds here and in the processes forked from now on. A test may set any but DISK_BINDFS. */
 extern enum disk disk_in_use;
 
+/* How many calls a lesser disk has refused so far, in forked processes too. */
+size_t disk_refusals(void);
+
 void disk_set_up(const struct fixture *fixture);
 void disk_tear_down(const struct fixture *fixture);
 

@@ -89,6 +89,18 @@ static void apply(struct file *file, const struct event *event, uint64_t fate)
     }
 }
 
+/* Several times as quick as hash_short(). A collision can only leave a disk out. */
+static uint64_t digest_content(struct bytes content, uint64_t digest)
+{
+    for (uint64_t word; content.size >= sizeof word; content.size -= sizeof word) {
+        memcpy(&word, content.data, sizeof word);
+        content.data += sizeof word;
+        digest = (digest ^ word) * 0x9e3779b97f4a7c15U;
+        digest ^= digest >> 32;
+    }
+    return hash_short(content, digest);
+}
+
 /* A sum, so that the order of a folder's entries does not count. */
 static void add_to_digest(struct image *image, const struct file *file)
 {
@@ -97,7 +109,7 @@ static void add_to_digest(struct image *image, const struct file *file)
     uint64_t digest = hash_short((struct bytes){(const char *)facts, sizeof facts}, 0);
     digest = hash_short(bytes_of(file->path), digest);
     digest = hash_short(file->metadata.attributes, digest);
-    image->digest += hash_short(buffer_bytes(&file->content), digest);
+    image->digest += digest_content(buffer_bytes(&file->content), digest);
 }
 
 static void add_file(struct replay *replay, const struct inode *inode, const char *path)
@@ -183,17 +195,74 @@ static void install(const struct file *file)
     assert_system(fchmod(fd, metadata->mode & 07777) == 0);
 }
 
+static struct file *file_at(const struct image *image, const char *path)
+{
+    for (size_t i = 0; i < image->files.count; i++)
+        if (strcmp(((const struct file *)image->files.items[i])->path, path) == 0)
+            return image->files.items[i];
+    return NULL;
+}
+
+/* Whether what is at its path can become it by a change of contents alone. */
+static bool can_be_reused(const struct file *file)
+{
+    const struct metadata_copy *wanted = &file->metadata;
+    struct stat info;
+    assert_system(lstat(file->path, &info) == 0);
+    return info.st_mode == wanted->mode && info.st_uid == wanted->owner &&
+           info.st_gid == wanted->group && wanted->attributes.size == 0 && !file->earlier_path &&
+           (S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && info.st_nlink == 1));
+}
+
+static void overwrite(const struct file *file)
+{
+    AUTO_CLOSE int fd = open(file->path, O_WRONLY | O_CLOEXEC);
+    assert_system(fd >= 0 && ftruncate(fd, (off_t)file->content.size) == 0);
+    assert_true(os_write_all(fd, buffer_bytes(&file->content)) == 0);
+    if (file->size > file->content.size)
+        assert_system(ftruncate(fd, (off_t)file->size) == 0);
+}
+
+/*
+ * Turns what is at a path in the store into the image's, or else removes it. That is quicker than
+ * making all afresh. The project is, since its files are known by their inodes.
+ */
+static void reuse(const struct image *image, const char *path, struct arena *arena,
+                  struct map *reused)
+{
+    const struct file *file = file_at(image, path);
+    if (!file || !can_be_reused(file)) {
+        remove_tree(path);
+        return;
+    }
+    assert_true(map_put(reused, arena, bytes_of(path), file));
+    if (S_ISREG(file->metadata.mode)) {
+        overwrite(file);
+        return;
+    }
+    AUTO_CLOSE int fd = os_open_path(path);
+    struct list entries = {0};
+    assert_true(os_list(fd, arena, &entries) == 0);
+    for (size_t i = 0; i < entries.count; i++)
+        reuse(image, path_join(arena, path, ((const struct os_entry *)entries.items[i])->name),
+              arena, reused);
+}
+
 void image_install(const struct image *image)
 {
     const struct fixture *fixture = image->recording->scene->fixture;
-    scene_clear(fixture);
+    AUTO(arena_release) struct arena arena = {0};
+    struct map reused = {0};
+    scene_clear_project();
+    if (file_exists(fixture->home))
+        reuse(image, fixture->home, &arena, &reused);
     /* The base and the project's own folder stay, and so need no alias. */
     for (size_t i = 1; i < image->files.count; i++) {
         const struct file *file = image->files.items[i];
-        if (strcmp(file->path, fixture->root) == 0)
+        if (strcmp(file->path, fixture->root) == 0 || map_get(&reused, bytes_of(file->path)))
             continue;
         install(file);
-        if (bytes_start_with(bytes_of(file->path), bytes_of(fixture->root)))
+        if (path_within(file->path, fixture->root))
             identity_assign(file->path, &file->inode->identity);
     }
 }

@@ -8,6 +8,7 @@
 #include "journal/store/schema.h"
 #include "journal/transaction/report.h"
 #include "tests/crash/rig/scene.h"
+#include "tests/support/agent.h"
 
 #define fault(err, ...) error_set(err, SUBTX_CONFLICT, "fault", __VA_ARGS__)
 
@@ -15,7 +16,6 @@ struct hearing {
     const struct scene *scene;
     const struct progress *reported;
     struct subtx_journal *journal;
-    struct snapshot tree;
     size_t retained;
     size_t reached; /* the milestone that the tree is at */
 };
@@ -23,7 +23,6 @@ struct hearing {
 static void hearing_release(struct hearing *hearing)
 {
     subtx_journal_close(hearing->journal);
-    snapshot_release(&hearing->tree);
 }
 
 enum subtx_status judge_recover(struct subtx_journal *journal, enum subtx_choice choice,
@@ -45,16 +44,32 @@ enum subtx_status judge_undo(struct subtx_journal *journal, const char *id, stru
     return subtx_transaction_commit(undo, err);
 }
 
+/* Sets `id` to NULL if no draft waits. */
+static enum subtx_status find_waiting(struct subtx_journal *journal, struct arena *arena,
+                                      const char **id, struct subtx_error *err)
+{
+    struct list reports = {0};
+    TRY(waiting_list(journal, arena, &reports, err));
+    if (reports.count > 1)
+        return fault(err, "%zu drafts wait", reports.count);
+    const struct subtx_report *report = reports.count > 0 ? reports.items[0] : NULL;
+    *id = report && report->outcome == SUBTX_OUTCOME_WAITING ? report->id : NULL;
+    return SUBTX_OK;
+}
+
 enum subtx_status judge_digest(struct subtx_journal *journal, struct hash *digest,
                                struct subtx_error *err)
 {
-    AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
+    AUTO(arena_release) struct arena arena = {0};
     AUTO(parts_close_pointer) struct parts *parts = NULL;
-    TRY(subtx_history_find(journal, "p0", &report, err));
-    if (report->outcome != SUBTX_OUTCOME_WAITING)
-        return fault(err, "the draft no longer waits");
-    TRY(parts_open(journal, "p0", &parts, err));
-    *digest = parts_digest(parts);
+    const char *id = NULL;
+    *digest = (struct hash){0};
+    TRY(find_waiting(journal, &arena, &id, err));
+    if (!id)
+        return SUBTX_OK;
+    TRY(parts_open(journal, id, &parts, err));
+    struct hash work = parts_digest(parts);
+    *digest = hash_of(bytes_of(arena_format(&arena, "%s %s", id, hash_format(&work).text)));
     return SUBTX_OK;
 }
 
@@ -71,10 +86,26 @@ enum subtx_status judge_waiting(struct subtx_journal *journal, const struct mile
 enum subtx_status judge_accept(struct subtx_journal *journal, struct subtx_error *err)
 {
     AUTO(subtx_transaction_close_pointer) struct subtx_transaction *taken = NULL;
+    AUTO(arena_release) struct arena arena = {0};
+    const char *id = NULL;
     uint64_t number = 0;
-    TRY(history_number(journal, "p0", &number, err));
+    TRY(find_waiting(journal, &arena, &id, err));
+    TRY(history_number(journal, id, &number, err));
     TRY(waiting_take(journal, number, NULL, &taken, err));
     return subtx_transaction_commit(taken, err);
+}
+
+enum subtx_status judge_turn(const struct scene *scene, struct subtx_journal *journal,
+                             bool act_ended, struct buffer *patch, struct subtx_error *err)
+{
+    const char *acts[] = {scene->scenario->acts[0], scene->scenario->sequel, NULL};
+    struct progress progress = {0};
+    if (script_run(&(struct script){acts + act_ended, 's', .progress = &progress}) != 0) {
+        *err = progress.err;
+        return err->status;
+    }
+    struct sink sink = sink_to_buffer(patch);
+    return history_diff(journal, "last", NULL, &sink, err);
 }
 
 static enum subtx_status check_tables_empty(struct records *records, void *tables,
@@ -130,14 +161,18 @@ enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error 
     return check_folder_empty(journal, "blobs", err);
 }
 
-static enum subtx_status expect_tree(struct hearing *hearing, size_t milestone, const char *when,
-                                     struct subtx_error *err)
+static enum subtx_status expect_snapshot(const struct snapshot *expected, const char *when,
+                                         struct subtx_error *err)
 {
-    snapshot_release(&hearing->tree);
-    hearing->tree = snapshot_take(".");
-    AUTO_FREE char *difference =
-        snapshot_difference(&hearing->scene->milestones[milestone].tree, &hearing->tree);
+    AUTO(snapshot_release) struct snapshot tree = snapshot_take(".");
+    AUTO_FREE char *difference = snapshot_difference(expected, &tree);
     return difference ? fault(err, "%s, %s", when, difference) : SUBTX_OK;
+}
+
+static enum subtx_status expect_tree(const struct hearing *hearing, size_t milestone,
+                                     const char *when, struct subtx_error *err)
+{
+    return expect_snapshot(&hearing->scene->milestones[milestone].tree, when, err);
 }
 
 /* NULL if the act has no transaction in the history. */
@@ -145,7 +180,11 @@ static enum subtx_status find_act(const struct hearing *hearing, size_t act,
                                   struct subtx_report **report, struct subtx_error *err)
 {
     char id[24];
-    snprintf(id, sizeof id, "t%zu", act);
+    const char *text = hearing->scene->scenario->acts[act];
+    if (text_starts_with(text, "accept ") || text_starts_with(text, "reject "))
+        sscanf(text, "%*s %23[^;]", id);
+    else
+        snprintf(id, sizeof id, "t%zu", act);
     enum subtx_status status = subtx_history_find(hearing->journal, id, report, err);
     return status == SUBTX_NOT_FOUND ? SUBTX_OK : status;
 }
@@ -157,7 +196,8 @@ static enum subtx_status check_reports(const struct hearing *hearing, struct sub
     for (size_t act = 0; act < ended + hearing->reported->rolled_back; act++) {
         bool commits = act < ended && strstr(scenario->acts[act], "commit");
         if (scenario->prunes ||
-            (!commits && act < ended && !strstr(scenario->acts[act], "rollback")))
+            (!commits && act < ended && !strstr(scenario->acts[act], "rollback") &&
+             !strstr(scenario->acts[act], "reject")))
             continue;
         AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
         TRY(find_act(hearing, act, &report, err));
@@ -169,24 +209,37 @@ static enum subtx_status check_reports(const struct hearing *hearing, struct sub
     return SUBTX_OK;
 }
 
-/* The history decides where the act has a transaction of its own; else either side will do. */
+/* The history decides where the act commits a transaction of its own; else either side will do. */
+static enum subtx_status took_effect(const struct hearing *hearing, size_t act, bool *took,
+                                     struct subtx_error *err)
+{
+    const char *text = hearing->scene->scenario->acts[act];
+    const struct milestone *next = &hearing->scene->milestones[act + 1];
+    if (strstr(text, "recover") || strstr(text, "adopt")) {
+        *took = hearing->retained == next->retained &&
+                expect_snapshot(&next->tree, "", err) == SUBTX_OK;
+    } else if (!strstr(text, "commit") && !hash_equal(&next->waiting, &next[-1].waiting)) {
+        *took = judge_waiting(hearing->journal, next, err) == SUBTX_OK;
+    } else {
+        AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
+        TRY(find_act(hearing, act, &report, err));
+        *took = report && report->outcome == SUBTX_OUTCOME_COMMITTED;
+    }
+    return SUBTX_OK;
+}
+
 static enum subtx_status check_outcome(struct hearing *hearing, struct subtx_error *err)
 {
     const struct scene *scene = hearing->scene;
-    size_t act = hearing->reached = hearing->reported->ended;
-    if (act < scene->act_count) {
-        AUTO(subtx_report_free_pointer) struct subtx_report *report = NULL;
-        TRY(find_act(hearing, act, &report, err));
-        bool recovers = strstr(scene->scenario->acts[act], "recover") ||
-                        strstr(scene->scenario->acts[act], "adopt");
-        hearing->reached += recovers ? hearing->retained == scene->milestones[act + 1].retained &&
-                                           expect_tree(hearing, act + 1, "", err) == SUBTX_OK
-                                     : report && report->outcome == SUBTX_OUTCOME_COMMITTED;
-    }
+    size_t act = hearing->reported->ended;
+    bool took = false;
+    if (act < scene->act_count)
+        TRY(took_effect(hearing, act, &took, err));
+    hearing->reached = act + took;
     TRY(expect_tree(hearing, hearing->reached, "after recovery", err));
     if (hearing->retained != scene->milestones[hearing->reached].retained)
         return fault(err, "%zu transactions are retained", hearing->retained);
-    return SUBTX_OK;
+    return judge_waiting(hearing->journal, &scene->milestones[hearing->reached], err);
 }
 
 /* What a draft's redo has just done is all that was flushed, and is what its diff shows. */
@@ -225,6 +278,8 @@ static enum subtx_status check_redo(struct hearing *hearing, struct subtx_error 
     TRY(subtx_transaction_commit(redo, err));
     if (is_draft)
         TRY(check_stage(hearing, err));
+    if (strcmp(report->reason, "rejected") == 0)
+        TRY(expect_snapshot(&hearing->scene->milestones[0].whole, "after a redo", err));
     TRY(judge_undo(hearing->journal, "last", err));
     return expect_tree(hearing, hearing->reached, "after a redo and its undo", err);
 }
@@ -254,12 +309,33 @@ static enum subtx_status check_undo(struct hearing *hearing, struct subtx_error 
 static enum subtx_status check_rest(struct hearing *hearing, struct subtx_error *err)
 {
     TRY(judge_accept(hearing->journal, err));
-    AUTO(snapshot_release) struct snapshot tree = snapshot_take(".");
-    AUTO_FREE char *difference = snapshot_difference(&hearing->scene->whole, &tree);
-    if (difference)
-        return fault(err, "after accepting the rest, %s", difference);
-    TRY(judge_undo(hearing->journal, "p0", err));
-    return expect_tree(hearing, hearing->reached, "after undoing the rest", err);
+    TRY(expect_snapshot(&hearing->scene->milestones[hearing->reached].whole,
+                        "after accepting what waits", err));
+    TRY(judge_undo(hearing->journal, "last", err));
+    return expect_tree(hearing, hearing->reached, "after undoing what waited", err);
+}
+
+static bool count_one(void *count, const struct subtx_report *report)
+{
+    (void)report;
+    ++*(size_t *)count;
+    return true;
+}
+
+/* A hook that did not end runs again, as the next one would take up its work. */
+static enum subtx_status check_turn(const struct hearing *hearing, struct subtx_error *err)
+{
+    const struct scene *scene = hearing->scene;
+    AUTO(buffer_release) struct buffer patch = {0};
+    size_t count = 0;
+    TRY(judge_turn(scene, hearing->journal, hearing->reported->ended > 0, &patch, err));
+    TRY(subtx_history_list(hearing->journal, count_one, &count, err));
+    if (count != 1 || !bytes_equal(buffer_bytes(&patch), buffer_bytes(&scene->patch)))
+        return fault(err, "the turn is %zu transactions, the last with this patch:\n%s", count,
+                     buffer_text(&patch));
+    TRY(agent_undo(hearing->journal, NULL, NULL, SUBTX_INFERRED_TAKE, err));
+    TRY(expect_snapshot(&scene->origin, "after undoing the turn", err));
+    return judge_store(hearing->journal, err);
 }
 
 static enum subtx_status hear(struct hearing *hearing, enum scrutiny scrutiny,
@@ -275,17 +351,17 @@ static enum subtx_status hear(struct hearing *hearing, enum scrutiny scrutiny,
     TRY(check_outcome(hearing, err));
     TRY(check_reports(hearing, err));
     TRY(check_folder_empty(hearing->journal, "work", err));
-    bool divides = hearing->scene->scenario->divides;
-    if (divides)
-        TRY(judge_waiting(hearing->journal, &hearing->scene->milestones[hearing->reached], err));
+    if (hearing->scene->origin.lines.count > 0)
+        return check_turn(hearing, err);
     if (scrutiny == SCRUTINY_TREE)
         return SUBTX_OK;
-    if (divides)
+    const struct milestone *milestones = hearing->scene->milestones;
+    if (hash_is_set(&milestones[hearing->reached].waiting))
         TRY(check_rest(hearing, err));
     TRY(check_redo(hearing, err));
     TRY(check_undo(hearing, err));
-    return hearing->scene->stage_count > 0 || divides ? judge_store(hearing->journal, err)
-                                                      : SUBTX_OK;
+    bool has_draft = hearing->scene->stage_count > 0 || hash_is_set(&milestones[0].waiting);
+    return has_draft ? judge_store(hearing->journal, err) : SUBTX_OK;
 }
 
 char *judge(const struct scene *scene, const struct progress *reported, enum scrutiny scrutiny)

@@ -243,6 +243,8 @@ static void record_change(struct recording *recording, struct tracee *tracee)
 static void note_reports(struct recording *recording)
 {
     recording->flushed = recording->scene->progress->flushed;
+    if (recording->scene->progress->marked && recording->mark == 0)
+        recording->mark = recording->events.count;
     if (recording->scene->progress->ended > recording->reported)
         recording->reported = recording->scene->progress->ended;
 }

@@ -66,6 +66,7 @@ struct recording {
     size_t settled;  /* so many events only set up the files that were there at the start */
     size_t reported; /* the acts that had ended after the last call */
     size_t flushed;
+    size_t mark; /* the first event after the script's mark; 0 if it has none */
 };
 
 void recording_start(struct recording *recording, const struct scene *scene, size_t reported);

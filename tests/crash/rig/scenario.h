@@ -12,14 +12,18 @@
 
 enum {
     SCENARIO_ACTS = 3,
-    SCENARIO_STAGES = 10,
+    SCENARIO_STAGES = 12,
 };
 
-/* One whose first act starts with `draft` or `resume` has no other, and is judged as a draft. */
+/*
+ * One whose first act starts with `draft` or `resume` has no other, and is judged as a draft. One
+ * whose first act starts with `agent` has no other either, and is judged as recorded work.
+ */
 struct scenario {
     const char *name;
     const char *acts[SCENARIO_ACTS + 1];    /* see script.h */
     const char *prelude[SCENARIO_ACTS + 1]; /* run first, undisturbed */
+    const char *sequel;                     /* of recorded work: the act that ends the turn */
     bool without_store;
     bool prunes;  /* the history keeps only the last transaction */
     bool divides; /* it accepts a part of the waiting draft p0 */

@@ -25,27 +25,40 @@ static struct script script_of(const struct scene *scene, const char *const *act
                            .progress = scene->progress + (letter != 't')};
 }
 
-void scene_clear(const struct fixture *fixture)
+void scene_clear_project(void)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
     assert_true(os_list(AT_FDCWD, &arena, &entries) == 0);
     for (size_t i = 0; i < entries.count; i++)
         remove_tree(((const struct os_entry *)entries.items[i])->name);
-    remove_tree(fixture->home);
     identities_forget();
 }
 
-void scene_reset(const struct scene *scene)
+void scene_clear(const struct fixture *fixture)
+{
+    scene_clear_project();
+    remove_tree(fixture->home);
+}
+
+static bool try_reset(const struct scene *scene)
 {
     scene_clear(scene->fixture);
     scenario_make_project();
     if (!scene->scenario->without_store)
         project_make_store();
     struct script prelude = script_of(scene, scene->scenario->prelude, 'p');
-    if (prelude.acts[0] && tracee_finish(tracee_start(script_run, &prelude)) != 0)
-        fail_test("the prelude failed: %s", prelude.progress->err.message);
+    bool ran = !prelude.acts[0] || tracee_finish(tracee_start(script_run, &prelude)) == 0;
     *scene->progress = (struct progress){0};
+    if (!ran)
+        scene->progress->err = prelude.progress->err;
+    return ran;
+}
+
+void scene_reset(const struct scene *scene)
+{
+    if (!try_reset(scene))
+        fail_test("the prelude failed: %s", scene->progress->err.message);
 }
 
 struct tracee *scene_start(const struct scene *scene)
@@ -65,8 +78,7 @@ static bool reach_milestone(struct scene *scene, size_t count)
     const char *acts[SCENARIO_ACTS + 1] = {0};
     memcpy(acts, scene->scenario->acts, count * sizeof *acts);
     struct script script = script_of(scene, acts, 't');
-    scene_reset(scene);
-    if (count > 0 && tracee_finish(tracee_start(script_run, &script)) != 0)
+    if (!try_reset(scene) || (count > 0 && tracee_finish(tracee_start(script_run, &script)) != 0))
         return false;
 
     struct subtx_error err;
@@ -77,12 +89,25 @@ static bool reach_milestone(struct scene *scene, size_t count)
     milestone->tree = snapshot_take(".");
     if (count > 0 && strstr(acts[count - 1], "rollback"))
         assert_tree(".", &milestone[-1].tree);
+    assert_ok(judge_digest(journal, &milestone->waiting, &err));
+    if (hash_is_set(&milestone->waiting) &&
+        judge_accept(journal, &scene->progress->err) != SUBTX_OK)
+        return false;
+    milestone->whole = snapshot_take(".");
     if (scene->scenario->divides)
-        assert_ok(judge_digest(journal, &milestone->waiting, &err));
-    if (scene->scenario->divides && count == 0) {
-        assert_ok(judge_accept(journal, &err));
-        scene->whole = snapshot_take(".");
-    }
+        assert_tree(".", &scene->milestones[0].whole);
+    return true;
+}
+
+/* Goes on from the last milestone. False if the turn changes nothing. */
+static bool learn_turn(struct scene *scene)
+{
+    AUTO_JOURNAL journal = project_open();
+    if (judge_turn(scene, journal, true, &scene->patch, &scene->progress->err) != SUBTX_OK)
+        return false;
+    scene_clear(scene->fixture);
+    scenario_make_project();
+    scene->origin = snapshot_take(".");
     return true;
 }
 
@@ -113,6 +138,8 @@ bool scene_try(struct scene *scene, const struct fixture *fixture, const struct 
     for (size_t count = 0; count <= scene->act_count; count++)
         if (!reach_milestone(scene, count))
             return false;
+    if (scene->act_count > 0 && text_starts_with(scenario->acts[0], "agent"))
+        return learn_turn(scene);
     learn_stages(scene);
     return true;
 }
@@ -127,10 +154,13 @@ struct scene scene_open(const struct fixture *fixture, const struct scenario *sc
 
 void scene_release(struct scene *scene)
 {
-    for (size_t i = 0; i < COUNT_OF(scene->milestones); i++)
+    for (size_t i = 0; i < COUNT_OF(scene->milestones); i++) {
         snapshot_release(&scene->milestones[i].tree);
+        snapshot_release(&scene->milestones[i].whole);
+    }
     for (size_t i = 0; i < scene->stage_count; i++)
         snapshot_release(&scene->stages[i]);
-    snapshot_release(&scene->whole);
+    snapshot_release(&scene->origin);
+    buffer_release(&scene->patch);
     munmap(scene->progress, PROGRESSES * sizeof *scene->progress);
 }

@@ -15,7 +15,8 @@
 struct milestone {
     struct snapshot tree; /* after a recovery that answers nothing */
     size_t retained;
-    struct hash waiting; /* the digest of the draft that the scenario divides */
+    struct hash waiting;   /* of the id and the work of the draft that waits; zero if none does */
+    struct snapshot whole; /* the tree once that is accepted */
 };
 
 struct scene {
@@ -26,7 +27,9 @@ struct scene {
     /* Of a draft: the trees that live work has after the same commands, from the first on. */
     struct snapshot stages[SCENARIO_STAGES];
     size_t stage_count;
-    struct snapshot whole; /* with all of the draft that the scenario divides */
+    /* Of recorded work: the tree before the agent's turn, and the turn's patch. */
+    struct snapshot origin;
+    struct buffer patch;
     struct progress *progress;
     struct script script;
     enum watch watch; /* of the acts */
@@ -38,7 +41,9 @@ bool scene_try(struct scene *scene, const struct fixture *fixture, const struct 
 struct scene scene_open(const struct fixture *fixture, const struct scenario *scenario);
 void scene_release(struct scene *scene);
 
-/* Leaves the project's folder empty, and no store. */
+/* Leaves the project's folder empty. */
+void scene_clear_project(void);
+/* The same, and no store. */
 void scene_clear(const struct fixture *fixture);
 /* Puts everything as it is before the first act. */
 void scene_reset(const struct scene *scene);
@@ -56,14 +61,20 @@ MUST_CHECK enum subtx_status judge_recover(struct subtx_journal *journal, enum s
 MUST_CHECK enum subtx_status judge_undo(struct subtx_journal *journal, const char *id,
                                         struct subtx_error *err);
 
-/* Of the draft p0, which must be waiting. */
+/* As in struct milestone. */
 MUST_CHECK enum subtx_status judge_digest(struct subtx_journal *journal, struct hash *digest,
                                           struct subtx_error *err);
+/* Accepts the draft that waits. */
 MUST_CHECK enum subtx_status judge_accept(struct subtx_journal *journal, struct subtx_error *err);
-/* That it still waits, with exactly the work that it has at that milestone. */
+/* That exactly the work waits that does at that milestone. */
 MUST_CHECK enum subtx_status judge_waiting(struct subtx_journal *journal,
                                            const struct milestone *milestone,
                                            struct subtx_error *err);
+
+/* Runs the rest of a recorded turn, from its act if that did not end, and appends its patch. */
+MUST_CHECK enum subtx_status judge_turn(const struct scene *scene, struct subtx_journal *journal,
+                                        bool act_ended, struct buffer *patch,
+                                        struct subtx_error *err);
 
 /* With nothing unfinished: the store is sound, holds only what is used, and prunes to nothing. */
 MUST_CHECK enum subtx_status judge_store(struct subtx_journal *journal, struct subtx_error *err);
@@ -72,7 +83,9 @@ enum scrutiny {
     /*
      * What was reported is so, even before any recovery. After one, the tree is exactly as before
      * or after the act that was cut short, as its history says; no question is open, and no work
-     * folder is left in the store. A draft has touched nothing before its commit.
+     * folder is left in the store. A draft has touched nothing before its commit, and exactly the
+     * work waits that should. A recorded turn, once it is over, has each change once, and its undo
+     * gives the tree as it was before.
      */
     SCRUTINY_TREE,
     /*

@@ -6,6 +6,8 @@
 #include "journal/interface/waiting.h"
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
+#include "tests/crash/rig/outsider.h"
+#include "tests/support/project.h"
 #include "tests/support/test.h"
 
 /* Only AddressSanitizer has this. LeakSanitizer cannot run in a traced process. */
@@ -14,6 +16,7 @@ __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
 struct actor {
     char id[24];
     enum subtx_mode mode;
+    bool is_agent;
     const struct script *script;
     size_t commands; /* that it has begun */
     struct subtx_journal *journal;
@@ -56,9 +59,13 @@ static enum subtx_status begin(struct actor *actor, const struct words *words,
                                struct subtx_error *err)
 {
     struct subtx_transaction_options options = {.size = sizeof options, .id = actor->id};
+    const char *path = words->first;
     options.mode = actor->mode;
     if (actor->mode == SUBTX_MODE_DRAFT)
         options.on_conflict = SUBTX_ON_CONFLICT_MERGE;
+    if (is(words, "undo") && words->first[0])
+        return parts_undo(actor->journal, NULL, (struct subtx_list){&path, 1}, &options,
+                          &actor->transaction, err);
     if (is(words, "undo"))
         return subtx_history_undo(actor->journal, NULL, &options, &actor->transaction, err);
     if (is(words, "redo"))
@@ -70,18 +77,41 @@ static enum subtx_status begin(struct actor *actor, const struct words *words,
     return subtx_transaction_begin(actor->journal, &options, &actor->transaction, err);
 }
 
+/* It borrows `words` and `content`. */
+static struct exact_change change_of(const struct words *words, struct buffer *content)
+{
+    struct exact_change exact = {.change = {.size = sizeof exact.change, .path = words->first},
+                                 .content_fd = -1,
+                                 .has_mode = is(words, "chmod") || is(words, "mode")};
+    struct subtx_change *change = &exact.change;
+    if (exact.has_mode)
+        exact.mode = (uint32_t)strtoul(words->second, NULL, 8);
+    if (is(words, "write") || is(words, "large") || is(words, "mode")) {
+        script_content(content, exact.has_mode ? words->first : words->second);
+        if (is(words, "large"))
+            buffer_printf(content, "%*s\n", BLOB_INLINE_BYTES, words->second);
+    } else if (is(words, "link")) {
+        change->kind = SUBTX_KIND_SYMLINK;
+        buffer_append_text(content, words->second);
+    } else if (is(words, "delete")) {
+        change->kind = SUBTX_KIND_DELETE;
+        change->flags = SUBTX_CHANGE_RECURSIVE;
+    } else if (is(words, "move")) {
+        change->kind = SUBTX_KIND_MOVE;
+        change->destination = words->second;
+    } else {
+        assert_true(is(words, "mkdir") || is(words, "chmod"));
+        change->kind = SUBTX_KIND_MKDIR;
+    }
+    change->content = content->data;
+    change->content_size = content->size;
+    return exact;
+}
+
+/* Without a transaction, the change is an agent's. */
 static enum subtx_status queue(struct subtx_transaction *transaction, const struct words *words,
                                struct subtx_error *err)
 {
-    AUTO(buffer_release) struct buffer content = {0};
-    struct subtx_change change = {.size = sizeof change, .path = words->first};
-    if (is(words, "chmod")) {
-        struct exact_change exact = {.change = {.kind = SUBTX_KIND_MKDIR, .path = words->first},
-                                     .content_fd = -1,
-                                     .has_mode = true,
-                                     .mode = (uint32_t)strtoul(words->second, NULL, 8)};
-        return transaction_queue_exact(transaction, &exact, err);
-    }
     if (is(words, "spread")) {
         for (unsigned long i = strtoul(words->first, NULL, 10); i-- > 0;) {
             struct words one = {"write", "", "new"};
@@ -90,26 +120,12 @@ static enum subtx_status queue(struct subtx_transaction *transaction, const stru
         }
         return SUBTX_OK;
     }
-    if (is(words, "write") || is(words, "large")) {
-        script_content(&content, words->second);
-        if (is(words, "large"))
-            buffer_printf(&content, "%*s\n", BLOB_INLINE_BYTES, words->second);
-    } else if (is(words, "link")) {
-        change.kind = SUBTX_KIND_SYMLINK;
-        buffer_append_text(&content, words->second);
-    } else if (is(words, "delete")) {
-        change.kind = SUBTX_KIND_DELETE;
-        change.flags = SUBTX_CHANGE_RECURSIVE;
-    } else if (is(words, "move")) {
-        change.kind = SUBTX_KIND_MOVE;
-        change.destination = words->second;
-    } else {
-        assert_true(is(words, "mkdir"));
-        change.kind = SUBTX_KIND_MKDIR;
-    }
-    change.content = content.data;
-    change.content_size = content.size;
-    return subtx_transaction_queue(transaction, &change, err);
+    AUTO(buffer_release) struct buffer content = {0};
+    struct exact_change exact = change_of(words, &content);
+    if (!transaction)
+        return outsider_change(&exact, err);
+    return exact.has_mode ? transaction_queue_exact(transaction, &exact, err)
+                          : subtx_transaction_queue(transaction, &exact.change, err);
 }
 
 /* The text after the next `separator` of this command or act, or NULL. */
@@ -126,7 +142,7 @@ static enum subtx_status run_batch(struct subtx_transaction *transaction, const 
         struct words words = words_of(text);
         TRY(queue(transaction, &words, err));
     }
-    return subtx_transaction_flush(transaction, err);
+    return transaction ? subtx_transaction_flush(transaction, err) : SUBTX_OK;
 }
 
 static enum subtx_status recover(struct actor *actor, const struct words *words,
@@ -145,14 +161,6 @@ static enum subtx_status recover(struct actor *actor, const struct words *words,
     size_t retained = recovery->retained.count;
     subtx_recovery_free(recovery);
     return retained ? error_set(err, SUBTX_CONFLICT, "unrecovered", "paths are held") : SUBTX_OK;
-}
-
-static enum subtx_status append(const struct words *words)
-{
-    AUTO(buffer_release) struct buffer content = read_file(words->first);
-    buffer_printf(&content, "%s\n", words->second);
-    write_bytes(words->first, buffer_bytes(&content));
-    return SUBTX_OK;
 }
 
 static enum subtx_status draft(struct actor *actor, const struct words *words)
@@ -179,7 +187,7 @@ static enum subtx_status accept_part(struct actor *actor, const char *id, struct
 {
     AUTO(parts_close_pointer) struct parts *parts = NULL;
     AUTO(buffer_release) struct buffer half = {0};
-    struct pick picks[8];
+    struct pick picks[16];
     uint64_t number = 0;
     script_content(&half, "half");
     TRY(history_number(actor->journal, id, &number, err));
@@ -188,12 +196,29 @@ static enum subtx_status accept_part(struct actor *actor, const char *id, struct
     assert_true(parts_count(parts) <= 2 * COUNT_OF(picks));
     for (size_t i = 0; i < parts_count(parts); i += 2) {
         const struct item *item = parts_item(parts, i);
-        bool is_a = item->edited && item->after.path && strcmp(item->after.path, "a") == 0;
+        bool is_a = item->edited && S_ISREG(item->before.mode) && S_ISREG(item->after.mode) &&
+                    strcmp(item->after.path, "a") == 0;
         picks[selection.pick_count++] =
             (struct pick){.item = i, .has_content = is_a, .content = buffer_bytes(&half)};
     }
     struct subtx_transaction_options options = {.size = sizeof options, .id = actor->id};
     return parts_accept(actor->journal, number, &selection, &options, &actor->transaction, err);
+}
+
+static enum subtx_status decide(struct actor *actor, const struct words *words,
+                                struct subtx_error *err)
+{
+    uint64_t number = 0;
+    TRY(history_number(actor->journal, words->first, &number, err));
+    if (is(words, "accept"))
+        return waiting_take(actor->journal, number, NULL, &actor->transaction, err);
+    if (is(words, "reject")) {
+        AUTO_REPORT report = NULL;
+        return waiting_reject(actor->journal, number, "rejected", &report, err);
+    }
+    struct subtx_transaction_options options = {.size = sizeof options, .id = actor->id};
+    TRY(successor_begin(actor->journal, number, &options, "replaced", &actor->transaction, err));
+    return successor_copy_work(actor->transaction, err);
 }
 
 static enum subtx_status check(struct actor *actor, bool *again, struct subtx_error *err)
@@ -221,34 +246,37 @@ static enum subtx_status commit(struct actor *actor, bool checked, struct subtx_
     }
 }
 
-static enum subtx_status run_command(struct actor *actor, const char *text, struct subtx_error *err)
+static enum subtx_status run_as_agent(struct actor *actor, const char *text,
+                                      struct subtx_error *err)
 {
     struct words words = words_of(text);
-    size_t limit = actor->script->live_commands;
-    if (is(&words, "die") || (++actor->commands > limit && limit > 0))
-        _exit(0);
-    if (is(&words, "draft"))
-        return draft(actor, &words);
-    if (is(&words, "resume"))
-        return resume(actor, err);
-    if (is(&words, "part"))
-        return accept_part(actor, words.first, err);
-    if (is(&words, "open"))
-        return SUBTX_OK;
-    if (is(&words, "append"))
-        return append(&words);
-    if (is(&words, "recover") || is(&words, "adopt"))
-        return recover(actor, &words, err);
-    if (is(&words, "prune"))
-        return history_prune(actor->journal, &(struct pruning){.everything = true}, err);
+    if (is(&words, "scan"))
+        return outsider_scan(actor->journal, err);
+    if (is(&words, "before"))
+        outsider_keep(actor->journal);
+    else if (is(&words, "after"))
+        outsider_adopt(actor->journal);
+    else
+        TRY(run_batch(NULL, text, err));
+    return SUBTX_OK;
+}
 
+static enum subtx_status run_in_transaction(struct actor *actor, const char *text,
+                                            struct subtx_error *err)
+{
+    const char *mark = text + strspn(text, " ");
+    text = mark + (*mark == '>');
+    struct words words = words_of(text);
     if (!actor->transaction)
         TRY(begin(actor, &words, err));
+    actor->script->progress->marked |= *mark == '>';
     struct subtx_transaction *transaction = actor->transaction;
     if (is(&words, "undo") || is(&words, "redo"))
         return SUBTX_OK;
     if (is(&words, "wait"))
         return transaction_wait(transaction, err);
+    if (is(&words, "return"))
+        return successor_hand_back(transaction, "the reply", "joined", err);
     if (is(&words, "nest"))
         return subtx_transaction_nest(transaction, NULL, err);
     if (is(&words, "absorb"))
@@ -264,6 +292,32 @@ static enum subtx_status run_command(struct actor *actor, const char *text, stru
     if (actor->script->progress->ended == 0)
         actor->script->progress->flushed = actor->commands;
     return SUBTX_OK;
+}
+
+static enum subtx_status run_command(struct actor *actor, const char *text, struct subtx_error *err)
+{
+    struct words words = words_of(text);
+    size_t limit = actor->script->live_commands;
+    if (is(&words, "die") || (++actor->commands > limit && limit > 0))
+        _exit(0);
+    actor->is_agent |= is(&words, "agent");
+    if (is(&words, "open") || is(&words, "agent"))
+        return SUBTX_OK;
+    if (is(&words, "draft"))
+        return draft(actor, &words);
+    if (is(&words, "resume"))
+        return resume(actor, err);
+    if (is(&words, "part"))
+        return accept_part(actor, words.first, err);
+    if (is(&words, "accept") || is(&words, "reject") || is(&words, "succeed"))
+        return decide(actor, &words, err);
+    if (is(&words, "append"))
+        return outsider_append(words.first, words.second, err);
+    if (is(&words, "recover") || is(&words, "adopt"))
+        return recover(actor, &words, err);
+    if (is(&words, "prune"))
+        return history_prune(actor->journal, &(struct pruning){.everything = true}, err);
+    return actor->is_agent ? run_as_agent(actor, text, err) : run_in_transaction(actor, text, err);
 }
 
 static _Noreturn void become_program(const char *arguments, const char *id)

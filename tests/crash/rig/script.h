@@ -5,21 +5,27 @@
  * changes of one batch by `,`. The first change begins a transaction.
  *
  *     write PATH WORD, large PATH WORD, link PATH TEXT, delete PATH, move PATH PATH, mkdir PATH,
- *     chmod FOLDER MODE, spread COUNT   changes; the last writes so many files, four to a folder
+ *     chmod FOLDER MODE, mode FILE MODE changes; the last also gives the file its first contents
+ *     spread COUNT                      writes so many files, four to a folder
  *     nest, absorb, retract             levels
- *     undo, redo                        begin a transaction from the history
+ *     undo [PATH], redo                 begin a transaction from the history
  *     draft [ID]                        the transaction will be a draft that merges
  *     resume                            go on with the oldest dead transaction
  *     wait                              end a draft as waiting
+ *     accept ID, reject ID              begin to accept that waiting draft, or reject it
+ *     succeed ID, return                begin its successor; hand the successor's work back to it
  *     part ID                           begin to accept every second item of that waiting draft
  *     commit checked                    commit through the merge queue, with a check that passes
  *     commit, rollback, die             end it, or exit and leave it open
- *     append PATH WORD                  somebody else's edit
+ *     append PATH WORD                  somebody else's edit, of every file if PATH is *
+ *     agent                             the changes that follow are made without subtx
+ *     before, after, scan               that agent's hooks, which record them: see outsider.h
  *     recover [keep|restore|merge]      a recovery that leaves nothing held
  *     adopt ID                          let a crashed transaction's work stand
  *     open, prune
  *     subtx ARGUMENTS                   a whole act: becomes the real program, by way of the shell
  *
+ * A `>` before a command of a transaction marks where power cuts start: once that has begun.
  * Like a model, a script tries a failed batch once more. If that fails too, it rolls back and ends.
  */
 #ifndef TESTS_CRASH_RIG_SCRIPT_H
@@ -36,6 +42,7 @@ struct progress {
     bool leaked;      /* descriptors, or under AddressSanitizer memory too */
     size_t flushed;   /* commands of the first act, up to its last batch that succeeded */
     bool drafting;    /* a draft is open, and its commit has not been asked for */
+    bool marked;      /* the script has reached its `>` */
     char seen[64];    /* by the last check: each name in the project's folder, and a space */
     struct subtx_error err;
 };
