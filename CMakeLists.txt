@@ -38,6 +38,8 @@ if(SUBTX_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # Relocating the sanitizers' tables would take a third of each process's start.
+  string(APPEND CMAKE_EXE_LINKER_FLAGS " -no-pie")
 endif()
 
 find_package(PkgConfig REQUIRED)
