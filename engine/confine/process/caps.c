@@ -65,6 +65,15 @@ static int check_memory(const struct watcher *watcher)
                : WITHIN_CAPS;
 }
 
+/* Until its exec, the command's process is a fork of subtx too. */
+static bool has_begun(const struct descendants *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        if (!group->items[i].only_forked)
+            return true;
+    return false;
+}
+
 static int look(struct watcher *watcher)
 {
     const struct capped *capped = watcher->capped;
@@ -74,7 +83,7 @@ static int look(struct watcher *watcher)
         return rc;
     if (capped->caps.processes && count_processes(group) - capped->helpers > capped->caps.processes)
         return TOO_MANY_PROCESSES;
-    if (!capped->caps.memory_bytes)
+    if (!capped->caps.memory_bytes || !has_begun(group))
         return WITHIN_CAPS;
     if (!watcher->knows_mounts) {
         footprint_add_mounts(&watcher->footprint, capped->supervisor);
