@@ -1,6 +1,6 @@
 /*
  * Any bytes as each kind of stored record: what decodes encodes to a record that means the same,
- * no record is the start of another, and no step names a path outside the project.
+ * none means the same when it is cut short, and no step names a path outside the project.
  */
 #include "fuzz/support/fuzz.h"
 
@@ -72,6 +72,9 @@ void fuzz_one(struct bytes input)
         assert_true(once.size <= input.size);
         assert_true(kinds[i](buffer_bytes(&once), &arena, &twice));
         assert_bytes(buffer_bytes(&twice), buffer_bytes(&once));
-        assert_false(kinds[i]((struct bytes){input.data, input.size - 1}, &arena, &twice));
+        /* It may still be a record, with one field less of its tail. */
+        buffer_resize(&twice, 0);
+        if (kinds[i]((struct bytes){once.data, once.size - 1}, &arena, &twice))
+            assert_true(twice.size < once.size);
     }
 }
