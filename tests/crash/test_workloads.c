@@ -328,10 +328,13 @@ static void cut_whole_share(struct shard *shard)
     assert_true(shard->survey.disks >= share);
 }
 
-/* Between them, the shards take each way once. */
+/* Between them, the shards take each way once; under the sanitizers, only a few. */
 static void cut_sample(struct shard *shard)
 {
     for (size_t way = shard_number - 1; way < COUNT_OF(ways); way += shard_count) {
+        disk_in_use = DISK_USUAL;
+        if (!suite_takes(shard->survey.suite, 1))
+            continue;
         size_t before = shard->survey.workloads;
         for (size_t idle = 0; shard->survey.workloads == before; idle++) {
             assert_true(idle < DRAWS);
