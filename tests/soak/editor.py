@@ -49,11 +49,12 @@ class Editor:
     def save_as_person(self, path, random):
         line = f"person {len(self.written)}"
         if random.random() < 0.4:
+            started = time.monotonic()
             with self._saving, open(self.root / path, "a") as file:
-                started = time.monotonic()
                 _pause(random)
                 file.write(f"{line}\n")
-            self._note(started, "append", path, line)
+                names = os.fstat(file.fileno()).st_nlink
+            self._note(started, "append", path, line, names=names)
         else:
             self.insert(path, random.choice(ANCHORS), line, random)
         self.written.append((path, line))
@@ -71,9 +72,9 @@ class Editor:
         changes = {"overwrote": list(lost - read), "revived": list(read - lost)}
         self._note(started, save.__name__, path, line, **changes)
 
-    def _note(self, started, how, path, line, **changes):
+    def _note(self, started, how, path, line, **details):
         save = [how, path, line]
-        self.trace.append({"from": started, "to": time.monotonic(), "save": save, **changes})
+        self.trace.append({"from": started, "to": time.monotonic(), "save": save, **details})
 
     # Each way to save returns the text that it displaced.
 
