@@ -99,7 +99,7 @@ class Patches(SharedTreeTest):
             ]
             # A child goes on past the calls that make no sense.
             self.result(self.child(f"round{number}", [{"calls": calls}, "Done."]))
-            self.assert_git_takes()
+            self.assert_git_takes("last")
 
     def test_work_that_was_rolled_back_or_is_still_open_has_its_patch(self):
         self.apply([move("d", "f"), write("f/x")], "--dry-run", "--invocation", "dry")
