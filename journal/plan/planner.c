@@ -189,6 +189,7 @@ static bool play(struct planner *planner, struct arena *arena, struct plan *plan
         ((struct unit *)planner->units.items[i])->acted = false;
 
     bool whole = true;
+    struct map stayed = {0}; /* by path */
     for (size_t i = planner->runs.count; i-- > 0 && view_check(view, SUBTX_OK);) {
         const struct run *run = planner->runs.items[i];
         if (!run || run->unit->hold)
@@ -208,7 +209,12 @@ static bool play(struct planner *planner, struct arena *arena, struct plan *plan
             action->modified_ns = verdict.merged ? 0 : first->modified_ns;
             action->by_command = !verdict.merged && first->by_command;
         } else {
-            list_add_all(verdict.stays ? &plan->staying : &plan->needless, arena, run->steps);
+            struct bytes path = bytes_of(run->last->path);
+            if (verdict.stays && planner->reverser.policy == POLICY_OURS)
+                map_put(&stayed, arena, path, run);
+            bool waits = step_action(run->last) == STEP_REMOVE_FOLDER && map_get(&stayed, path);
+            list_add_all(verdict.stays || waits ? &plan->staying : &plan->needless, arena,
+                         run->steps);
         }
         if (verdict.merged && !verdict.hold)
             list_add(&plan->merged, arena, run->last->path);

@@ -17,9 +17,13 @@
 struct plan {
     struct list actions;  /* struct step, in order, each with the steps that it `undoes` */
     struct list needless; /* steps that are as good as undone already */
-    struct list staying;  /* steps that made a folder which now holds other things */
-    struct list merged;   /* paths at which somebody else's change stays beside the actions' */
-    struct list held;     /* struct unit */
+    /*
+     * Steps that made a folder which now holds other things. In a rollback, earlier removals of it
+     * too: a later plan that can take the folder away must still know to bring the old one back.
+     */
+    struct list staying;
+    struct list merged; /* paths at which somebody else's change stays beside the actions' */
+    struct list held;   /* struct unit */
 };
 
 /* Plans for those of `steps` that are in force. The plan is the arena's, and borrows the steps. */

@@ -165,6 +165,24 @@ static void a_killed_restore_takes_back_a_folder_that_the_task_had_emptied(void 
     assert_recovers(&scene, "killed once the folder is back");
 }
 
+static void a_killed_recovery_still_fills_a_folder_that_a_held_move_keeps(void **state)
+{
+    struct suite *suite = *state;
+    struct scenario scenario = {
+        .name = "a folder made twice",
+        .acts = {"recover restore"},
+        .prelude = {"move l d/l; delete d; write n/x task; move n d/y; append d/y/x first; die"}};
+    AUTO(scene_release) struct scene scene = scene_open(suite->fixture, &scenario);
+    scene_reset(&scene);
+    struct tracee *tracee = scene_start(&scene);
+    /* By then its plan is on record, and none of it has been carried out. */
+    do
+        assert_true(tracee_next(tracee));
+    while (tracee->call.kind->effect != EFFECT_NAMES);
+    tracee_kill(tracee);
+    assert_recovers(&scene, "killed before its first swap");
+}
+
 /* Stops before the next swap. */
 static void run_to_swap(struct tracee *tracee)
 {
@@ -302,6 +320,7 @@ int main(int argc, char **argv)
         crash_test(a_restore_can_be_repeated_until_the_work_is_out),
         crash_test(a_restore_can_follow_a_merge_that_was_cut_short),
         crash_test(a_killed_restore_takes_back_a_folder_that_the_task_had_emptied),
+        crash_test(a_killed_recovery_still_fills_a_folder_that_a_held_move_keeps),
         crash_test(a_merge_that_stands_is_not_made_twice_and_can_still_become_a_restore),
         crash_test(appends_on_both_sides_of_a_swap_end_up_in_the_file),
         crash_test(a_write_that_races_every_swap_is_merged_too),
