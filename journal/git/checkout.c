@@ -29,6 +29,7 @@ static const char *find_packed(struct arena *arena, const char *folder, const ch
     AUTO(arena_release) struct arena scratch = {0};
     const char *packed = read_text(&scratch, folder, "packed-refs");
     const char *suffix = arena_format(&scratch, " %s\n", name);
+    arena->failed |= scratch.failed;
     const char *end = packed && suffix ? strstr(packed, suffix) : NULL;
     if (!end)
         return NULL;

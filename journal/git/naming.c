@@ -19,7 +19,7 @@ enum subtx_status naming_find(const char *folder, enum naming *naming, struct su
     const char *format = NULL;
     TRY(repository_read_setting(&repository, &arena, "extensions.objectformat", &format, err));
     *naming = format && strcmp(format, "sha256") == 0 ? NAMING_SHA256 : NAMING_SHA1;
-    return SUBTX_OK;
+    return arena.failed ? error_memory(err) : SUBTX_OK;
 }
 
 /* libgit2 offers this only in experimental builds. */

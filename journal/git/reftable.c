@@ -104,6 +104,7 @@ const char *reftable_find(struct arena *arena, const char *git_folder, const cha
         const char *path =
             arena_format(&scratch, "%s/reftable/%.*s", git_folder, (int)length, line);
         read_table(&lookup, file_read(&scratch, path, 0));
+        arena->failed |= scratch.failed;
         line += length + strspn(line + length, "\n");
     }
     return lookup.block.failed ? NULL : lookup.value;

@@ -6,7 +6,8 @@
 
 /*
  * The contents, with a NUL after them, in the arena's memory. `data` is NULL if `path` is NULL or
- * is not a regular file that can be read. `flags` adds to those for open(2).
+ * is not a regular file that can be read. If that is for a failing disk, or a lack of memory or of
+ * descriptors, the arena has failed too. `flags` adds to those for open(2).
  */
 struct bytes file_read(struct arena *arena, const char *path, int flags);
 /*

@@ -87,6 +87,11 @@ int os_open_beneath(int dir_fd, const char *path)
     return fd;
 }
 
+bool os_is_breakdown(int rc)
+{
+    return rc == -EIO || rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE;
+}
+
 bool os_is_missing(int rc)
 {
     return rc == -ENOENT || rc == -ENOTDIR || rc == -ELOOP;

@@ -23,6 +23,8 @@ MUST_CHECK int os_open_beneath(int dir_fd, const char *path);
 MUST_CHECK int os_open_file_beneath(int dir_fd, const char *path);
 /* Whether that value means that no folder is there: a link or a file on the way counts as none. */
 bool os_is_missing(int rc);
+/* Whether it tells nothing of the file: the disk failed, or memory or descriptors ran out. */
+bool os_is_breakdown(int rc);
 /* The folder at a path that the user gave, following links. */
 MUST_CHECK int os_open_path(const char *path);
 /* A file in memory that holds `content`, to be read from its start. */

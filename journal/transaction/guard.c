@@ -15,7 +15,8 @@ enum subtx_status guard_add_resolved(struct guard *guard, struct list *paths, co
     AUTO_FREE char *real = NULL;
     enum subtx_status status =
         path ? draft_view_resolve(*guard->view, path, follow, &real, err) : SUBTX_OK;
-    if (status == SUBTX_IO && err->system_error == ENOMEM)
+    /* A link that could not be followed just now may still lead to a secret. */
+    if (status == SUBTX_IO && os_is_breakdown(-err->system_error))
         return status;
     if (real && !list_add(paths, &guard->arena, arena_text(&guard->arena, real)))
         return error_memory(err);

@@ -19,9 +19,13 @@ static struct list *paths_of(struct hard_links *links, const struct os_info *inf
                       sizeof(struct list));
 }
 
-static bool has_several_names(const struct os_info *info)
+/* A file that cannot be looked at just now may well be another name of a hidden one. */
+static enum subtx_status look(const struct tree *tree, const char *path, struct os_info *info,
+                              bool *has_several_names, struct subtx_error *err)
 {
-    return S_ISREG(info->mode) && info->names > 1;
+    int rc = tree_stat(tree, path, info);
+    *has_several_names = rc == 0 && S_ISREG(info->mode) && info->names > 1;
+    return os_is_breakdown(rc) ? error_io(err, rc, "look at", path) : SUBTX_OK;
 }
 
 static enum subtx_status search(struct hard_links *links, const struct tree *tree,
@@ -40,9 +44,10 @@ static enum subtx_status search(struct hard_links *links, const struct tree *tre
         struct os_info info;
         if (path_in_git(entry->name) || strlen(path) > SUBTX_PATH_MAX)
             continue;
-        if (S_ISDIR(entry->type)) {
-            TRY(search(links, tree, path, err));
-        } else if (tree_stat(tree, path, &info) == 0 && has_several_names(&info)) {
+        bool has_several_names = false;
+        TRY(S_ISDIR(entry->type) ? search(links, tree, path, err)
+                                 : look(tree, path, &info, &has_several_names, err));
+        if (has_several_names) {
             struct list *paths = paths_of(links, &info);
             if (!paths || !list_add(paths, &links->arena, arena_text(&links->arena, path)))
                 return error_memory(err);
@@ -56,7 +61,10 @@ enum subtx_status hard_links_of(struct hard_links *links, const struct tree *tre
 {
     *paths = (struct list){0};
     struct os_info info;
-    if (!*path || tree_stat(tree, path, &info) < 0 || !has_several_names(&info))
+    bool has_several_names = false;
+    if (*path)
+        TRY(look(tree, path, &info, &has_several_names, err));
+    if (!has_several_names)
         return SUBTX_OK;
     const struct list *found = paths_of(links, &info);
     if (!found || found->count == 0) {

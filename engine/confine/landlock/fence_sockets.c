@@ -210,11 +210,19 @@ static void count(const struct fence_sockets *sockets, const char *inode,
     ++*(was_made(sockets, strtoull(inode, NULL, 10)) ? &listeners->own : &listeners->others);
 }
 
+/* One that cannot be read may list anybody's. Without IPv6, there is no table for it. */
+static FILE *open_table(const char *table, struct listeners *listeners)
+{
+    FILE *file = fopen(table, "re");
+    listeners->others += !file && errno != ENOENT;
+    return file;
+}
+
 /* A line is "N: ADDRESS:PORT PEER STATE . . . . . INODE", and listeners come first. */
 static void count_on_port(const struct fence_sockets *sockets, const char *table, unsigned port,
                           struct listeners *listeners)
 {
-    FILE *file = fopen(table, "re");
+    FILE *file = open_table(table, listeners);
     char line[LINE_BYTES];
     for (bool is_heading = true; file && fgets(line, sizeof line, file); is_heading = false) {
         const char *colon = strchr(field_of(line, 1), ':');
@@ -269,7 +277,7 @@ static void count_abstract(const struct fence_sockets *sockets, const struct wis
         name[i] = (char)(byte ? byte : '@');
     }
     name[size] = '\n';
-    FILE *file = fopen("/proc/self/net/unix", "re");
+    FILE *file = open_table("/proc/self/net/unix", listeners);
     char line[LINE_BYTES];
     while (file && fgets(line, sizeof line, file))
         if (strtoul(field_of(line, 3), NULL, 16) != 0 && strcmp(field_of(line, 7), name) == 0)

@@ -45,11 +45,14 @@ static bool is_folder(const struct cover_entry *entry)
 
 /* Planning */
 
-static bool has_folder(const struct planner *planner, const char *path)
+/* A real folder that was taken for absent would show through, with what is hidden in it. */
+static enum subtx_status find_folder(const struct planner *planner, const char *path, bool *found,
+                                     struct subtx_error *err)
 {
     struct os_info info;
-    int root_fd = journal_root_fd(transaction_journal(planner->transaction));
-    return layer_stat(root_fd, path, &info) == 0 && S_ISDIR(info.mode);
+    int rc = layer_stat(journal_root_fd(transaction_journal(planner->transaction)), path, &info);
+    *found = rc == 0 && S_ISDIR(info.mode);
+    return os_is_breakdown(rc) ? error_io(err, rc, "look at", path) : SUBTX_OK;
 }
 
 /* The searches for what is hidden pass over some folders, and a copy would be in the store. */
@@ -82,10 +85,11 @@ static enum subtx_status choose_kind(const struct planner *planner, struct cover
     bool visible = true;
     if (shown->real && !in_place)
         TRY(may_copy(planner, entry->path, &visible, err));
+    bool is_over_folder = false;
+    if (merged && S_ISDIR(shown->info.mode))
+        TRY(find_folder(planner, entry->path, &is_over_folder, err));
     if (visible && S_ISDIR(shown->info.mode))
-        entry->kind = !merged || !has_folder(planner, entry->path) ? COVER_WHOLE
-                      : in_place                                   ? COVER_MERGED
-                                                                   : COVER_OPAQUE;
+        entry->kind = !is_over_folder ? COVER_WHOLE : in_place ? COVER_MERGED : COVER_OPAQUE;
     else if (visible && (S_ISREG(shown->info.mode) || S_ISLNK(shown->info.mode)))
         entry->kind = COVER_COPY;
     return SUBTX_OK;
