@@ -78,7 +78,7 @@ static void print_recovery(const cJSON *recovery)
 {
     AUTO(buffer_release) struct buffer text = {0};
     summary_recovery(recovery, false, &text);
-    print_text(STDERR_FILENO, STYLE_WARNING, buffer_text(&text));
+    print_buffer(STDERR_FILENO, STYLE_WARNING, &text);
 }
 
 static void on_recovered(void *context, const struct subtx_recovery *recovery)

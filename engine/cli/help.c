@@ -52,6 +52,7 @@ static void append_sections(struct buffer *page, const struct flag_sections *sec
             AUTO(buffer_release) struct buffer term = {0};
             buffer_printf(&term, "--%s%s%s", flag->name, flag->value ? " " : "",
                           flag->value ? flag->value : "");
+            page->failed |= term.failed;
             if (flag->help)
                 append_entry(page, buffer_text(&term), FLAG_COLUMN, flag->help);
         }
@@ -92,10 +93,10 @@ void help_print(const struct invocation *invocation, int fd)
         append_wrapped(&page, 0, "Exit status: " EXIT_STATUS_HELP);
     }
     if (!invocation->json) {
-        print_text(fd, STYLE_PLAIN, buffer_text(&page));
+        print_buffer(fd, STYLE_PLAIN, &page);
         return;
     }
     AUTO_JSON cJSON *document = cJSON_CreateObject();
-    json_add_string(document, "help", buffer_text(&page));
+    json_add_buffer(document, "help", &page);
     print_json(document);
 }

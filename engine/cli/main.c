@@ -34,6 +34,8 @@ static enum subtx_status call_verb(struct invocation *invocation, struct result 
     };
     if (verb->prepare) {
         TRY(verb->prepare(&call, &invocation->request, err));
+        if (invocation->request.arena.failed) /* a lost id would mean the latest work */
+            return error_memory(err);
         TRY(projects_fit_request(&invocation->request, err));
         return foreground_run(&call, result, err);
     }
@@ -42,6 +44,8 @@ static enum subtx_status call_verb(struct invocation *invocation, struct result 
     TRY(verb->handle(&call, result, err));
     if (result->value && invocation->json)
         print_json(result->value);
+    else if (result->value && !json_is_whole(result->value))
+        print_note_no_memory();
     else if (result->value && verb->show)
         verb->show(&call, result->value);
     return SUBTX_OK;

@@ -130,9 +130,10 @@ static void know(struct watch *watch, const struct kept_version *given)
 {
     struct kept_version *known =
         map_ensure(&watch->known_by_path, &watch->arena, bytes_of(given->path), sizeof *known);
-    if (!known || (!known->path && !list_add(&watch->known, &watch->arena, known)))
+    const char *path = arena_text(&watch->arena, given->path);
+    if (!known || !path || (!known->path && !list_add(&watch->known, &watch->arena, known)))
         return;
-    *known = (struct kept_version){arena_text(&watch->arena, given->path), given->version};
+    *known = (struct kept_version){path, given->version};
 }
 
 enum subtx_status watch_open(struct watch *watch, struct subtx_error *err)

@@ -92,6 +92,13 @@ void json_add_bytes(cJSON *parent, const char *key, struct bytes text)
     attach(parent, key, clean.failed ? NULL : cJSON_CreateString(buffer_text(&clean)));
 }
 
+void json_add_buffer(cJSON *parent, const char *key, const struct buffer *text)
+{
+    if (text->failed)
+        json_fail(parent);
+    json_add_bytes(parent, key, buffer_bytes(text));
+}
+
 void json_add_string(cJSON *parent, const char *key, const char *text)
 {
     if (text)

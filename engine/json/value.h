@@ -29,6 +29,8 @@ void json_add_integer(cJSON *parent, const char *key, int64_t value);
 void json_add_string(cJSON *parent, const char *key, const char *text);
 /* The same for text that may hold NUL, which the tree keeps as JSON_NUL. */
 void json_add_bytes(cJSON *parent, const char *key, struct bytes text);
+/* The same, but a buffer that has failed counts as a failed allocation. */
+void json_add_buffer(cJSON *parent, const char *key, const struct buffer *text);
 void json_add_strings(cJSON *parent, const char *key, const struct list *strings);
 /* A file name in the form of engine/text/name.h, so that no byte is lost. NULL gives null. */
 void json_add_path(cJSON *parent, const char *key, const char *path);

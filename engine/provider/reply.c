@@ -206,7 +206,5 @@ void pieces_add(cJSON *parent, const char *key, const struct buffer *pieces)
 {
     AUTO(buffer_release) struct buffer joined = {0};
     json_join_pieces(&joined, buffer_bytes(pieces));
-    json_add_bytes(parent, key, buffer_bytes(&joined));
-    if (joined.failed)
-        json_fail(parent);
+    json_add_buffer(parent, key, &joined);
 }

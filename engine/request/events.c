@@ -89,7 +89,7 @@ static void add_call(cJSON *out, const char *name, const cJSON *arguments)
     else
         tool_describe(name, arguments, &line);
     json_add_string(out, "tool", name);
-    json_add_string(out, "summary", buffer_text(&line));
+    json_add_buffer(out, "summary", &line);
 }
 
 static void add_model_call(cJSON *out, const struct subtx_call *call)

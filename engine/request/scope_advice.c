@@ -27,7 +27,7 @@ static bool exists(struct subtx_transaction *transaction, const char *path)
 
 static const char *join(struct arena *arena, const char *folder, const char *name)
 {
-    return arena_format(arena, "%s%s%s", folder, *folder && *name ? "/" : "", name);
+    return name ? arena_format(arena, "%s%s%s", folder, *folder && *name ? "/" : "", name) : NULL;
 }
 
 static bool matches_any(struct subtx_transaction *transaction, const struct glob *glob,

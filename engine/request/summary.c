@@ -36,6 +36,7 @@ static void append_name(struct buffer *text, const char *name)
     const char *path = name_parse(&arena, name ? name : "");
     const char *shown = path ? name_show(&arena, path, NAME_IN_LINE) : NULL;
     buffer_append_text(text, shown ? shown : "?");
+    text->failed |= arena.failed;
 }
 
 /* One line for each path or move. */

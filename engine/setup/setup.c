@@ -37,7 +37,8 @@ static void report(struct job *job, const char *path, const struct list *changes
 
 static void note_missing_folders(struct receipt *receipt, const char *path)
 {
-    while (*(path = dotfile_folder(receipt->arena, path)) && access(path, F_OK) != 0)
+    while (*(path = dotfile_folder(receipt->arena, path)) && access(path, F_OK) != 0 &&
+           errno == ENOENT)
         receipt_add(receipt, FACT_MADE, path, "");
 }
 

@@ -35,6 +35,8 @@ static bool print_entry(void *context, const struct subtx_report *report)
     summary_outcome(entry, &text);
     buffer_append_text(&text, ": ");
     summary_counts(entry, &text);
+    if (text.failed || !json_is_whole(entry))
+        print_note_no_memory();
     print_text(STDOUT_FILENO, STYLE_BOLD, report->id);
     print_format(STDOUT_FILENO, STYLE_PLAIN, "  %s\n    %s\n", buffer_text(&text),
                  report->description);

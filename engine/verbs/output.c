@@ -26,7 +26,7 @@ static void print_piece(const struct run_output *piece)
     }
     AUTO(buffer_release) struct buffer text = {0};
     display_text(&text, buffer_bytes(&piece->text));
-    print_raw(STDOUT_FILENO, buffer_bytes(&text));
+    print_raw_buffer(STDOUT_FILENO, &text);
 }
 
 /* Pauses, and says whether anybody still reads: `| head` should not wait for the next line. */
@@ -72,10 +72,12 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
             continue;
         struct run_output all = piece;
         all.text = whole;
-        result->value = call->in_words ? NULL : run_output_json(id, &all);
-        break;
+        if (call->in_words)
+            break;
+        result->value = run_output_json(id, &all);
+        return json_check(result->value, err);
     }
-    return whole.failed ? error_memory(err) : SUBTX_OK;
+    return SUBTX_OK;
 }
 
 const struct verb verb_output = {

@@ -75,6 +75,8 @@ static enum subtx_status recover(const struct call *call, struct subtx_recover_o
         recovery_seal((struct recovery *)recovery);
     }
     result->value = recovery_json(recovery, subtx_journal_store(journal));
+    if (!result->value)
+        print_note_no_memory();
     result->exit_status = recovery->retained.count > 0 ? EXIT_UNRECOVERED
                           : kept ? result_exit_status(kept->outcome, kept->reason)
                                  : EXIT_DONE;
@@ -153,7 +155,7 @@ static void show(const struct call *call, const cJSON *recovery)
             buffer_printf(&text, "%s is still running, and was left alone.\n",
                           json_string(running, "id"));
     }
-    print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
+    print_buffer(STDOUT_FILENO, STYLE_PLAIN, &text);
 }
 
 const struct verb verb_recover = {

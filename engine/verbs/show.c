@@ -116,6 +116,8 @@ static void print_account(const cJSON *result)
     const cJSON *name = NULL;
     cJSON_ArrayForEach (name, json_member(result, "tool_names"))
         buffer_printf(&names, "%s\n", cJSON_IsString(name) ? name->valuestring : "");
+    if (names.failed)
+        print_note_no_memory();
     print_section("Calls", buffer_text(&names));
     print_section("Output", json_string(result, "output"));
     print_section("Verify", json_string(json_member(result, "verify"), "output"));
@@ -145,7 +147,7 @@ static void show(const struct call *call, const cJSON *result)
     summary_all_paths(result, &text);
     if (text.size > 0)
         print_text(STDOUT_FILENO, STYLE_BOLD, "\nFiles\n");
-    print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
+    print_buffer(STDOUT_FILENO, STYLE_PLAIN, &text);
 }
 
 const struct verb verb_show = {

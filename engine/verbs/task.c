@@ -150,9 +150,10 @@ static void show_task(const struct call *call, const cJSON *task)
         buffer_printf(&text, "     %s\n", json_string(task, "description"));
     AUTO(buffer_release) struct buffer metadata = {0};
     json_print(&metadata, json_member(task, "metadata"));
+    text.failed |= metadata.failed;
     if (strcmp(buffer_text(&metadata), "{}") != 0)
         buffer_printf(&text, "     %s\n", buffer_text(&metadata));
-    print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
+    print_buffer(STDOUT_FILENO, STYLE_PLAIN, &text);
 }
 
 static void show_tasks(const struct call *call, const cJSON *tasks)

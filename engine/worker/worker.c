@@ -75,8 +75,12 @@ static enum subtx_status send_order(struct worker *worker, enum order order, int
         json_print(&json, value);
     if (json.failed)
         return error_memory(err);
-    /* If the worker has gone, its messages will say so. */
-    wire_send(worker->fd, (struct frame){(int)order, number, buffer_bytes(&json)});
+    int rc = wire_send(worker->fd, (struct frame){(int)order, number, buffer_bytes(&json)});
+    /* If the worker has gone, its messages will say so. Else it must not wait for the rest. */
+    if (rc < 0 && rc != -EPIPE && rc != -ECONNRESET) {
+        shutdown(worker->fd, SHUT_WR);
+        return error_io(err, rc, "send the request to", "a worker process");
+    }
     worker->busy = true;
     return SUBTX_OK;
 }

@@ -21,8 +21,8 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
                          "there are completions for bash, zsh and fish, not for `%.200s`", shell);
 
     result->value = cJSON_CreateObject();
-    json_add_string(result->value, "script", buffer_text(&script));
-    return script.failed ? error_memory(err) : json_check(result->value, err);
+    json_add_buffer(result->value, "script", &script);
+    return json_check(result->value, err);
 }
 
 static void show(const struct call *call, const cJSON *document)

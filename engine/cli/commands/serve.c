@@ -72,7 +72,7 @@ static void announce(const struct call *call, const struct address *address,
     address_describe(address, &url);
     if (!call->in_words) {
         AUTO_JSON cJSON *document = cJSON_CreateObject();
-        json_add_string(document, "url", buffer_text(&url));
+        json_add_buffer(document, "url", &url);
         json_add_string(document, "token_file", token_path->data);
         print_json(document);
         return;
@@ -82,7 +82,7 @@ static void announce(const struct call *call, const struct address *address,
         buffer_printf(&text, "The token is in %s\n", token_path->data);
     if (!scope_grants_anything(call->project->scope))
         buffer_append_text(&text, "Tasks are read-only; --scope lets them write.\n");
-    print_text(STDOUT_FILENO, STYLE_PLAIN, buffer_text(&text));
+    print_buffer(STDOUT_FILENO, STYLE_PLAIN, &text);
 }
 
 static enum subtx_status handle(struct call *call, struct result *result, struct subtx_error *err)

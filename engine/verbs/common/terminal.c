@@ -85,6 +85,24 @@ void print_raw(int fd, struct bytes bytes)
     print_until(fd, bytes, NULL, INT64_MAX);
 }
 
+void print_note_no_memory(void)
+{
+    if (!output_error)
+        output_error = ENOMEM;
+}
+
+static void note_loss(int fd, const struct buffer *text)
+{
+    if (text->failed && fd == STDOUT_FILENO)
+        print_note_no_memory();
+}
+
+void print_raw_buffer(int fd, const struct buffer *bytes)
+{
+    print_raw(fd, buffer_bytes(bytes));
+    note_loss(fd, bytes);
+}
+
 int print_output_error(void)
 {
     return output_error;
@@ -148,7 +166,13 @@ void print_text(int fd, enum style style, const char *text)
     display_text(&out, bytes_of(text));
     if (styled)
         buffer_append_text(&out, style_sequence(STYLE_PLAIN));
-    print_raw(fd, buffer_bytes(&out));
+    print_raw_buffer(fd, &out);
+}
+
+void print_buffer(int fd, enum style style, const struct buffer *text)
+{
+    print_text(fd, style, buffer_text(text));
+    note_loss(fd, text);
 }
 
 void print_format(int fd, enum style style, const char *format, ...)
@@ -158,7 +182,7 @@ void print_format(int fd, enum style style, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    print_text(fd, style, buffer_text(&text));
+    print_buffer(fd, style, &text);
 }
 
 void print_json(const cJSON *value)
@@ -170,6 +194,7 @@ void print_json(const cJSON *value)
     json_print(&text, value);
     print_raw(STDOUT_FILENO, text.failed ? bytes_of(no_memory) : buffer_bytes(&text));
     print_raw(STDOUT_FILENO, bytes_of("\n"));
+    note_loss(STDOUT_FILENO, &text);
 }
 
 void print_problem(const char *message)
@@ -183,7 +208,7 @@ void print_summary(int fd, enum style style, void (*summarise)(const cJSON *, st
 {
     AUTO(buffer_release) struct buffer text = {0};
     summarise(value, &text);
-    print_text(fd, style, buffer_text(&text));
+    print_buffer(fd, style, &text);
 }
 
 void print_result(const struct call *call, const cJSON *result)

@@ -28,9 +28,12 @@ const char *style_sequence(enum style style);
 /* Escapes as display_text() does. */
 void print_text(int fd, enum style style, const char *text);
 PRINTF_LIKE(3, 4) void print_format(int fd, enum style style, const char *format, ...);
+/* Here and in print_raw_buffer(), a buffer that has failed counts as lost output. */
+void print_buffer(int fd, enum style style, const struct buffer *text);
 /* Bytes as they are, for JSON and for what must survive a pipe. */
 void print_raw(int fd, struct bytes bytes);
-/* The same, but a reader that has stalled cannot hold up a cancellation or a timeout. */
+void print_raw_buffer(int fd, const struct buffer *bytes);
+/* As print_raw(), but a reader that has stalled cannot hold up a cancellation or a timeout. */
 void print_until(int fd, struct bytes bytes, const struct subtx_cancel *cancel,
                  int64_t deadline_ms);
 /* One document and a line break, on standard output. */
@@ -48,6 +51,8 @@ void print_progress(const char *doing, size_t done, size_t total);
 /* Takes back an unfinished line of standard output, or ends it where that cannot be done. */
 void print_erase_line(void);
 
+/* Output that memory ran out for is lost as surely as if its write had failed. */
+void print_note_no_memory(void);
 /* The errno of the first failed write to standard output, or 0. */
 int print_output_error(void);
 /* Whether output was lost that its reader still wanted. */

@@ -115,7 +115,7 @@ static void show_help(const struct session *session)
     AUTO(page_release) struct page page = {.columns = session->page.columns};
     for (size_t i = 0; i < COUNT_OF(help); i++)
         page_quote(&page, STYLE_PLAIN, help[i][0], help[i][1]);
-    print_raw(STDOUT_FILENO, buffer_bytes(&page.rows));
+    print_raw_buffer(STDOUT_FILENO, &page.rows);
 }
 
 static void remark(const char *text)
@@ -152,7 +152,7 @@ static void show_prompt(const struct session *session)
     else
         buffer_printf(&text, "%sk back, g go to a file, %sq quit [?] ",
                       can_confirm(session) ? "c confirm, " : "", send_back);
-    print_text(STDOUT_FILENO, STYLE_BOLD, buffer_text(&text));
+    print_buffer(STDOUT_FILENO, STYLE_BOLD, &text);
 }
 
 /* Moving */
@@ -236,7 +236,7 @@ static void go_to_file(struct session *session)
     AUTO(page_release)
     struct page list = {.columns = session->page.columns, .colour = session->page.colour};
     screen_files(&list, session->sheet, BY_NUMBER);
-    print_raw(STDOUT_FILENO, buffer_bytes(&list.rows));
+    print_raw_buffer(STDOUT_FILENO, &list.rows);
     AUTO(buffer_release) struct buffer typed = {0};
     if (!ask_for_line(session, "Go to which file (number or name)? ", &typed))
         return;
@@ -385,6 +385,8 @@ static void take_turn(struct session *session)
                                                              obey_at_summary};
     bool has_more = unprinted(session).size > 0;
     show_prompt(session);
+    if (print_output_error())
+        return;
     int key = 0;
     do
         key = keyboard_key(&session->keyboard);
