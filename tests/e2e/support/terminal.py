@@ -53,8 +53,10 @@ class Terminal:
         fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def finish(self, status=0):
-        """Checks the exit status, and returns the rest of the output."""
+        """Checks the exit status unless that is None, and returns the rest of the output."""
         while self._take_more():
             pass
-        self._test.assertEqual(self.process.wait(PATIENCE_S), status, self._unread)
+        self.process.wait(PATIENCE_S)
+        if status is not None:
+            self._test.assertEqual(self.process.returncode, status, self._unread)
         return self._hand_out(len(self._unread))
