@@ -357,6 +357,60 @@ static void too_many_files_are_left_out_or_refused(void **state)
     assert_ok(try_update(limits, &err));
 }
 
+static void a_folder_that_was_left_out_stays_so(void **state)
+{
+    (void)state;
+    struct baseline_limits limits = usual_limits;
+    limits.entries = 20;
+    assert_changes_within(limits, "");
+    shell(MANY);
+    assert_changes_within(limits, "+many?");
+    shell("echo >f; echo more >>many/1");
+    assert_changes_within(limits, "+f");
+}
+
+static void what_is_too_deep_is_a_gap(void **state)
+{
+    (void)state;
+    shell("mkdir -p $(printf 'd/%.0s' $(seq 256))");
+    assert_changes("");
+    shell("cd $(printf 'd/%.0s' $(seq 256)) && mkdir deep && echo >deep/f");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
+    assert_int_equal(found.changes.count, 1);
+    assert_non_null(((const struct found_change *)found.changes.items[0])->gap);
+}
+
+static void what_came_and_went_unadopted_is_no_change(void **state)
+{
+    (void)state;
+    assert_changes("");
+    shell("echo >brief; echo >stays; touch .subtx-tmp-0123456789abcdef-0");
+    AUTO(found_release) struct found found = found_by_update(usual_limits, NOT_ADOPTED);
+    assert_found(&found, "+brief +stays");
+    shell("rm brief");
+    assert_changes("+stays");
+}
+
+static void a_new_owner_or_group_is_a_change(void **state)
+{
+    (void)state;
+    shell("echo >owner; echo >group");
+    assert_changes("");
+    if (chown("owner", 1001, (gid_t)-1) != 0 || chown("group", (uid_t)-1, 1001) != 0)
+        skip();
+    assert_changes("~group ~owner");
+}
+
+static void a_file_past_the_limit_is_a_gap_as_it_comes(void **state)
+{
+    (void)state;
+    struct baseline_limits limits = usual_limits;
+    limits.file_bytes = 4;
+    assert_changes_within(limits, "");
+    shell("echo too large >f");
+    assert_changes_within(limits, "+f?");
+}
+
 static void superseded_contents_give_their_space_back(void **state)
 {
     (void)state;
@@ -482,6 +536,11 @@ int main(void)
         fixture_test(changes_stand_until_they_are_adopted),
         fixture_test(names_what_is_past_a_limit_on_bytes),
         fixture_test(too_many_files_are_left_out_or_refused),
+        fixture_test(a_folder_that_was_left_out_stays_so),
+        fixture_test(what_is_too_deep_is_a_gap),
+        fixture_test(what_came_and_went_unadopted_is_no_change),
+        fixture_test(a_new_owner_or_group_is_a_change),
+        fixture_test(a_file_past_the_limit_is_a_gap_as_it_comes),
         fixture_test(superseded_contents_give_their_space_back),
         fixture_test(damage_gives_a_gap_or_a_new_baseline),
         fixture_test(a_stopped_holder_is_no_hang),

@@ -47,7 +47,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
     def handle(self):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):  # a request that was cut short
             super().handle()
 
     def answer(self, status, body):
