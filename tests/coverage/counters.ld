@@ -1,8 +1,9 @@
-/* Gathers gcc's branch counters into one array, for tally.c. */
+/* Gathers gcc's branch counters into pages of their own, for tally.c. */
 SECTIONS {
-    .counters (NOLOAD) : ALIGN(8) {
+    .counters (NOLOAD) : ALIGN(CONSTANT(MAXPAGESIZE)) {
         counters_start = .;
         *(.bss.__gcov0.*)
+        . = ALIGN(CONSTANT(MAXPAGESIZE));
         counters_end = .;
     }
 } INSERT BEFORE .bss;
