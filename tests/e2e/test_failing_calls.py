@@ -539,6 +539,41 @@ class Upsets(Workload):
 
         self.work(prepare, "recover", resumes=["recover"])
 
+    def test_recovery_of_an_answer_that_was_killed_and_built_on(self):
+        def prepare():
+            self.crashed()
+            self.save("LINE 2\n")
+            self.write("b", "theirs\n")
+            env = {"SUBTX_MEDDLE_AFTER": "a", "SUBTX_MEDDLE": "kill -9 $PPID", "SUBTX_FAULTS": ""}
+            self.subtx("recover", "--choice=restore", env=env, program=self.board.failing,
+                       status=-signal.SIGKILL)
+            self.write("a", "saved\n")
+
+        words = "recover", "--choice=keep"
+        self.work(prepare, *words, resumes=words)
+        self.work(prepare, "recover", "--dry-run", status=3, resumes=words)
+
+    def test_saves_while_an_answer_is_carried_out(self):
+        def prepare():
+            self.crashed()
+            self.save("LINE 2\n")
+            self.write("b", "theirs\n")
+            (self.base / "saved").unlink(missing_ok=True)
+
+        def act():
+            env = {"SUBTX_MEDDLE_AFTER": name, "SUBTX_MEDDLE": "echo saved | tee a b >../saved"}
+            ended = self.failing("recover", "--choice=restore", env=env)
+            self.subtx("recover", "--choice=keep")
+            return ended
+
+        def judge(ended, sound):
+            self.assert_explained(ended.returncode, ended.stdout + ended.stderr)
+            if not self.board.struck or (self.base / "saved").exists():
+                self.assertEqual([self.read("a"), self.read("b")], [b"saved\n"] * 2, ended)
+
+        for name in "ab":
+            self.sweep(prepare, act, judge)
+
     def test_recovery_of_a_move_that_had_two_names(self):
         def prepare():
             self.killed("BEFORE", "renamed", {})

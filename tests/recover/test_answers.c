@@ -45,6 +45,18 @@ static void one_undo_brings_back_what_was_restored_for_several_transactions(void
     assert_file("b", "theirs");
 }
 
+static void naming_the_root_answers_for_every_path(void **state)
+{
+    (void)state;
+    write_file("d/a", "old");
+    project_crash("dead", "write d/a ours");
+    write_file("d/a", "theirs");
+    AUTO_RECOVERY recovery = recover_with((struct subtx_recover_options){
+        .choice = SUBTX_CHOICE_RESTORE, .paths = {(const char *[]){"."}, 1}});
+    assert_list(recovery->restored, "d/a");
+    assert_file("d/a", "old");
+}
+
 static void history_does_not_call_a_merged_path_restored(void **state)
 {
     (void)state;
@@ -166,6 +178,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(one_undo_brings_back_what_was_restored_for_several_transactions),
+        fixture_test(naming_the_root_answers_for_every_path),
         fixture_test(history_does_not_call_a_merged_path_restored),
         fixture_test(an_answer_beyond_the_ceiling_is_dropped_and_stops_no_other),
         fixture_test(an_answer_that_the_store_cannot_serve_is_not_tried_for_ever),

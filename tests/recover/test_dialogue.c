@@ -61,6 +61,18 @@ static void a_reply_without_its_line_ending_is_no_answer(void **state)
     assert_shown("The rest is deferred.");
 }
 
+static void inferred_changes_need_a_clear_answer(void **state)
+{
+    (void)state;
+    AUTO(dialogue_close) struct dialogue dialogue = dialogue_with("yes\nL\nt\n\nta");
+    const struct subtx_list paths = {(const char *[]){"a"}, 1};
+    const struct subtx_report work = {.id = "job", .description = "work", .agent = "claude"};
+    static const enum subtx_inferred answers[] = {SUBTX_INFERRED_LEAVE, SUBTX_INFERRED_TAKE,
+                                                  SUBTX_INFERRED_REFUSE, SUBTX_INFERRED_REFUSE};
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        assert_int_equal(dialogue_ask_inferred(&dialogue, &work, paths), answers[i]);
+}
+
 static void an_unreadable_input_defers(void **state)
 {
     (void)state;
@@ -128,6 +140,7 @@ int main(void)
         fixture_test(blanks_do_not_count_and_either_line_ending_does),
         fixture_test(an_overlong_or_impossible_reply_is_asked_for_again),
         fixture_test(a_reply_without_its_line_ending_is_no_answer),
+        fixture_test(inferred_changes_need_a_clear_answer),
         fixture_test(an_unreadable_input_defers),
         fixture_test(no_answer_is_taken_for_a_question_that_was_not_shown),
         fixture_test(cancelling_ends_the_wait_for_a_full_output),
