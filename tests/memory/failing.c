@@ -63,14 +63,15 @@ static uint32_t offset_of(const void *address)
     return is_ours ? (uint32_t)(at - (uintptr_t)program_start) : 0;
 }
 
-static struct route route_here(uint32_t caller)
+/* Without this function's frame and its caller's, of which the compiler may make several copies. */
+__attribute__((noinline)) static struct route route_here(uint32_t caller)
 {
     struct route route = {.caller = caller};
     void *stack[COUNT_OF(route.frames)];
     int depth = backtrace(stack, COUNT_OF(stack));
-    for (int i = 0, kept = 0; i < depth; i++)
-        if (offset_of(stack[i]))
-            route.frames[kept++] = offset_of(stack[i]);
+    for (int i = 0, ours = 0; i < depth; i++)
+        if (offset_of(stack[i]) && ours++ >= 2)
+            route.frames[ours - 3] = offset_of(stack[i]);
     return route;
 }
 
@@ -93,7 +94,7 @@ static void note_crash(int number)
     _exit(128 + number);
 }
 
-static bool fails(const void *return_address, enum call_kind kind)
+__attribute__((noinline)) static bool fails(const void *return_address, enum call_kind kind)
 {
     uint32_t caller = offset_of(return_address);
     if (!board || board->struck)
