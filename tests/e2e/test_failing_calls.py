@@ -549,8 +549,8 @@ class Upsets(Workload):
                        status=-signal.SIGKILL)
             self.write("a", "saved\n")
 
-        words = "recover", "--choice=keep"
-        self.work(prepare, *words, resumes=words)
+        words = "recover", "--choice=restore", "b"
+        self.work(prepare, *words, status=3, resumes=words)
         self.work(prepare, "recover", "--dry-run", status=3, resumes=words)
 
     def test_saves_while_an_answer_is_carried_out(self):
