@@ -55,9 +55,9 @@ const char *site_name(uintptr_t site, struct arena *arena)
     assert_int_equal(run_shell("addr2line -e /proc/%d/exe %zx >\"$HOME/site\"", getpid(), call), 0);
     AUTO(buffer_release)
     struct buffer line = read_file(arena_format(arena, "%s/site", getenv("HOME")));
-    const char *name = buffer_text(&line);
-    if (!bytes_start_with(buffer_bytes(&line), bytes_of(SOURCE_DIR "/")))
+    /* What comes before that folder depends on the build: ccache makes it relative. */
+    const char *name = strstr(buffer_text(&line), "journal/");
+    if (!name)
         return arena_format(arena, "the call at %#zx", call);
-    name += strlen(SOURCE_DIR "/");
     return arena_bytes(arena, (struct bytes){name, strcspn(name, " \n")});
 }
