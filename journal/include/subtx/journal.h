@@ -40,10 +40,10 @@ extern "C" {
 
 /* The version of these headers. */
 #define SUBTX_VERSION_MAJOR 0
-#define SUBTX_VERSION_MINOR 1
+#define SUBTX_VERSION_MINOR 2
 #define SUBTX_VERSION_PATCH 0
 
-/* The version of the library in use, such as "0.1.0". */
+/* The version of the library in use, such as "0.2.0". */
 SUBTX_API const char *subtx_version(void);
 
 /* Errors */
