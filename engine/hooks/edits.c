@@ -25,6 +25,14 @@ static bool is_folder(const char *path)
     return os_stat(AT_FDCWD, path, &info) == 0 && S_ISDIR(info.mode);
 }
 
+static bool was_kept(const struct pending *call, size_t position, struct bytes content)
+{
+    const struct kept_version *kept = call->kept.items[position];
+    struct hash hash = hash_of(content);
+    return content.data ? hash_equal(&hash, &kept->version.state.content)
+                        : kept->version.state.kind == KIND_ABSENT;
+}
+
 enum subtx_status edits_start(struct watch *watch, struct pending *call, const struct list *targets,
                               struct subtx_error *err)
 {
@@ -39,13 +47,19 @@ enum subtx_status edits_start(struct watch *watch, struct pending *call, const s
             return error_memory(err);
         /* Before it is kept, so that a save in between does not pass for the tool's work. */
         AUTO(arena_release) struct arena scratch = {0};
-        struct tool_intent intent = intent_of(target, read_file(&scratch, target->source));
+        struct bytes source = read_file(&scratch, target->source);
+        struct tool_intent intent = intent_of(target, source);
+        bool is_doubtful = false;
         /* A patch may name a file twice, as when it deletes one and adds it anew. */
         if (!file->path) {
             list_add(&call->files, &watch->arena, file);
+            size_t position = call->kept.count;
             TRY(recording_keep(watch->recording, path, &call->kept, err));
+            is_doubtful = intent.edits && target->source &&
+                          strcmp(target->source, target->path) == 0 &&
+                          !was_kept(call, position, source);
         }
-        *file = (struct pending_file){path, .intent = intent};
+        *file = (struct pending_file){path, .intent = intent, .is_doubtful = is_doubtful};
     }
     return watch->arena.failed ? error_memory(err) : SUBTX_OK;
 }
@@ -100,7 +114,9 @@ static bool judge(const struct watch *watch, const struct pending *call,
     struct hash hash = hash_of(content);
     bool is_read = now->kind == KIND_ABSENT || (content.data && hash_equal(&hash, &now->content));
     enum likeness likeness = is_read ? intent_compare(&file->intent, content) : LIKENESS_SOME;
-    *evidence = likeness == LIKENESS_SAME ? EVIDENCE_EXACT : EVIDENCE_INFERRED;
+    /* After another tool's edit, going to that result would take the other's work out too. */
+    bool is_stale = file->intent.edits && file->is_outdated;
+    *evidence = likeness == LIKENESS_SAME && !is_stale ? EVIDENCE_EXACT : EVIDENCE_INFERRED;
     *sum = intent_sum(content);
     if (call->end != END_DONE)
         return likeness == LIKENESS_SAME ||

@@ -139,6 +139,7 @@ struct tool_intent intent_of(const struct hook_target *target, struct bytes sour
     bool by_lines = target->effect == TARGET_EDITS_LINES;
     if (intent.removes || target->effect == TARGET_UNKNOWN)
         return intent;
+    intent.edits = target->effect != TARGET_WRITES;
     if (foresee(target, source, &result)) {
         struct bytes whole = bytes_after(buffer_bytes(&result), by_lines);
         intent.result = digest_file(whole);

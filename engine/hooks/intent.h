@@ -18,6 +18,7 @@ enum {
 
 struct tool_intent {
     bool removes;
+    bool edits;                  /* so its result holds only for the version that it was given */
     int64_t result;              /* of the whole file; 0 if it cannot be foreseen */
     int64_t lines[INTENT_LINES]; /* of some that the tool adds, then zeros */
     int64_t sum_before;          /* intent_sum() of the file, as it was last recorded */

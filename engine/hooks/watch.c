@@ -45,6 +45,7 @@ static const char *print_call(struct arena *arena, const struct pending *call)
         json_add_bool(entry, "is_taken", file->is_taken);
         json_add_bool(entry, "is_doubtful", file->is_doubtful);
         json_add_bool(entry, "removes", file->intent.removes);
+        json_add_bool(entry, "edits", file->intent.edits);
         json_add_integer(entry, "result", file->intent.result);
         json_add_integer(entry, "sum_before", file->intent.sum_before);
         json_add_integer(entry, "sum_added", file->intent.sum_added);
@@ -62,7 +63,8 @@ static void parse_file(struct arena *arena, const cJSON *entry, struct list *fil
         return;
     *file = (struct pending_file){
         .path = name_parse(arena, dialect_text(entry, "path")),
-        .intent = {dialect_is_true(entry, "removes"), .result = json_integer(entry, "result", 0),
+        .intent = {dialect_is_true(entry, "removes"), dialect_is_true(entry, "edits"),
+                   .result = json_integer(entry, "result", 0),
                    .sum_before = json_integer(entry, "sum_before", 0),
                    .sum_added = json_integer(entry, "sum_added", 0)},
         .is_outdated = dialect_is_true(entry, "is_outdated"),
@@ -228,10 +230,11 @@ enum source {
     SOURCE_ANYBODY,
 };
 
-static bool may_be_half_saved(const struct state *state, enum source source)
+static bool casts_doubt(const struct tool_intent *intent, const struct state *state,
+                        enum source source)
 {
     bool is_nothing = state->kind == KIND_ABSENT || state->size == 0;
-    return source == SOURCE_ANYBODY || (source == SOURCE_SUBTX && is_nothing);
+    return source == SOURCE_ANYBODY || (source == SOURCE_SUBTX && (is_nothing || intent->edits));
 }
 
 /* `versions` are those that a call or subtx has left, by their paths. */
@@ -246,7 +249,7 @@ static void move_on(struct watch *watch, const struct map *versions, enum source
                 continue;
             struct pending_file *file = pending_file_of(call, kept->path);
             if (file && !state_equal(&kept->version.state, &version->state))
-                file->is_doubtful = may_be_half_saved(&version->state, source);
+                file->is_doubtful = casts_doubt(&file->intent, &version->state, source);
             kept->version = *version;
             call->is_changed = true;
         }

@@ -42,8 +42,8 @@ struct pending_file {
     bool is_outdated; /* the intent's result is, since a file tool has changed the file */
     bool is_taken;    /* the tool's change has been adopted */
     /*
-     * Its old version has moved on to one that may be half a save: missing, empty or cut short.
-     * Going from that to the tool's very result is more than the tool's work, so it is inferred.
+     * Its old version may be half a save, or is not the one that the edit was worked out on. Going
+     * from that to the tool's very result is more than the tool's work, so it is inferred.
      */
     bool is_doubtful;
 };

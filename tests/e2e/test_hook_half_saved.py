@@ -1,6 +1,6 @@
-"""A look at the project catches a file half saved, while a call that edits it is open."""
+"""While a call that edits a file is open, a look catches it half saved, or between two changes."""
 
-from support.calls import delete
+from support.calls import delete, edit
 from support.hooked import LINES, Claude, HookTest
 
 EDITED = LINES.replace("line b", "the agent's")
@@ -46,3 +46,15 @@ class HalfSaved(HookTest):
         self.apply([delete("a.txt")])
         self.write("a.txt", LINES)
         self.assert_undo_keeps_the_file(call)
+
+    def changed_and_changed_back(self, change):
+        call = self.start_edit()
+        change()
+        self.write("a.txt", LINES)
+        self.assert_undo_keeps_the_file(call)
+
+    def test_a_line_that_subtx_took_out_and_somebody_put_back_is_not_the_edits(self):
+        self.changed_and_changed_back(lambda: self.apply([edit("a.txt", "line h\n", "")]))
+
+    def test_nor_is_one_that_another_agent_took_out(self):
+        self.changed_and_changed_back(lambda: self.other.edit("a.txt", "line h\n", ""))
