@@ -38,7 +38,7 @@ MUST_CHECK enum subtx_status guard_check(struct guard *guard, enum access access
 MUST_CHECK enum subtx_status guard_hides_stored(struct guard *guard, const char *path, bool *hides,
                                                 struct subtx_error *err);
 
-/* Adds the path of each secret file that is hidden, and of each folder that cannot be searched. */
+/* Adds the path of each hidden secret file, and of each folder that could hold one unseen. */
 MUST_CHECK enum subtx_status guard_find_secrets(struct guard *guard, struct arena *arena,
                                                 struct list *paths, struct subtx_error *err);
 /* The paths that the last such search found. */

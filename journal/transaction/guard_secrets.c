@@ -46,7 +46,7 @@ static struct past past_of(const struct guard *guard, const char *path, struct a
     return (struct past){path, latest, false};
 }
 
-/* `head` stays empty for a file that cannot be read, since then no tool or command can either. */
+/* `head` stays empty for a file that cannot be read. */
 static enum subtx_status read_head(const struct draft_view *view, const char *path,
                                    struct buffer *head, struct subtx_error *err)
 {
@@ -126,6 +126,11 @@ enum subtx_status guard_judge_secret(struct guard *guard, const char *path, bool
         return error_io(err, rc, "look at", path);
     if (rc < 0 || !S_ISREG(info.mode))
         return SUBTX_OK;
+    /* Its contents cannot clear it, and a command could `chmod +r` it. */
+    if (info.owner == os_user() && !(info.mode & S_IRUSR)) {
+        *hidden = !is_exposed(guard, link ? link : path);
+        return SUBTX_OK;
+    }
 
     AUTO(arena_release) struct arena arena = {0};
     struct past past = past_of(guard, path, &arena);
@@ -199,15 +204,27 @@ enum subtx_status guard_judge_link(struct guard *guard, const char *path, bool *
     return SUBTX_OK;
 }
 
+/*
+ * Of a folder that cannot be listed. A command can still open the names in one of mode 0711, and
+ * can `chmod` one of the user's own.
+ */
+static bool may_be_entered(const struct guard *guard, const char *folder, struct arena *arena)
+{
+    struct view_entry entry = {0};
+    if (draft_view_entry(*guard->view, folder, arena, &entry) < 0 || !entry.real ||
+        entry.info.owner == os_user())
+        return true;
+    const char *inside = path_join(arena, entry.real, ".");
+    return !inside || os_stat(guard->project.tree->fd, inside, &entry.info) != -EACCES;
+}
+
 enum subtx_status guard_search(struct guard *guard, const char *folder, struct subtx_error *err)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct list entries = {0};
     int rc = draft_view_list(*guard->view, folder, &arena, &entries);
     if (rc == -EACCES && *folder) {
-        /* Without the right to list it, there may still be the right to open a name in it. */
-        const char *inside = path_join(&arena, folder, ".env");
-        if (!inside || draft_view_stat(*guard->view, inside, &(struct os_info){0}) != -EACCES)
+        if (!guard_folder_around(&guard->exposed, folder) && may_be_entered(guard, folder, &arena))
             list_add(&guard->found, &guard->arena, arena_text(&guard->arena, folder));
     } else if (rc < 0 && !os_is_missing(rc)) {
         return error_io(err, rc, "look for secret files in", *folder ? folder : ".");

@@ -14,66 +14,12 @@
 #define MANY "mkdir many && for i in $(seq 40); do echo $i >many/$i; done"
 #define AGE_INDEX "touch -d '+2 seconds' .git/index"
 
-#define shell(command) assert_int_equal(run_shell("%s", command), 0)
-
-/* Each change as "+made", "-deleted" or "~changed", with "?" after a gap. */
-static void assert_found(const struct found *found, const char *expected)
-{
-    AUTO(buffer_release) struct buffer words = {0};
-    for (size_t i = 0; i < found->changes.count; i++) {
-        const struct found_change *one = found->changes.items[i];
-        const char *sign = one->change.before == KIND_ABSENT  ? "+"
-                           : one->change.after == KIND_ABSENT ? "-"
-                                                              : "~";
-        buffer_printf(&words, "%s%s%s%s", i ? " " : "", sign, one->change.path,
-                      one->gap ? "?" : "");
-    }
-    assert_string_equal(buffer_text(&words), expected);
-}
-
-static void assert_changes_within(struct baseline_limits limits, const char *expected)
-{
-    AUTO(found_release) struct found found = found_by_update(limits, ADOPTED);
-    assert_found(&found, expected);
-}
-
-static void assert_changes(const char *expected)
-{
-    assert_changes_within(usual_limits, expected);
-}
-
-static const struct found_change *change_at(const struct found *found, const char *path)
-{
-    for (size_t i = 0; i < found->changes.count; i++) {
-        const struct found_change *one = found->changes.items[i];
-        if (strcmp(one->change.path, path) == 0)
-            return one;
-    }
-    fail_test("%s did not change", path);
-}
-
-static void assert_old(const struct found *found, const char *path, struct bytes content)
-{
-    const struct found_change *one = change_at(found, path);
-    if (one->gap)
-        fail_test("%s", one->gap);
-    struct hash hash = hash_of(content);
-    assert_true(hash_equal(&one->imported.before.state.content, &hash));
-}
-
 static void assert_survives(const char *path, const char *command)
 {
     AUTO(buffer_release) struct buffer content = read_file(path);
-    shell(command);
+    assert_shell(command);
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_old(&found, path, buffer_bytes(&content));
-}
-
-static void assert_gap(struct baseline_limits limits, const char *path, const char *cause)
-{
-    AUTO(found_release) struct found found = found_by_update(limits, ADOPTED);
-    assert_non_null(change_at(&found, path)->gap);
-    assert_contains(change_at(&found, path)->gap, cause);
 }
 
 static uint64_t kib_on_disk(void)
@@ -87,11 +33,13 @@ static uint64_t kib_on_disk(void)
 static void finds_files_links_modes_and_folders_without_git(void **state)
 {
     (void)state;
-    shell("mkdir -p d/e same; echo one >d/e/f; echo two >g; echo 3 >h; ln -s g l; echo 4 >same/t");
+    assert_shell(
+        "mkdir -p d/e same; echo one >d/e/f; echo two >g; echo 3 >h; ln -s g l; echo 4 >same/t");
     AUTO(found_release) struct found first = found_by_update(usual_limits, ADOPTED);
     assert_true(first.is_new);
     assert_found(&first, "");
-    shell("rm -r d; chmod 755 g; ln -sfn h l; rm h; mkdir h; echo >h/i; touch same/t; mkfifo p");
+    assert_shell(
+        "rm -r d; chmod 755 g; ln -sfn h l; rm h; mkdir h; echo >h/i; touch same/t; mkfifo p");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_false(found.is_new);
     assert_found(&found, "-d -d/e -d/e/f ~g ~h +h/i ~l");
@@ -106,8 +54,9 @@ static void finds_files_links_modes_and_folders_without_git(void **state)
 static void sees_an_edit_that_keeps_size_and_time(void **state)
 {
     (void)state;
-    shell("git init -q; echo aaa >f; echo aaa >g; " MANY " && touch -d 2020-01-01 f g && " COMMIT);
-    shell("echo bbb >g; touch -d 2020-01-01 g; " AGE_INDEX);
+    assert_shell("git init -q; echo aaa >f; echo aaa >g; " MANY
+                 " && touch -d 2020-01-01 f g && " COMMIT);
+    assert_shell("echo bbb >g; touch -d 2020-01-01 g; " AGE_INDEX);
     assert_changes("");
     assert_survives("f", "echo ccc >f; touch -d 2020-01-01 f");
     assert_survives("g", "rm g");
@@ -117,15 +66,15 @@ static void undo_brings_back_a_folder_with_its_attributes(void **state)
 {
     (void)state;
     struct subtx_error err;
-    shell("git init -q; mkdir d; echo 1 >d/tracked; ln -s tracked d/link; " COMMIT
-          "; echo 2 >d/own; chmod 600 d/own");
+    assert_shell("git init -q; mkdir d; echo 1 >d/tracked; ln -s tracked d/link; " COMMIT
+                 "; echo 2 >d/own; chmod 600 d/own");
     if (setxattr("d/tracked", "user.note", "a", 1, 0) != 0)
         skip();
     assert_changes("");
     assert_system(setxattr("d", "user.note", "b", 1, 0) == 0);
     assert_changes("~d");
     AUTO(snapshot_release) struct snapshot before = snapshot_take(".");
-    shell("rm -r d; echo >new");
+    assert_shell("rm -r d; echo >new");
 
     AUTO_JOURNAL journal = project_open();
     struct recording *recording = NULL;
@@ -154,11 +103,12 @@ static void undo_brings_back_a_folder_with_its_attributes(void **state)
 static void stores_nothing_that_is_committed(void **state)
 {
     (void)state;
-    shell("git init -q; head -c 2000000 /dev/urandom >big; echo '*.txt text' >.gitattributes;"
-          "seq 300000 >lines.txt; " COMMIT " && git gc -q");
+    assert_shell(
+        "git init -q; head -c 2000000 /dev/urandom >big; echo '*.txt text' >.gitattributes;"
+        "seq 300000 >lines.txt; " COMMIT " && git gc -q");
     assert_changes("");
     assert_in_range(kib_on_disk(), 1, 200);
-    shell("touch lines.txt");
+    assert_shell("touch lines.txt");
     assert_changes("");
     assert_survives("big", "rm big");
     assert_survives("lines.txt", "echo >lines.txt");
@@ -196,11 +146,11 @@ static void keeps_the_bytes_that_git_converts_or_overlooks(void **state)
 static void does_not_rely_on_what_git_may_prune(void **state)
 {
     (void)state;
-    shell("git init -q; " MANY "; echo 1 >f; echo g >g; " COMMIT
-          "; echo 2 >f; git add f; " AGE_INDEX);
+    assert_shell("git init -q; " MANY "; echo 1 >f; echo g >g; " COMMIT
+                 "; echo 2 >f; git add f; " AGE_INDEX);
     assert_changes("");
     assert_survives("f", "git reset -q --hard && git prune");
-    shell("git rm -q --cached g && " GIT " commit -q --amend -m less");
+    assert_shell("git rm -q --cached g && " GIT " commit -q --amend -m less");
     assert_changes("");
     assert_survives("g", "git reflog expire --expire=now --all && git prune && rm g");
 }
@@ -208,8 +158,8 @@ static void does_not_rely_on_what_git_may_prune(void **state)
 static void follows_a_stash_and_another_branch(void **state)
 {
     (void)state;
-    shell("git init -qb main; echo 1 >f; " COMMIT "; git checkout -qb other; echo 22 >f; " COMMIT
-          "; echo 333 >f");
+    assert_shell("git init -qb main; echo 1 >f; " COMMIT
+                 "; git checkout -qb other; echo 22 >f; " COMMIT "; echo 333 >f");
     assert_changes("");
     assert_survives("f", GIT " stash -q");
     assert_survives("f", "git checkout -q main");
@@ -219,9 +169,9 @@ static void follows_a_stash_and_another_branch(void **state)
 static void what_goes_together_with_git_is_a_gap(void **state)
 {
     (void)state;
-    shell("git init -q; echo 1 >f; echo 2 >stays; " COMMIT "; echo 3 >untracked");
+    assert_shell("git init -q; echo 1 >f; echo 2 >stays; " COMMIT "; echo 3 >untracked");
     assert_changes("");
-    shell("rm -rf .git f untracked");
+    assert_shell("rm -rf .git f untracked");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_found(&found, "-f? -untracked");
     assert_contains(change_at(&found, "f")->gap, "git no longer has it");
@@ -231,11 +181,12 @@ static void what_goes_together_with_git_is_a_gap(void **state)
 static void brings_back_submodules_and_inner_clones(void **state)
 {
     (void)state;
-    shell("git init -q ~/library && (cd ~/library; head -c 999999 /dev/urandom >f; " COMMIT ");"
-          "git init -q; git -c protocol.file.allow=always submodule -q add ~/library sub; " COMMIT);
+    assert_shell(
+        "git init -q ~/library && (cd ~/library; head -c 999999 /dev/urandom >f; " COMMIT ");"
+        "git init -q; git -c protocol.file.allow=always submodule -q add ~/library sub; " COMMIT);
     assert_changes("");
     assert_in_range(kib_on_disk(), 1, 200);
-    shell("git clone -q ~/library inner");
+    assert_shell("git clone -q ~/library inner");
     assert_changes("+inner +inner/f");
     assert_survives("inner/f", "rm -rf inner");
     assert_survives("sub/f", "rm -rf sub");
@@ -244,13 +195,13 @@ static void brings_back_submodules_and_inner_clones(void **state)
 static void works_in_a_subfolder_of_a_linked_worktree(void **state)
 {
     (void)state;
-    shell("git init -q; mkdir app; head -c 2000000 /dev/urandom >app/f; echo out/ "
-          ">.gitignore; " COMMIT "; git worktree add -q ~/linked");
+    assert_shell("git init -q; mkdir app; head -c 2000000 /dev/urandom >app/f; echo out/ "
+                 ">.gitignore; " COMMIT "; git worktree add -q ~/linked");
     AUTO_FREE char *project = text_format("%s/linked/app", getenv("HOME"));
     assert_system(chdir(project) == 0);
     assert_changes("");
     assert_in_range(kib_on_disk(), 1, 200);
-    shell("mkdir out; echo >out/o");
+    assert_shell("mkdir out; echo >out/o");
     assert_changes("");
     assert_survives("f", "rm f");
 }
@@ -258,7 +209,7 @@ static void works_in_a_subfolder_of_a_linked_worktree(void **state)
 static void works_with_sha256(void **state)
 {
     (void)state;
-    shell("git init -q --object-format=sha256; " MANY "; " COMMIT);
+    assert_shell("git init -q --object-format=sha256; " MANY "; " COMMIT);
     assert_changes("");
     assert_survives("many/7", "rm -r many");
 }
@@ -266,15 +217,16 @@ static void works_with_sha256(void **state)
 static void leaves_out_ignored_folders_but_not_ignored_files(void **state)
 {
     (void)state;
-    shell("printf 'build/\\n.env\\n' >.gitignore; mkdir build node_modules; echo dummy >.env;"
-          "echo >build/a; echo >node_modules/b");
+    assert_shell(
+        "printf 'build/\\n.env\\n' >.gitignore; mkdir build node_modules; echo dummy >.env;"
+        "echo >build/a; echo >node_modules/b");
     assert_changes("");
-    shell("rm -r build .env; echo >node_modules/c; mkdir -p .venv/d; git init -q");
+    assert_shell("rm -r build .env; echo >node_modules/c; mkdir -p .venv/d; git init -q");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_found(&found, "-.env -build?");
     assert_old(&found, ".env", LITERAL("dummy\n"));
     assert_true(change_at(&found, ".env")->change.is_ignored);
-    shell(COMMIT);
+    assert_shell(COMMIT);
     assert_changes("");
     assert_survives("node_modules/b", "rm node_modules/b");
 }
@@ -282,25 +234,28 @@ static void leaves_out_ignored_folders_but_not_ignored_files(void **state)
 static void a_changed_rule_is_no_creation_or_deletion(void **state)
 {
     (void)state;
-    shell("git init -q; echo a/ >.gitignore; mkdir -p d/a d/b/c; echo 1 >d/a/f; echo 2 >d/b/c/f;"
-          "echo 3 >d/b/g");
+    assert_shell(
+        "git init -q; echo a/ >.gitignore; mkdir -p d/a d/b/c; echo 1 >d/a/f; echo 2 >d/b/c/f;"
+        "echo 3 >d/b/g");
     assert_changes("");
-    shell("echo b/ >.gitignore; rm d/b/g; echo >d/b/new");
+    assert_shell("echo b/ >.gitignore; rm d/b/g; echo >d/b/new");
     assert_changes("~.gitignore -d/b/g");
     assert_survives("d/a/f", "echo >d/a/f");
-    shell("rm d/b/c/f; echo a/ >.git/info/exclude");
+    assert_shell("rm d/b/c/f; echo a/ >.git/info/exclude");
     assert_changes("");
-    shell("rm d/a/f");
+    assert_shell("rm d/a/f");
     assert_changes("");
 }
 
 static void changes_stand_until_they_are_adopted(void **state)
 {
     (void)state;
-    shell("echo 1 >f; echo 1 >g");
+    assert_shell("echo 1 >f; echo 1 >g");
     assert_changes("");
     for (int i = 0; i < 3; i++) {
-        shell(i == 0 ? "echo 2 >f; rm g; echo >brief" : i == 1 ? "echo 3 >f; rm brief" : "true");
+        assert_shell(i == 0   ? "echo 2 >f; rm g; echo >brief"
+                     : i == 1 ? "echo 3 >f; rm brief"
+                              : "true");
         AUTO(found_release)
         struct found found = found_by_update(usual_limits, i < 2 ? NOT_ADOPTED : ADOPTED);
         assert_found(&found, i == 0 ? "+brief ~f -g" : "~f -g");
@@ -314,16 +269,16 @@ static void names_what_is_past_a_limit_on_bytes(void **state)
 {
     (void)state;
     struct baseline_limits limits = {100, .stored_bytes = 150000, 100000, 1000};
-    shell("echo '*.db' >.gitignore; fill() { head -c $1 /dev/zero >$2; }; fill 100001 huge;"
-          "fill 1001 big.db; fill 1000 small.db; fill 90000 a; fill 80000 b");
+    assert_shell("echo '*.db' >.gitignore; fill() { head -c $1 /dev/zero >$2; }; fill 100001 huge;"
+                 "fill 1001 big.db; fill 1000 small.db; fill 90000 a; fill 80000 b");
     assert_changes_within(limits, "");
-    shell("rm huge big.db small.db");
+    assert_shell("rm huge big.db small.db");
     assert_changes_within(limits, "-big.db? -huge? -small.db");
-    shell("echo >>a");
+    assert_shell("echo >>a");
     assert_gap(limits, "a", "past the limit");
-    shell("rm b");
+    assert_shell("rm b");
     assert_changes_within(limits, "-b");
-    shell("touch other");
+    assert_shell("touch other");
     assert_changes_within(limits, "+other");
     assert_survives("a", "rm a");
 }
@@ -343,14 +298,14 @@ static void too_many_files_are_left_out_or_refused(void **state)
     struct subtx_error err;
     struct baseline_limits limits = usual_limits;
     limits.entries = 20;
-    shell("head -c 2000000 /dev/urandom >big; echo >f");
+    assert_shell("head -c 2000000 /dev/urandom >big; echo >f");
     assert_changes_within(limits, "");
-    shell(MANY "; rm f");
+    assert_shell(MANY "; rm f");
     assert_changes_within(limits, "-f +many?");
-    shell("mv many/* .");
+    assert_shell("mv many/* .");
     assert_error(try_update(limits, &err), SUBTX_LIMIT, "baseline_too_large");
     assert_in_range(kib_on_disk(), 1, 200);
-    shell("rm [0-9]*");
+    assert_shell("rm [0-9]*");
     assert_error(try_update(limits, &err), SUBTX_LIMIT, "baseline_too_large");
     AUTO_JOURNAL journal = project_open();
     assert_ok(baseline_remove(journal, &(uint64_t){0}, &err));
@@ -363,18 +318,18 @@ static void a_folder_that_was_left_out_stays_so(void **state)
     struct baseline_limits limits = usual_limits;
     limits.entries = 20;
     assert_changes_within(limits, "");
-    shell(MANY);
+    assert_shell(MANY);
     assert_changes_within(limits, "+many?");
-    shell("echo >f; echo more >>many/1");
+    assert_shell("echo >f; echo more >>many/1");
     assert_changes_within(limits, "+f");
 }
 
 static void what_is_too_deep_is_a_gap(void **state)
 {
     (void)state;
-    shell("mkdir -p $(printf 'd/%.0s' $(seq 256))");
+    assert_shell("mkdir -p $(printf 'd/%.0s' $(seq 256))");
     assert_changes("");
-    shell("cd $(printf 'd/%.0s' $(seq 256)) && mkdir deep && echo >deep/f");
+    assert_shell("cd $(printf 'd/%.0s' $(seq 256)) && mkdir deep && echo >deep/f");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_int_equal(found.changes.count, 1);
     assert_non_null(((const struct found_change *)found.changes.items[0])->gap);
@@ -384,17 +339,17 @@ static void what_came_and_went_unadopted_is_no_change(void **state)
 {
     (void)state;
     assert_changes("");
-    shell("echo >brief; echo >stays; touch .subtx-tmp-0123456789abcdef-0");
+    assert_shell("echo >brief; echo >stays; touch .subtx-tmp-0123456789abcdef-0");
     AUTO(found_release) struct found found = found_by_update(usual_limits, NOT_ADOPTED);
     assert_found(&found, "+brief +stays");
-    shell("rm brief");
+    assert_shell("rm brief");
     assert_changes("+stays");
 }
 
 static void a_new_owner_or_group_is_a_change(void **state)
 {
     (void)state;
-    shell("echo >owner; echo >group");
+    assert_shell("echo >owner; echo >group");
     assert_changes("");
     if (chown("owner", 1001, (gid_t)-1) != 0 || chown("group", (uid_t)-1, 1001) != 0)
         skip();
@@ -407,17 +362,17 @@ static void a_file_past_the_limit_is_a_gap_as_it_comes(void **state)
     struct baseline_limits limits = usual_limits;
     limits.file_bytes = 4;
     assert_changes_within(limits, "");
-    shell("echo too large >f");
+    assert_shell("echo too large >f");
     assert_changes_within(limits, "+f?");
 }
 
 static void superseded_contents_give_their_space_back(void **state)
 {
     (void)state;
-    shell("head -c 9000000 /dev/zero >big");
+    assert_shell("head -c 9000000 /dev/zero >big");
     assert_changes("");
     assert_true(kib_on_disk() > 8000);
-    shell("rm big");
+    assert_shell("rm big");
     assert_changes("-big");
     assert_changes("");
     assert_in_range(kib_on_disk(), 1, 500);
@@ -427,11 +382,11 @@ static void damage_gives_a_gap_or_a_new_baseline(void **state)
 {
     (void)state;
     struct subtx_error err;
-    shell("echo precious >f; echo >a_long_name");
+    assert_shell("echo precious >f; echo >a_long_name");
     assert_changes("");
-    shell("sed -i s/precious/PRECIOUS/g $SUBTX_HOME/*/baseline/records/data.mdb; rm f");
+    assert_shell("sed -i s/precious/PRECIOUS/g $SUBTX_HOME/*/baseline/records/data.mdb; rm f");
     assert_gap(usual_limits, "f", "damaged");
-    shell("sed -i s/a_long_name/A_LONG_NAME/g $SUBTX_HOME/*/baseline/records/data.mdb");
+    assert_shell("sed -i s/a_long_name/A_LONG_NAME/g $SUBTX_HOME/*/baseline/records/data.mdb");
     AUTO(found_release) struct found found = found_by_update(usual_limits, ADOPTED);
     assert_true(found.is_new);
     assert_found(&found, "");
@@ -467,7 +422,7 @@ static void a_stopped_holder_is_no_hang(void **state)
 static void threads_miss_no_part_of_a_large_folder(void **state)
 {
     (void)state;
-    shell("seq 1000 4100 | xargs touch");
+    assert_shell("seq 1000 4100 | xargs touch");
     assert_changes("");
     static const char *const names[] = {"1000", "1999", "2000", "3999", "4100"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -509,9 +464,9 @@ static void does_not_fill_the_disk(void **state)
     make_folder(fixture->home);
     if (!namespace_enter() || mount("none", fixture->home, "tmpfs", 0, "size=2m") != 0)
         skip();
-    shell("head -c 3000000 /dev/zero >big; echo >small");
+    assert_shell("head -c 3000000 /dev/zero >big; echo >small");
     assert_changes("");
-    shell("rm big small");
+    assert_shell("rm big small");
     assert_changes("-big? -small");
     assert_system(umount(fixture->home) == 0);
 }

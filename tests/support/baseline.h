@@ -27,4 +27,14 @@ extern const struct baseline_limits usual_limits;
 struct found found_by_update(struct baseline_limits limits, enum adoption adoption);
 void found_release(struct found *found);
 
+/* `expected` has each change as "+made", "-deleted" or "~changed", with "?" after a gap. */
+void assert_found(const struct found *found, const char *expected);
+const struct found_change *change_at(const struct found *found, const char *path);
+void assert_old(const struct found *found, const char *path, struct bytes content);
+
+/* These update the baseline first. */
+void assert_changes_within(struct baseline_limits limits, const char *expected);
+void assert_changes(const char *expected);
+void assert_gap(struct baseline_limits limits, const char *path, const char *cause);
+
 #endif

@@ -38,6 +38,22 @@ void make_folder(const char *path)
     assert_system(mkdir(path, 0777) == 0 || errno == EEXIST);
 }
 
+void make_too_deep(const char *path)
+{
+    char folder[NAME_MAX + 1];
+    char file[NAME_MAX + 1];
+    snprintf(folder, sizeof folder, "%0*d", NAME_MAX, 0);
+    snprintf(file, sizeof file, "%0*d", NAME_MAX, 1);
+    make_folder(path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY);
+    for (size_t size = 0; size <= PATH_MAX; size += sizeof folder) {
+        AUTO_CLOSE int parent_fd = fd;
+        AUTO_CLOSE int file_fd = openat(parent_fd, file, O_WRONLY | O_CREAT, 0644);
+        assert_system(file_fd >= 0 && mkdirat(parent_fd, folder, 0755) == 0);
+        fd = openat(parent_fd, folder, O_RDONLY | O_DIRECTORY);
+    }
+}
+
 void make_link(const char *path, const char *text)
 {
     make_parents(path);

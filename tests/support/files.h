@@ -14,6 +14,8 @@ void write_file(const char *path, const char *text);
 void write_bytes(const char *path, struct bytes content);
 void make_folder(const char *path);
 void make_link(const char *path, const char *text);
+/* A folder with folders and files in it whose paths are longer than any path may be. */
+void make_too_deep(const char *path);
 
 /* The caller releases the buffer. */
 struct buffer read_file(const char *path);
@@ -25,6 +27,7 @@ void remove_tree(const char *path);
 /* Runs a shell command and returns its exit status, or 128 plus the signal that ended it. */
 PRINTF_LIKE(1, 2) int run_shell(const char *format, ...);
 
+#define assert_shell(command) assert_int_equal(run_shell("%s", command), 0)
 #define assert_file(path, text) files_check(path, bytes_of(text), __FILE__, __LINE__)
 #define assert_file_bytes(path, bytes) files_check(path, bytes, __FILE__, __LINE__)
 #define assert_absent(path) assert_false(file_exists(path))
