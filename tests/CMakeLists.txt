@@ -19,6 +19,18 @@ foreach(layer journal recover engine)
 endforeach()
 target_link_options(journal_history PRIVATE LINKER:--wrap=transaction_start)
 
+# The tests that use journal/meddler.h.
+add_library(test_meddler OBJECT journal/meddler.c)
+target_link_libraries(test_meddler PUBLIC test_support)
+foreach(call read lseek64 fcntl64 fallocate64 memfd_create waitpid llistxattr flistxattr fgetxattr
+             fremovexattr name_to_handle_at openat64 statx readlinkat linkat unlinkat renameat2)
+  target_link_options(test_meddler INTERFACE LINKER:--wrap=${call})
+endforeach()
+foreach(name baseline_upsets observe os swap)
+  target_link_libraries(journal_${name} test_meddler)
+endforeach()
+target_link_options(journal_os PRIVATE LINKER:--wrap=getdents64)
+
 # tests/e2e/test_NAME.py becomes the test e2e_NAME, which drives the built program. Python is
 # looked up when it runs, since filesystems.sh runs it as a user who may not reach the builder's.
 file(GLOB scripts CONFIGURE_DEPENDS e2e/test_*.py)

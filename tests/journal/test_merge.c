@@ -32,6 +32,8 @@ static void clashing_changes_conflict_and_give_nothing(void **state)
         {LITERAL(""), LITERAL("b\n"), LITERAL("c\n")},
         {LITERAL("a\n"), LITERAL("a\r\n"), LITERAL("a \n")},
         {LITERAL("a\n\0\nc\n"), LITERAL("A\n\0\nc\n"), LITERAL("a\n\0\nC\n")},
+        {LITERAL("a\nb\nc\n"), LITERAL("\0\nb\nc\n"), LITERAL("a\nb\nC\n")},
+        {LITERAL("a\nb\nc\n"), LITERAL("A\nb\nc\n"), LITERAL("a\nb\n\0\n")},
     };
     struct subtx_error err;
     struct buffer merged = {0};

@@ -180,6 +180,26 @@ static void the_whole_check_finds_a_garbled_page_that_opening_leaves_out(void **
     assert_true(left_out > 0 || page_bytes > 4096);
 }
 
+static void no_page_with_a_wrong_header_is_used(void **state)
+{
+    (void)state;
+    /* After the number and two spare bytes: the flags, and the two ends of the free space. */
+    enum {
+        FLAGS = CHAR_BIT * (sizeof(size_t) + 2),
+        LOWER = FLAGS + 16,
+        UPPER = LOWER + 16,
+    };
+    static const size_t bits[] = {0, FLAGS, LOWER, LOWER + 1, LOWER + 4, LOWER + 15, UPPER + 15};
+    AUTO(buffer_release) struct buffer file = make_small_file();
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t i = 0; i < COUNT_OF(bits); i++) {
+        size_t refused = 0;
+        for (size_t at = 2 * page_bytes; at < file.size; at += page_bytes)
+            refused += is_refused_or_works(&file, CHAR_BIT * at + bits[i]);
+        assert_true(refused > 0);
+    }
+}
+
 int main(void)
 {
     fixture_prefer_memory();
@@ -188,6 +208,7 @@ int main(void)
         fixture_test(no_flipped_bit_crashes_lmdb_or_passes_the_check_and_fails_later),
         fixture_test(a_wrong_depth_or_last_page_is_refused_at_opening),
         fixture_test(the_whole_check_finds_a_garbled_page_that_opening_leaves_out),
+        fixture_test(no_page_with_a_wrong_header_is_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

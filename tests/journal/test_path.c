@@ -22,7 +22,8 @@ static void cleaning_drops_dots_slashes_and_the_root(void **state)
 static void a_path_that_leaves_the_root_is_refused(void **state)
 {
     (void)state;
-    static const char *const paths[] = {"..", "../p/a", "a/../../b", "/", "/p2/a", "/p/../q"};
+    static const char *const paths[] = {"..", "../..", "../p/a", "a/../../b",
+                                        "/",  "/p2/a", "/p/../q"};
     struct subtx_error err;
     char *clean = NULL;
     for (size_t i = 0; i < COUNT_OF(paths); i++)

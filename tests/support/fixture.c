@@ -67,6 +67,12 @@ void fixture_prefer_memory(void)
     mallopt(M_MMAP_THRESHOLD, 512 << 10);
 }
 
+void fixture_ignore_tmpdir(void)
+{
+    assert_system(unsetenv("TMPDIR") == 0);
+    fixture_prefer_memory();
+}
+
 int fixture_setup(void **state)
 {
     *state = fixture_new();

@@ -34,5 +34,7 @@ void fixture_free(struct fixture *fixture);
 
 /* Puts later fixtures on tmpfs, if $TMPDIR is unset and there is room: for tests of many rounds. */
 void fixture_prefer_memory(void);
+/* The same whatever $TMPDIR says: for tests that play the lesser file systems themselves. */
+void fixture_ignore_tmpdir(void);
 
 #endif
