@@ -267,6 +267,17 @@ static void another_users_folder_is_hidden_if_it_can_be_entered_but_not_listed(v
     assert_string_equal(paths.items[0], "blind");
 }
 
+static void a_new_line_adds_a_secret_if_it_looks_generated_or_is_no_text(void **state)
+{
+    (void)state;
+    struct bytes committed = LITERAL("A=1\r\n\n");
+    assert_false(
+        sensitive_adds_secret(committed, LITERAL("A=1\nB = documentation DOCUMENTATION\n")));
+    assert_true(sensitive_adds_secret(committed, LITERAL("B=dummydummy12\n")));
+    assert_true(sensitive_adds_secret(committed, LITERAL("B=dummyDUMMYdummy\n")));
+    assert_true(sensitive_adds_secret(committed, LITERAL("B\0=\0")));
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +291,7 @@ int main(int argc, char **argv)
         ordinary_user_test(what_the_user_has_closed_is_hidden_since_a_command_could_open_it),
         fixture_test(a_guard_that_is_raised_keeps_what_it_has_let_through),
         ordinary_user_test(another_users_folder_is_hidden_if_it_can_be_entered_but_not_listed),
+        cmocka_unit_test(a_new_line_adds_a_secret_if_it_looks_generated_or_is_no_text),
     };
     fixture_prefer_memory();
     cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);

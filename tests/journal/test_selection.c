@@ -247,6 +247,33 @@ static void a_file_too_large_to_compare_is_only_named(void **state)
     assert_error(project_undo(journal, "job", &err), SUBTX_CONFLICT, "conflict");
 }
 
+static void recorded_edits_around_a_change_of_their_folder_are_undone(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    write_file("d/f", "old\n");
+    AUTO(snapshot_release) struct snapshot before = snapshot_take(".");
+    AUTO_JOURNAL journal = project_open();
+    static const char *const commands[] = {"echo 1 >d/f", "chmod 700 d", "echo 2 >d/f"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        agent_run(journal, "turn", EVIDENCE_EXACT, "d", commands[i]);
+    assert_ok(agent_undo(journal, NULL, NULL, SUBTX_INFERRED_REFUSE, &err));
+    assert_tree(".", &before);
+}
+
+static void undoing_a_deletion_brings_back_what_others_wrote_before_it(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    write_file("a", "1\n2\n3\n");
+    AUTO_JOURNAL journal = project_open();
+    agent_run(journal, "turn", EVIDENCE_EXACT, "a", "sed -i s/1/one/ a");
+    write_file("a", "one\n2\ntheirs\n");
+    agent_run(journal, "turn", EVIDENCE_EXACT, "a", "rm a");
+    assert_ok(agent_undo(journal, NULL, NULL, SUBTX_INFERRED_REFUSE, &err));
+    assert_file("a", "1\n2\ntheirs\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +290,8 @@ int main(void)
         fixture_test(the_last_memo_of_a_name_counts),
         fixture_test(gits_own_files_and_special_ones_are_recorded_as_gaps),
         fixture_test(a_file_too_large_to_compare_is_only_named),
+        fixture_test(recorded_edits_around_a_change_of_their_folder_are_undone),
+        fixture_test(undoing_a_deletion_brings_back_what_others_wrote_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Checks that have to wait for a draft ahead, and drafts that go on in another process. */
 #include "journal/interface/waiting.h"
+#include "journal/store/blob.h"
 #include "journal/transaction/orphan.h"
 #include "journal/transaction/resume.h"
 #include "tests/support/project.h"
@@ -257,6 +258,20 @@ static void a_waiting_deletion_needs_a_ceiling_that_allows_it(void **state)
     assert_string_equal(err.path, "a");
 }
 
+static void a_large_version_that_is_not_stored_yet_merges_as_it_lands(void **state)
+{
+    (void)state;
+    struct subtx_error err;
+    write_file("a", "1\n2\n3\n");
+    AUTO_FREE char *script = text_format("write a 1\n2\n%0*d", BLOB_INLINE_BYTES, 3);
+    AUTO_FREE char *merged = text_format("theirs\n2\n%0*d", BLOB_INLINE_BYTES, 3);
+    AUTO_JOURNAL journal = project_open();
+    AUTO_TRANSACTION draft = draft_of(journal, script, NULL);
+    write_file("a", "theirs\n2\n3\n");
+    assert_ok(subtx_transaction_commit(draft, &err));
+    assert_file("a", merged);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -269,6 +284,7 @@ int main(void)
         fixture_test(work_whose_rollback_has_begun_does_not_go_on),
         fixture_test(a_draft_does_not_go_on_in_another_folder_of_the_same_name),
         fixture_test(a_waiting_deletion_needs_a_ceiling_that_allows_it),
+        fixture_test(a_large_version_that_is_not_stored_yet_merges_as_it_lands),
     };
     fixture_prefer_memory();
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@
 #include "journal/scope/scope.h"
 #include "journal/store/blob.h"
 #include "journal/store/locate.h"
+#include "journal/transaction/guard.h"
 #include "tests/memory/allocator.h"
 #include "tests/support/agent.h"
 #include "tests/support/git.h"
@@ -140,6 +141,17 @@ static void with_links(void)
     make_link("alias", "d");
     make_link("../project-by-link", "project");
     write_file("caf\xc3\xa9", "old");
+}
+
+static void with_secrets(void)
+{
+    static const char *const paths[] = {"d/.env", "d/.npmrc", "shown/.env", "named.key", "target"};
+    project_make_store();
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        write_file(paths[i], "_authToken=dummy\n");
+    write_file(".git/HEAD", "ref: refs/heads/main\n");
+    make_link(".env.local", "target");
+    make_link(".claude/hook", "../tool");
 }
 
 /* What they do */
@@ -385,6 +397,33 @@ static enum subtx_status go_through_links(struct subtx_journal *journal, struct 
     return subtx_transaction_commit(transaction, err);
 }
 
+static enum subtx_status ask_the_guard(struct subtx_journal *journal, struct subtx_error *err)
+{
+    static const char *const refused[] = {"d/.npmrc", "target", ".env.local", "tool"};
+    AUTO(subtx_scope_free_pointer) struct subtx_scope *scope = NULL;
+    AUTO(guard_close_pointer) struct guard *guard = NULL;
+    TRY(subtx_scope_new(&scope, err));
+    TRY(subtx_scope_add(scope, SUBTX_RULE_ALL, "named.key", err));
+    struct subtx_list exposed = {(const char *[]){"shown/.env"}, 1};
+    TRY(guard_open(journal, SUBTX_GUARD_MODEL, exposed, &guard, err));
+    TRY(guard_trust(guard, scope, err));
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        enum subtx_status status = guard_check(guard, ACCESS_WRITE, refused[i], err);
+        assert_true(status != SUBTX_OK);
+        if (status != SUBTX_DENIED)
+            return status;
+    }
+    AUTO(arena_release) struct arena arena = {0};
+    struct list found = {0};
+    bool may_carry = false;
+    TRY(guard_find_secrets(guard, &arena, &found, err));
+    TRY(guard_may_carry(guard, "d/.env", "e/.env", &may_carry, err));
+    tell_list((struct subtx_list){(const char *const *)found.items, found.count});
+    tell("%d %zu", may_carry, guard_exposed_contents(guard).count);
+    assert_string_equal(told, "d/.env d/.npmrc target | 1 1");
+    return SUBTX_OK;
+}
+
 /* The sweep */
 
 typedef enum subtx_status action(struct subtx_journal *journal, struct subtx_error *err);
@@ -519,6 +558,7 @@ int main(int count, char **arguments)
               false),
         SWEEP(history_is_told_whole_or_not_at_all, after_a_commit, read_and_prune, recover, false),
         SWEEP(nothing_is_ignored_by_mistake, in_a_repository, judge_ignored, recover, false),
+        SWEEP(no_secret_is_let_through, with_secrets, ask_the_guard, recover, false),
         SWEEP(links_lead_where_they_should, with_links, go_through_links, recover, false),
     };
     fixture_prefer_memory();
