@@ -12,7 +12,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build='build-coverage'
-floors=(journal=93 recover=95 engine=85)
+floors=(journal=95 recover=95 engine=85)
 
 cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug \
     -DSUBTX_TESTS=ON -DSUBTX_COVERAGE=ON >/dev/null
