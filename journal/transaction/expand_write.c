@@ -111,6 +111,8 @@ enum subtx_status expand_mkdir(const struct expansion *expansion, const char *pa
     TRY(check_mode(wanted, path, S_IRUSR | S_IXUSR, err));
     TRY(claims_prepare(transaction, path, true, err));
     TRY(draft_view_observe(transaction->view, path, NULL, &seen, err));
+    if (seen.opacity == OPAQUE_UNREADABLE)
+        TRY(observation_check_readable(&seen, path, err));
 
     const struct state *now = &seen.version.state;
     bool must_be_new = wanted->change.flags & SUBTX_CHANGE_CREATE;

@@ -107,6 +107,15 @@ class Publishing(SandboxTest):
                 self.assertEqual(result["error"]["code"], "unreadable")
             self.assert_tree(before)
 
+    def test_opening_a_closed_folder_is_refused_for_that_cause(self):
+        if self.user is None and os.geteuid() == 0:
+            self.skipTest("no folder is closed to root")
+        closed = self.write("closed/a", "a\n").parent
+        closed.chmod(0o311)
+        self.addCleanup(closed.chmod, 0o755)
+        result = self.exec("chmod 755 closed", "--scope", ".", status=1)
+        self.assertEqual(result["error"]["code"], "permission")
+
     def test_it_starts_where_the_caller_stands_in_a_project_with_an_odd_name(self):
         self.root = self.base / "a: b,c\\"
         self.write("sub/a", "a\n")
