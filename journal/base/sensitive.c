@@ -11,90 +11,95 @@ enum {
     RANDOM_WORD_BYTES = 12,
 };
 
+#define SIZED(text)            \
+    {                          \
+        text, sizeof(text) - 1 \
+    }
+
 /* A star stands only at one end of a name: each file of a project is tried against them all. */
 static const struct {
-    const char *name;
+    struct bytes name;
     enum secrecy secrecy;
-    const char
-        *folder; /* the name counts only directly in it, or with a slash, anywhere after it */
+    /* The name counts only directly in it, or with a slash, anywhere after it. */
+    const char *folder;
 } secret_files[] = {
-    {"*.env", SECRET_ALWAYS, NULL},
-    {".env.*", SECRET_ALWAYS, NULL},
-    {".env-*", SECRET_ALWAYS, NULL},
-    {".env_*", SECRET_ALWAYS, NULL},
-    {".env~", SECRET_ALWAYS, NULL},
-    {".env *", SECRET_ALWAYS, NULL}, /* a file manager's copy */
-    {"#.env*", SECRET_ALWAYS, NULL},
-    {"env.local", SECRET_ALWAYS, NULL},
-    {".envrc*", SECRET_ALWAYS, NULL},
-    {"*", SECRET_ALWAYS, ".env.d"},
-    {"*", SECRET_ALWAYS, ".envs"},
-    {"*", SECRET_ALWAYS, ".envs/."}, /* its other folders may be virtual environments */
-    {".*", SECRET_ALWAYS, ".envs/"},
-    {"*", SECRET_ALWAYS, ".secrets/"},
-    {"*.txt", SECRET_ALWAYS, "secrets"}, /* as Docker Compose has them */
-    {"key.properties", SECRET_ALWAYS, NULL},
-    {"keystore.properties", SECRET_ALWAYS, NULL},
-    {"secrets.properties", SECRET_ALWAYS, NULL},
-    {"local.settings.json", SECRET_ALWAYS, NULL},
-    {"..env.*", SECRET_ALWAYS, NULL}, /* an editor's swap file */
-    {".dev.vars*", SECRET_ALWAYS, NULL},
-    {".flaskenv", SECRET_ALWAYS, NULL},
-    {"*.key", SECRET_ALWAYS, NULL},
-    {"*.p12", SECRET_ALWAYS, NULL},
-    {"*.pfx", SECRET_ALWAYS, NULL},
-    {"*.ppk", SECRET_ALWAYS, NULL},
-    {"*.jks", SECRET_ALWAYS, NULL},
-    {"*.keystore", SECRET_ALWAYS, NULL},
-    {"*.kdbx", SECRET_ALWAYS, NULL},
-    {"*.tfvars", SECRET_ALWAYS, NULL},
-    {"*.tfvars.json", SECRET_ALWAYS, NULL},
-    {"*.tfstate", SECRET_ALWAYS, NULL},
-    {"*.tfstate.backup", SECRET_ALWAYS, NULL},
-    {".netrc", SECRET_ALWAYS, NULL},
-    {".pgpass", SECRET_ALWAYS, NULL},
-    {".htpasswd", SECRET_ALWAYS, NULL},
-    {".git-credentials", SECRET_ALWAYS, NULL},
-    {".secrets", SECRET_ALWAYS, NULL},
-    {".vault-token", SECRET_ALWAYS, NULL},
-    {".vault_pass*", SECRET_ALWAYS, NULL},
-    {"*kubeconfig", SECRET_ALWAYS, NULL},
-    {"*credentials.json", SECRET_ALWAYS, NULL},
-    {"credentials.toml", SECRET_ALWAYS, NULL},
-    {"credentials.yml", SECRET_ALWAYS, NULL},
-    {"credentials.yaml", SECRET_ALWAYS, NULL},
-    {"secrets.json", SECRET_ALWAYS, NULL},
-    {"secrets.toml", SECRET_ALWAYS, NULL},
-    {"secrets.yml", SECRET_ALWAYS, NULL},
-    {"secrets.yaml", SECRET_ALWAYS, NULL},
-    {"config", SECRET_ALWAYS, ".kube"},
-    {"config.json", SECRET_ALWAYS, ".docker"},
-    {"*.pem", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*.p8", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*.asc", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*_key", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*_rsa", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*_dsa", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*_ecdsa", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*_ed25519", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"id_rsa*", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"id_ecdsa*", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"id_ed25519*", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*key.json", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*account.json", SECRET_WITH_PRIVATE_KEY, NULL},
-    {"*", SECRET_WITH_PRIVATE_KEY, ".ssh"},
-    {"credentials", SECRET_WITH_CREDENTIAL, NULL},
-    {"auth.json", SECRET_WITH_CREDENTIAL, NULL},
-    {"token.json", SECRET_WITH_CREDENTIAL, NULL},
-    {".yarnrc.yml", SECRET_WITH_CREDENTIAL, NULL},
-    {".sentryclirc", SECRET_WITH_CREDENTIAL, NULL},
-    {".npmrc", SECRET_WITH_CREDENTIAL, NULL},
-    {"config", SECRET_WITH_CREDENTIAL, ".cargo"},
-    {"config.toml", SECRET_WITH_CREDENTIAL, ".cargo"},
-    {"pip.conf", SECRET_WITH_CREDENTIAL, NULL},
-    {".pypirc", SECRET_WITH_CREDENTIAL, NULL},
-    {"*mcp.json", SECRET_WITH_CREDENTIAL, NULL},
-    {"settings.local.json", SECRET_WITH_CREDENTIAL, ".claude"},
+    {SIZED("*.env"), SECRET_ALWAYS, NULL},
+    {SIZED(".env.*"), SECRET_ALWAYS, NULL},
+    {SIZED(".env-*"), SECRET_ALWAYS, NULL},
+    {SIZED(".env_*"), SECRET_ALWAYS, NULL},
+    {SIZED(".env~"), SECRET_ALWAYS, NULL},
+    {SIZED(".env *"), SECRET_ALWAYS, NULL}, /* a file manager's copy */
+    {SIZED("#.env*"), SECRET_ALWAYS, NULL},
+    {SIZED("env.local"), SECRET_ALWAYS, NULL},
+    {SIZED(".envrc*"), SECRET_ALWAYS, NULL},
+    {SIZED("*"), SECRET_ALWAYS, ".env.d"},
+    {SIZED("*"), SECRET_ALWAYS, ".envs"},
+    {SIZED("*"), SECRET_ALWAYS, ".envs/."}, /* its other folders may be virtual environments */
+    {SIZED(".*"), SECRET_ALWAYS, ".envs/"},
+    {SIZED("*"), SECRET_ALWAYS, ".secrets/"},
+    {SIZED("*.txt"), SECRET_ALWAYS, "secrets"}, /* as Docker Compose has them */
+    {SIZED("key.properties"), SECRET_ALWAYS, NULL},
+    {SIZED("keystore.properties"), SECRET_ALWAYS, NULL},
+    {SIZED("secrets.properties"), SECRET_ALWAYS, NULL},
+    {SIZED("local.settings.json"), SECRET_ALWAYS, NULL},
+    {SIZED("..env.*"), SECRET_ALWAYS, NULL}, /* an editor's swap file */
+    {SIZED(".dev.vars*"), SECRET_ALWAYS, NULL},
+    {SIZED(".flaskenv"), SECRET_ALWAYS, NULL},
+    {SIZED("*.key"), SECRET_ALWAYS, NULL},
+    {SIZED("*.p12"), SECRET_ALWAYS, NULL},
+    {SIZED("*.pfx"), SECRET_ALWAYS, NULL},
+    {SIZED("*.ppk"), SECRET_ALWAYS, NULL},
+    {SIZED("*.jks"), SECRET_ALWAYS, NULL},
+    {SIZED("*.keystore"), SECRET_ALWAYS, NULL},
+    {SIZED("*.kdbx"), SECRET_ALWAYS, NULL},
+    {SIZED("*.tfvars"), SECRET_ALWAYS, NULL},
+    {SIZED("*.tfvars.json"), SECRET_ALWAYS, NULL},
+    {SIZED("*.tfstate"), SECRET_ALWAYS, NULL},
+    {SIZED("*.tfstate.backup"), SECRET_ALWAYS, NULL},
+    {SIZED(".netrc"), SECRET_ALWAYS, NULL},
+    {SIZED(".pgpass"), SECRET_ALWAYS, NULL},
+    {SIZED(".htpasswd"), SECRET_ALWAYS, NULL},
+    {SIZED(".git-credentials"), SECRET_ALWAYS, NULL},
+    {SIZED(".secrets"), SECRET_ALWAYS, NULL},
+    {SIZED(".vault-token"), SECRET_ALWAYS, NULL},
+    {SIZED(".vault_pass*"), SECRET_ALWAYS, NULL},
+    {SIZED("*kubeconfig"), SECRET_ALWAYS, NULL},
+    {SIZED("*credentials.json"), SECRET_ALWAYS, NULL},
+    {SIZED("credentials.toml"), SECRET_ALWAYS, NULL},
+    {SIZED("credentials.yml"), SECRET_ALWAYS, NULL},
+    {SIZED("credentials.yaml"), SECRET_ALWAYS, NULL},
+    {SIZED("secrets.json"), SECRET_ALWAYS, NULL},
+    {SIZED("secrets.toml"), SECRET_ALWAYS, NULL},
+    {SIZED("secrets.yml"), SECRET_ALWAYS, NULL},
+    {SIZED("secrets.yaml"), SECRET_ALWAYS, NULL},
+    {SIZED("config"), SECRET_ALWAYS, ".kube"},
+    {SIZED("config.json"), SECRET_ALWAYS, ".docker"},
+    {SIZED("*.pem"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*.p8"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*.asc"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*_key"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*_rsa"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*_dsa"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*_ecdsa"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*_ed25519"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("id_rsa*"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("id_ecdsa*"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("id_ed25519*"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*key.json"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*account.json"), SECRET_WITH_PRIVATE_KEY, NULL},
+    {SIZED("*"), SECRET_WITH_PRIVATE_KEY, ".ssh"},
+    {SIZED("credentials"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED("auth.json"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED("token.json"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED(".yarnrc.yml"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED(".sentryclirc"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED(".npmrc"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED("config"), SECRET_WITH_CREDENTIAL, ".cargo"},
+    {SIZED("config.toml"), SECRET_WITH_CREDENTIAL, ".cargo"},
+    {SIZED("pip.conf"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED(".pypirc"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED("*mcp.json"), SECRET_WITH_CREDENTIAL, NULL},
+    {SIZED("settings.local.json"), SECRET_WITH_CREDENTIAL, ".claude"},
 };
 
 /* JSON files, under the names that cloud consoles give to the keys that they hand out. */
@@ -137,14 +142,19 @@ static bool surely_differ(char a, char b)
     return (a | 0x20) != (b | 0x20);
 }
 
+static inline bool may_match(struct bytes pattern, struct bytes name)
+{
+    char first = pattern.data[0];
+    char last = pattern.data[pattern.size - 1];
+    return name.size > 0 && (first == '*' || !surely_differ(first, name.data[0])) &&
+           (last == '*' || !surely_differ(last, name.data[name.size - 1]));
+}
+
 static bool name_matches(const char *pattern, struct bytes name)
 {
     if (pattern[0] != '*' && (name.size == 0 || surely_differ(pattern[0], name.data[0])))
         return false;
     size_t size = strlen(pattern);
-    if (pattern[size - 1] != '*' &&
-        (name.size == 0 || surely_differ(pattern[size - 1], name.data[name.size - 1])))
-        return false;
     if (pattern[0] == '*')
         return name.size >= size - 1 &&
                strncasecmp(name.data + name.size - (size - 1), pattern + 1, size - 1) == 0;
@@ -195,9 +205,11 @@ static struct bytes prefix_ending_in(const char *const *names, size_t count, con
 
 static bool is_in(const char *path, const char *folder)
 {
+    struct bytes parent = path_parent(bytes_of(path));
+    if (folder[0] == '.' && !memchr(path, '.', parent.size))
+        return false;
     if (strchr(folder, '/'))
         return strcasestr(path, folder) != NULL;
-    struct bytes parent = path_parent(bytes_of(path));
     size_t above = path_parent(parent).size;
     size_t start = above > 0 ? above + 1 : 0;
     return name_matches(folder, bytes_after(parent, start));
@@ -207,7 +219,8 @@ enum secrecy sensitive_secrecy(const char *path)
 {
     struct bytes name = bytes_of(path_name(path));
     for (size_t i = 0; i < COUNT_OF(secret_files); i++) {
-        if (!name_matches(secret_files[i].name, name) ||
+        if (!may_match(secret_files[i].name, name) ||
+            !name_matches(secret_files[i].name.data, name) ||
             (secret_files[i].folder && !is_in(path, secret_files[i].folder)))
             continue;
         /* `example.com.key` is no example. */
