@@ -11,7 +11,8 @@ enum subtx_status call_poll(struct tool_call *call, struct subtx_error *err)
 {
     if (!call->options->cancelled)
         return SUBTX_OK;
-    int64_t now_ms = clock_monotonic_ms();
+    /* A search comes here for every line, and this clock is the cheap one. */
+    int64_t now_ms = clock_ns(CLOCK_MONOTONIC_COARSE) / 1000000;
     if (now_ms < call->next_poll_ms)
         return SUBTX_OK;
     call->next_poll_ms = now_ms + POLL_INTERVAL_MS;

@@ -4,6 +4,7 @@
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
+#include <string.h>
 
 enum {
     /*
@@ -68,6 +69,14 @@ void pattern_free(struct pattern *pattern)
     pcre2_match_context_free(pattern->context);
     pcre2_code_free(pattern->code);
     free(pattern);
+}
+
+bool pattern_is_plain(const char *text)
+{
+    for (; *text; text++)
+        if (*text < ' ' || *text > '~' || strchr("\\^$.[]|()?*+{}", *text))
+            return false;
+    return true;
 }
 
 static int match_window(struct pattern *pattern, const struct piece *piece, size_t from, size_t to)

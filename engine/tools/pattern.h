@@ -13,6 +13,9 @@ MUST_CHECK enum subtx_status pattern_new(const char *text, struct pattern **patt
                                          struct subtx_error *err);
 void pattern_free(struct pattern *pattern);
 
+/* Whether `text` is printable ASCII that, as a pattern, matches only itself. */
+bool pattern_is_plain(const char *text);
+
 /*
  * Gives the offset of the first match that starts from `from` on, or PATTERN_NO_MATCH.
  * SUBTX_LIMIT ("pattern_too_costly") if it backtracks without end.

@@ -55,6 +55,12 @@ void reader_close(struct reader *reader)
     buffer_release(&reader->view);
 }
 
+bool reader_surely_lacks(const struct reader *reader, struct bytes ascii)
+{
+    return reader->exhausted && !reader->codec.charset &&
+           !memmem(buffer_text(&reader->raw), reader->raw.size, ascii.data, ascii.size);
+}
+
 static enum subtx_status decode_more(struct reader *reader, struct subtx_error *err)
 {
     if (!reader->exhausted)

@@ -38,6 +38,8 @@ struct piece {
 MUST_CHECK enum subtx_status reader_open(struct reader *reader, struct tool_call *call,
                                          const struct opened_file *file, struct subtx_error *err);
 void reader_close(struct reader *reader);
+/* Just after opening: whether that alone shows that no line has `ascii`, which is printable. */
+bool reader_surely_lacks(const struct reader *reader, struct bytes ascii);
 MUST_CHECK enum subtx_status reader_next(struct reader *reader, struct piece *piece,
                                          struct subtx_error *err);
 /* Reads what is left without decoding it, and gives the hash of all that a hashing reader read. */

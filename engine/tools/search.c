@@ -24,6 +24,7 @@ struct line_start {
 struct searcher {
     struct tool_call *call;
     struct pattern *pattern;
+    struct bytes plain; /* the pattern, if it matches only itself; else empty */
     size_t matches;
     size_t unreadable;
     size_t withheld;
@@ -164,6 +165,8 @@ static enum subtx_status search_file(struct searcher *searcher, const struct ope
 {
     AUTO(reader_close) struct reader reader = {0};
     TRY(reader_open(&reader, searcher->call, file, err));
+    if (searcher->plain.size > 0 && reader_surely_lacks(&reader, searcher->plain))
+        return SUBTX_OK;
     struct shown shown = {0};
     while (!reader.codec.binary && !searcher->cut) {
         struct piece piece = {0};
@@ -235,6 +238,8 @@ static enum subtx_status perform(struct tool_call *call, struct subtx_error *err
     AUTO(pattern_free_pointer) struct pattern *pattern = NULL;
     TRY(pattern_new(call->arguments.pattern, &pattern, err));
     struct searcher searcher = {.call = call, .pattern = pattern};
+    if (pattern_is_plain(call->arguments.pattern))
+        searcher.plain = bytes_of(call->arguments.pattern);
     searcher.context = wants_files_only(&searcher) ? 0 : (uint64_t)call->arguments.context;
     searcher.recent = arena_alloc(&call->arena, (searcher.context + 1) * sizeof *searcher.recent);
     if (!searcher.recent)

@@ -228,6 +228,16 @@ static void search_skips_what_is_ignored_binary_or_hidden(void **state)
                         "run.log:1:word\n");
 }
 
+static void a_plain_word_is_found_in_any_encoding_and_past_the_first_chunk(void **state)
+{
+    write_bytes("wide", LITERAL("\xff\xfew\0o\0r\0d\0"));
+    write_file("marked", "\xef\xbb\xbfword\r\n");
+    write_file("parted", "wo\rrd\n");
+    write_repeated("far", "\n", 70000, "word");
+    assert_string_equal(call(*state, "search", "{'pattern':'word'}"),
+                        "far:70001:word\nmarked:1:word\nwide:1:word\n");
+}
+
 static void list_shows_the_tree_and_what_each_thing_is(void **state)
 {
     make_project();
@@ -342,6 +352,7 @@ int main(void)
         bench_test(pages_cover_every_line_once),
         bench_test(a_very_long_line_is_cut_but_can_be_searched_to_its_end),
         bench_test(search_skips_what_is_ignored_binary_or_hidden),
+        bench_test(a_plain_word_is_found_in_any_encoding_and_past_the_first_chunk),
         bench_test(list_shows_the_tree_and_what_each_thing_is),
         bench_test(long_results_are_cut_with_a_notice),
         bench_test(search_ends_when_cancelled_or_too_costly),
