@@ -274,6 +274,9 @@ static enum subtx_status renew_hooks(struct editor *editor)
 static enum subtx_status tidy(struct editor *editor, const struct jsonc_node *node, int depth)
 {
     for (const struct jsonc_node *child = node->first; child && depth > 0; child = child->next) {
+        /* Of a repeated key only the last counts, so an earlier one is never what we made. */
+        if (child->value->string && jsonc_member(node, child->value->string) != child)
+            continue;
         TRY(tidy(editor, child, depth - 1));
         if (editor->edited)
             return SUBTX_OK;
