@@ -22,12 +22,15 @@ static void assert_survives(const char *path, const char *command)
     assert_old(&found, path, buffer_bytes(&content));
 }
 
+/* Not by its blocks, since xfs keeps some past the end of a file that has grown. */
 static uint64_t kib_on_disk(void)
 {
     AUTO_JOURNAL journal = project_open();
-    struct os_info info = {0};
-    int rc = os_stat(journal_store_fd(journal), "baseline/records/data.mdb", &info);
-    return rc < 0 ? 0 : info.disk_bytes / 1024;
+    AUTO_CLOSE int fd = openat(journal_store_fd(journal), "baseline/records/data.mdb", O_RDONLY);
+    off_t bytes = 0;
+    for (off_t start = 0, end = 0; (start = lseek(fd, end, SEEK_DATA)) >= 0; bytes += end - start)
+        end = lseek(fd, start, SEEK_HOLE);
+    return (uint64_t)bytes / 1024;
 }
 
 static void finds_files_links_modes_and_folders_without_git(void **state)

@@ -113,7 +113,15 @@ static void an_attribute_that_goes_as_it_is_read_is_left_out(void **state)
 static void what_the_file_system_derives_is_no_attribute_of_the_file(void **state)
 {
     (void)state;
-    AUTO_CLOSE int fd = open_with("trusted.SGI_ACL_FILE");
+    write_file("a", "");
+    /* xfs reads it as an access list, so it must be one: three entries, for mode 0644. */
+    static const char list[] = "\0\0\0\3"
+                               "\0\0\0\1\xff\xff\xff\xff\0\6\0\0"
+                               "\0\0\0\4\xff\xff\xff\xff\0\4\0\0"
+                               "\0\0\0\x20\xff\xff\xff\xff\0\4\0\0";
+    if (setxattr("a", "trusted.SGI_ACL_FILE", list, sizeof list - 1, 0) != 0)
+        skip();
+    AUTO_CLOSE int fd = open("a", O_RDONLY);
     assert_false(has_attribute(fd, "trusted.SGI_ACL_FILE"));
 }
 
