@@ -28,13 +28,6 @@ static bool is_among(struct bytes text, const char *const *words)
     return *words != NULL;
 }
 
-static struct bytes take_line(struct bytes *rest)
-{
-    struct bytes line = bytes_take_until(rest, '\n');
-    line.size -= line.size > 0 && line.data[line.size - 1] == '\r';
-    return line;
-}
-
 static bool is_token(struct bytes text)
 {
     for (size_t i = 0; i < text.size; i++)
@@ -85,7 +78,7 @@ static const char *parse_target(struct bytes target, struct request_head *reques
 static const char *parse_fields(struct request_head *request)
 {
     size_t framings = 0;
-    for (struct bytes rest = request->fields, line; (line = take_line(&rest)).size > 0;) {
+    for (struct bytes rest = request->fields, line; (line = bytes_take_line(&rest)).size > 0;) {
         struct bytes value = line;
         struct bytes name = bytes_take_until(&value, ':');
         if (name.size == line.size || !is_token(name) || has_control(value, "\t"))
@@ -105,7 +98,7 @@ static const char *parse_fields(struct request_head *request)
 
 const char *head_parse_request(struct bytes text, struct request_head *request)
 {
-    struct bytes line = take_line(&text);
+    struct bytes line = bytes_take_line(&text);
     *request = (struct request_head){.fields = text};
     request->method = bytes_take_until(&line, ' ');
     struct bytes target = bytes_take_until(&line, ' ');
@@ -123,7 +116,7 @@ const char *head_parse_request(struct bytes text, struct request_head *request)
 
 static void append_fields(struct bytes rest, enum response_body body, struct buffer *out)
 {
-    for (struct bytes line; (line = take_line(&rest)).size > 0;) {
+    for (struct bytes line; (line = bytes_take_line(&rest)).size > 0;) {
         struct bytes name = bytes_take_until(&(struct bytes){line.data, line.size}, ':');
         if (is_among(name, connection_fields) ||
             (body == BODY_DROPPED && is_among(name, body_fields)))
@@ -165,7 +158,7 @@ void head_forward_request(const struct request_head *request, const char *login,
 
 int head_status(struct bytes text)
 {
-    struct bytes line = take_line(&text);
+    struct bytes line = bytes_take_line(&text);
     uint64_t status = 0;
     bool is_response = bytes_start_with(bytes_take_until(&line, ' '), bytes_of("HTTP/1.")) &&
                        parse_number(bytes_take_until(&line, ' '), 10, &status);
@@ -174,7 +167,7 @@ int head_status(struct bytes text)
 
 void head_forward_response(struct bytes text, enum response_body body, struct buffer *out)
 {
-    struct bytes line = take_line(&text);
+    struct bytes line = bytes_take_line(&text);
     buffer_append(out, line.data, line.size);
     buffer_append_text(out, "\r\n");
     append_fields(text, body, out);
@@ -182,6 +175,6 @@ void head_forward_response(struct bytes text, enum response_body body, struct bu
 
 bool head_parse_chunk(struct bytes line, uint64_t *size)
 {
-    line = take_line(&line);
+    line = bytes_take_line(&line);
     return parse_number(bytes_trim(bytes_take_until(&line, ';'), " \t"), 16, size);
 }

@@ -40,8 +40,7 @@ static enum subtx_status handle(struct call *call, struct result *result, struct
 static void print_lines(int indent, enum style style, const char *text)
 {
     for (struct bytes rest = bytes_of(text ? text : ""); rest.size > 0;) {
-        struct bytes line = bytes_take_until(&rest, '\n');
-        line.size -= line.size > 0 && line.data[line.size - 1] == '\r';
+        struct bytes line = bytes_take_line(&rest);
         print_format(STDOUT_FILENO, style, "%*s%.*s", line.size ? indent : 0, "", (int)line.size,
                      line.data);
         print_text(STDOUT_FILENO, STYLE_PLAIN, "\n");

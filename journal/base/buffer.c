@@ -74,6 +74,13 @@ struct bytes bytes_take_until(struct bytes *rest, char separator)
     return taken;
 }
 
+struct bytes bytes_take_line(struct bytes *rest)
+{
+    struct bytes line = bytes_take_until(rest, '\n');
+    line.size -= line.size > 0 && line.data[line.size - 1] == '\r';
+    return line;
+}
+
 bool bytes_take_prefix(struct bytes *rest, const char *prefix)
 {
     bool found = bytes_start_with(*rest, bytes_of(prefix));

@@ -35,6 +35,8 @@ struct bytes bytes_trim(struct bytes bytes, const char *set);
 struct bytes bytes_take(struct bytes *rest, size_t size);
 /* All up to the first `separator`, or to the end. The separator is dropped. */
 struct bytes bytes_take_until(struct bytes *rest, char separator);
+/* One line, without its LF or CRLF. */
+struct bytes bytes_take_line(struct bytes *rest);
 /* False, and nothing is taken, if it does not start so. */
 bool bytes_take_prefix(struct bytes *rest, const char *prefix);
 

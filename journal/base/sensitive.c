@@ -289,22 +289,14 @@ static bool has_random_word(struct bytes line)
     return false;
 }
 
-/* Without the CR, which git may have put in or taken out. */
-static struct bytes take_line(struct bytes *text)
-{
-    struct bytes line = bytes_take_until(text, '\n');
-    line.size -= line.size > 0 && line.data[line.size - 1] == '\r';
-    return line;
-}
-
 bool sensitive_adds_secret(struct bytes committed, struct bytes now)
 {
     AUTO(arena_release) struct arena arena = {0};
     struct map known = {0};
     while (committed.size > 0)
-        map_put(&known, &arena, take_line(&committed), &known);
+        map_put(&known, &arena, bytes_take_line(&committed), &known);
     while (now.size > 0) {
-        struct bytes line = take_line(&now);
+        struct bytes line = bytes_take_line(&now);
         if (map_get(&known, line))
             continue;
         const char *text = arena_bytes(&arena, line);
