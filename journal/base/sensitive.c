@@ -142,31 +142,27 @@ static bool surely_differ(char a, char b)
     return (a | 0x20) != (b | 0x20);
 }
 
-static inline bool may_match(struct bytes pattern, struct bytes name)
+static inline bool name_matches(struct bytes pattern, struct bytes name)
 {
+    size_t size = pattern.size;
     char first = pattern.data[0];
-    char last = pattern.data[pattern.size - 1];
-    return name.size > 0 && (first == '*' || !surely_differ(first, name.data[0])) &&
-           (last == '*' || !surely_differ(last, name.data[name.size - 1]));
-}
-
-static bool name_matches(const char *pattern, struct bytes name)
-{
-    if (pattern[0] != '*' && (name.size == 0 || surely_differ(pattern[0], name.data[0])))
+    char last = pattern.data[size - 1];
+    if (first != '*' && (name.size == 0 || surely_differ(first, name.data[0])))
         return false;
-    size_t size = strlen(pattern);
-    if (pattern[0] == '*')
+    if (last != '*' && (name.size == 0 || surely_differ(last, name.data[name.size - 1])))
+        return false;
+    if (first == '*')
         return name.size >= size - 1 &&
-               strncasecmp(name.data + name.size - (size - 1), pattern + 1, size - 1) == 0;
-    if (pattern[size - 1] == '*')
-        return name.size >= size - 1 && strncasecmp(name.data, pattern, size - 1) == 0;
-    return name.size == size && strncasecmp(name.data, pattern, size) == 0;
+               strncasecmp(name.data + name.size - (size - 1), pattern.data + 1, size - 1) == 0;
+    if (last == '*')
+        return name.size >= size - 1 && strncasecmp(name.data, pattern.data, size - 1) == 0;
+    return name.size == size && strncasecmp(name.data, pattern.data, size) == 0;
 }
 
 static bool is_among(const char *const *patterns, size_t count, struct bytes name)
 {
     for (size_t i = 0; i < count; i++)
-        if (name_matches(patterns[i], name))
+        if (name_matches(bytes_of(patterns[i]), name))
             return true;
     return false;
 }
@@ -212,15 +208,14 @@ static bool is_in(const char *path, const char *folder)
         return strcasestr(path, folder) != NULL;
     size_t above = path_parent(parent).size;
     size_t start = above > 0 ? above + 1 : 0;
-    return name_matches(folder, bytes_after(parent, start));
+    return name_matches(bytes_of(folder), bytes_after(parent, start));
 }
 
 enum secrecy sensitive_secrecy(const char *path)
 {
     struct bytes name = bytes_of(path_name(path));
     for (size_t i = 0; i < COUNT_OF(secret_files); i++) {
-        if (!may_match(secret_files[i].name, name) ||
-            !name_matches(secret_files[i].name.data, name) ||
+        if (!name_matches(secret_files[i].name, name) ||
             (secret_files[i].folder && !is_in(path, secret_files[i].folder)))
             continue;
         /* `example.com.key` is no example. */
@@ -231,7 +226,7 @@ enum secrecy sensitive_secrecy(const char *path)
             return SECRET_NEVER;
         return secret_files[i].secrecy;
     }
-    if (!name_matches("*.json", name) ||
+    if (!name_matches(bytes_of("*.json"), name) ||
         prefix_ending_in(package_folders, COUNT_OF(package_folders), path).size)
         return SECRET_NEVER;
     for (size_t i = 0; i < COUNT_OF(downloaded_keys); i++)
@@ -245,7 +240,7 @@ bool sensitive_is_settings(const char *path)
     const char *name = path_name(path);
     return sensitive_secrecy(path) == SECRET_WITH_CREDENTIAL &&
            (strcmp(name, ".npmrc") == 0 || strcmp(name, "pip.conf") == 0 ||
-            (name_matches("config*", bytes_of(name)) && is_in(path, ".cargo")));
+            (name_matches(bytes_of("config*"), bytes_of(name)) && is_in(path, ".cargo")));
 }
 
 static bool has_login_in_url(const char *text)
