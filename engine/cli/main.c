@@ -33,9 +33,7 @@ static enum subtx_status call_verb(struct invocation *invocation, struct result 
         .context = invocation,
     };
     if (verb->prepare) {
-        TRY(verb->prepare(&call, &invocation->request, err));
-        if (invocation->request.arena.failed) /* a lost id would mean the latest work */
-            return error_memory(err);
+        TRY(verb_prepare(verb, &call, &invocation->request, err));
         TRY(projects_fit_request(&invocation->request, err));
         return foreground_run(&call, result, err);
     }

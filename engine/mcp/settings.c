@@ -45,9 +45,7 @@ enum subtx_status translate_call(const struct mcp_settings *settings, const stru
     request->for_model = true;
     request->background = argument_is_true(&call, "background");
     TRY(take_scope(arguments, request, err));
-    TRY(tool->prepare(&call, request, err));
-    if (request->arena.failed) /* a lost id would mean the latest work */
-        return error_memory(err);
+    TRY(verb_prepare(tool, &call, request, err));
 
     bool inside = request->kind != REQUEST_BEGIN && call_transaction(tool, arguments);
     if (inside && request->background)

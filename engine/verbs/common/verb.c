@@ -13,3 +13,10 @@ const char *argument_copy(const struct call *call, const char *key, struct reque
     const char *text = argument_text(call, key);
     return text ? arena_text(&request->arena, text) : NULL;
 }
+
+enum subtx_status verb_prepare(const struct verb *verb, const struct call *call,
+                               struct request *request, struct subtx_error *err)
+{
+    TRY(verb->prepare(call, request, err));
+    return request->arena.failed ? error_memory(err) : SUBTX_OK;
+}

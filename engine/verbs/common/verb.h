@@ -152,4 +152,9 @@ static inline const char *argument_text(const struct call *call, const char *key
 /* The same as a copy, for a request that outlives the call. A failure shows in its arena. */
 const char *argument_copy(const struct call *call, const char *key, struct request *request);
 
+/* Calls the verb's `prepare`, and fails if such a copy has: a lost id would mean the latest work.
+ */
+MUST_CHECK enum subtx_status verb_prepare(const struct verb *verb, const struct call *call,
+                                          struct request *request, struct subtx_error *err);
+
 #endif
