@@ -29,9 +29,11 @@ struct step_log {
 
 struct publisher {
     const struct tree *tree;
-    /* These, or else their store, have the steps' new contents once they are added to the log. */
+    /*
+     * These, or else their store, have the steps' new contents once they are added to the log.
+     * Their work folder takes large copies.
+     */
     const struct new_blobs *blobs;
-    uint64_t owner;      /* whose work folder takes large copies */
     const char *nonce;   /* in the names of temporaries */
     struct arena *arena; /* for the steps that are added */
     bool freshens_moves; /* moved files get a new time, as those that are taken back do */

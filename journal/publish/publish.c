@@ -321,7 +321,7 @@ enum subtx_status publish(const struct publisher *publisher, const struct list *
     AUTO(batch_release)
     struct batch batch = {
         .how = how,
-        .captured = {.store = publisher->blobs->store, .number = publisher->owner},
+        .captured = {.store = publisher->blobs->store, .number = publisher->blobs->number},
         .wave.publisher = publisher,
     };
     struct list rounds = {0};

@@ -126,7 +126,6 @@ static struct publisher publisher_of(struct log *log)
     return (struct publisher){
         .tree = &transaction->journal->tree,
         .blobs = &transaction->blobs,
-        .owner = transaction->header.number,
         .nonce = transaction->header.nonce,
         .arena = &transaction->arena,
         .freshens_moves = transaction->header.purpose != PURPOSE_WORK,

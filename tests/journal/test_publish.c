@@ -99,10 +99,10 @@ static void rig_open(struct rig *rig)
     write_file("a", "old");
     rig->journal = project_open();
     rig->contents.store = &rig->journal->store;
-    rig->publisher = (struct publisher){
-        &rig->journal->tree,  &rig->contents,
-        .owner = 1,           .nonce = "0",
-        .arena = &rig->arena, .log = {add, update, mark, NULL, note, proceed, rig}};
+    rig->contents.number = 1;
+    rig->publisher =
+        (struct publisher){&rig->journal->tree, &rig->contents, .nonce = "0", .arena = &rig->arena,
+                           .log = {add, update, mark, NULL, note, proceed, rig}};
 
     struct observation seen;
     struct step *step = arena_alloc(&rig->arena, sizeof *step);
